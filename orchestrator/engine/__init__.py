@@ -1,0 +1,1 @@
+"""Runs: deciding calls, firing transitions, the mode tool and the headless driver."""

@@ -1,0 +1,21 @@
+"""Failures that a user can act on. Each message names the cause and the next move."""
+
+
+class ModegateError(Exception):
+    """Base of every expected failure. The CLI prints it and exits with `exit_code`."""
+
+    exit_code = 1
+
+
+class Refused(ModegateError):
+    """The request was understood, and the rules or the run's state forbid it."""
+
+
+class BadInput(ModegateError):
+    """A name, file or argument is wrong."""
+
+    exit_code = 2
+
+
+class StoreError(ModegateError):
+    """The journal cannot be read or written."""

@@ -1,0 +1,1 @@
+"""The checks that a transition waits for: one file per kind."""

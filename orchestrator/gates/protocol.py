@@ -1,0 +1,144 @@
+"""The contract between the engine and a kind of gate.
+
+A gate looks at a `Context` and returns a `Result`. It never writes to the journal or moves a run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+
+from orchestrator.definitions.fields import Strict
+from orchestrator.errors import ModegateError
+
+if TYPE_CHECKING:
+    from orchestrator.definitions.artifacts import Plan
+    from orchestrator.gates.process import Runner
+    from orchestrator.gates.tree import Worktree
+    from orchestrator.policy.snapshot import ConfigSpec
+
+Status = Literal["passed", "failed", "error", "waiting", "waived"]
+
+
+class CannotCheck(ModegateError):
+    """The gate could not find out. The engine records `error`, which is never a pass."""
+
+
+class ArtifactRefused(ModegateError):
+    """A submission fits its schema and is still wrong."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = list(problems)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a person is asked. An answer counts only for the same `subject`."""
+
+    subject: str
+    title: str
+    lines: Sequence[str] = ()
+    adopts: Mapping[str, str] = field(default_factory=dict)  # path -> content id, "" if deleted
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A person's answer to a request."""
+
+    granted: bool
+    actor: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """`details` are the few lines that an agent needs; `facts` is JSON for the record.
+
+    A `waiting` result has a request. A `failed` one may have one too, as a way out for a person.
+    """
+
+    status: Status
+    summary: str
+    details: Sequence[str] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    request: Request | None = None
+
+
+@dataclass(frozen=True)
+class Submission:
+    """An accepted artifact, with the tree it was submitted on and what `accept` found."""
+
+    seq: int
+    actor: str  # agent:SESSION, or agent:SESSION/SUBAGENT
+    artifact: Mapping[str, Any]
+    digest: str
+    tree: str
+    facts: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    """All that a gate may know of a run. Trees are ids from `Worktree.fingerprint`."""
+
+    root: Path
+    config: ConfigSpec
+    runner: Runner
+    worktree: Worktree
+    tree: str
+    base_tree: str  # when the run began
+    entry_tree: str  # when this step was last entered
+    base_commit: str | None = None
+    bare: bool = False  # no workflow: artifacts that a person may not want are optional
+    plan: Plan | None = None  # the approved one; under each_unit, only the units opened so far
+    submissions: Mapping[str, Sequence[Submission]] = field(default_factory=dict)  # oldest first
+    authors: frozenset[str] = frozenset()  # parents included
+    allowed_paths: frozenset[str] = frozenset()  # files and folders that a person let be written
+    adopted: frozenset[tuple[str, str]] = frozenset()  # (path, content id) that a person adopted
+    replies: Mapping[str, Reply] = field(default_factory=dict)  # by subject, for this visit
+    baseline: Mapping[str, Any] | None = None  # what `Gate.baseline` returned
+    peers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # gate name -> options
+    message: str | None = None  # the agent's last message, at a stop
+    progress: Callable[[str], None] = lambda text: None
+
+
+class Options(Strict):
+    """Base of a kind's options, which definitions are checked against."""
+
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+class Gate(Generic[OptionsT]):
+    """A kind of gate. Other packages add one under the `modegate.gates` entry point group."""
+
+    options_model: ClassVar[type[Options]] = Options
+    # The artifact that it takes through mode(submit).
+    artifact: ClassVar[str | None] = None
+    # At the finish, stale evidence is taken again, reopens its step, or was about one moment (G4).
+    recheck: ClassVar[Literal["again", "reopen", "never"]] = "again"
+    # A slow gate's pass is reused while the tree, options, plan and its artifact are unchanged.
+    slow: ClassVar[bool] = False
+    # Outside a git repository, a bare mode leaves out the gates that compare trees.
+    needs_tree: ClassVar[bool] = True
+
+    def __init__(self, name: str, options: OptionsT) -> None:
+        self.name = name
+        self.options = options
+
+    def check(self, context: Context) -> Result:
+        raise NotImplementedError
+
+    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+        """Why this gate could not run in this project, and the fix. Asked before work begins."""
+        return None
+
+    def baseline(self, context: Context) -> Mapping[str, Any] | None:
+        """JSON to compare with later. Called once in a run, before the first edit."""
+        return None
+
+    def accept(self, context: Context, artifact: Any, actor: str) -> Mapping[str, Any]:
+        """Facts to keep with a submission that fits its schema, or raise `ArtifactRefused`."""
+        return {}

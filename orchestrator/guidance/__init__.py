@@ -1,0 +1,1 @@
+"""The text that an agent reads. Standard library only: hooks import it."""

@@ -1,0 +1,1 @@
+"""Agent hosts: an adapter each, the hook entry point, the MCP server, install and doctor."""

@@ -1,0 +1,1 @@
+"""From a tool call to its effects to a decision. Standard library only: hooks import it."""

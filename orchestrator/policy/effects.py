@@ -1,0 +1,87 @@
+"""What a tool call does, in the vocabulary that modes are written in."""
+
+from __future__ import annotations
+
+READ = "filesystem.read"
+WRITE = "filesystem.write"
+SECRET = "secrets.view"
+EXECUTE = "shell.execute"
+RAW_EVAL = "shell.raw_eval"
+# A Modegate command that does more than report. No mode can name it, so none can allow it.
+CONTROL = "modegate.control"
+
+# Every capability, with the next broader one.
+BROADER: dict[str, str | None] = {
+    READ: None,
+    "policy.read": READ,
+    SECRET: None,
+    WRITE: None,
+    "git.read": None,
+    "git.diff": "git.read",
+    "git.blame": "git.read",
+    "git.write": None,
+    "git.commit": "git.write",
+    "git.merge": "git.write",
+    "git.push": "git.write",
+    "git.force_push": "git.push",
+    "network.egress": None,
+    "network.http": "network.egress",
+    EXECUTE: None,
+    RAW_EVAL: EXECUTE,
+    "shell.run_test": EXECUTE,
+    "deploy.production": EXECUTE,
+    "db.drop": EXECUTE,
+    "lsp.diagnostics": EXECUTE,
+    "log.analyze": EXECUTE,
+    "debugger.trace": EXECUTE,
+    "coverage.report": EXECUTE,
+    "ast.symbol_search": EXECUTE,
+    "ast.complexity_metrics": EXECUTE,
+    "symbol.find_references": EXECUTE,
+    "repo.dependency_tree": EXECUTE,
+    "diagram.export": EXECUTE,
+    "secret.scan": EXECUTE,
+    "sast.semgrep": EXECUTE,
+    "deps.audit": EXECUTE,
+    "taint.trace": EXECUTE,
+}
+
+# Capabilities whose target is a path. Any other's is a command line or a URL.
+ON_PATHS = frozenset({READ, "policy.read", SECRET, WRITE})
+
+
+def lineage(capability: str) -> list[str]:
+    """The capability, then each broader one."""
+    chain = [capability]
+    while broader := BROADER.get(chain[-1]):
+        chain.append(broader)
+    return chain
+
+
+class Effect:
+    """A capability used on a target. No target means that it is unknown, or that there is none.
+
+    `recursive` says that all below a path is affected too, as when a folder is moved or deleted.
+    """
+
+    __slots__ = ("capability", "recursive", "target")
+
+    def __init__(self, capability: str, target: str | None = None, recursive: bool = False) -> None:
+        self.capability = capability
+        self.target = target
+        self.recursive = recursive
+
+    def _key(self) -> tuple[str, str | None, bool]:
+        return self.capability, self.target, self.recursive
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Effect) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return f"Effect{self._key()!r}"
+
+    def __str__(self) -> str:
+        return f"{self.capability}({self.target})" if self.target else self.capability

@@ -1,0 +1,98 @@
+"""The shape of the compiled definitions that a run pins (G6).
+
+A snapshot is plain JSON, so the hook reads it without pydantic or YAML. This module holds types
+alone: the hook's modules import it only for type checking.
+"""
+
+from typing import Any, Literal, TypedDict
+
+Tier = Literal["safe", "warn", "confirm", "block"]
+GatePolicy = Literal["auto", "warn", "confirm"]
+
+
+class Rule(TypedDict):
+    """One tier entry. `name` is a capability, or else a tool's name or glob."""
+
+    tier: Tier
+    name: str
+    scope: str | None
+    source: str  # file:line, with no path that is particular to one machine
+
+
+class GateSpec(TypedDict):
+    """A gate, with the config's, the mode's and the step's options merged."""
+
+    name: str
+    kind: str
+    options: dict[str, Any]  # only those that were written; the kind supplies defaults
+    recheck: bool | None  # None leaves it to the kind
+    skip: str | None  # why it does not run
+
+
+class Item(TypedDict):
+    """A context file, skill or agent brief, with mentions and overlays applied."""
+
+    kind: Literal["context", "skill", "agent"]
+    name: str
+    description: str
+    text: str  # may still hold mode regions
+
+
+class ModeSpec(TypedDict):
+    name: str
+    description: str
+    source: str
+    shortcut: str | None
+    advertised: bool
+    rules: list[Rule]
+    default_action: Tier
+    allowed_transitions: list[str] | None  # None allows any
+    allow_clear: bool
+    gate_policy: GatePolicy | None
+    gates: list[GateSpec]
+    detours: list[str]
+    delegates: dict[str, str]
+    body: str
+    mounts: list[str]  # keys of the snapshot's library
+    preload: list[str]  # the skills among them that load on activation
+
+
+class StepSpec(TypedDict):
+    mode: str
+    needs: list[str]
+    gates: list[GateSpec]  # the mode's and the step's, skipped ones included
+    each_unit: bool
+    agent: str | None
+    model: str | None
+    attempts: int
+    timeout: float | None  # seconds
+
+
+class WorkflowSpec(TypedDict):
+    name: str
+    description: str
+    source: str
+    max_rework: int
+    require: list[str]
+    steps: dict[str, StepSpec]
+    order: list[str]  # dependency order, ties as written; stored JSON does not keep key order
+
+
+class ConfigSpec(TypedDict):
+    default_workflow: str | None
+    gate_policy: GatePolicy | None
+    gates: dict[str, GateSpec]
+    commands: dict[str, list[str]]  # a command's first words -> capabilities
+    tools: dict[str, list[str]]  # a tool's name or glob -> capabilities
+    protect: list[str]  # path patterns; bundle folders are among them
+    secrets: list[str]
+    sandbox: bool
+    mounts: list[str]  # the baseline: library keys that are mounted in every mode
+
+
+class Snapshot(TypedDict):
+    format: int
+    workflow: WorkflowSpec | None
+    modes: dict[str, ModeSpec]
+    config: ConfigSpec
+    library: dict[str, Item]
