@@ -1,0 +1,1 @@
+"""Runs real agent hosts offline. The model is scripted; everything else is real."""

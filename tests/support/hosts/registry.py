@@ -1,0 +1,5 @@
+"""Every host that the contract suite runs against."""
+
+from tests.support.hosts.rigs import ClaudeCode, Codex
+
+RIGS = {rig.name: rig for rig in (ClaudeCode, Codex)}
