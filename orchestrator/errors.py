@@ -19,3 +19,7 @@ class BadInput(ModegateError):
 
 class StoreError(ModegateError):
     """The journal cannot be read or written."""
+
+
+class StoreDamaged(StoreError):
+    """The journal's content is broken or gone, so waiting or freeing space will not help."""

@@ -1,0 +1,69 @@
+"""Events, and the hash that ties each to the one before it (G8)."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Of the store's tables and of an export's lines. A run's first event states it.
+FORMAT = 1
+GENESIS = "0" * 64
+
+
+def canonical(value: object) -> str:
+    """One spelling for each JSON value. ASCII only, so any file name survives."""
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+def now() -> str:
+    """UTC, for people to read. Order comes from `seq`, so a clock set back harms nothing."""
+    seconds, millis = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{millis:03}Z"
+
+
+class Event:
+    __slots__ = ("actor", "data", "hash", "prev", "seq", "time", "type")
+
+    def __init__(
+        self,
+        seq: int,
+        type: str,
+        time: str,
+        actor: str,
+        data: dict[str, Any],
+        prev: str,
+        hash: str | None = None,
+    ) -> None:
+        self.seq = seq
+        self.type = type
+        self.time = time
+        self.actor = actor
+        self.data = data
+        self.prev = prev
+        self.hash = self.true_hash() if hash is None else hash
+
+    def content(self) -> dict[str, Any]:
+        """All that the hash covers."""
+        return {
+            "seq": self.seq,
+            "type": self.type,
+            "time": self.time,
+            "actor": self.actor,
+            "data": self.data,
+            "prev": self.prev,
+        }
+
+    def true_hash(self) -> str:
+        return digest(self.content())
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self.content(), "hash": self.hash}

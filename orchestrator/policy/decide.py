@@ -1,0 +1,175 @@
+"""The one function that judges a tool call against a mode (G1, G6). It changes nothing."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.journal.masking import mask_command
+from orchestrator.policy.effects import CONTROL, EXECUTE, ON_PATHS, RAW_EVAL, READ, WRITE, Effect
+from orchestrator.policy.rules import (
+    DEFAULT,
+    STRICTNESS,
+    can_write,
+    default_rule,
+    effect_rule,
+    label,
+    tier_of,
+    tool_rule,
+)
+from orchestrator.policy.tools import INFRASTRUCTURE, Call, described, is_known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from orchestrator.policy.paths import Places
+    from orchestrator.policy.snapshot import ModeSpec, Rule, Tier
+
+__all__ = ["VERDICTS", "Call", "Decision", "Ruling", "can_write", "judge", "tier_of"]
+
+VERDICTS = {"safe": "allow", "warn": "warn", "confirm": "ask", "block": "deny"}
+# Rules that hold in every mode, with what an agent is told when it meets one.
+FIXED = {
+    "protected-path": "holds the rules, hooks or state that govern this run, so no mode may change "
+    "it. Leave it as it is; if it must change, ask the person to edit it.",
+    "private-state": "is Modegate's own state or key, which no mode may read. For the run's state, "
+    'call the mode tool with operation "current".',
+    "people-only": "is a Modegate command for people and hosts. To move on or deliver work, call "
+    "the mode tool; for an approval or a waiver, ask the person.",
+}
+
+
+class Ruling:
+    """The rule that decided one effect, or with no effect, the tool as a whole."""
+
+    __slots__ = ("effect", "rule", "source", "tier")
+
+    def __init__(self, effect: Effect | None, tier: Tier, rule: str, source: str) -> None:
+        self.effect = effect
+        self.tier = tier
+        self.rule = rule
+        self.source = source
+
+
+class Decision:
+    """What happens to a call, and why.
+
+    `verdict` is allow, ask or deny; `judge` may also say warn, which the engine settles.
+    `command` is the sandboxed shell command to run in place of the one that was asked for.
+    """
+
+    __slots__ = ("command", "reason", "rule", "rulings", "verdict")
+
+    def __init__(
+        self, verdict: str, rule: str, reason: str = "", rulings: Sequence[Ruling] = ()
+    ) -> None:
+        self.verdict = verdict
+        self.rule = rule
+        self.reason = reason
+        self.rulings = rulings
+        self.command: str | None = None
+
+    @property
+    def effects(self) -> list[Effect]:
+        return [ruling.effect for ruling in self.rulings if ruling.effect]
+
+    def __repr__(self) -> str:
+        return f"Decision({self.verdict!r}, {self.rule!r}, {self.reason!r})"
+
+
+def judge(
+    call: Call,
+    effects: Sequence[Effect],
+    mode: ModeSpec,
+    places: Places,
+    plan: Sequence[str] | None = None,
+) -> Decision:
+    """`effects` come from `effects_of`. `plan` holds the files that `$plan` stands for."""
+    if call.tool in INFRASTRUCTURE:
+        return Decision("allow", "infrastructure", f"{call.native} is allowed in every mode.")
+    globs = described(call, places.config) is None
+    own = tool_rule(mode, (call.tool, call.native), globs=globs)
+    fallback = own or default_rule(mode)
+    rulings = [_rule_on(effect, mode, fallback, places, plan) for effect in effects]
+    if own or not effects or not is_known(call, places.config):
+        rulings.append(_ruling(None, fallback))
+    if call.tool == "bash" and places.config["sandbox"]:
+        _relax_in_sandbox(rulings, mode)
+    worst = max(rulings, key=lambda ruling: (STRICTNESS[ruling.tier], ruling.rule in FIXED))
+    return Decision(VERDICTS[worst.tier], worst.rule, _reason(call, worst, mode, places), rulings)
+
+
+def _ruling(effect: Effect | None, rule: Rule) -> Ruling:
+    return Ruling(effect, rule["tier"], label(rule), rule["source"])
+
+
+def _rule_on(
+    effect: Effect, mode: ModeSpec, fallback: Rule, places: Places, plan: Sequence[str] | None
+) -> Ruling:
+    fixed = _fixed_rule(effect, places)
+    if effect.target and effect.capability in ON_PATHS:
+        folder_mark = os.sep if effect.target.endswith(os.sep) and not effect.recursive else ""
+        resolved = os.path.realpath(effect.target)
+        reads_rules = effect.capability == READ and places.covers(".modegate", resolved)
+        capability = "policy.read" if reads_rules else effect.capability
+        effect = Effect(capability, resolved + folder_mark, effect.recursive)
+    if fixed:
+        return Ruling(effect, "block", fixed, "every mode")
+    return _ruling(effect, effect_rule(mode, effect, fallback, places, plan))
+
+
+def _fixed_rule(effect: Effect, places: Places) -> str | None:
+    if effect.capability == CONTROL:
+        return "people-only"
+    if not effect.target or effect.capability not in ON_PATHS:
+        return None
+    if effect.capability == WRITE:
+        return "protected-path" if places.protected(effect.target, effect.recursive) else None
+    return "private-state" if places.private(effect.target) else None
+
+
+def _relax_in_sandbox(rulings: list[Ruling], mode: ModeSpec) -> None:
+    """Where a program can do nothing but read, a mode that allows reading need not know it."""
+    if can_write(mode) or tier_of(mode, READ) != "safe":
+        return
+    for ruling in rulings:
+        if ruling.effect and ruling.rule in (f"block: {EXECUTE}", f"{DEFAULT}: block"):
+            harmless = ruling.effect.capability in (EXECUTE, "shell.run_test")
+            if harmless:
+                ruling.tier, ruling.rule, ruling.source = "safe", "sandbox", "the config"
+
+
+def describe(effect: Effect, places: Places) -> str:
+    """An effect as people and agents read it."""
+    if not effect.target:
+        unknown = " on a path that is not known in advance" if effect.capability == WRITE else ""
+        return effect.capability + unknown
+    return f"{effect.capability}({_target(effect, places)})"
+
+
+def _target(effect: Effect, places: Places) -> str:
+    target = effect.target or ""
+    shown = places.show(target) if effect.capability in ON_PATHS else mask_command(target)
+    return shown if len(shown) <= 200 else f"{shown[:200]}..."
+
+
+def _reason(call: Call, ruling: Ruling, mode: ModeSpec, places: Places) -> str:
+    effect, name = ruling.effect, mode["name"]
+    if effect and ruling.rule in FIXED:
+        subject = f"`{_target(effect, places)}`" if effect.target else "This"
+        return f"Denied in {name} mode by rule {ruling.rule}: {subject} {FIXED[ruling.rule]}"
+    what = describe(effect, places) if effect else f"the tool {call.native}"
+    rule = f"rule `{ruling.rule}` at {ruling.source}"
+    if ruling.tier == "safe":
+        return f"{name} mode allows {what} ({rule})."
+    if ruling.tier == "warn":
+        return (
+            f"{name} mode warns before {what} ({rule}). It did not run. "
+            "If it fits this mode's purpose, make the call again."
+        )
+    if ruling.tier == "confirm":
+        return f"{name} mode needs a person's approval for {what} ({rule})."
+    hint = ""
+    if effect and effect.capability in (EXECUTE, RAW_EVAL) and tier_of(mode, READ) == "safe":
+        hint = " The shell still runs commands known to only read, such as grep, find and git log."
+    return f"{name} mode does not allow {what} ({rule}).{hint}"

@@ -1,0 +1,61 @@
+"""The one glob dialect, for scopes, plans, `protect:` and `secrets:`.
+
+`*`, `?`, `[a-z]` and `{a,b}` stay inside a name, `**` crosses folders, and a pattern that names a
+folder covers all below it. A name always matches itself, so `app/[id]/page.tsx` needs no escapes.
+"""
+
+from __future__ import annotations
+
+
+def has_wildcard(pattern: str) -> bool:
+    return any(mark in pattern for mark in "*?[{")
+
+
+def name_matches(pattern: str, name: str) -> bool:
+    if pattern == name or not has_wildcard(pattern):
+        return pattern == name
+    from fnmatch import fnmatchcase
+
+    before, _, rest = pattern.partition("{")
+    choices, closed, after = rest.partition("}")
+    if not closed:
+        return fnmatchcase(name, pattern)
+    return any(fnmatchcase(name, before + choice + after) for choice in choices.split(","))
+
+
+def matches(pattern: str, path: str) -> bool:
+    """Whether a pattern covers a path. Both are relative to one folder, or both absolute."""
+    return _walk(pattern, path)[0]
+
+
+def reaches_below(pattern: str, folder: str) -> bool:
+    """Whether the pattern covers a folder, or could cover something in it."""
+    return any(_walk(pattern, folder))
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in path.split("/") if name not in ("", ".")]
+
+
+def _walk(pattern: str, path: str) -> tuple[bool, bool]:
+    """Whether the pattern was used up, and whether the path ran out first."""
+    parts, names = _names(pattern), _names(path)
+    # `src/*` means the files in src, where `src` and `src/**` also mean those in its subfolders.
+    covers_below = not parts or not any(mark in parts[-1] for mark in "*?")
+    places = {0}
+    for depth in range(len(names) + 1):
+        pending = list(places)
+        while pending:
+            place = pending.pop()
+            if place < len(parts) and parts[place] == "**" and place + 1 not in places:
+                places.add(place + 1)
+                pending.append(place + 1)
+        if len(parts) in places and (covers_below or depth == len(names)):
+            return True, False
+        if depth < len(names):
+            places = {
+                place + (parts[place] != "**")
+                for place in places
+                if place < len(parts) and name_matches(parts[place], names[depth])
+            }
+    return False, bool(places)

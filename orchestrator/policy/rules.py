@@ -1,0 +1,123 @@
+"""Which of a mode's rules is nearest to an effect."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.effects import BROADER, EXECUTE, ON_PATHS, WRITE, Effect, lineage
+from orchestrator.policy.patterns import name_matches
+from orchestrator.policy.tools import WRITERS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from orchestrator.policy.paths import Places
+    from orchestrator.policy.snapshot import ModeSpec, Rule, Tier
+
+STRICTNESS = {"safe": 0, "warn": 1, "confirm": 2, "block": 3}
+DEFAULT = "default_action"
+
+
+def strictest(rules: Iterable[Rule | None]) -> Rule | None:
+    found = (rule for rule in rules if rule)
+    return max(found, key=lambda rule: STRICTNESS[rule["tier"]], default=None)
+
+
+def label(rule: Rule) -> str:
+    """A rule as its author wrote it."""
+    if rule["name"] == DEFAULT:
+        return f"{DEFAULT}: {'allow' if rule['tier'] == 'safe' else rule['tier']}"
+    scope = f"({rule['scope']})" if rule["scope"] else ""
+    return f"{rule['tier']}: {rule['name']}{scope}"
+
+
+def default_rule(mode: ModeSpec) -> Rule:
+    return {
+        "tier": mode["default_action"],
+        "name": DEFAULT,
+        "scope": None,
+        "source": mode["source"],
+    }
+
+
+def tool_rule(mode: ModeSpec, names: Sequence[str], *, globs: bool = True) -> Rule | None:
+    """The mode's entry for a tool. Its own name is nearer than a glob that it fits."""
+    rules = [rule for rule in mode["rules"] if rule["name"] not in BROADER]
+    named = strictest(rule for rule in rules if rule["name"] in names)
+    if named or not globs:
+        return named
+    return strictest(r for r in rules if any(name_matches(r["name"], name) for name in names))
+
+
+def effect_rule(
+    mode: ModeSpec, effect: Effect, fallback: Rule, places: Places, plan: Sequence[str] | None
+) -> Rule:
+    """`effect` has a resolved target, and `fallback` is the tool's entry or the default."""
+    doubts: list[Rule] = []
+    nearest = fallback
+    for capability in lineage(effect.capability):
+        rules = [rule for rule in mode["rules"] if rule["name"] == capability]
+        scoped = [rule for rule in rules if rule["scope"]]
+        doubts += [rule for rule in scoped if _might_touch(rule["scope"] or "", effect, places)]
+        fitting = (rule for rule in scoped if _in_scope(rule, effect, places, plan))
+        if found := strictest(fitting) or strictest(r for r in rules if not r["scope"]):
+            nearest = found
+            break
+    return strictest([nearest, *doubts]) or nearest
+
+
+def tier_of(mode: ModeSpec, capability: str, tool: str = "bash") -> Tier:
+    """The tier that a capability has outside every scope, when this tool uses it."""
+    for name in lineage(capability):
+        if rule := strictest(r for r in mode["rules"] if r["name"] == name and not r["scope"]):
+            return rule["tier"]
+    return (tool_rule(mode, [tool]) or default_rule(mode))["tier"]
+
+
+def writes_files(mode: ModeSpec) -> bool:
+    """Whether the mode lets some file of the worktree be written, if only after asking."""
+    return _permits(mode, WRITE, (*WRITERS, "bash"))
+
+
+def can_write(mode: ModeSpec) -> bool:
+    """Whether this is a writing mode: it may write files or run arbitrary programs."""
+    return writes_files(mode) or _permits(mode, EXECUTE, ("bash",))
+
+
+def _permits(mode: ModeSpec, capability: str, tools: Sequence[str]) -> bool:
+    for rule in mode["rules"]:
+        named = rule["name"] == capability and rule["scope"] != "$tmp"
+        if rule["tier"] != "block" and (named or rule["name"] in ("Write", "Edit", "Bash")):
+            return True
+    return any(
+        tier_of(mode, capability, tool) != "block"
+        and (tool_rule(mode, [tool]) or {"tier": "safe"})["tier"] != "block"
+        for tool in tools
+    )
+
+
+def _in_scope(rule: Rule, effect: Effect, places: Places, plan: Sequence[str] | None) -> bool:
+    scope, target = rule["scope"] or "", effect.target
+    if target is None:
+        return False
+    if effect.capability not in ON_PATHS:
+        return name_matches(scope, target)
+    if scope == "$tmp":
+        return places.temporary(target)
+    if scope == "$worktree" or (scope == "$plan" and plan is None):
+        return places.relative(target) is not None
+    # A trailing slash marks the making of a folder, which a file in scope may need.
+    parent = target.endswith(os.sep) and rule["tier"] == "safe"
+    patterns = plan or () if scope == "$plan" else [scope]
+    return any(places.covers(p, target.rstrip(os.sep), or_below=parent) for p in patterns)
+
+
+def _might_touch(scope: str, effect: Effect, places: Places) -> bool:
+    """A write to a whole folder, or to an unknown path, is also held to the scopes it may reach."""
+    if effect.capability != WRITE or scope.startswith("$"):
+        return False
+    if effect.target is None:
+        return True
+    whole_folder = effect.recursive and os.path.isdir(effect.target)
+    return whole_folder and places.covers(scope, effect.target, or_below=True)
