@@ -1,0 +1,1 @@
+"""The built-in kinds of gate, one to a file."""

@@ -1,0 +1,68 @@
+"""Tells what tools leave behind from what somebody wrote."""
+
+import re
+from collections.abc import Container
+from pathlib import PurePosixPath
+
+SEALS = ".modegate/seals"
+
+_CACHE_FOLDERS = (
+    ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis", ".import_linter_cache",
+    ".nyc_output", ".parcel-cache", ".turbo",
+)  # fmt: skip
+# Some projects commit these on purpose, so they count once they are tracked.
+_INSTALLED = (
+    "node_modules", ".venv/", "/venv/", ".tox/", ".nox/", ".eggs/", "*.egg-info/", "/htmlcov/",
+    "/coverage/lcov-report/", "/target/debug/", "/target/release/", "/.claude/worktrees/",
+)  # fmt: skip
+# In .gitignore syntax: git need not look inside these.
+NOT_WALKED = (*(f"{name}/" for name in _CACHE_FOLDERS), *_INSTALLED)
+
+# Reports are matched at the root alone: deeper down, the same names are test fixtures.
+_CACHE = re.compile(
+    rf"(?:^|/)(?:(?:{'|'.join(map(re.escape, _CACHE_FOLDERS))})/"
+    r"|__pycache__/[^/]*\.pyc(?:\.\d+)?$|(?:\.coverage(?:\.[^/]*)?|\.eslintcache|\.DS_Store)$)"
+    r"|^(?:junit\.xml|(?:coverage/)?(?:lcov\.info|clover\.xml|[\w-]*coverage[\w-]*\.(?:xml|out))"
+    r"|coverage/coverage-\w+\.json|coverage\.json)$"
+)
+_SEAL = re.compile(rf"{re.escape(SEALS)}/[^/]+\.json$")
+_REPORT = re.compile(
+    r"(?:report|result|junit|coverage|lint|output).*\.(?:xml|json|html|txt|csv|out)$"
+    r"|\.(?:log|sarif|lcov|info|tap|prof|tsbuildinfo)$|(?:^|/)(?:out|tests?)\.xml$",
+    re.IGNORECASE,
+)
+# Code, and the files that say how code is built, tested or governed.
+_SOURCE = re.compile(
+    r"\.(?:py[iwx]?|pth|ipynb|[cm]?[jt]sx?|vue|svelte|s?css|go|rs|java|kts?|scala|groovy|gradle"
+    r"|[ch](?:pp|xx)?|cc|hh|cs|fs|swift|mm?|rb|php|p[lm]|lua|r|jl|dart|exs?|erl|hs|ml|clj|zig"
+    r"|(?:ba|z)?sh|ps1|bat|sql|proto|tf|nix|mk|cmake|toml|ini|cfg|ya?ml|env|pem|key)$"
+    r"|(?:^|/)(?:(?:gnu)?makefile|dockerfile|justfile|gemfile|go\.mod|pom\.xml|package\.json"
+    r"|tsconfig[^/]*\.json|requirements[^/]*\.txt|\.gitattributes|\.env[^/]*|\.[^/]*rc(?:\.json)?)$"
+    r"|^\.(?:modegate|amplifier|claude|codex|gemini|opencode|pi|github)/|^\.mcp\.json$",
+    re.IGNORECASE,
+)
+_OUTPUT_FOLDERS = frozenset({"build", "dist", "out", "target", "coverage", "_build", ".next"})
+
+
+def is_seal(path: str) -> bool:
+    return _SEAL.match(path) is not None
+
+
+def is_source(path: str) -> bool:
+    return _SOURCE.search(path) is not None
+
+
+def is_cache(path: str) -> bool:
+    """A well-known cache or report, which never counts as a change."""
+    return _CACHE.search(path) is not None and not is_source(path)
+
+
+def is_report(path: str) -> bool:
+    return _REPORT.search(path) is not None and not is_source(path)
+
+
+def is_output(path: str, known_folders: Container[str]) -> bool:
+    """Whether a new file can be a tool's output. Code can, in a build folder that is new too."""
+    folders = PurePosixPath(path).parents
+    built = any(f.name in _OUTPUT_FOLDERS and str(f) not in known_folders for f in folders)
+    return built or not is_source(path)

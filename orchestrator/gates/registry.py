@@ -1,0 +1,77 @@
+"""The kinds of gate: the built-in ones, and those that other packages add."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from pydantic import ValidationError
+
+from orchestrator.gates.protocol import CannotCheck, Gate, Options
+from orchestrator.policy.snapshot import GateSpec
+
+ENTRY_POINT_GROUP = "modegate.gates"
+BUILT_IN = (
+    "approval", "citations", "command", "coverage", "dependencies", "lint", "plan",
+    "reproduction", "sast", "scope", "seal", "secrets", "tests", "unchanged", "verdict",
+)  # fmt: skip
+
+
+def option_models() -> Mapping[str, type[Options]]:
+    """Each kind's options. A kind is imported only when it is looked up."""
+    return _OptionModels()
+
+
+def kind(name: str) -> type[Gate[Any]]:
+    if name in BUILT_IN:
+        module = import_module(f"orchestrator.gates.kinds.{name}")
+        built_in: type[Gate[Any]] = getattr(module, f"{name.capitalize()}Gate")
+        return built_in
+    entry = _added().get(name)
+    if entry is None:
+        raise CannotCheck(f"there is no gate kind '{name}'; install the package that provides it")
+    try:
+        loaded = entry.load()
+    except Exception as error:
+        raise CannotCheck(
+            f"gate kind '{name}' ({entry.value}) could not be loaded: {error}; "
+            "reinstall or remove its package"
+        ) from error
+    if not (isinstance(loaded, type) and issubclass(loaded, Gate)):
+        raise CannotCheck(f"gate kind '{name}' ({entry.value}) must be a subclass of Gate")
+    return loaded
+
+
+def build(spec: GateSpec) -> Gate[Any]:
+    gate = kind(spec["kind"])
+    try:
+        return gate(spec["name"], gate.options_model.model_validate(spec["options"]))
+    except ValidationError as error:
+        causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise CannotCheck(
+            f"gate '{spec['name']}' has options that its kind refuses ({'; '.join(causes)}); "
+            "run `modegate check`"
+        ) from error
+
+
+@cache
+def _added() -> dict[str, EntryPoint]:
+    found = entry_points(group=ENTRY_POINT_GROUP)
+    return {entry.name: entry for entry in found if entry.name not in BUILT_IN}
+
+
+class _OptionModels(Mapping[str, type[Options]]):
+    def __getitem__(self, name: str) -> type[Options]:
+        if name not in self:
+            raise KeyError(name)
+        return kind(name).options_model
+
+    def __contains__(self, name: object) -> bool:
+        return name in BUILT_IN or name in _added()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((*BUILT_IN, *_added()))
+
+    def __len__(self) -> int:
+        return len(BUILT_IN) + len(_added())
