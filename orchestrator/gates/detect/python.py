@@ -1,0 +1,89 @@
+"""Gate commands for a Python project."""
+
+import re
+import subprocess
+from pathlib import Path
+from shutil import which
+
+from orchestrator.gates.detect.found import Detected
+
+PYTEST_COVERAGE = "--cov=. --cov-branch --cov-report=xml:{report}"
+# Isolated, so that no setting hides a finding. S603 and S607 object to ordinary subprocess calls.
+RUFF_SECURITY = (
+    "check --isolated --ignore-noqa --select S --ignore S603,S607 --output-format sarif "
+    "--output-file {report} {changed}"
+)
+_ENVIRONMENTS = (".venv", "venv", "env", ".env")
+_MANAGERS = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv", "uv.lock": "uv"}
+_MODULES = ("pytest", "pytest_cov", "ruff", "flake8")
+_PROBE = f"from importlib.util import find_spec; print(*filter(find_spec, {_MODULES}))"
+
+
+def interpreter(root: Path) -> str | None:
+    """The project's Python: its virtual environment's, or else the one on the PATH."""
+    return _own_interpreter(root) or next(filter(which, ("python3", "python")), None)
+
+
+def detect_python(root: Path) -> Detected:
+    found = Detected()
+    tools = _tools(root)
+    pytest = tools.get("pytest", f"{interpreter(root) or 'python3'} -m pytest")
+    found.run("tests", f"{pytest} --junitxml={{report}}")
+    if "pytest" not in tools:
+        found.notes.append("tests cannot run yet: install pytest in the project's environment")
+
+    if "pytest_cov" in tools or "pytest" not in tools:
+        found.run("coverage", f"{pytest} {PYTEST_COVERAGE}")
+    else:
+        found.skip("coverage", "the project has no pytest-cov", f"{pytest} {PYTEST_COVERAGE}")
+
+    flake8 = "flake8" in tools and _configures_flake8(root)
+    if "ruff" in tools and not flake8:
+        found.run("lint", f"{tools['ruff']} check --no-fix --force-exclude {{changed}}")
+    elif "flake8" in tools:
+        found.run("lint", f"{tools['flake8']} {{changed}}")
+    else:
+        found.notes.append("lint checks syntax only: the project has neither ruff nor flake8")
+    if "ruff" in tools:
+        found.run("sast", f"{tools['ruff']} {RUFF_SECURITY}")
+    return found
+
+
+def _own_interpreter(root: Path) -> str | None:
+    pythons = (f"{folder}/bin/python" for folder in _ENVIRONMENTS)
+    return next((python for python in pythons if (root / python).exists()), None)
+
+
+def _tools(root: Path) -> dict[str, str]:
+    """How to call each tool that the project's environment has."""
+    own = _own_interpreter(root)
+    managers = [name for lock, name in _MANAGERS.items() if (root / lock).exists() and which(name)]
+    if own:
+        python = own
+    elif managers and managers[0] != "uv":
+        python = f"{managers[0]} run python"
+    else:
+        python = interpreter(root) or "python3"
+    tools = {module: f"{python} -m {module}" for module in _installed(root, python)}
+    # `python -m ruff` would run a ruff.py that somebody left in the project.
+    for linter in ("ruff", "flake8"):
+        beside = f"{python.removesuffix('python')}{linter}"
+        if linter in tools and (own or "run" in python) and (not own or (root / beside).exists()):
+            tools[linter] = beside
+        elif which(linter):
+            tools[linter] = linter
+    return tools
+
+
+def _installed(root: Path, python: str) -> list[str]:
+    try:
+        command = [*python.split(), "-c", _PROBE]
+        probe = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    return [module for module in _MODULES if module in probe.stdout.split()]
+
+
+def _configures_flake8(root: Path) -> bool:
+    files = (root / name for name in (".flake8", "setup.cfg", "tox.ini"))
+    return any(f.is_file() and re.search(rb"(?m)^\[flake8\]", f.read_bytes()) for f in files)

@@ -1,0 +1,144 @@
+"""The tests run enough of the lines and branches that the run added."""
+
+import ast
+import re
+from collections.abc import Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeGuard
+
+from pydantic import Field
+
+from orchestrator.gates.detect.python import PYTEST_COVERAGE
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.reports.coverage import Line, merged, read_coverage
+from orchestrator.gates.reports.produce import ReportOptions, missing_program, set_or_skip
+from orchestrator.gates.sources import SOURCE, ProjectFiles, is_test, text_of
+from orchestrator.gates.suite import run_fresh
+from orchestrator.gates.wording import few
+from orchestrator.policy.patterns import matches
+
+_NO_COMMAND = f"no coverage command is set; for one that writes Cobertura or LCOV, {set_or_skip()}"
+_PLAIN_PYTEST = re.compile(r"[^;&|<>#\n]*\bpytest\b[^;&|<>#\n]*")
+# Source files that set up tools or declare types: no test runs them.
+_NOT_RUN = re.compile(r"^(setup|noxfile|docs?/conf)\.py$|^build\.rs$|\.config\.\w+$|\.d\.[cm]?ts$")
+_NOT_CODE = re.compile(r"\s*($|#|//|/\*|\*|[\[\](){};,\s]+$)")
+_IGNORE = re.compile(r"(?i)pragma:? *no *(cover|branch)|(istanbul|[cv]8|node:coverage) +(ign|dis)")
+_EXCLUDE_SETTING = re.compile(r"\s*exclude_(lines|also)\b")
+
+
+class CoverageOptions(ReportOptions):
+    min: float = Field(80, ge=0, le=100, description="Percent of added lines, and of branches")
+    exclude: list[str] = Field([], description="Patterns of files that need no tests")
+
+
+class CoverageGate(Gate[CoverageOptions]):
+    options_model = CoverageOptions
+    slow = True
+
+    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+        command = self._command(peers)
+        return missing_program(root, command) if command else _NO_COMMAND
+
+    def check(self, context: Context) -> Result:
+        everything = context.worktree.added_lines(context.base_tree, context.tree)
+        added = {path: lines for path, lines in everything.items() if self._needs_tests(path)}
+        if not added:
+            return Result("passed", "the run added no source lines")
+        report = self._measure(context)
+        excluding = any(_EXCLUDE_SETTING.match(t) for f in everything.values() for t in f.values())
+        counted = {
+            path: _counted(context, path, lines, report.get(path), excluding)
+            for path, lines in added.items()
+        }
+        lines = [line for file in counted.values() for line in file.values()]
+        scores = {
+            "lines": (sum(line.ran for line in lines), len(lines)),
+            "branches": (sum(line.taken for line in lines), sum(line.branches for line in lines)),
+        }
+        facts = {name: {"covered": part, "added": whole} for name, (part, whole) in scores.items()}
+        shares = [
+            f"{p} of {w} added {name} ({100 * p // w}%)" for name, (p, w) in scores.items() if w
+        ]
+        summary = f"tests cover {' and '.join(shares)}" if shares else "the run added no statements"
+        if all(100 * part >= self.options.min * whole for part, whole in scores.values()):
+            return Result("passed", summary, facts=facts)
+        gaps = [gap for path in counted if (gap := _gaps(path, counted[path], path in report))]
+        return Result("failed", f"{summary}; {self.options.min:g}% is needed", few(gaps), facts)
+
+    def _needs_tests(self, path: str) -> bool:
+        exempt = _NOT_RUN.search(path) or any(matches(p, path) for p in self.options.exclude)
+        return path.endswith(SOURCE) and not is_test(path) and not exempt
+
+    def _command(self, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+        """Its own command, else the tests': as it is if `report` says where that writes."""
+        if self.options.run:
+            return self.options.run
+        tests: str = peers.get("tests", {}).get("run") or ""
+        tests = tests.replace("{report}", "/dev/null").strip()
+        if self.options.report:
+            return tests or None
+        return f"{tests} {PYTEST_COVERAGE}" if _PLAIN_PYTEST.fullmatch(tests) else None
+
+    def _measure(self, context: Context) -> dict[str, dict[int, Line]]:
+        command = self._command(context.peers)
+        if not command:
+            raise CannotCheck(_NO_COMMAND)
+        files = ProjectFiles.of(context)
+        options = self.options.model_copy(update={"run": command})
+        produced = run_fresh(context, self.name, options, files)
+        if not produced.reports and "unrecognized arguments: --cov" in produced.output:
+            raise CannotCheck(f"pytest-cov is not installed; install it, or {set_or_skip()}")
+        reports = produced.read(lambda report: read_coverage(report, files), "Cobertura or LCOV")
+        return merged(record for report in reports for record in report)
+
+
+def _counted(
+    context: Context,
+    path: str,
+    added: Mapping[int, str],
+    measured: Mapping[int, Line] | None,
+    excluding: bool,
+) -> dict[int, Line]:
+    """The added lines that count. One that the run kept out of the report counts as not run."""
+    lines = {number: line for number, line in (measured or {}).items() if number in added}
+    marks = [number for number, text in added.items() if _IGNORE.search(text)]
+    if measured is not None and not marks and not excluding:
+        return lines
+    hidden = _statements(path, text_of(context, context.tree, path)) & added.keys()
+    if measured is None or path.endswith(".py"):
+        return {**{number: Line() for number in hidden}, **lines}
+    # JavaScript's tools report an ignored line as one that ran.
+    return {**lines, **{number: Line() for number in hidden if marks and number > marks[0]}}
+
+
+def _statements(path: str, source: str) -> set[int]:
+    """The lines that a coverage tool would be expected to report."""
+    if path.endswith(".py"):
+        try:
+            return {node.lineno for node in ast.walk(ast.parse(source)) if _executes(node)}
+        except (SyntaxError, ValueError):
+            pass  # newer syntax than this Python's: go by the look of each line
+    if path.endswith((".go", ".rs")) and not re.search(r"\b(func|fn)\b", source):
+        return set()
+    return {n for n, text in enumerate(source.split("\n"), 1) if not _NOT_CODE.match(text)}
+
+
+def _executes(node: ast.AST) -> TypeGuard[ast.stmt]:
+    docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return isinstance(node, ast.stmt) and not docstring
+
+
+def _gaps(path: str, lines: Mapping[int, Line], in_report: bool) -> str:
+    missed = _ranges([number for number, line in lines.items() if not line.ran])
+    partial = _ranges([n for n, line in lines.items() if line.ran and line.taken < line.branches])
+    if missed and not in_report:
+        return f"{path}: not in the coverage report, so no test runs it"
+    gaps = [missed and f"no test runs line {missed}", partial and f"untested branch at {partial}"]
+    return f"{path}: {'; '.join(filter(None, gaps))}" if missed or partial else ""
+
+
+def _ranges(numbers: list[int]) -> str:
+    runs = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
+    spans = [[number for _, number in run] for _, run in runs]
+    return ", ".join(few([f"{s[0]}-{s[-1]}" if s[1:] else str(s[0]) for s in spans]))

@@ -1,0 +1,139 @@
+"""A security scanner finds nothing new, whatever comments the run added to silence it."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from orchestrator.gates.detect.python import RUFF_SECURITY
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.reports.finding import Finding, Severity, at_least
+from orchestrator.gates.reports.produce import Produced, missing_program, set_or_skip
+from orchestrator.gates.reports.sarif import read_sarif
+from orchestrator.gates.scanning import (
+    ScanOptions,
+    new_findings,
+    remembered,
+    require_explained,
+    scan,
+)
+from orchestrator.gates.sources import PYTHON, SOURCE, ProjectFiles, is_test, project_paths
+from orchestrator.gates.wording import counted, few
+
+_ASSERT_RULES = ("S101", "B101")
+_NO_SCANNER = f"the built-in scanner reads only Python; for one that writes SARIF, {set_or_skip()}"
+# How each scanner is called, and the flag that has it disregard comments.
+_DISREGARD = {
+    r"ruff check": "--ignore-noqa",
+    r"bandit": "--ignore-nosec",
+    r"semgrep(?: scan)?": "--disable-nosem",
+}
+_COMMENT = re.compile(
+    r"(?i)(?:#|//|/\*).*?\b(?:nosec\b|nosem(?:grep)?\b|nosonar\b|noqa(?!: *[a-z])|noqa:.*\bS\d"
+    r"|ruff: *[\w-]+\[.*\bS\d|eslint-disable[\w-]*(?: *(?:\*/)?$|.*(?:security|eval)))"
+)
+_RUFF_SETTINGS = ("pyproject.toml", "ruff.toml", ".ruff.toml")
+_SETTING = re.compile(r"""(?!.*select).*["'](?:S|[SB]\d{3})["']""")
+
+
+class SastOptions(ScanOptions):
+    severity: Severity = Field("medium", description="The lowest severity that fails the gate")
+
+
+class SastGate(Gate[SastOptions]):
+    options_model = SastOptions
+    slow = True
+
+    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+        if self.options.run:
+            return missing_program(root, self.options.run)
+        return _NO_SCANNER if _none_is_python(project_paths(root)) else None
+
+    def baseline(self, context: Context) -> Mapping[str, Any] | None:
+        files = ProjectFiles.of(context)
+        try:
+            runs = list(self._scan(context, files, files.paths))
+            for produced, found in runs:
+                require_explained(produced, bool(found), None)
+        except CannotCheck:
+            return None
+        findings = self._relevant(finding for _, found in runs for finding in found)
+        return {"format": 1, "findings": remembered(context, findings)}
+
+    def check(self, context: Context) -> Result:
+        changes = context.worktree.changes(context.base_tree, context.tree)
+        code = [path for path in changes if changes[path] and not is_test(path)]
+        if not self.options.run and _none_is_python(code):
+            raise CannotCheck(_NO_SCANNER)
+        runs = list(self._scan(context, ProjectFiles.of(context), changes))
+        findings = self._relevant(finding for _, found in runs for finding in found)
+        new = new_findings(context, findings)
+        blocking = [f for f in new if at_least(f.severity, self.options.severity)]
+        facts = {"new": len(new), "blocking": len(blocking), "old": len(findings) - len(new)}
+        if blocking:
+            summary = f"{counted(len(blocking), 'new finding')} rated {self.options.severity} or up"
+            advice = "Fix the code. A comment does not suppress a finding; a person can waive it."
+            return Result("failed", summary, [*few([*map(str, blocking)]), advice], facts)
+        if silencers := list(self._silencers(context)):
+            advice = "Take these out, so that the scanner sees the code as it is."
+            return Result("failed", "the run added a suppression", [*few(silencers), advice], facts)
+        for produced, found in runs:
+            require_explained(produced, bool(found), None)
+
+        notes = [f"{finding} ({finding.severity})" for finding in new]
+        if not self.options.run:
+            unread = (path for path in code if path.endswith(SOURCE) and not path.endswith(PYTHON))
+            notes += [f"{path} was not scanned: it is not Python" for path in unread]
+        summary = f"no new finding rated {self.options.severity} or up"
+        if not runs:
+            summary = "no changed file is of a kind that the scanner reads"
+        return Result("passed", summary, few(notes), facts)
+
+    def _command(self) -> str:
+        """The scanner's command, told to disregard suppression comments where it can be."""
+        command = self.options.run or f"{shlex.quote(sys.executable)} -Im ruff {RUFF_SECURITY}"
+        for call, flag in _DISREGARD.items():
+            if flag not in command:
+                command = re.sub(rf"(?<![^\s/]){call}(?=\s)", rf"\g<0> {flag}", command)
+        return command
+
+    def _scan(
+        self, context: Context, files: ProjectFiles, paths: Iterable[str]
+    ) -> Iterator[tuple[Produced, list[Finding]]]:
+        options = self.options.model_copy(update={"run": self._command()})
+        for produced in scan(context, self.name, options, paths):
+            reports = produced.read(lambda report: read_sarif(report, files), "SARIF")
+            yield produced, [finding for report in reports for finding in report]
+
+    def _relevant(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [f for f in findings if not (f.rule in _ASSERT_RULES and is_test(f.path))]
+
+    def _silencers(self, context: Context) -> Iterator[str]:
+        """Added comments and settings that may have kept a finding out of the report."""
+        command = self._command()
+        heeds_comments = not any(flag in command for flag in _DISREGARD.values())
+        for path, lines in context.worktree.added_lines(context.base_tree, context.tree).items():
+            name = path.rpartition("/")[2]
+            for number, text in lines.items():
+                comment = heeds_comments and path.endswith(SOURCE) and _COMMENT.search(text)
+                setting = name in _RUFF_SETTINGS and _SETTING.match(text)
+                if (
+                    comment
+                    or (setting and "--isolated" not in command and not _for_tests(text))
+                    or name in (".semgrepignore", ".bandit")
+                ):
+                    yield f"{path}:{number} tells the scanner to overlook something"
+
+
+def _for_tests(setting: str) -> bool:
+    """Whether a setting waives only asserts, as most projects do for their tests."""
+    return set(re.findall(r"\b[SB]\d*\b", setting)) <= set(_ASSERT_RULES)
+
+
+def _none_is_python(paths: Iterable[str]) -> bool:
+    code = [path for path in paths if path.endswith(SOURCE)]
+    return bool(code) and not any(path.endswith(PYTHON) for path in code)

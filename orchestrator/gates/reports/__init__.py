@@ -1,0 +1,1 @@
+"""Runs the tools behind the gates, and reads the formats that they report in."""

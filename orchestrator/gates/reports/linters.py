@@ -1,0 +1,33 @@
+"""Reads findings from the text that linters and compilers print."""
+
+import re
+from collections.abc import Iterator
+
+from orchestrator.gates.reports.finding import Finding
+from orchestrator.gates.sources import ProjectFiles
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_ONE_LINE = re.compile(r"(?:vet: )?(.+?)(?::(\d+)(?::\d+)?:?|\((\d+),\d+\):) (.+)")  # flake8, tsc
+_ARROW = re.compile(r" *--> (.+?):(\d+):\d+$")  # ruff and rustc, below the message
+_INDENTED = re.compile(r" +(\d+):\d+ +(.+)")  # eslint, below the file's name
+_NAME_LAST = re.compile(r"(?:[Ww]ould reformat:?|\[warn\]) (.+)")  # formatters
+
+
+def read_text(text: str, files: ProjectFiles) -> list[Finding]:
+    return list(_findings(_COLOUR.sub("", text).splitlines(), files))
+
+
+def _findings(lines: list[str], files: ProjectFiles) -> Iterator[Finding]:
+    heading = None
+    for previous, line in zip(["", *lines], lines, strict=False):
+        if (match := _ARROW.match(line)) and (path := files.find(match[1])):
+            yield Finding(path, int(match[2]), previous)
+        elif (match := _INDENTED.match(line)) and heading:
+            yield Finding(heading, int(match[1]), match[2])
+        elif (match := _ONE_LINE.match(line)) and (path := files.find(match[1])):
+            if not match[4].startswith("note:"):
+                yield Finding(path, int(match[2] or match[3]), match[4])
+        elif (match := _NAME_LAST.match(line)) and (path := files.find(match[1])):
+            yield Finding(path, None, "is not formatted")
+        elif not line.startswith(" "):
+            heading = files.find(line)

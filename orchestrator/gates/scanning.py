@@ -1,0 +1,112 @@
+"""What lint and sast share: which files a tool is handed, and which of its findings are new."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from pydantic import Field
+
+from orchestrator.gates.protocol import Context
+from orchestrator.gates.reports.finding import Finding
+from orchestrator.gates.reports.produce import Produced, ReportOptions, produce
+from orchestrator.gates.sources import JAVASCRIPT, SOURCE, regular_files, text_of
+from orchestrator.policy.patterns import matches
+
+_BATCH = 2000  # files in one command, well under the system's limit on arguments
+_READS = {
+    r"ruff|flake8|pyflakes|pycodestyle|pylint|mypy|pyright|black|isort|bandit": (".py", ".pyi"),
+    r"eslint|oxlint|biome|prettier|standard|tsc": JAVASCRIPT,
+    r"gofmt|gofumpt|goimports": (".go",),
+    r"rustfmt": (".rs",),
+    r"shellcheck|shfmt": (".sh", ".bash"),
+    r"yamllint": (".yaml", ".yml"),
+    r"markdownlint": (".md",),
+}
+
+
+class ScanOptions(ReportOptions):
+    files: list[str] | None = Field(None, description="Patterns of the files put in {changed}")
+
+
+def readable(context: Context, options: ScanOptions, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that the command's tool can read."""
+    if options.files is not None:
+        chosen = [path for path in paths if any(matches(p, path) for p in options.files)]
+    else:
+        known = (ends for tools, ends in _READS.items() if _uses(options, tools))
+        suffixes = tuple(suffix for ends in known for suffix in ends) or SOURCE
+        chosen = [path for path in paths if path.endswith(suffixes)]
+    return regular_files(context.root, chosen)
+
+
+def scan(
+    context: Context, gate: str, options: ScanOptions, paths: Iterable[str]
+) -> Iterator[Produced]:
+    """Run the command over `paths`, or once if it chooses its own files."""
+    if "{changed}" not in (options.run or ""):
+        yield produce(context, gate, options)
+        return
+    files = readable(context, options, paths)
+    for start in range(0, len(files), _BATCH):
+        yield produce(context, gate, options, {"changed": files[start : start + _BATCH]})
+
+
+def remembered(context: Context, findings: Sequence[Finding]) -> dict[str, list[str]]:
+    """Findings as a baseline keeps them: a short hash each, by file."""
+    by_path: dict[str, list[str]] = {}
+    for finding, key in zip(findings, _keys(context, findings), strict=True):
+        by_path.setdefault(finding.path, []).append(key)
+    return by_path
+
+
+def new_findings(context: Context, findings: Sequence[Finding]) -> list[Finding]:
+    """Those that were not there before the run. With no baseline, those on its lines."""
+    changes = context.worktree.changes(context.base_tree, context.tree)
+    added = context.worktree.added_lines(context.base_tree, context.tree)
+    if context.baseline is None:
+        return [f for f in findings if _on_added_line(f, added)]
+    before: Mapping[str, list[str]] = context.baseline["findings"]
+    # A deleted file's findings may have moved with it to another name.
+    old = Counter(
+        (path if changes.get(path) != "" else None, key) for path in before for key in before[path]
+    )
+    keyed = zip(findings, _keys(context, findings), strict=True)
+    new = []
+    # Of two alike, the one on a line that the run did not write is the old one.
+    for finding, key in sorted(keyed, key=lambda pair: _on_added_line(pair[0], added)):
+        match = next((k for k in ((finding.path, key), (None, key)) if old[k] > 0), None)
+        if match:
+            old[match] -= 1
+        else:
+            new.append(finding)
+    return sorted(new, key=lambda finding: (finding.path, finding.line or 0))
+
+
+def require_explained(produced: Produced, found: bool, baseline: Mapping[str, Any] | None) -> None:
+    """Old findings explain the exit code that they gave before, and no other."""
+    code, usual = produced.exit_code, (baseline or {}).get("exit_code", 0)
+    # Bits, because pylint sets one for each class of finding.
+    if code and not (found and code & ~(usual | 1) == 0):
+        raise produced.failure(f"exited with {code}, which no finding in its report explains")
+
+
+def _uses(options: ScanOptions, tools: str) -> bool:
+    return bool(re.search(rf"(?:^|[\s/])(?:{tools})(?:\s|$)", options.run or ""))
+
+
+def _on_added_line(finding: Finding, added: Mapping[str, Mapping[int, str]]) -> bool:
+    if finding.line is None:
+        return not finding.path or finding.path in added
+    return finding.line in added.get(finding.path, {})
+
+
+def _keys(context: Context, findings: Sequence[Finding]) -> Iterator[str]:
+    """A finding is known by its message and its line's text, so it may move within its file."""
+    lines = cache(lambda path: text_of(context, context.tree, path).split("\n"))
+    for finding in findings:
+        code = lines(finding.path)[finding.line - 1 : finding.line] if finding.line else []
+        words = " ".join([finding.rule, re.sub(r"\d+", "", finding.message), *code]).split()
+        yield hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:12]

@@ -1,0 +1,152 @@
+"""Runs a project's tests, and finds the results that a plan or a reproduction names."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from orchestrator.gates.protocol import CannotCheck, Context
+from orchestrator.gates.reports.case import Case
+from orchestrator.gates.reports.produce import (
+    Produced,
+    ReportOptions,
+    missing_program,
+    produce,
+    set_or_skip,
+)
+from orchestrator.gates.reports.runners import read_cases
+from orchestrator.gates.sources import ProjectFiles, text_of
+from orchestrator.journal.masking import mask
+from orchestrator.policy.patterns import matches
+
+_NO_COMMAND = f"no test command is set; run `modegate init`, or {set_or_skip()}"
+_KNOWN_RUNNER = re.compile(r"\b(pytest|jest|vitest|go test|node --test)\b")
+_FUNCTION = re.compile(r"\b(?:def|func|void) +([Tt]est\w*) *\(|#\[[\w:]*test\][^{]*?\bfn +(\w+)")
+_CALL = re.compile(r"""\b(?:test|it)(?:\.\w+)*\(\s*(["'`])((?:\\.|(?!\1).)+)\1""")
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    cases: list[Case]
+    produced: Produced
+
+
+def borrowed(options: ReportOptions, peers: Mapping[str, Mapping[str, Any]]) -> ReportOptions:
+    """These options, with the `tests` gate's command if they have none."""
+    if options.run:
+        return options
+    return ReportOptions(**{**peers.get("tests", {}), **options.model_dump(exclude_unset=True)})
+
+
+def suite_obstacle(root: Path, options: ReportOptions) -> str | None:
+    if not options.run:
+        return _NO_COMMAND
+    reports = options.report or re.search(r"\{report\}|junit|json", options.run)
+    if not reports and _KNOWN_RUNNER.search(options.run):
+        return (
+            "the test command writes no report; have it write JUnit XML to {report}, "
+            "as in `pytest --junitxml={report}`"
+        )
+    return missing_program(root, options.run)
+
+
+def run_fresh(context: Context, gate: str, options: ReportOptions, files: ProjectFiles) -> Produced:
+    """Run a command that executes the project's code, as that code now stands."""
+    _drop_bytecode(files)
+    # Otherwise one file that cannot be imported keeps pytest from running any test.
+    flags = f"{os.environ.get('PYTEST_ADDOPTS', '')} --continue-on-collection-errors"
+    env = {"PYTEST_ADDOPTS": flags, "PYTHONPYCACHEPREFIX": "", "CARGO_TERM_COLOR": "never"}
+    return produce(context, gate, options, env=env)
+
+
+def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
+    if not options.run:
+        raise CannotCheck(_NO_COMMAND)
+    files = ProjectFiles.of(context)
+    produced = run_fresh(context, gate, options, files)
+    reports = produced.read(lambda report: read_cases(report, files), "JUnit XML")
+    # Names go into the journal, and parameters in them may be credentials.
+    cases = [replace(c, titles=tuple(map(mask, c.titles))) for report in reports for c in report]
+    return SuiteRun(cases, produced)
+
+
+def described(case: Case) -> str:
+    """A failing test and the start of what it said, on one line."""
+    words = mask(case.message[:2000]).split()
+    return f"{case.id}: {' '.join(words[:40])}"[:400] if words else case.id
+
+
+def declared(source: str) -> list[str]:
+    """The names of the tests that a file's text declares."""
+    functions = [match[1] or match[2] for match in _FUNCTION.finditer(source)]
+    return functions + [re.sub(r"\\(.)", r"\1", match[2]) for match in _CALL.finditer(source)]
+
+
+class Naming:
+    """Matches `path` and `path::name` with results, by the files of one tree."""
+
+    def __init__(self, context: Context, tree: str) -> None:
+        self.paths = frozenset(context.worktree.entries(tree))
+        self._titles = cache(lambda path: _title_pattern(declared(text_of(context, tree, path))))
+
+    def files(self, name: str) -> list[str]:
+        pattern = os.path.normpath(name.partition("::")[0])
+        if pattern in self.paths:
+            return [pattern]
+        return sorted(path for path in self.paths if matches(pattern, path))
+
+    def select(self, name: str, cases: Iterable[Case]) -> list[Case]:
+        wanted, paths = mask(name.partition("::")[2]), set(self.files(name))
+        if not paths:  # a name as the report gives it, or a title alone
+            return [case for case in cases if case.id == name or _titled(case, name)]
+        titled = (case for case in cases if not wanted or not case.titles or _titled(case, wanted))
+        return [case for case in titled if self.holder(case, paths)]
+
+    def holder(self, case: Case, paths: set[str]) -> str | None:
+        """The one of `paths` that holds a test. Some reports leave only its title to go by."""
+        if case.group in self.paths:
+            return case.group if case.group in paths else None
+        for path in sorted(paths):
+            folder = path.rpartition("/")[0].rpartition("/")[2]
+            if path.endswith(".go") and not case.group.endswith(folder):
+                continue
+            if any(self._titles(path).fullmatch(title) for title in case.titles):
+                return path
+        return None
+
+
+def without_parameters(name: str) -> str:
+    return name.partition("[")[0] if name.endswith("]") else name
+
+
+def _titled(case: Case, wanted: str) -> bool:
+    """Whether `wanted` is the test, or a class or group around it, in any runner's spelling."""
+    if not case.titles:
+        return False
+    spellings = {case.titles, (*case.titles[:-1], without_parameters(case.titles[-1]))}
+    return any(
+        wanted == separator.join(titles[start:end])
+        for titles in spellings
+        for separator in ("::", " > ", " ", "/", ".")
+        for end in range(1, len(titles) + 1)
+        for start in range(end)
+    )
+
+
+def _title_pattern(titles: list[str]) -> re.Pattern[str]:
+    """A title written as a template stands for any text in its gaps."""
+    gaps = (".*".join(map(re.escape, re.split(r"\$\{.*?\}", title))) for title in titles)
+    alternatives = "|".join(gap for gap in gaps if gap != ".*") or "(?!)"
+    return re.compile(f"(?:{alternatives})(?: - should panic)?")
+
+
+def _drop_bytecode(files: ProjectFiles) -> None:
+    """Python trusts a .pyc whose source has the same size and the same second of change."""
+    folders = {path.rpartition("/")[0] for path in files.paths if path.endswith(".py")}
+    for folder in folders:
+        for cached in (files.root / folder / "__pycache__").glob("*.pyc"):
+            if cached.relative_to(files.root).as_posix() not in files.paths:
+                cached.unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+"""Checks that Python and JavaScript files compile, without running them."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from shutil import which
+from tempfile import TemporaryDirectory
+
+from orchestrator.gates.detect.python import interpreter
+from orchestrator.gates.protocol import CannotCheck, Context
+from orchestrator.gates.reports.finding import Finding
+
+_COMPILE = """
+import json, sys
+problems = {}
+for path in sys.argv[1:]:
+    try:
+        compile(open(path, "rb").read(), path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        problems[path] = [getattr(error, "lineno", None), getattr(error, "msg", str(error))]
+print(json.dumps(problems))
+"""
+_NEEDS_A_BUILD = re.compile(rb"</|/>|@flow|^\s*@\w", re.M)  # JSX, Flow and decorators
+
+
+def syntax_errors(context: Context, paths: Sequence[str], timeout: float) -> list[Finding]:
+    """The files that do not compile, apart from those that did not before the run either."""
+    errors = list(_errors(context, context.root, paths, timeout))
+    with TemporaryDirectory(prefix="modegate-") as name:
+        earlier = []
+        for error in errors:
+            if content := context.worktree.read(context.base_tree, error.path):
+                Path(name, error.path).parent.mkdir(parents=True, exist_ok=True)
+                Path(name, error.path).write_bytes(content)
+                earlier.append(error.path)
+        old = {(e.path, e.message) for e in _errors(context, Path(name), earlier, timeout)}
+    return [error for error in errors if (error.path, error.message) not in old]
+
+
+def _errors(
+    context: Context, folder: Path, paths: Sequence[str], timeout: float
+) -> Iterator[Finding]:
+    def run(command: str, **values: str | Sequence[str]) -> tuple[int, str]:
+        done = context.runner.run(command, timeout=timeout, placeholders=values, writable=outside)
+        return done.exit_code, done.output
+
+    outside = [] if folder == context.root else [folder]
+    if modules := {str(folder / path): path for path in paths if path.endswith(".py")}:
+        # The project's Python may know newer syntax than the one that runs Modegate.
+        python = interpreter(context.root) or sys.executable
+        command = "{python} -ISW ignore -c {script} {files}"
+        code, output = run(command, python=python, script=_COMPILE, files=list(modules))
+        if code:
+            raise CannotCheck(f"{python} could not compile the changed files: {output[-300:]}")
+        for name, (line, message) in json.loads(output).items():
+            yield Finding(modules[name], line, message, "SyntaxError:")
+
+    for path in paths if which("node") else ():
+        plain = path.endswith((".js", ".mjs", ".cjs"))
+        if plain and not _NEEDS_A_BUILD.search((folder / path).read_bytes()):
+            code, output = run("node --check {file}", file=str(folder / path))
+            if code and (found := re.search(r":(\d+)\n[\s\S]*?^SyntaxError: (.*)", output, re.M)):
+                yield Finding(path, int(found[1]), found[2], "SyntaxError:")
