@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from orchestrator.definitions.fields import Strict
 from orchestrator.errors import ModegateError
+from orchestrator.journal.home import state_home
 
 if TYPE_CHECKING:
     from orchestrator.definitions.artifacts import Plan
@@ -101,6 +102,7 @@ class Context:
     baseline: Mapping[str, Any] | None = None  # what `Gate.baseline` returned
     peers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # gate name -> options
     message: str | None = None  # the agent's last message, at a stop
+    home: str = field(default_factory=state_home)  # Modegate's state and keys
     progress: Callable[[str], None] = lambda text: None
 
 

@@ -98,6 +98,14 @@ class Shadow:
         with self._locked():
             self._save("frozen", {**entries, **(self._load("frozen") or {})})
 
+    def compose(self, entries: Entries) -> str:
+        with self._locked() as git:
+            index = self._folder / "composed"
+            index.unlink(missing_ok=True)
+            git = replace(git, env={**git.env, "GIT_INDEX_FILE": str(index)})
+            _set_entries(git, entries)
+            return git.line("write-tree", "--missing-ok")
+
     def snapshot(self, leftovers: Collection[str]) -> str:
         with self._locked() as git, ThreadPoolExecutor(1) as pool:
             disk = _Disk(self._root)

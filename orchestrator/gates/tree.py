@@ -43,6 +43,10 @@ class Worktree:
         """Every file of a fingerprint or a commit."""
         return self._shadow.reader.entries(tree)
 
+    def compose(self, entries: Entries) -> str:
+        """A readable tree of these entries, taken from fingerprints or commits."""
+        return self._shadow.compose(entries)
+
     def as_committed(self, tree: str, untouched: Sequence[str] = ()) -> Entries:
         """The entries that a commit of `tree` would have. See `committed.as_committed`."""
         files, nested = self.entries(tree), self.listing().nested
@@ -103,7 +107,10 @@ class Worktree:
         changes = list(self._compare(before, self.fingerprint()))
         if not changes:
             return []
-        untracked = set(self.listing().untracked)
+        listing = self.listing()
+        # A .gitignore that stays in force must stay in sight; one that hides itself is not obeyed.
+        untracked = {path for path in listing.untracked if not path.endswith(".gitignore")}
+        untracked.update(listing.hidden_ignores)
         folders = {path.rpartition("/")[0] for path in self.entries(before)}
         folders |= {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
         absorbed = {

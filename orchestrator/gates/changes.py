@@ -1,0 +1,57 @@
+"""Which changes somebody has vouched for, and how to show the others."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from orchestrator.gates.protocol import Context, Request, Result
+from orchestrator.gates.wording import counted, few
+from orchestrator.journal.chain import digest
+from orchestrator.policy.patterns import has_wildcard, matches
+
+
+class PatternIndex:
+    """Finds the patterns that cover a path without trying each one: plans can have thousands."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._by_start: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for pattern in patterns:
+            start = takewhile(lambda name: not has_wildcard(name), PurePosixPath(pattern).parts)
+            self._by_start[tuple(start)].append(pattern)
+
+    def covering(self, path: str) -> Iterator[str]:
+        names = PurePosixPath(path).parts
+        for depth in range(len(names) + 1):
+            yield from (p for p in self._by_start.get(names[:depth], ()) if matches(p, path))
+
+
+def unadopted(context: Context, since: str) -> dict[str, str]:
+    """The changes since a tree, without those that a person adopted as they now stand."""
+    changes = context.worktree.changes(since, context.tree)
+    return dict(change for change in changes.items() if change not in context.adopted)
+
+
+def is_allowed(context: Context, path: str) -> bool:
+    """Whether a person let this file, or a folder above it, be written."""
+    return not context.allowed_paths.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
+
+
+def described(changes: Mapping[str, str]) -> list[str]:
+    return [path if content else f"{path} (deleted)" for path, content in changes.items()]
+
+
+def refusal(
+    context: Context, summary: str, changes: Mapping[str, str], lines: Sequence[str], remedy: str
+) -> Result:
+    """A failure that a person can lift by adopting exactly these changes."""
+    title = f"Adopt changes to {counted(len(changes), 'file')}"
+    request = Request(f"adopt:{digest(changes)}", title, lines, changes)
+    reply = context.replies.get(request.subject)
+    if reply and not reply.granted:
+        person = f"{reply.actor} declined to adopt them: {reply.reason or 'no reason given'}"
+    else:
+        person = "If a person made or wants these changes, `modegate approve` adopts them."
+    return Result(
+        "failed", summary, [*few(lines), remedy, person], {"files": len(changes)}, request
+    )

@@ -1,0 +1,62 @@
+"""`command`: any shell command, which passes by exiting with 0."""
+
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from orchestrator.definitions.artifacts import Text
+from orchestrator.definitions.fields import Duration
+from orchestrator.gates.process import excerpt
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
+
+_PROGRAM = re.compile(r"(?:\w+=[\w./:-]*\s+)*([\w./+-]+)(?:\s|$)")
+_SHELL_WORDS = frozenset(
+    {".", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "read", "set"}
+    | {"trap", "type", "ulimit", "umask", "unset", "until", "wait", "while"}
+)
+
+
+class CommandOptions(Options):
+    run: Text = Field(description="Shell text; {changed} is the files that the run changed")
+    timeout: Duration = 600
+
+
+class CommandGate(Gate[CommandOptions]):
+    options_model = CommandOptions
+    slow = True
+    needs_tree = False
+
+    def check(self, context: Context) -> Result:
+        placeholders = {}
+        if "{changed}" in self.options.run:
+            placeholders["changed"] = _changed(context)
+            if not placeholders["changed"]:
+                return Result("passed", "no file has changed, so there was nothing to check")
+        done = context.runner.run(
+            self.options.run, timeout=self.options.timeout, placeholders=placeholders
+        )
+        summary = f"`{self.options.run}` exited with {done.exit_code}"
+        facts = {"exit_code": done.exit_code}
+        if done.exit_code == 0:
+            return Result("passed", summary, facts=facts)
+        return Result("failed", summary, excerpt(done.output), facts)
+
+    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+        match = _PROGRAM.match(self.options.run)
+        if not match or match[1] in _SHELL_WORDS or "PATH=" in match[0]:
+            return None
+        program = match[1]
+        if shutil.which(root / program if "/" in program else program):
+            return None
+        return f"`{program}` was not found. Install it, or correct the gate's `run`."
+
+
+def _changed(context: Context) -> list[str]:
+    if not context.tree:
+        raise CannotCheck("{changed} needs a git repository; run `git init` here")
+    changes = context.worktree.changes(context.base_tree, context.tree)
+    return [path for path, content in changes.items() if content]

@@ -1,0 +1,27 @@
+"""`scope`: every change since the run began was planned, or allowed by a person (G1, G6)."""
+
+from orchestrator.gates.changes import PatternIndex, described, is_allowed, refusal, unadopted
+from orchestrator.gates.protocol import Context, Gate, Options, Result
+from orchestrator.gates.wording import counted
+from orchestrator.policy.paths import Places
+
+
+class ScopeGate(Gate[Options]):
+    def check(self, context: Context) -> Result:
+        places = Places(context.root, context.home, context.config)
+        planned = PatternIndex(context.plan.files if context.plan else ["**"])
+        changes = unadopted(context, context.base_tree)
+        stray, lines = {}, []
+        for (path, content), shown in zip(changes.items(), described(changes), strict=True):
+            if places.protected(str(context.root / path)):
+                lines.append(f"{shown}: protected, so only a person may change it")
+            elif not (any(planned.covering(path)) or is_allowed(context, path)):
+                lines.append(f"{shown}: not in the approved plan")
+            else:
+                continue
+            stray[path] = content
+        if not stray:
+            return Result("passed", f"{counted(len(changes), 'file')} changed, all within scope")
+        summary = f"{counted(len(stray), 'file')} changed out of scope"
+        replan = ", or go back and submit a plan that names the files" if context.plan else ""
+        return refusal(context, summary, stray, lines, f"Undo these changes{replan}.")
