@@ -70,7 +70,7 @@ class Statement(BaseModel):
 
 
 class Comparison:
-    """A commit beside a sealed tree. Matching needs the commit alone, so a shallow clone will do."""
+    """A commit beside a sealed tree. Matching needs no history: a shallow clone will do."""
 
     def __init__(self, git: Git, statement: Statement, commit: str, seal_text: bytes) -> None:
         self._git = git

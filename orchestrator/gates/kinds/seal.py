@@ -1,6 +1,6 @@
 """`seal`: the run ends with a signed statement of what was checked, and on which tree.
 
-The engine signs at the finish, after the rechecks. As a gate, this only proves that it will be able.
+The engine signs at the finish, after the rechecks. The gate only proves that the key is usable.
 """
 
 from collections.abc import Mapping, Sequence
