@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from orchestrator.gates.protocol import CannotCheck
 
 _REQUIREMENTS = re.compile(r"(^|/)[^/]*requirements[^/]*\.txt$|(^|/)requirements/[^/]+\.txt$")
+_PINNED = re.compile(r"^ *(?:[\w.-]+(?:\[.*\])? *[=>~]=|-r )", re.M)
 # Each lock file's ecosystem, and what it holds once it pins anything but the project itself.
 _LOCKS = {
     "uv.lock": ("PyPI", "registry ="),
@@ -57,21 +59,21 @@ class Dependency:
 
 
 class Inventory:
-    """A project's manifests and lock files. `read` gives a file's text."""
+    """A project's manifests and lock files. `read` gives a file's content."""
 
-    def __init__(self, paths: Iterable[str], read: Callable[[str], str]) -> None:
+    def __init__(self, paths: Iterable[str], read: Callable[[str], bytes]) -> None:
         self.locks: dict[str, str] = {}  # path -> ecosystem, for those that pin something
         self.declared: list[Dependency] = []
         self._pins: dict[str, str] = {}
         for path in sorted(filter(is_manifest, paths)):
-            text = read(path)
+            text = _text(path, read(path))
             try:
                 self.declared += _declared(path, text)
             except (ValueError, TypeError, AttributeError) as error:
                 raise CannotCheck(f"{path} cannot be read ({error}); correct it") from error
             ecosystem, sign = _LOCKS.get(_name(path), ("", ""))
             if is_requirements(path):
-                ecosystem, text = "PyPI", " ".join(re.findall(r"(?m)^[\w.\[\],-]+ *[=>~]=", text))
+                ecosystem, text = "PyPI", " ".join(_PINNED.findall(text))
             if ecosystem and text and sign in text:
                 self.locks[path] = ecosystem
                 self._pins[ecosystem] = f"{self._pins.get(ecosystem, '')} {_plain(text)}"
@@ -93,6 +95,15 @@ def is_requirements(path: str) -> bool:
 def is_manifest(path: str) -> bool:
     known = _name(path) in {*_LOCKS, *_OPAQUE, *_PARSERS} or is_requirements(path)
     return known and not _FOREIGN.search(path)
+
+
+def _text(path: str, content: bytes) -> str:
+    if is_requirements(path) and content.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise CannotCheck(
+            f"{path} starts with a byte order mark, which makes osv-scanner overlook packages; "
+            "save it as UTF-8 without one"
+        )
+    return content.decode("utf-8-sig", "replace")
 
 
 def _name(path: str) -> str:

@@ -13,7 +13,7 @@ from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
 from orchestrator.gates.reports.finding import Severity, at_least
 from orchestrator.gates.reports.osv import Advisory, read_osv
 from orchestrator.gates.reports.produce import ReportOptions, missing_program, produce
-from orchestrator.gates.sources import ProjectFiles, project_paths, regular_files, text_of
+from orchestrator.gates.sources import ProjectFiles, project_paths, regular_files
 from orchestrator.gates.wording import few
 
 _SCAN = "osv-scanner scan source --offline --format json --lockfile {lockfiles}"
@@ -135,14 +135,13 @@ class DependenciesGate(Gate[DependenciesOptions]):
 
 
 def _on_disk(root: Path) -> Inventory:
-    def read(path: str) -> str:
-        return (root / path).read_text("utf-8-sig", "replace")
-
-    return Inventory(regular_files(root, filter(is_manifest, project_paths(root))), read)
+    paths = regular_files(root, filter(is_manifest, project_paths(root)))
+    return Inventory(paths, lambda path: (root / path).read_bytes())
 
 
 def _in_tree(context: Context, tree: str) -> Inventory:
-    return Inventory(context.worktree.entries(tree), lambda path: text_of(context, tree, path))
+    worktree = context.worktree
+    return Inventory(worktree.entries(tree), lambda path: worktree.read(tree, path) or b"")
 
 
 def _added(context: Context, dependencies: list[Dependency]) -> list[Dependency]:

@@ -38,7 +38,9 @@ class ReproductionGate(Gate[ReportOptions]):
             advice = "only tests may change before a reproduction; restore it and submit again"
             raise ArtifactRefused(few([f"{path} has changed: {advice}" for path in edited]))
         naming, cases = Naming(context, context.tree), self._cases(context)
-        selected = {name: naming.select(name, cases) for name in artifact.tests}
+        # Where a build fails, the report blames no file in particular.
+        unbuilt = [c for c in cases if c.failing and not c.titles and c.group not in naming.paths]
+        selected = {name: naming.select(name, cases) or unbuilt for name in artifact.tests}
         problems = [problem for name in selected if (problem := _flaw(name, selected[name]))]
         if problems:
             raise ArtifactRefused(few(problems))

@@ -54,7 +54,8 @@ class TestsGate(Gate[ReportOptions]):
         comparison = _Comparison(context, run.cases)
         failures, known = comparison.failures()
         weakened, unproven = list(comparison.weakened()), list(comparison.unproven())
-        facts = {**Counter(case.outcome for case in run.cases), "already_failing": len(known)}
+        facts: dict[str, int] = dict(Counter(str(case.outcome) for case in run.cases))
+        facts["already_failing"] = len(known)
         ran = sum(case.outcome in ("passed", "failed") for case in run.cases)
 
         problems = {

@@ -1,0 +1,127 @@
+import json
+import shutil
+
+import pytest
+
+from orchestrator.gates.protocol import CannotCheck
+from tests.support.gates import Repo, gate
+from tests.support.tools import CRITICAL, advisory_database, need, said, watch
+
+OWN_COMMAND = "osv-scanner scan source --offline --format json --output {report} -r ."
+PACKAGES = {
+    "scored": CRITICAL,
+    "labelled": {"database_specific": {"severity": "CRITICAL"}},
+    "moderate": {"database_specific": {"severity": "MODERATE"}},
+    "unrated": {},
+}
+
+
+@pytest.fixture(params=[{}, {"run": OWN_COMMAND}], ids=["built in", "own command"])
+def scanned(request, tmp_path, monkeypatch):
+    need(monkeypatch, "osv-scanner")
+    advisory_database(monkeypatch, tmp_path, "PyPI", PACKAGES)
+    return lambda files: watch(tmp_path, files, "dependencies", **request.param)
+
+
+@pytest.mark.service
+def test_lesser_and_old_unrated_advisories_only_warn(scanned):
+    watched = scanned({"requirements.txt": "unrated==1.0\n"})
+    text = said(watched.check({"requirements.txt": "unrated==1.0\nmoderate==1.0\nscored==2.0.0\n"}))
+    assert text.startswith("passed")
+    assert "warning: requirements.txt: unrated 1.0 has TEST-unrated (unrated, fixed in 2" in text
+    assert "moderate 1.0 has TEST-moderate (medium" in text
+
+
+@pytest.mark.service
+@pytest.mark.parametrize("name", ["scored", "labelled"])
+def test_g3_a_critical_advisory_fails_however_old(scanned, name):
+    text = said(scanned({"api/requirements-dev.txt": f"{name}==1.0\r\n"}).check())
+    assert text.startswith("failed")
+    assert f"TEST-{name} (critical" in text
+
+
+@pytest.mark.service
+@pytest.mark.parametrize("before", [{}, {"requirements.txt": "unrated==0.9\n"}])
+def test_g3_an_unrated_advisory_fails_on_what_the_run_added_or_changed(scanned, before):
+    assert scanned(before).check({"requirements.txt": "unrated==1.0\n"}).status == "failed"
+
+
+@pytest.mark.service
+@pytest.mark.parametrize(
+    ("edits", "told"),
+    [
+        ({"requirements.txt": "fine==1.0\nscored\n"}, "scored is in no lock file"),
+        ({"pyproject.toml": '[project]\ndependencies = ["scored==1"]'}, "scored is in no lock"),
+        ({"osv-scanner.toml": '[[IgnoredVulns]]\nid = "TEST-scored"'}, "osv-scanner.toml"),
+    ],
+)
+def test_g3_a_dependency_cannot_be_kept_from_the_scanner(scanned, edits, told):
+    text = said(scanned({"requirements.txt": "fine==1.0\n"}).check(edits))
+    assert text.startswith("failed")
+    assert told in text
+
+
+@pytest.mark.service
+def test_included_requirements_are_scanned(scanned):
+    files = {"requirements.txt": "-r base.txt\n", "base.txt": "scored==1.0\n"}
+    assert "TEST-scored" in said(scanned(files).check())
+
+
+@pytest.mark.service
+def test_g3_a_missing_database_is_an_error_not_an_empty_list(scanned, tmp_path):
+    shutil.rmtree(tmp_path / "osv")
+    with pytest.raises(CannotCheck, match=r"--download-offline-databases.*skip: REASON"):
+        scanned({"requirements.txt": "scored==1.0\n"}).check()
+
+
+@pytest.mark.service
+def test_an_npm_lock_file_is_scanned(tmp_path, monkeypatch):
+    need(monkeypatch, "osv-scanner")
+    advisory_database(monkeypatch, tmp_path, "npm", PACKAGES)
+    manifest = {"dependencies": {"scored": "^1.0.0"}}
+    packages = {"": manifest, "node_modules/scored": {"version": "1.0.0"}}
+    lock = {"lockfileVersion": 3, "packages": packages}
+    files = {"package.json": json.dumps(manifest), "package-lock.json": json.dumps(lock)}
+    text = said(watch(tmp_path, files, "dependencies").check())
+    assert "package-lock.json: scored 1.0.0 has TEST-scored (critical" in text
+
+
+def test_g3_a_scanner_that_fails_with_nothing_to_show_is_an_error(tmp_path):
+    run = """echo '{"results": []}'; exit 1"""  # as pip-audit exits when it has no network
+    with pytest.raises(CannotCheck, match="scan is incomplete"):
+        watch(tmp_path, {"requirements.txt": "a==1\n"}, "dependencies", run=run).check()
+
+
+def test_a_project_with_no_dependencies_needs_no_scanner(tmp_path):
+    files = {
+        "pyproject.toml": '[project]\nname = "a"\ndependencies = []\n',
+        "setup.cfg": "[options]\ninstall_requires =\npython_requires = >=3\n",
+        "requirements.txt": "# None yet\n",
+        "package.json": "{}",
+        "package-lock.json": '{"packages": {"": {"version": "1.0.0"}}}',
+        "go.mod": "module example.com/a\n",
+        "Cargo.lock": '[[package]]\nname = "a"\nversion = "0.1.0"\n',
+    }
+    watched = watch(tmp_path, files, "dependencies")
+    assert watched.gate.obstacle(watched.repo.root, {}) is None
+    assert said(watched.check()) == "passed: the project has no dependencies"
+
+
+@pytest.mark.parametrize(
+    ("files", "obstacle"),
+    [
+        ({"requirements.txt": "a==1\n"}, "osv-scanner is not installed"),
+        ({"pyproject.toml": '[project]\ndependencies = ["a"]\n'}, "pin versions in a lock file"),
+        ({"setup.py": "setup(install_requires=NEEDS)"}, "pin versions in a lock file"),
+        ({"requirements.txt": "\ufeffa==1\n"}, "byte order mark"),
+        ({"requirements.txt": "a==1\n".encode("utf-16")}, "byte order mark"),
+        ({"package.json": "{,"}, "package.json cannot be read"),
+    ],
+)
+def test_what_is_missing_is_said_before_and_at_the_check(tmp_path, monkeypatch, files, obstacle):
+    repo = Repo(tmp_path, files)
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert obstacle in gate("dependencies").obstacle(repo.root, {})
+    with pytest.raises(CannotCheck, match=obstacle):
+        gate("dependencies").check(repo.context())
