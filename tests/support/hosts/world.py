@@ -12,6 +12,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -70,6 +71,19 @@ class World:
     def ask(self, host, prompt, *options, cwd, **keywords):
         """One headless run of a host, which must succeed."""
         return self.run([*self.use(host).command(prompt), *options], cwd=cwd, **keywords)
+
+    def play(self, host, script, *options, cwd, prompt="", **keywords):
+        """One headless run in which the model follows `script`, which must reach its end."""
+        marker, ended = f"ZEBRA{uuid.uuid4().hex}", []
+
+        def whole(heard):
+            yield from script(heard)
+            ended.append(True)
+
+        self.model.on(marker, whole)
+        done = self.ask(host, f"{prompt} {marker}".strip(), *options, cwd=cwd, **keywords)
+        assert ended, f"the script did not reach its end:\n{done.stdout}\n{done.stderr}"
+        return done
 
     def modegate(self, *arguments, cwd, **keywords):
         """A command typed by a person. Scripts may call this while a host runs."""

@@ -1,0 +1,112 @@
+"""Commands that connect Modegate to a project's hosts."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from orchestrator.cli.output import Json, print_json, say
+from orchestrator.engine.presence import find_root
+from orchestrator.errors import BadInput
+from orchestrator.hosts.protocol import ADAPTERS
+
+if TYPE_CHECKING:
+    from orchestrator.hosts.setup.install import Changed
+    from orchestrator.hosts.setup.site import Site
+
+Hosts = Annotated[
+    list[str] | None,
+    typer.Option("--host", metavar="HOST", help=f"One of {', '.join(ADAPTERS)}. Repeatable."),
+]
+Resident = Annotated[
+    bool, typer.Option("--resident", help="Have the running MCP server decide tool calls.")
+]
+MARKS = {"ok": "ok", "warning": "warn", "failed": "FAIL"}
+
+
+def init(hosts: Hosts = None, resident: Resident = False, as_json: Json = False) -> None:
+    """Turn Modegate on in this project, for the hosts that are installed or named."""
+    from orchestrator.hosts.setup.project import set_up
+
+    site = _site(resident)
+    done = set_up(site, hosts or [])
+    if as_json:
+        print_json({**asdict(done), "changed": _as_json(done.changed)})
+        return
+    say(f"Modegate is set up for {', '.join(done.hosts)} in {site.root}")
+    _show_changes(done.changed, site.root)
+    _section("Gate commands, in .modegate/config.yaml", _gate_lines(done.gates))
+    _section("Notes", done.notes)
+    _section("Next", [*done.next_steps, "`modegate doctor` proves that the hook is live."])
+
+
+def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
+    """Remove what `init` added to the hosts' settings. Your config and the record stay."""
+    from orchestrator.hosts.setup import install
+
+    site = _site()
+    changed = install.uninstall(site, hosts or list(install.INSTALLERS))
+    if as_json:
+        print_json({"changed": _as_json(changed)})
+    elif changed:
+        say(f"Modegate is removed from {site.root}. Restart any session that is open there.")
+        _show_changes(changed, site.root)
+    else:
+        say(f"Modegate is not set up in {site.root}, so there was nothing to remove.")
+
+
+def doctor(hosts: Hosts = None, as_json: Json = False) -> None:
+    """Prove that each host's hook denies, and check what else a run needs."""
+    from orchestrator.hosts.setup.doctor import examine
+
+    report = examine(_site(), hosts or [])
+    rows = [{"subject": name, **asdict(each)} for name, found in report.items() for each in found]
+    failed = sum(row["state"] == "failed" for row in rows)
+    if as_json:
+        print_json({"ok": not failed, "checks": rows})
+    else:
+        for name, findings in report.items():
+            say(name)
+            for found in findings:
+                say(f"  {MARKS[found.state]:<5} {found.check}: {found.detail}")
+                if found.fix:
+                    say(f"        {found.fix}")
+        say(f"\nFailed checks: {failed}." if failed else "\nNo check failed.")
+    if failed:
+        raise typer.Exit(1)
+
+
+def mcp() -> None:
+    """Serve the mode tool over stdin and stdout. A host starts this."""
+    from orchestrator.hosts.server import serve
+
+    serve()
+
+
+def _site(resident: bool = False) -> "Site":
+    from orchestrator.hosts.setup.site import Site
+
+    root = Path(find_root(os.getcwd()))
+    if root == Path.home().resolve():
+        raise BadInput("This is your home folder. Run the command inside a project.")
+    return Site(root, resident)
+
+
+def _as_json(changed: "list[Changed]") -> list[dict[str, str]]:
+    return [{**asdict(change), "path": str(change.path)} for change in changed]
+
+
+def _show_changes(changed: "list[Changed]", root: Path) -> None:
+    lines = [f"{c.action} {os.path.relpath(c.path, root)}: {c.what}" for c in changed]
+    _section("Files", lines or ["all were up to date"])
+
+
+def _gate_lines(gates: dict[str, dict[str, Any]]) -> list[str]:
+    return [f"{name}: {gate.get('run') or 'skipped'}" for name, gate in gates.items()]
+
+
+def _section(title: str, lines: list[str]) -> None:
+    if lines:
+        say("\n".join(["", title, *(f"  {line}" for line in lines)]))

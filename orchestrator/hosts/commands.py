@@ -1,0 +1,118 @@
+"""What a person can type inside the agent: `/mode`, `/modes`, `/approve`, `/reject`, shortcuts.
+
+A host may keep a `/word` for itself, so a message that is just `modegate approve`, `modegate
+modes`, `modegate mode NAME` or `modegate reject [--reason TEXT]` works too.
+"""
+
+import re
+from collections.abc import Mapping
+
+from orchestrator.engine import people
+from orchestrator.engine.core import Engine
+from orchestrator.engine.seats import Caller
+from orchestrator.errors import ModegateError, Refused
+from orchestrator.hosts.lifecycle import GATE_SECONDS, engine_for
+from orchestrator.hosts.origin import doubt
+from orchestrator.hosts.protocol import Event, Reply, adapter_for
+
+COMMANDS = {
+    "mode": "Switch Modegate's mode, or turn it off",
+    "modes": "List Modegate's modes",
+    "approve": "Approve what the agent is waiting for",
+    "reject": "Reject what the agent is waiting for, with a reason",
+}
+_SLASHED = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+# Strict, because a question such as "modegate approve fails, why?" begins the same way.
+_SPELLED = re.compile(
+    r"modegate +(?:(approve|reject|modes|mode)|(mode) +([\w.-]+)|(reject) +--reason[ =]+(.+))",
+    re.DOTALL,
+)
+
+
+def obey(event: Event, caller: Caller, home: str, environ: Mapping[str, str]) -> Reply:
+    """Carry out the prompt if it is one of our commands. Otherwise the reply is empty."""
+    if not (parsed := _parse(event)):
+        return Reply()
+    word, rest = parsed
+    try:
+        with engine_for(caller, home, seconds=GATE_SECONDS) as engine:
+            if word not in COMMANDS:
+                if word not in (shortcuts := _shortcuts(engine)):
+                    return Reply()
+                word, rest = "mode", f"{shortcuts[word]} {rest}"
+            if why := doubt(event, home, environ):
+                raise Refused(
+                    f"Only a person may give this command, and {why}. "
+                    "A person can give it to `modegate` in a terminal of their own."
+                )
+            return _carry_out(people.Person(engine, event.host, caller), caller, word, rest)
+    except ModegateError as error:
+        return Reply(block=f"Modegate: {error}")
+
+
+def _parse(event: Event) -> tuple[str, str] | None:
+    text = event.text.strip()
+    if spelled := _SPELLED.fullmatch(text):
+        word, *rest = filter(None, spelled.groups())
+        return word, "".join(rest)
+    slashed = _SLASHED.fullmatch(text)
+    if slashed and not adapter_for(event.host).has_command(slashed[1], event):
+        return slashed[1], slashed[2] or ""
+    return None
+
+
+def _shortcuts(engine: Engine) -> dict[str, str]:
+    try:
+        return engine.catalog().shortcuts()
+    except ModegateError:  # The command may well be the host's, and no concern of ours (G9).
+        return {}
+
+
+def _carry_out(person: people.Person, caller: Caller, word: str, rest: str) -> Reply:
+    """A blocked prompt is shown to the person, and costs no call to the model."""
+    if word in ("approve", "reject"):
+        return _answer(person, word == "approve", rest)
+    if word == "modes" or not rest:
+        return Reply(block=_listing(person.engine, caller))
+    name, task = [*rest.split(maxsplit=1), ""][:2]
+    if name == "off" or task == "off":
+        return Reply(block=f"Modegate: {person.mode_off()}")
+    if not (outcome := person.set_mode(name)).ok:
+        raise Refused(outcome.message)
+    said = f"Modegate: {_active(person.engine, caller)} mode is on."
+    return Reply(block=said) if task in ("", "on") else Reply(notice=said, context=said)
+
+
+def _answer(person: people.Person, granted: bool, reason: str) -> Reply:
+    """The prompt goes on to the agent, which has been waiting for it."""
+    run, requests = person.questions()
+    person.answer(run, requests, granted, reason)
+    verb = "approved" if granted else "rejected"
+    titles = "; ".join(request.data["title"] for request in requests)
+    details = [f"  {line}" for request in requests for line in request.data["lines"]]
+    onward = (
+        "Make the call that was waiting for this again."
+        if granted
+        else f"The reason: {reason or 'none was given'}. The mode is as it was."
+    )
+    return Reply(
+        notice="\n".join([f"Modegate: you {verb}: {titles}", *details]),
+        context=f"Modegate: the person {verb}: {titles}\n{onward}",
+    )
+
+
+def _active(engine: Engine, caller: Caller) -> str | None:
+    seat = engine.guard.seat(caller)
+    return seat.mode if seat else None
+
+
+def _listing(engine: Engine, caller: Caller) -> str:
+    seat = engine.guard.seat(caller)
+    modes = engine.ledger.load(seat.row.id).snapshot["modes"] if seat else engine.catalog().modes()
+    active, width = seat and seat.mode, max(map(len, modes), default=0)
+    lines = [
+        f"{'*' if name == active else ' '} {name:<{width}}  {mode['description']}"
+        + ("" if mode["advertised"] else " (hidden from agents)")
+        for name, mode in sorted(modes.items())
+    ]
+    return "\n".join([f"Modegate: {f'{active} mode is' if active else 'no mode is'} on.", *lines])

@@ -1,0 +1,123 @@
+"""What Modegate does about each kind of event, whichever host sent it."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.engine import presence
+from orchestrator.hosts import traces
+from orchestrator.hosts.protocol import CALL, HEARD, PROMPT, RAN, START, Reply
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from orchestrator.engine.guard import Guard
+    from orchestrator.engine.seats import Caller
+    from orchestrator.hosts.protocol import Event
+
+COMMAND_STARTS = ("/", "modegate ")
+
+
+def handle(event: Event, home: str, environ: Mapping[str, str]) -> Reply:
+    """With no run open, this loads nothing of the engine unless the event could open one."""
+    _note_firing(event, home)
+    reply = Reply()
+    if event.kind == PROMPT and event.text.lstrip().startswith(COMMAND_STARTS):
+        from orchestrator.hosts.commands import obey
+
+        reply = obey(event, _caller(event), home, environ)
+    elif event.fresh and _config_may_set(b"default_workflow", event):
+        from orchestrator.hosts.lifecycle import start_default
+
+        reply = start_default(_caller(event), home)
+    folders = [event.cwd, event.project_dir or event.cwd]
+    if not reply.block and presence.may_be_governed(home, event.session, folders):
+        reply = _govern(event, home, reply)
+    elif event.kind == START and _config_may_set(b"baseline", event):
+        from orchestrator.hosts.lifecycle import baseline_text
+
+        reply.context = reply.context or baseline_text(_caller(event), home)
+    if not (event.kind == CALL and reply.block):
+        _leave_traces(event, home, reply)
+    return reply
+
+
+def _caller(event: Event) -> Caller:
+    from orchestrator.engine.seats import Caller
+
+    return Caller(
+        event.session,
+        event.cwd,
+        agent=event.agent,
+        agent_type=event.agent_type,
+        host=event.host,
+        project_dir=event.project_dir,
+    )
+
+
+def _govern(event: Event, home: str, reply: Reply) -> Reply:
+    from orchestrator.engine.guard import Guard
+
+    guard, caller = Guard(home), _caller(event)
+    try:
+        if event.kind == CALL:
+            return _decide(guard, caller, event)
+        if event.kind == RAN:
+            guard.confirm(caller, event.call_id or "")
+        elif event.kind == HEARD:
+            guard.end_batch(caller)
+        elif event.kind in (START, PROMPT):
+            if event.kind == PROMPT:
+                guard.end_batch(caller)
+            reply.context = "\n\n".join(filter(None, (reply.context, guard.guidance(caller))))
+        elif guard.seat(caller):
+            from orchestrator.hosts.lifecycle import check_stop
+
+            return check_stop(caller, home, event.text)
+        return reply
+    finally:
+        guard.close()
+
+
+def _decide(guard: Guard, caller: Caller, event: Event) -> Reply:
+    from orchestrator.policy.tools import Call
+
+    call = Call(event.tool, event.input, event.cwd, event.native, event.call_id)
+    decision = guard.decide(caller, call, can_ask=event.can_ask, batch=event.batch)
+    changes = {"command": decision.command} if decision.command else None
+    if decision.verdict == "allow":
+        return Reply(changes=changes)
+    if decision.verdict == "ask":
+        return Reply(ask=decision.reason, changes=changes)
+    return Reply(block=decision.reason or "Modegate denied this call.")
+
+
+def _leave_traces(event: Event, home: str, reply: Reply) -> None:
+    if event.kind == CALL and event.tool == "mode":
+        from orchestrator.hosts.tickets import issue
+
+        reply.changes = issue(home, _caller(event), event)
+    elif event.kind == START and event.agent:
+        traces.leave(home, traces.SUBAGENTS, event.agent, event.agent_type)
+    for text in event.scheduled:
+        if text.lstrip().startswith(COMMAND_STARTS):
+            traces.leave(home, traces.SCHEDULED, text.split())
+
+
+def _note_firing(event: Event, home: str) -> None:
+    try:
+        root = presence.find_root(event.project_dir or event.cwd)
+        traces.touch(home, traces.FIRED, (event.host, root))
+    except OSError:  # Only `doctor` reads this, so it is no reason to refuse.
+        pass
+
+
+def _config_may_set(key: bytes, event: Event) -> bool:
+    """A quick look, to spare most sessions the loading of every definition."""
+    config = os.path.join(presence.find_root(event.cwd), ".modegate", "config.yaml")
+    try:
+        with open(config, "rb") as file:
+            return any(key in line.partition(b"#")[0] for line in file)
+    except OSError:
+        return False

@@ -1,0 +1,45 @@
+"""The installed hook, run by its path: `PYTHON -IS launch.py HOST`.
+
+`status --prompt` in place of HOST prints a host's status line.
+
+Those flags skip site-packages, which most calls never need. Python compiles this file on every
+call, so it stays short.
+"""
+
+import os
+import sys
+
+
+class SiteOnDemand:
+    """The last finder to be asked: it adds site-packages, once, and looks again."""
+
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):  # type: ignore[no-untyped-def]
+        import site
+        from importlib.machinery import PathFinder
+
+        sys.meta_path.remove(cls)
+        site.main()
+        return PathFinder.find_spec(name, path)
+
+
+if __name__ == "__main__":
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+    sys.meta_path.append(SiteOnDemand)
+    try:
+        if sys.argv[1] == "status":
+            from orchestrator.hosts.status_line import show
+
+            status = show()
+        else:
+            from orchestrator.hosts.hook import main
+
+            status = main(sys.argv[1])
+    except Exception as error:
+        sys.stderr.write(
+            f"Modegate's hook cannot start ({error!r}). A person can reinstall Modegate and run "
+            "`modegate init`, or remove the hook with `modegate uninstall`.\n"
+        )
+        # 2 refuses. Refusing a prompt or a stop would only trap the person or loop the agent.
+        status = 2 if b'"tool_name"' in sys.stdin.buffer.read() else 1
+    sys.exit(status)

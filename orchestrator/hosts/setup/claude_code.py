@@ -1,0 +1,142 @@
+"""Setting up Claude Code.
+
+Hooks go in `settings.local.json`: it is not meant to be committed, and unlike `settings.json`
+it also holds for a session started in a subfolder or in another worktree.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.gates.registry import option_models
+from orchestrator.hosts.claude_code import COMMAND_MARK, EVENTS, OWN_COMMANDS
+from orchestrator.hosts.commands import COMMANDS
+from orchestrator.hosts.common_format import MODE_TOOL
+from orchestrator.hosts.protocol import CALL, HEARD, RAN, SERVER
+from orchestrator.hosts.setup import edits, hook_table, site
+from orchestrator.hosts.setup.edits import Edit, Settings, in_json
+from orchestrator.hosts.setup.installer import Finding, Installer
+
+# Commands that the host answers itself, before any hook. A file of ours would only hide them.
+BUILT_IN = (*OWN_COMMANDS, "clear", "compact", "config", "exit", "help", "init", "model", "plan")
+RESIDENT_FIELDS = (
+    *("hook_event_name", "session_id", "cwd", "agent_id", "agent_type", "permission_mode"),
+    *("tool_name", "tool_input", "tool_use_id"),
+)
+COMMAND_FILE = """\
+---
+description: {description}
+disable-model-invocation: true
+---
+<!-- {mark}, so that Claude Code passes this command to Modegate's hook. -->
+The person typed `/{name} $ARGUMENTS`. Follow the note that Modegate added to this message.
+If there is none, the command had no effect: say so, and suggest `modegate doctor`.
+"""
+
+
+class ClaudeCode(Installer):
+    name = "claude-code"
+    program = "claude"
+    folder = ".claude"
+    next_steps = "Start a new session in this folder, then type `/mode plan`."
+    can_be_resident = True
+
+    @property
+    def _local(self) -> Path:
+        return self.site.root / ".claude/settings.local.json"
+
+    def edits(self) -> list[Edit]:
+        return [self._settings(), self._server(), *self._commands()]
+
+    def _settings(self) -> Edit:
+        private = not self.site.tracks(self._local)
+        handlers = hook_table.command_handlers(EVENTS, site.hook_command(self.name, private))
+        for event, kind in EVENTS.items():
+            if self.site.resident and kind in (CALL, RAN, HEARD):
+                handler = hook_table.resident_handler(handlers[event], self.name, RESIDENT_FIELDS)
+                handlers[event] = handler
+        line = site.quoted([*(site.launcher() if private else ["modegate"]), "status", "--prompt"])
+
+        def add(settings: Settings) -> None:
+            hook_table.set_handlers(settings, handlers)
+            edits.include(settings, "enabledMcpjsonServers", item=SERVER)
+            edits.include(settings, "permissions", "allow", item=MODE_TOOL)
+            if _has_our_status_line(settings) or not self._setting("statusLine"):
+                settings["statusLine"] = {"type": "command", "command": line, "refreshInterval": 2}
+
+        def remove(settings: Settings) -> None:
+            hook_table.set_handlers(settings, {})
+            edits.exclude(settings, "enabledMcpjsonServers", item=SERVER)
+            edits.exclude(settings, "permissions", "allow", item=MODE_TOOL)
+            if _has_our_status_line(settings):
+                del settings["statusLine"]
+
+        return Edit(self._local, "hooks and settings", in_json(add), in_json(remove), private)
+
+    def _server(self) -> Edit:
+        path = self.site.root / ".mcp.json"
+        private = not site.is_on_path() and self.site.may_keep_private(path)
+        program, *arguments = site.server_command(private)
+        entry = {"command": program, "args": arguments, "alwaysLoad": True}
+        add = in_json(lambda settings: edits.put(settings, "mcpServers", SERVER, value=entry))
+        remove = in_json(lambda settings: edits.drop(settings, "mcpServers", SERVER))
+        return Edit(path, "the mode tool", add, remove, private)
+
+    def _commands(self) -> Iterator[Edit]:
+        """The interactive screen drops a `/command` that has no file."""
+        folder = self.site.root / ".claude/commands"
+        catalog = Catalog(self.site.root, option_models())
+        modes = catalog.modes()
+        shortcuts = {word: n for word, n in catalog.shortcuts().items() if modes[n]["advertised"]}
+        wanted = {word: f"Switch to {name} mode" for word, name in shortcuts.items()} | COMMANDS
+        for name in sorted({*wanted, *(path.stem for path in folder.glob("*.md"))}):
+            text = ""  # for a mode that has gone since the last `init`
+            if name in wanted and name not in BUILT_IN:
+                text = COMMAND_FILE.format(name=name, description=wanted[name], mark=COMMAND_MARK)
+            yield edits.whole_file(folder / f"{name}.md", f"/{name}", text, COMMAND_MARK)
+
+    def _sources(self) -> list[Path]:
+        """The files that Claude Code reads here, the one that wins first."""
+        user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        main = self.site.worktrees()[0] / ".claude/settings.local.json"
+        return [self._local, main, self._local.with_name("settings.json"), user / "settings.json"]
+
+    def _setting(self, key: str) -> Any:
+        values = (edits.load(path).get(key) for path in self._sources())
+        return next((value for value in values if value is not None), None)
+
+    def _hooked(self) -> Settings:
+        sources = (edits.load(path) for path in self._sources()[:2])
+        return next((s for s in sources if hook_table.handler_for(s, "PreToolUse")), {})
+
+    def installed_hook(self) -> str | None:
+        event = "SessionStart" if self.is_resident() else "PreToolUse"
+        return hook_table.handler_for(self._hooked(), event).get("command")
+
+    def is_resident(self) -> bool:
+        return "server" in hook_table.handler_for(self._hooked(), "PreToolUse")
+
+    def installed_server(self) -> list[str] | None:
+        entry = edits.get(edits.load(self.site.root / ".mcp.json"), "mcpServers", SERVER)
+        return [entry["command"], *entry.get("args", [])] if entry else None
+
+    def write_payload(self, session: str, folder: Path, file: str) -> dict[str, Any]:
+        call = {"tool_name": "Write", "tool_input": {"file_path": str(folder / file)}}
+        return {"hook_event_name": "PreToolUse", "session_id": session, "cwd": str(folder), **call}
+
+    def findings(self) -> Iterator[Finding]:
+        if hooked := self._hooked():
+            yield from hook_table.check_table(hooked, EVENTS, self.name)
+        if self._setting("disableAllHooks"):
+            fix = "Remove `disableAllHooks` from Claude Code's settings."
+            yield Finding("trust", "failed", "all hooks are turned off", fix)
+        if SERVER in (self._setting("disabledMcpjsonServers") or ()):
+            fix = f"Remove `{SERVER}` from `disabledMcpjsonServers` in Claude Code's settings."
+            yield Finding("trust", "failed", "the mode tool is turned off", fix)
+
+
+def _has_our_status_line(settings: Settings) -> bool:
+    command = str(edits.get(settings, "statusLine", "command")).replace('"', "").replace("'", "")
+    return command == "modegate status --prompt" or command.endswith("launch.py status --prompt")

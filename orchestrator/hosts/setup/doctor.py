@@ -1,0 +1,95 @@
+"""Everything that must hold for a project to be governed, each failure with its fix."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from orchestrator.engine.core import Engine
+from orchestrator.errors import ModegateError
+from orchestrator.gates.protocol import CannotCheck
+from orchestrator.gates.registry import build
+from orchestrator.hosts import traces
+from orchestrator.hosts.setup import probes
+from orchestrator.hosts.setup.install import installers, is_set_up
+from orchestrator.hosts.setup.installer import Finding, Installer
+from orchestrator.hosts.setup.site import Site
+from orchestrator.policy import sandbox
+from orchestrator.policy.snapshot import ConfigSpec, GateSpec
+
+PROJECT = "project"
+
+
+def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
+    """Findings for the project and for each host: those named, or else all that are set up."""
+    report: dict[str, list[Finding]] = {PROJECT: []}
+    with Engine(site.root) as engine, probes.trial_run() as trial:
+        for host in installers(site, hosts) if hosts else installers(site):
+            try:
+                if hosts or is_set_up(host) or host.installed_hook():
+                    report[host.name] = list(_check_host(host, trial, engine.home))
+                elif shutil.which(host.program):
+                    detail = "it is installed, but not governed in this project"
+                    fix = f"Run `modegate init --host {host.name}`."
+                    report[host.name] = [Finding("set-up", "warning", detail, fix)]
+            except ModegateError as error:
+                report[host.name] = [Finding("settings", "failed", str(error))]
+        if all(found.check == "set-up" for findings in report.values() for found in findings):
+            detail = "no host has our hook here, so nothing is enforced"
+            report[PROJECT].append(Finding("hook", "failed", detail, "Run `modegate init`."))
+        report[PROJECT] += [_check_store(engine), *_check_definitions(engine)]
+    return report
+
+
+def _check_host(host: Installer, trial: probes.Trial, home: str) -> Iterator[Finding]:
+    yield probes.probe_hook(host, trial)
+    yield from host.findings()
+    yield probes.probe_server(host, trial)
+    if fired := traces.find(home, traces.FIRED, (host.name, str(host.site.root))):
+        when = datetime.fromtimestamp(fired[0]).astimezone()
+        yield Finding("last fired", "ok", when.isoformat(" ", "seconds"))
+    else:
+        yield Finding("last fired", "warning", "never, in this worktree", host.next_steps)
+    for path in host.site.worktrees():
+        other = type(host)(Site(path))
+        if path != host.site.root and not (other.installed_hook() and other.installed_server()):
+            lacks = "has no mode tool" if other.installed_hook() else "is unguarded"
+            yield Finding("worktree", "warning", f"{path} {lacks}", "Run `modegate init` there.")
+
+
+def _check_store(engine: Engine) -> Finding:
+    try:
+        engine.open_rows()
+    except ModegateError as error:
+        return Finding("journal", "failed", str(error))
+    return Finding("journal", "ok", engine.store.path)
+
+
+def _check_definitions(engine: Engine) -> Iterator[Finding]:
+    try:
+        config = engine.catalog().config()
+    except ModegateError as error:
+        yield Finding(
+            "config", "failed", str(error), "Run `modegate check`, and fix what it finds."
+        )
+        return
+    for gate in config["gates"].values():
+        if not gate["skip"]:
+            yield _check_gate(gate, config, engine.root)
+    if not config["sandbox"]:
+        yield Finding("sandbox", "ok", "off: what a program does is caught at the gates")
+    elif why := sandbox.unavailable():
+        yield Finding("sandbox", "failed", why)
+    else:
+        yield Finding("sandbox", "ok", "on")
+
+
+def _check_gate(spec: GateSpec, config: ConfigSpec, root: Path) -> Finding:
+    name, peers = f"gate {spec['name']}", {n: g["options"] for n, g in config["gates"].items()}
+    try:
+        obstacle = build(spec).obstacle(root, peers)
+    except CannotCheck as error:
+        obstacle = str(error)
+    if obstacle:
+        return Finding(name, "failed", obstacle)
+    return Finding(name, "ok", spec["options"].get("run") or "built in")

@@ -1,0 +1,137 @@
+"""Our share of a file that also belongs to the user, and how to add it or take it away."""
+
+import copy
+import json
+import re
+from collections.abc import Callable, MutableMapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from orchestrator.errors import BadInput
+
+Settings = MutableMapping[str, Any]
+Change = Callable[[Settings], None]
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`add` and `remove` map the file's text to its new text. An absent file is empty text."""
+
+    path: Path
+    what: str
+    add: Callable[[str], str]
+    remove: Callable[[str], str]
+    private: bool = False  # it holds this machine's paths, so git must ignore it
+
+    def preview(self, change: Callable[[str], str]) -> str | None:
+        """The new text, or None if nothing would change."""
+        before = read(self.path)
+        try:
+            after = change(before)
+        except (ValueError, TypeError, AttributeError) as error:
+            raise _unreadable(self.path, error) from error
+        return None if after == before else after
+
+
+def read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except (OSError, ValueError) as error:
+        raise _unreadable(path, error) from error
+
+
+def load(path: Path) -> dict[str, Any]:
+    """The settings in a JSON or TOML file."""
+    text = read(path)
+    try:
+        return tomlkit.parse(text).unwrap() if path.suffix == ".toml" else _parse_json(text)
+    except ValueError as error:
+        raise _unreadable(path, error) from error
+
+
+def _unreadable(path: Path, error: Exception) -> BadInput:
+    return BadInput(f"Cannot use the settings in {path}: {error}. Fix that file, then try again.")
+
+
+def _parse_json(text: str) -> dict[str, Any]:
+    settings = json.loads(text) if text.strip() else {}
+    if not isinstance(settings, dict):
+        raise ValueError("they are not a JSON object")
+    return settings
+
+
+def in_json(change: Change) -> Callable[[str], str]:
+    def rewrite(text: str) -> str:
+        before = _parse_json(text)
+        change(after := copy.deepcopy(before))
+        if after == before:
+            return text
+        indent = re.search(r"^[ \t]+", text, re.MULTILINE)
+        dumped = json.dumps(after, indent=indent[0] if indent else 2, ensure_ascii=False)
+        return f"{dumped}\n" if after else ""
+
+    return rewrite
+
+
+def in_toml(change: Change) -> Callable[[str], str]:
+    def rewrite(text: str) -> str:
+        document = tomlkit.parse(text)
+        before = document.unwrap()
+        change(document)
+        if document.unwrap() == before:
+            return text
+        dumped = tomlkit.dumps(document).strip()
+        return f"{dumped}\n" if dumped else ""
+
+    return rewrite
+
+
+def whole_file(path: Path, what: str, text: str, mark: str, private: bool = False) -> Edit:
+    """A file that is all ours, known by the mark in it. One of the user's is left alone."""
+    return Edit(
+        path,
+        what,
+        add=lambda old: text if not old or mark in old else old,
+        remove=lambda old: "" if mark in old else old,
+        private=private,
+    )
+
+
+def put(settings: Settings, *keys: str, value: object) -> None:
+    for key in keys[:-1]:
+        settings = settings.setdefault(key, {})
+    if settings.get(keys[-1]) != value:
+        settings[keys[-1]] = value
+
+
+def include(settings: Settings, *keys: str, item: str) -> None:
+    if item not in (items := get(settings, *keys) or []):
+        put(settings, *keys, value=[*items, item])
+
+
+def exclude(settings: Settings, *keys: str, item: str) -> None:
+    if item in (items := get(settings, *keys) or []):
+        put(settings, *keys, value=[other for other in items if other != item])
+        if not get(settings, *keys):
+            drop(settings, *keys)
+
+
+def get(settings: Any, *keys: str) -> Any:
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, MutableMapping) else None
+    return settings
+
+
+def drop(settings: Settings, key: str, *below: str) -> None:
+    """Remove a nested key, and each table that this leaves empty."""
+    if get(settings, key, *below) is None:
+        return
+    if below:
+        drop(settings[key], *below)
+    if not below or not settings[key]:
+        del settings[key]

@@ -1,0 +1,123 @@
+"""Adding Modegate to a project's hosts, and removing it."""
+
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.errors import BadInput
+from orchestrator.hosts.protocol import adapter_for
+from orchestrator.hosts.setup.claude_code import ClaudeCode
+from orchestrator.hosts.setup.codex import Codex
+from orchestrator.hosts.setup.edits import Edit
+from orchestrator.hosts.setup.installer import Installer
+from orchestrator.hosts.setup.site import Site
+
+INSTALLERS: dict[str, type[Installer]] = {host.name: host for host in (ClaudeCode, Codex)}
+# Comes before each line that we add to git's private list of ignored files.
+IGNORE_MARK = "# modegate: this file holds paths of this machine\n"
+
+
+@dataclass(frozen=True)
+class Changed:
+    path: Path
+    action: str  # created, updated or deleted
+    what: str
+
+
+def installers(site: Site, hosts: Iterable[str] = INSTALLERS) -> list[Installer]:
+    for host in (hosts := list(dict.fromkeys(hosts))):
+        adapter_for(host)
+    return [INSTALLERS[host](site) for host in hosts]
+
+
+def detect_hosts(site: Site) -> list[str]:
+    """The hosts that are installed here, or that the project has settings for."""
+    return [
+        name
+        for name, host in INSTALLERS.items()
+        if shutil.which(host.program) or (site.root / host.folder).is_dir()
+    ]
+
+
+def install(site: Site, hosts: Sequence[str]) -> list[Changed]:
+    edits = [edit for host in installers(site, hosts) for edit in host.edits()]
+    edits += _ignoring(site, edits)
+    # Every file is read before any is written, so one that is broken leaves all as they were.
+    return _write(site, [(edit, edit.preview(edit.add)) for edit in edits])
+
+
+def uninstall(site: Site, hosts: Sequence[str]) -> list[Changed]:
+    edits = [edit for host in installers(site, hosts) for edit in host.edits()]
+    if not any(host.installed_hook() for host in _elsewhere(site, hosts)):
+        edits += _ignoring(site, edits)  # All worktrees share that list.
+    return _write(site, [(edit, edit.preview(edit.remove)) for edit in edits])
+
+
+def _elsewhere(site: Site, hosts: Sequence[str]) -> list[Installer]:
+    others = [Site(path) for path in site.worktrees() if path != site.root]
+    found = [host for other in others for host in installers(other, hosts)]
+    return [host for host in found if is_set_up(host)]
+
+
+def is_set_up(host: Installer) -> bool:
+    return any(edit.preview(edit.remove) is not None for edit in host.edits())
+
+
+def _ignoring(site: Site, edits: Sequence[Edit]) -> list[Edit]:
+    """The edit that keeps private files out of commits, in a repository."""
+    listing = site.git("rev-parse", "--git-path", "info/exclude")
+    if listing is None:
+        return []
+    entries = {e: f"{IGNORE_MARK}/{e.path.relative_to(site.root).as_posix()}\n" for e in edits}
+
+    def add(text: str) -> str:
+        for edit, entry in entries.items():
+            if not edit.private:
+                text = text.replace(entry, "")
+            elif entry not in text:
+                text += entry if text.endswith("\n") or not text else f"\n{entry}"
+        return text
+
+    def remove(text: str) -> str:
+        for entry in entries.values():
+            text = text.replace(entry, "")
+        return text
+
+    return [Edit(site.root / listing, "files that hold this machine's paths", add, remove)]
+
+
+def _write(site: Site, planned: Sequence[tuple[Edit, str | None]]) -> list[Changed]:
+    changed = []
+    for edit, text in planned:
+        if text is None:
+            continue
+        action = "deleted" if not text else "updated" if edit.path.exists() else "created"
+        try:
+            _replace(edit.path, text) if text else _delete(edit.path, site.root)
+        except OSError as error:
+            raise BadInput(f"Cannot write {edit.path}: {error.strerror}.") from error
+        changed.append(Changed(edit.path, action, edit.what))
+    return changed
+
+
+def _replace(path: Path, text: str) -> None:
+    """In one step, as a running host rereads its settings. Links and permissions are kept."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    crlf = path.exists() and b"\r\n" in path.read_bytes()
+    draft.write_text(text, encoding="utf-8", newline="\r\n" if crlf else "\n")
+    if path.exists():
+        shutil.copymode(path, draft)
+    draft.replace(path)
+
+
+def _delete(path: Path, root: Path) -> None:
+    path.resolve().unlink()
+    path.unlink(missing_ok=True)  # the link, if it was one
+    for folder in path.parents:
+        if folder == root or any(folder.iterdir()):
+            break
+        folder.rmdir()

@@ -1,0 +1,12 @@
+"""Claude Code's status line. The host describes the session on stdin."""
+
+import json
+import sys
+
+from orchestrator.engine.status import prompt_text
+
+
+def show() -> int:
+    described = json.loads(sys.stdin.buffer.read() or "{}")
+    print(prompt_text(described.get("cwd") or ".", described.get("session_id")))
+    return 0

@@ -1,0 +1,74 @@
+"""A small repository, and the scripts that take it through the `feature` workflow."""
+
+import subprocess
+
+from tests.support.hosts.script import mode, shell, write
+
+ADD = "def add(a, b):\n    return a + b\n"
+TEST_ADD = "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+WRONG = f"{ADD}\n\ndef double(a):\n    return a * 3\n"
+RIGHT = f"{ADD}\n\ndef double(a):\n    return a * 2\n"
+TEST_DOUBLE = "from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n"
+UNIT = {"id": "double", "writes": ["calc.py"], "tests": ["test_double.py"]}
+PLAN = {"goal": "Add double()", "units": [{**UNIT, "acceptance": "double(4) is 8"}]}
+VERDICT = {"verdict": "approve", "summary": "It does what the plan says.", "findings": []}
+
+
+def git(repo, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    command = ["git", *identity, *arguments]
+    return subprocess.run(command, cwd=repo, check=True, capture_output=True, text=True).stdout
+
+
+def make_repository(path):
+    path.mkdir(parents=True)
+    (path / "calc.py").write_text(ADD)
+    (path / "test_calc.py").write_text(TEST_ADD)
+    (path / "pytest.ini").write_text("[pytest]\n")
+    git(path, "init", "--quiet")
+    git(path, "add", ".")
+    git(path, "commit", "--quiet", "--message", "Begin")
+    return path
+
+
+def succeeded(heard):
+    return '"success": true' in heard.result.replace('\\"', '"')
+
+
+def plan_and_wait(repo):
+    """Ends with the turn, while a person's approval is awaited."""
+    heard = yield write(repo / "early.py", "x = 1\n")
+    assert "plan mode does not allow" in heard.result
+    heard = yield mode("submit", name="plan", artifact=PLAN)
+    assert succeeded(heard), heard.result
+    heard = yield mode("set", name="code")
+    assert "approval_required" in heard.result
+
+
+def code_until_review(repo):
+    heard = yield mode("set", name="code")
+    assert succeeded(heard), heard.result
+    yield write(repo / "test_double.py", TEST_DOUBLE)
+    yield shell(f"cat > calc.py <<'END'\n{WRONG}END")
+    heard = yield mode("set", name="review")
+    assert "verification_failed" in heard.result and "test_double" in heard.result
+    yield shell(f"cat > calc.py <<'END'\n{RIGHT}END")
+    heard = yield mode("set", name="review")
+    assert succeeded(heard), heard.result
+    heard = yield mode("submit", name="verdict", artifact=VERDICT)
+    assert not succeeded(heard) and "author" in heard.result
+
+
+def review(heard):
+    assert "review" in heard.everything
+    heard = yield shell("git diff")
+    assert "a * 2" in heard.result
+    heard = yield mode("submit", name="verdict", artifact=VERDICT)
+    assert succeeded(heard), heard.result
+
+
+def finish(heard):
+    heard = yield mode("set", name="security")
+    assert succeeded(heard), heard.result
+    heard = yield mode("clear")
+    assert succeeded(heard), heard.result
