@@ -23,3 +23,7 @@ class StoreError(ModegateError):
 
 class StoreDamaged(StoreError):
     """The journal's content is broken or gone, so waiting or freeing space will not help."""
+
+
+class StoreTooNew(StoreError):
+    """A later Modegate wrote the journal, so this one must not touch it."""

@@ -7,7 +7,7 @@
 ENGINE = "engine"  # the actor of what Modegate does by itself
 
 # format, run, root, session (None governs the worktree), workflow, task, snapshot, definitions
-# (the snapshot's digest), step, tree, commit, dirty, left_out (gate -> why), driven, channel
+# (the snapshot's digest), step, tree, commit, dirty, left_out (gate -> why), channel
 RUN_STARTED = "run.started"
 # envelope
 RUN_SEALED = "run.sealed"
@@ -34,6 +34,8 @@ WARNINGS_READ = "warnings.read"
 
 # step, name, artifact, digest, tree, facts
 ARTIFACT_SUBMITTED = "artifact.submitted"
+# step, name, problems
+ARTIFACT_REFUSED = "artifact.refused"
 # key, gate, baseline (None if it could not be taken), problem
 BASELINE_TAKEN = "baseline.taken"
 # paths

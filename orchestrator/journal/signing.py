@@ -51,7 +51,7 @@ def verify(envelope: Any, payload_type: str, pem: str) -> Any:
         return json.loads(opened.payload)
     except (SigningError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise Refused(
-            f"The signature does not match: it was changed, or key {key.keyid[:12]} did not make it."
+            f"The signature fails: it was changed, or key {key.keyid[:12]} did not make it."
         ) from error
 
 

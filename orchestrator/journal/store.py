@@ -7,7 +7,7 @@ import os
 import sqlite3
 import time
 
-from orchestrator.errors import BadInput, StoreDamaged, StoreError
+from orchestrator.errors import BadInput, StoreDamaged, StoreError, StoreTooNew
 from orchestrator.journal.chain import FORMAT, GENESIS, Event, canonical, now
 from orchestrator.journal.home import journal_path
 
@@ -140,9 +140,10 @@ class Store:
     def _prepare(self, db: sqlite3.Connection) -> None:
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
-            raise StoreError(
+            raise StoreTooNew(
                 f"The journal {self.path} has format {version}, and this Modegate reads up to "
-                f"{FORMAT}. It was left untouched. Upgrade Modegate."
+                f"{FORMAT}. It was left untouched. Upgrade Modegate, or take its hooks out with "
+                "`modegate uninstall`."
             )
         db.execute("PRAGMA synchronous = FULL")
         if version == 0:

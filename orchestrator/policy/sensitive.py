@@ -16,6 +16,7 @@ PROTECTED = (
     ".claude/commands",
     ".claude/hooks",
     ".claude/plugins",
+    ".claude/scheduled_tasks.json",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".codex/config.toml",

@@ -1,0 +1,68 @@
+"""Every command: its module, and its line in `modegate --help`. Only the one that runs loads."""
+
+# Heading -> command -> (module in this package, summary). The function has the command's name.
+GROUPS: dict[str, dict[str, tuple[str, str]]] = {
+    "Set up": {
+        "init": ("setup", "Turn Modegate on in this repository"),
+        "doctor": ("setup", "Prove that the hooks are on, and say how to fix what is not"),
+        "uninstall": ("setup", "Take Modegate's hooks out again"),
+        "demo": ("demo", "Watch a scripted agent go through a workflow"),
+    },
+    "Run": {
+        "start": ("people", "Start a workflow in this worktree"),
+        "mode": ("people", "Set a mode, or turn it off"),
+        "status": ("status", "Show where the run stands"),
+        "approve": ("people", "See what waits for you, and grant it"),
+        "reject": ("people", "Refuse what waits for you, with a reason"),
+        "waive": ("people", "Let this run go on without one gate"),
+        "abort": ("people", "End the run where it stands"),
+        "run": ("run", "Drive a whole workflow with headless agents"),
+    },
+    "Write modes and workflows": {
+        "check": ("authoring", "Find mistakes in modes, workflows and the config"),
+        "modes": ("authoring", "List the modes"),
+        "workflows": ("authoring", "List the workflows"),
+        "graph": ("authoring", "Draw the modes or a workflow"),
+        "explain": ("explain", "Show how a mode judges a command or a tool call"),
+        "guidance": ("authoring", "Print what an agent reads in a mode"),
+        "test": ("authoring", "Run your scenarios, with no model"),
+        "new": ("authoring", "Scaffold a mode or a workflow"),
+        "schema": ("authoring", "Print a JSON Schema for your editor"),
+        "import": ("authoring", "Convert Roo Code or Kilo modes"),
+    },
+    "Audit": {
+        "runs": ("audit", "List runs, and figures across them"),
+        "show": ("audit", "Read a run's timeline"),
+        "verify": ("verify", "Check a run's record, an export or a seal"),
+        "export": ("audit", "Write a run's record out"),
+        "report": ("audit", "Write a run's report as HTML or Markdown"),
+        "replay": ("audit", "List the past decisions that edited modes would change"),
+        "serve": ("team", "Browse runs and approvals in a web app"),
+        "sync": ("team", "Ship runs to your team's PostgreSQL"),
+        "archive": ("team", "Move closed runs out to verifiable files"),
+    },
+    "For hosts and scripts": {
+        "hook": ("agent", "Answer a host's hook event, read from stdin"),
+        "mcp": ("setup", "Serve the mode tool over MCP"),
+        "tool": ("agent", "Call the mode tool as a session"),
+    },
+}
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+
+
+def overview() -> str:
+    lines = [
+        "Usage: modegate COMMAND [ARGS]...",
+        "",
+        "Keeps a coding agent inside its mode, and lets it move on only after checks have run.",
+    ]
+    for heading, group in GROUPS.items():
+        lines += ["", f"{heading}:", *(f"  {name:<11}{entry[1]}" for name, entry in group.items())]
+    return "\n".join(
+        [
+            *lines,
+            "",
+            "`modegate COMMAND --help` has each one's options, and `--version` the version.",
+            "Exit codes: 0 success, 1 refused or failed, 2 bad input, 3 waiting for a person.",
+        ]
+    )

@@ -1,0 +1,160 @@
+"""The commands that only a person may run."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.output import WAITING, Json, RunId, print_json, say, warn
+from orchestrator.engine.core import Engine
+from orchestrator.engine.outcome import AWAITS_PERSON
+from orchestrator.engine.people import Person, require_person
+from orchestrator.engine.state import Run
+from orchestrator.engine.status import request_summary, summary
+from orchestrator.errors import Refused
+from orchestrator.journal.chain import Event
+
+Reason = Annotated[str, typer.Option(help="Why, for the agent and the record.")]
+RequestId = Annotated[
+    int | None, typer.Option("--request", help="Answer this one of several; see `modegate status`.")
+]
+_DIRTY_SHOWN = 20
+
+
+@contextmanager
+def _person() -> Iterator[Person]:
+    with Engine(progress=warn) as engine:
+        require_person(engine.home)
+        yield Person(engine, "cli")
+
+
+def start(
+    workflow: Annotated[str, typer.Argument(help="See `modegate workflows`.")],
+    task: Annotated[str, typer.Option(help="What the agent is to do.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Start a workflow. It governs every agent session in this worktree."""
+    with _person() as person:
+        run, obstacles = person.start(workflow, task)
+    if as_json:
+        print_json({**summary(run), "dirty": run.started.data["dirty"], "cannot_run": obstacles})
+        return
+    say(f"Started run {run.id}: workflow {workflow}, in step {run.step}.", bold=True)
+    show_opening(run, obstacles)
+
+
+def show_opening(run: Run, obstacles: dict[str, str]) -> None:
+    """What a person should know before work begins."""
+    if dirty := run.started.data["dirty"]:
+        say("Already changed before the run, so not counted as its work:")
+        for path in dirty[:_DIRTY_SHOWN]:
+            say(f"  {path}")
+        if len(dirty) > _DIRTY_SHOWN:
+            say(f"  and {len(dirty) - _DIRTY_SHOWN} more")
+    if obstacles:
+        say("These gates cannot run, and will hold the run when it reaches them:", "yellow")
+        for gate, why in obstacles.items():
+            say(f"  {gate}: {why}")
+        say("A run keeps the config it started with: after changing that, abort and start again.")
+
+
+def mode(
+    name: Annotated[str, typer.Argument(help="A mode, a step of the open workflow, or 'off'.")],
+    as_json: Json = False,
+) -> None:
+    """Set a mode for this worktree.
+
+    In a workflow this goes through the same gates as the agent's request, and 'off' aborts.
+    """
+    with _person() as person:
+        if name == "off":
+            done = person.mode_off()
+            print_json({"message": done}) if as_json else say(done)
+            return
+        outcome = person.set_mode(name)
+        row = person.engine.find()
+        run = person.engine.ledger.load(row.id) if row else None
+    if as_json:
+        error = None if outcome.ok else {"code": outcome.code, "message": outcome.message}
+        print_json({**summary(run), "error": error})
+    elif outcome.code in AWAITS_PERSON:
+        say(f"This needs your approval: run `modegate approve`, then `modegate mode {name}` again.")
+    elif not outcome.ok:
+        raise Refused(outcome.message)
+    elif run:
+        say(f"{run.mode_name()} mode is on in this worktree (run {run.id}).")
+        for gate in run.declared_gates(run.place):
+            if why := run.started.data["left_out"].get(gate["name"]):
+                say(f"  The {gate['name']} gate is left out: {why}")
+    if not outcome.ok:
+        raise typer.Exit(WAITING if outcome.code in AWAITS_PERSON else Refused.exit_code)
+
+
+def approve(
+    run: RunId = None,
+    request: RequestId = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
+    with _person() as person:
+        found, requests = person.questions(run, request)
+        if not as_json:
+            show_requests(requests)
+        if sys.stdin.isatty() and not (yes or as_json or typer.confirm("Approve?")):
+            raise Refused(
+                "Not approved. To tell the agent why, run `modegate reject --reason ...`."
+            )
+        person.answer(found, requests, granted=True)
+        _report(person, found, requests, "approved", as_json)
+
+
+def reject(
+    run: RunId = None, reason: Reason = "", request: RequestId = None, as_json: Json = False
+) -> None:
+    """Refuse what waits for you. The mode stays as it is, and the agent is given your reason."""
+    with _person() as person:
+        found, requests = person.questions(run, request)
+        person.answer(found, requests, granted=False, reason=reason)
+        _report(person, found, requests, "rejected", as_json)
+
+
+def show_requests(requests: Sequence[Event]) -> None:
+    for request in requests:
+        say(request.data["title"], bold=True)
+        for line in request.data["lines"]:
+            say("  " + line.replace("\n", "\n    "))
+
+
+def _report(person: Person, run: Run, requests: Sequence[Event], verb: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"run": run.id, verb: [request_summary(request) for request in requests]})
+        return
+    titles = "; ".join(request.data["title"] for request in requests)
+    say(f"You {verb}: {titles}. Tell the agent to go on.")
+    for request in person.engine.ledger.load(run.id).awaited():
+        say(f"Still waiting (request {request.seq}): {request.data['title']}", "yellow")
+
+
+def waive(
+    gate: Annotated[str, typer.Argument(help="The gate's name.")],
+    reason: Reason,
+    run: RunId = None,
+    as_json: Json = False,
+) -> None:
+    """Let one run go on without one gate. The record and the seal show the waiver."""
+    with _person() as person:
+        waived = person.waive(gate, reason, run)
+    if as_json:
+        print_json(summary(waived))
+    else:
+        say(f"The {gate} gate is waived in run {waived.id}. The record and the seal will say so.")
+
+
+def abort(run: RunId = None, reason: Reason = "", as_json: Json = False) -> None:
+    """End the run where it stands. This works even when the journal is damaged."""
+    with _person() as person:
+        done = person.abort(run, reason)
+    print_json({"message": done}) if as_json else say(done)

@@ -1,0 +1,125 @@
+"""Marker files that say who has an open run, beside the journal.
+
+They let the hook leave early when nothing governs its caller (G9), and keep refusing when the
+journal of an open run is damaged or gone (G7). This module must not import sqlite3.
+"""
+
+from __future__ import annotations
+
+import os
+from binascii import crc32
+
+from orchestrator.journal.home import journal_path
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+RELEASED = "released-"
+
+
+def worktrees_above(folder: str) -> list[str]:
+    """The folders whose run would govern this one, nearest first."""
+    found = [os.path.realpath(folder)]
+    while (parent := os.path.dirname(found[-1])) != found[-1] and not main_repository(found[-1]):
+        found.append(parent)
+    return found
+
+
+def main_repository(folder: str) -> str | None:
+    """If the folder is a linked worktree, the git folder that it shares."""
+    try:
+        with open(os.path.join(folder, ".git"), errors="replace") as link:
+            target = link.readline().removeprefix("gitdir:").strip()
+    except OSError:
+        return None
+    above = os.path.dirname(os.path.realpath(os.path.join(folder, target)))
+    return os.path.dirname(above) if os.path.basename(above) == "worktrees" else None
+
+
+def find_root(folder: str) -> str:
+    """The worktree that holds a folder; outside git, the project that has `.modegate`."""
+    above = worktrees_above(folder)
+    user = os.path.realpath(os.path.expanduser("~"))
+    repositories = (path for path in above if os.path.exists(os.path.join(path, ".git")))
+    projects = (p for p in above if p != user and os.path.isdir(os.path.join(p, ".modegate")))
+    return next(repositories, None) or next(projects, above[0])
+
+
+def may_be_governed(home: str, session: str | None, folders: Iterable[str]) -> bool:
+    try:
+        return bool(marked_runs(home, session, folders))
+    except FileNotFoundError:
+        # A journal that came without its markers, as from a backup, has to be asked.
+        return os.path.exists(journal_path(home))
+    except NotADirectoryError:
+        return False
+    except OSError:
+        return True
+
+
+def marked_runs(home: str, session: str | None, folders: Iterable[str]) -> list[str]:
+    """The open runs of a session and of the worktrees around these folders."""
+    names = os.listdir(marker_folder(home))
+    if not names:
+        return []
+    keys = {path for folder in folders for path in worktrees_above(folder)} | {session or ""}
+    prefixes = tuple(map(_prefix, keys))
+    runs = []
+    for name in names:
+        if name.startswith(prefixes) and _read(home, name) in keys:
+            runs.append(name.partition("-")[2])
+    return runs
+
+
+def mark(home: str, run: str, key: str) -> None:
+    """Note that a run governs a session or a worktree, given by its id or its root."""
+    folder = marker_folder(home)
+    os.makedirs(folder, exist_ok=True)
+    with open(os.path.join(folder, _prefix(key) + run), "wb") as marker:
+        marker.write(os.fsencode(key))
+        marker.flush()
+        os.fsync(marker.fileno())
+
+
+def unmark(home: str, run: str) -> None:
+    folder = marker_folder(home)
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if name.endswith(f"-{run}"):
+            try:
+                os.remove(os.path.join(folder, name))
+            except FileNotFoundError:
+                pass
+
+
+def markers(home: str) -> dict[str, list[str]]:
+    """Every marked run, with the sessions and the worktree that it governs."""
+    folder = marker_folder(home)
+    found: dict[str, list[str]] = {}
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        found.setdefault(name.partition("-")[2], []).append(_read(home, name) or "")
+    return found
+
+
+def release(home: str, run: str) -> None:
+    """Stop governing without writing a byte, and leave a sign that the record is still owed."""
+    folder = marker_folder(home)
+    for name in os.listdir(folder):
+        if name.endswith(f"-{run}"):
+            os.replace(os.path.join(folder, name), os.path.join(home, RELEASED + run))
+
+
+def marker_folder(home: str) -> str:
+    return os.path.join(home, "open")
+
+
+def _prefix(key: str) -> str:
+    return f"{crc32(os.fsencode(key)):08x}-"
+
+
+def _read(home: str, name: str) -> str | None:
+    try:
+        with open(os.path.join(marker_folder(home), name), "rb") as marker:
+            return os.fsdecode(marker.read()) or None
+    except FileNotFoundError:
+        return None

@@ -1,0 +1,84 @@
+"""The end of an agent's turn. It is held only to report unverified changes or false citations."""
+
+from orchestrator.engine.core import Engine
+from orchestrator.engine.examination import Examination
+from orchestrator.engine.seats import Caller
+from orchestrator.engine.state import Run
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event
+from orchestrator.policy.rules import can_write
+
+MAX_HOLDS = 2  # in a row
+
+
+def on_stop(engine: Engine, caller: Caller, message: str | None) -> str | None:
+    """The reason to keep the agent going, or None to let it stop."""
+    seat = engine.guard.seat(caller)
+    # A subagent's work is its parent's to verify, and the driver checks its own agents.
+    if not (seat and seat.mode) or caller.agent or seat.bound:
+        return None
+    run = engine.ledger.load(seat.row.id)
+    if run.awaited() or not run.gates(run.place):
+        return None
+    place, examination = run.place, Examination(engine, run)
+    earlier = run.stops.get(caller.actor, [])
+    if reason := _false_citations(run, examination, message):
+        cause, hold = "citations", True
+    elif reason := _unverified_changes(run, examination.tree):
+        # The agent hears of one tree once. After that, stopping is its informed choice.
+        told = [event for event in earlier if event.data["tree"] == examination.tree]
+        if any(event.type == events.STOP_UNVERIFIED for event in told):
+            return None
+        cause, hold = "changes", not told
+    else:
+        cause, hold = None, False
+    with engine.ledger.writing(run.id) as entry:
+        hold = hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
+        examination.record(entry)
+        if cause:
+            data = {"step": place, "cause": cause, "tree": examination.tree, "message": reason}
+            entry.add(events.STOP_HELD if hold else events.STOP_UNVERIFIED, caller.actor, data)
+    return reason if hold else None
+
+
+def _holds_in_a_row(run: Run, stops: list[Event], cause: str | None) -> int:
+    """Since the agent last stopped freely, or last passed a gate of the kind that held it."""
+    passes = (
+        event.seq
+        for event in run.evidence.values()
+        if cause == "citations" and event.data["kind"] == cause and event.data["status"] == "passed"
+    )
+    released = (event.seq for event in stops if event.type == events.STOP_UNVERIFIED)
+    since = max([0, *passes, *released])
+    return sum(event.seq > since for event in stops)
+
+
+def _false_citations(run: Run, examination: Examination, message: str | None) -> str | None:
+    gates = [gate for gate in run.gates(run.place) if gate["kind"] == "citations"]
+    for check in examination.check(run.place, gates, message) if message else ():
+        if check.result.facts.get("false"):
+            lines = [check.report["summary"], *check.report["details"]]
+            return "\n".join(
+                [*lines, "Correct or withdraw these citations, then finish your answer."]
+            )
+    return None
+
+
+def _unverified_changes(run: Run, tree: str) -> str | None:
+    mode, place = run.mode(), run.place
+    if not (mode and can_write(mode)) or tree == run.visits[place].tree:
+        return None
+
+    def verified(name: str) -> bool:
+        event = run.evidence.get((place, name))
+        result = event and (event.data["tree"], event.data["status"])
+        return name in run.waivers or result == (tree, "passed")
+
+    names = [gate["name"] for gate in run.gates(place) if not verified(gate["name"])]
+    if not names:
+        return None
+    return (
+        f"Your changes have not passed these gates: {', '.join(names)}. Call the mode tool with "
+        'operation "verify" and fix what it reports. If you are stopping for another reason, '
+        "tell the person that the changes are unverified."
+    )

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from orchestrator.engine.people import SESSION_VARIABLES
+from tests.support.project import Project
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch):
+    """No test sees the user's state, definitions or git settings, or an agent's session."""
+    folder = tmp_path_factory.mktemp("user")
+    (folder / "home").mkdir()
+    # Toolchains that are found through the home folder must still be found.
+    for name, default in (("RUSTUP_HOME", "~/.rustup"), ("CARGO_HOME", "~/.cargo")):
+        monkeypatch.setenv(name, os.environ.get(name, os.path.expanduser(default)))
+    monkeypatch.setenv("HOME", str(folder / "home"))
+    monkeypatch.setenv("MODEGATE_HOME", str(folder / "state"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for name in (*SESSION_VARIABLES, "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "MODEGATE_DEBUG"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A small committed repository whose `feature` gates all work, as the current folder."""
+    with Project(tmp_path / "the project") as made:
+        monkeypatch.chdir(made.root)
+        yield made
