@@ -1,0 +1,47 @@
+"""The effects of a shell command: those of everything in it (G1).
+
+What cannot be established is `shell.execute` or `shell.raw_eval`, never a read.
+"""
+
+from __future__ import annotations
+
+from orchestrator.errors import BadInput
+from orchestrator.policy.effects import RAW_EVAL, READ, Effect
+from orchestrator.policy.shell.syntax import MAX_BYTES, MAX_DEPTH, check_depth
+from orchestrator.policy.shell.walker import Exhausted, Shell
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+# Work is counted in characters handled, and grows only in step with the command's length.
+_BASE_BUDGET = 500_000
+_BUDGET_PER_CHARACTER = 16
+
+
+def analyse(command: str, cwd: str, taught: Mapping[str, Sequence[str]]) -> list[Effect]:
+    """The command's effects when run in `cwd`, in the order found. There is always at least one.
+
+    `taught` maps a command's first words to its capabilities, and overrides the program table.
+    """
+    encoded = command[: MAX_BYTES + 1].encode(errors="replace")
+    if len(encoded) > MAX_BYTES:
+        raise BadInput(
+            "The shell command is longer than 1 MiB, which is the limit. "
+            "Write long content with a file tool, and keep the command short."
+        )
+    shell = Shell(cwd, taught, _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(command))
+    text = encoded.decode().replace("\0", "")
+    if text != command:  # hosts differ in what they hand to the shell for these characters
+        shell.record.add(RAW_EVAL, text)
+    try:
+        shell.script(text)
+        shell.finish()
+    except Exhausted:
+        raise BadInput(
+            "The shell command's loops and expansions repeat too much work to be checked, which "
+            "is a limit. Split it into simpler commands."
+        ) from None
+    except RecursionError:
+        check_depth(MAX_DEPTH + 1)
+    return list(shell.record.effects) or [Effect(READ)]

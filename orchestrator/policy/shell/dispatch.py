@@ -1,0 +1,152 @@
+"""Finds what is known about a program: from the config, a builtin, a handler or the table."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from orchestrator.policy.effects import CONTROL, EXECUTE, RAW_EVAL, READ, WRITE
+from orchestrator.policy.shell import builtin, rows
+from orchestrator.policy.shell.invocation import Invocation, holds_rules
+from orchestrator.policy.shell.syntax import check_depth
+from orchestrator.policy.shell.values import ANY, known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from orchestrator.policy.shell.walker import Shell
+
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin", "/opt/homebrew/bin")
+_PROJECT_TOOLS = ("venv/bin", "node_modules/.bin")
+SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "rbash")
+# Each is `module.function` under programs/, imported when a command needs it.
+_HANDLERS = {
+    **dict.fromkeys(SHELLS, "shells.shell"),
+    **dict.fromkeys(("source", "."), "shells.source"),
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), "awk.awk"),
+    **dict.fromkeys(("sed", "gsed"), "sed.sed"),
+    **dict.fromkeys(("cp", "mv", "ln", "install", "rsync"), "files.transfer"),
+    **dict.fromkeys(("tar", "bsdtar", "gtar"), "files.tar"),
+    **dict.fromkeys(("patch", "apply_patch", "applypatch"), "files.patch"),
+    **dict.fromkeys(("python", "pypy", "py"), "foreign.python"),
+    **dict.fromkeys(("env", "sudo", "doas"), "shells.with_environment"),
+    "xargs": "shells.xargs",
+    "dd": "files.dd",
+    "mktemp": "files.mktemp",
+    "find": "find.find",
+    "git": "git.git",
+    "modegate": "control.modegate",
+}
+
+
+def run(shell: Shell, words: list[str]) -> str:
+    """Records the effects of a simple command, and returns what it prints."""
+    shell.depth += 1
+    try:
+        check_depth(shell.depth - 2)  # the script, and the command itself, are not nesting
+        return _run_taught(shell, words) if shell.taught else _run(shell, words)
+    finally:
+        shell.depth -= 1
+
+
+def _run(shell: Shell, words: list[str]) -> str:
+    folder, name = os.path.split(words[0])
+    if not known(name) or name.startswith("@"):
+        shell.evaluates_unknown(" ".join(words))
+        return ANY
+    call = Invocation(shell, name, words[1:])
+    if not folder and name in builtin.HANDLERS:
+        return builtin.HANDLERS[name](call)
+    if folder and folder not in _SYSTEM_FOLDERS and folder != os.path.dirname(sys.executable):
+        _run_local(Invocation(shell, words[0], words[1:]), folder, name)
+        return ANY
+    before = shell.state
+    printed = _run_program(call)
+    if name not in ("source", "."):
+        shell.state = before
+    return printed
+
+
+def _run_program(call: Invocation) -> str:
+    if call.name.startswith("git-") and call.name != "git-secrets":
+        call = Invocation(call.shell, "git", [call.name[4:], *call.args])
+    handler = _HANDLERS.get(call.name) or _HANDLERS.get(call.name.rstrip("0123456789."))
+    if call.name in ("echo", "printf", "test", "["):
+        return builtin.HANDLERS[call.name](call)
+    if handler and call.args in (["--version"], ["--help"]):
+        return ANY
+    if handler is None:
+        return rows.apply(call)
+    module, function = handler.split(".")
+    programs = __import__(f"{__package__}.programs.{module}", fromlist=[function])
+    printed: str | None = getattr(programs, function)(call)
+    return ANY if printed is None else printed
+
+
+def _run_local(call: Invocation, folder: str, name: str) -> None:
+    """A program given by path may be anything. It may also be what its name says."""
+    from orchestrator.policy.shell.programs import shells
+
+    if folder.endswith(_PROJECT_TOOLS):
+        call.launches([name, *call.args], exempt=("policy.read",))
+        return
+    call.does(EXECUTE)
+    if not shells.script_file(call, call.name, call.args):
+        record = call.shell.record
+        plain = Invocation(call.shell, name, call.args)
+        earlier = set(record.effects)
+        plain.runs([name, *call.args])
+        for effect in set(record.effects) - earlier:
+            if effect.capability == EXECUTE and effect.target == plain.line:
+                del record.effects[effect]  # said already, under the name that was written
+
+
+def _run_taught(shell: Shell, words: list[str]) -> str:
+    call = Invocation(shell, words[0], words[1:])
+    capabilities = _taught(call)
+    if capabilities is None:
+        return _run(shell, words)
+    record = shell.record
+    earlier, record.effects = record.effects, {}
+    try:
+        _run(shell, words)
+    finally:
+        found, record.effects = record.effects, earlier
+    for capability in capabilities:
+        call.does(capability)
+    only_reads = all(name in (READ, "policy.read", "git.read") for name in capabilities)
+    for effect in found:
+        path = effect.target if effect.capability in (READ, WRITE) else None
+        changes_rules = path and not only_reads and holds_rules(path)
+        if effect.capability == CONTROL or changes_rules or (path and effect.capability == READ):
+            record.effects[effect] = None
+    return ANY
+
+
+def _taught(call: Invocation) -> Sequence[str] | None:
+    """The capabilities of the longest entry that the command starts with.
+
+    An entry whose words come later, as in `make -j4 deploy`, or may come from an unknown argument,
+    adds its capabilities and replaces nothing.
+    """
+    folder, name = os.path.split(call.name)
+    spellings = {call.name, os.path.normpath(call.name), name if folder in _SYSTEM_FOLDERS else ""}
+    best: tuple[int, Sequence[str]] | None = None
+    partial = []
+    for entry, capabilities in call.shell.taught.items():
+        program, *rest = entry.split() or [ANY]
+        remaining = iter(call.args)
+        if spellings & {program, os.path.normpath(program)} and call.args[: len(rest)] == rest:
+            if best is None or len(rest) > best[0]:
+                best = len(rest), capabilities
+        elif name == os.path.basename(program):
+            if all(word in remaining for word in rest):
+                partial.append((rest, capabilities))
+            elif ANY in call.args[:1]:
+                call.does(RAW_EVAL)
+    for rest, capabilities in partial:
+        if best is None or not set(rest) <= set(call.args[: best[0]]):
+            for capability in capabilities:
+                call.does(capability)
+    return best[1] if best else None

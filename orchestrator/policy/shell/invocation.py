@@ -1,0 +1,192 @@
+"""One program with its arguments, and the ways in which an argument can have an effect."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy import sensitive
+from orchestrator.policy.effects import CONTROL, EXECUTE, READ, WRITE, lineage
+from orchestrator.policy.shell import patterns
+from orchestrator.policy.shell.record import is_stream
+from orchestrator.policy.shell.values import ANY, known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from orchestrator.policy.shell.walker import Shell
+
+_MAX_FILE = 1024 * 1024
+# Tools are often told to skip `.git`; only these parts of it hold rules.
+_RULES = (*(name for name in sensitive.PROTECTED if name != ".git"), ".git/config", ".git/hooks")
+
+
+class Invocation:
+    __slots__ = ("args", "name", "shell")
+
+    def __init__(self, shell: Shell, name: str, args: list[str]) -> None:
+        self.shell = shell
+        self.name = name
+        self.args = args
+
+    @property
+    def line(self) -> str:
+        return " ".join([self.name, *self.args])
+
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Each argument with the one after it."""
+        return zip(self.args, self.args[1:], strict=False)
+
+    def with_args(self, args: list[str]) -> Invocation:
+        return Invocation(self.shell, self.name, args)
+
+    def paths(self, argument: str) -> list[str]:
+        return self.shell.record.paths(argument, self.shell.state.folders)
+
+    def is_folder(self, argument: str) -> bool:
+        return any(map(self.shell.record.is_folder, self.paths(argument)))
+
+    def exists(self, argument: str) -> bool:
+        return any(map(os.path.lexists, self.paths(argument)))
+
+    def content(self, argument: str) -> str:
+        """The text of a file: what this command put there, or else what is there now."""
+        if argument in ("-", "/dev/stdin"):
+            return self.shell.stdin or ANY
+        path = self.paths(argument)[-1]
+        if (written := self.shell.record.written.get(os.path.normpath(path))) is not None:
+            return written
+        if not os.path.isfile(path) or os.path.getsize(path) > _MAX_FILE:
+            return ANY
+        try:
+            with open(path, encoding="utf-8", errors="replace") as file:
+                text = file.read(_MAX_FILE)
+        except OSError:
+            return ANY
+        self.shell.spend(len(text) // 16)
+        return text
+
+    def does(self, capability: str) -> None:
+        on_unknown_path = capability in (READ, WRITE, "policy.read", "secrets.view")
+        self.shell.record.add(capability, None if on_unknown_path else self.line)
+
+    def lists(self) -> None:
+        """Shows names or metadata, but no file's content."""
+        self.does(READ)
+
+    def reads(self, argument: str) -> None:
+        for path in self.paths(argument) if argument not in ("-", "") else ():
+            self.shell.record.touch(READ, path, os.path.isdir(path))
+
+    def writes(self, argument: str) -> None:
+        for path in self.paths(argument) if argument else ():
+            self.shell.record.touch(WRITE, path)
+
+    def writes_tree(self, argument: str) -> None:
+        """Moves, deletes or changes the path and all that is below it."""
+        for path in self.paths(argument) if argument else ():
+            self.shell.record.touch(WRITE, path, not os.path.isfile(path))
+
+    def writes_into(self, argument: str) -> None:
+        """Writes files below a folder, whose names are not known."""
+        here = os.path.join(self.shell.state.folder, "")
+        for path in self.paths(argument):
+            if _holds(path, here):
+                self.shell.record.add(
+                    WRITE
+                )  # not all of the project is at stake: a person can look
+            else:
+                self.shell.record.touch(WRITE, path, not os.path.isfile(path))
+
+    def edits(self, argument: str) -> None:
+        """A formatter's operand. What it does below a folder is left to the scope gate."""
+        if not known(argument) or self.is_folder(argument) or not self.exists(argument):
+            self.uses(argument)
+        else:
+            self.writes(argument)
+
+    def makes_folder(self, argument: str) -> None:
+        for path in self.paths(argument):
+            self.shell.record.make_folder(path)
+
+    def matches(self, pattern: str) -> None:
+        """A filter on names, such as `--include=.env`, singles files out as naming them does."""
+        if not pattern.startswith("!"):
+            sample = pattern.replace("**/", "").replace("*", "")
+            self.reads(sample)
+            for name in self.globbed(pattern)[:64]:
+                self.reads(name)
+
+    def globbed(self, pattern: str) -> list[str]:
+        marked = pattern.translate(patterns.AS_GLOB)
+        return self.shell.lister.glob(marked, self.shell.state.folders)
+
+    def uses(self, argument: str) -> None:
+        """An argument of a program that may do anything with it.
+
+        A file that it names counts as read, and one that holds rules or state as written.
+        """
+        candidate = argument.partition("=")[2] if argument.startswith("-") else argument
+        if not candidate or "\n" in candidate or not known(candidate):
+            return
+        for path in self.paths(candidate.removeprefix("file:").removeprefix("@")):
+            if holds_rules(path):
+                self.shell.record.touch(WRITE, path)
+            elif os.path.isfile(path) and not is_stream(path):
+                self.shell.record.touch(READ, path)
+
+    def installs(self, package: str) -> None:
+        """Replacing or removing Modegate would change the code that enforces the rules (G6)."""
+        name = os.path.basename(package).lower()
+        if name.startswith("modegate") and not name[8:9].isalpha():
+            self.does(CONTROL)
+
+    def runs(self, words: list[str], same_shell: bool = False) -> str:
+        from orchestrator.policy.shell import dispatch
+
+        before = self.shell.state
+        printed = dispatch.run(self.shell, words) if words else ""
+        if not same_shell:
+            self.shell.state = before
+        return printed
+
+    def launches(self, words: list[str], exempt: tuple[str, ...] = ()) -> None:
+        """Runs a program whose name may stand for anything, so that it is never a mere read."""
+        record = self.shell.record
+        earlier, record.effects = record.effects, {}
+        try:
+            self.runs(words)
+            capabilities = {c for effect in record.effects for c in lineage(effect.capability)}
+        finally:
+            earlier.update(record.effects)
+            record.effects = earlier
+        if capabilities.isdisjoint((EXECUTE, *exempt)):
+            record.add(EXECUTE, " ".join(words) or self.line)
+
+    def enter(self, folder: str) -> None:
+        """For a flag such as -C. The caller of the program puts the shell's folder back."""
+        folders = (os.path.normpath(path) if known(path) else ANY for path in self.paths(folder))
+        self.shell.state = self.shell.state.in_folders(tuple(folders))
+
+
+def _holds(folder: str, path: str) -> bool:
+    return path.startswith(os.path.join(os.path.normpath(folder), ""))
+
+
+def holds_rules(path: str) -> bool:
+    from orchestrator.journal.home import state_home
+
+    if len(path) > 4096 or not known(path):
+        return False
+    resolved = os.path.realpath(path) + "/"
+    return _holds(state_home(), resolved) or any(f"/{name}/" in resolved for name in _RULES)
+
+
+def worktree(folder: str) -> str:
+    """The top of the repository that a folder lies in, or the folder itself if there is none."""
+    candidate = folder
+    while known(candidate) and candidate != os.path.dirname(candidate):
+        if os.path.lexists(os.path.join(candidate, ".git")):
+            return candidate
+        candidate = os.path.dirname(candidate)
+    return folder

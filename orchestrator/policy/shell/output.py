@@ -1,0 +1,107 @@
+"""What a program prints, as far as that decides what the next one may do with it.
+
+`sed -n 1p $(git ls-files)` only reads, because a list of files holds no flags. The same with
+`$(cat list)` might edit in place.
+"""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.shell.invocation import worktree
+from orchestrator.policy.shell.values import ANY, NAME, NUMBER, known, numeric
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orchestrator.policy.shell.invocation import Invocation
+    from orchestrator.policy.shell.table import Parsed
+
+_LINE_FILTERS = ("head", "tail", "sort", "uniq", "tac", "shuf", "cat", "grep", "egrep", "fgrep")
+# Flags with which a filter prints whole lines of its input, and nothing else.
+_KEEPS_LINES = frozenset({"-#", "-n", "-r", "-u", "-v", "-E", "-F", "-i", "-z", "-e", "-V", "-k"})
+_SEARCHERS = ("grep", "egrep", "fgrep", "rg")
+_LISTS_FILES = frozenset({"-l", "-L", "--files", "--files-with-matches", "--files-without-match"})
+_GIT_LISTINGS = ("ls-files", "merge-base", "describe", "symbolic-ref", "hash-object", "rev-parse")
+_GIT_NAMING = frozenset({"--name-only", "--show-current", "-l", "--files-with-matches"})
+_GIT_PLAIN = frozenset(
+    """-- -# -n -z -m -o -c -d -r -i -q -E -e --short --abbrev-ref --abbrev --verify --tags --always
+    --cached --staged --others --modified --exclude-standard --max-parents --max-count --reverse
+    --all --diff-filter --no-merges --git-dir --format --pretty --first-parent""".split()  # noqa: SIM905
+)
+
+
+def printed_by(call: Invocation, parsed: Parsed) -> str:
+    name, flags, operands = call.name, parsed.flags.keys(), parsed.operands
+    if name == "git":
+        return _git(call, parsed)
+    if name in ("wc", "nproc") or (name in _SEARCHERS and "-c" in flags and len(operands) <= 2):
+        return NUMBER + "\n"
+    if name in _SEARCHERS and flags & _LISTS_FILES and "--label" not in flags:
+        return NAME + "\n"
+    if name in ("ls", "fd", "fdfind") and flags <= {*"-1 -a -A -d -t -r -S -e -0 -H".split()}:  # noqa: SIM905
+        return "\n".join([*(operands if name == "ls" else ()), NAME, ""])
+    if name in _LINE_FILTERS or name in ("tr", "cut"):
+        return _filtered(call, parsed)
+    if name in ("seq", "expr") and not flags and numeric("".join(operands).replace("+", "")):
+        return NUMBER + "\n"
+    if name == "date" and len(operands) == 1 and not operands[0].strip("+%YmdHMSsNFjy_-"):
+        return (NUMBER if operands[0][1:2] == "%" else ANY) + "\n"
+    if name == "stat" and operands and {*parsed.flags.values()} <= {"%s", "%Y"} and flags:
+        return NUMBER + "\n"
+    return _path(call, operands) if not flags - {"-f"} else ANY
+
+
+def _filtered(call: Invocation, parsed: Parsed) -> str:
+    stdin, flags = call.shell.stdin or ANY, parsed.flags.keys()
+    if call.name in ("tr", "cut"):
+        only_removes = (
+            "-d" in flags if call.name == "tr" else len(flags) <= 2 and not parsed.operands
+        )
+        if numeric(stdin) and only_removes:
+            return NUMBER + "\n"
+        return stdin if parsed.operands in (["\\n", " "], ["\\n", "\\0"]) and NAME in stdin else ANY
+    if len(parsed.operands) > call.name.endswith("grep") or not flags <= _KEEPS_LINES:
+        return ANY
+    if call.name == "cat" and not flags:
+        return stdin
+    # Some of the lines remain, which says something only if each is as good as any other.
+    return stdin if NAME in stdin or NUMBER in stdin else ANY
+
+
+def _path(call: Invocation, operands: list[str]) -> str:
+    folder = call.shell.state.folder
+    if call.name == "pwd":
+        return folder + "\n"
+    if call.name in ("whoami", "hostname", "uname"):
+        return NAME + "\n"
+    if len(operands) != 1 or ANY in operands[0]:
+        return ANY
+    path = operands[0]
+    if call.name == "which":
+        return f"/usr/bin/{path}\n" if "/" not in path else ANY
+    if call.name not in ("dirname", "basename", "realpath", "readlink"):
+        return ANY
+    if not known(path) or not known(folder):
+        return NAME + "\n"
+    if call.name == "dirname":
+        return (os.path.dirname(path.rstrip("/")) or ("/" if path[:1] == "/" else ".")) + "\n"
+    if call.name == "basename":
+        return os.path.basename(path.rstrip("/")) + "\n"
+    resolves = call.name == "realpath" or "-f" in call.args
+    return os.path.realpath(os.path.join(folder, path)) + "\n" if resolves else NAME + "\n"
+
+
+def _git(call: Invocation, parsed: Parsed) -> str:
+    subcommand, flags = call.args[0], parsed.flags
+    if call.args == ["rev-parse", "--show-toplevel"]:
+        return worktree(call.shell.state.folder) + "\n"
+    if subcommand == "rev-list" and "--count" in flags:
+        return NUMBER + "\n"
+    layout = flags.get("--format") or flags.get("--pretty") or ""
+    hashes = layout.removeprefix("format:") in ("%H", "%h", "%(refname:short)", "%(refname)")
+    lists = subcommand in (*_GIT_LISTINGS, "rev-list") or flags.keys() & _GIT_NAMING
+    names = hashes if layout or subcommand in ("log", "show") else lists or call.args == ["tag"]
+    plain = flags.keys() <= _GIT_PLAIN | _GIT_NAMING
+    # rev-parse prints back what it does not understand.
+    echoes = subcommand == "rev-parse" and any(arg.startswith("-") for arg in parsed.operands)
+    return NAME + "\n" if names and plain and not echoes else ANY

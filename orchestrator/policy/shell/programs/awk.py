@@ -1,0 +1,100 @@
+"""awk: a program only reads unless it redirects its output, opens a pipe or calls `system`."""
+
+from __future__ import annotations
+
+import re
+
+from orchestrator.policy.effects import EXECUTE
+from orchestrator.policy.shell import table
+from orchestrator.policy.shell.invocation import Invocation
+from orchestrator.policy.shell.programs import foreign
+from orchestrator.policy.shell.syntax import Unreadable
+from orchestrator.policy.shell.values import ANY, NAME, NUMBER, numeric
+from orchestrator.policy.shell.words import WordReader
+
+_TOKEN = r"""(?s)(?:[ \t]|\\\n|\#[^\n]*)*+("(?:[^"\\\n]|\\.)*+"|[\w.]+|\|\||&&|>>|\+\+|--|.|$)"""
+_REGEX = r"(?:\\.|\[\^?\]?(?:\[:[a-z]+:\]|\\.|[^\]\n])*+\]|[^/\\\n\[])*+/"
+_BEFORE_A_VALUE = ("print", "printf", "return", "in", "else", "do", "case", "exit")
+_DOUBTFUL_BEFORE_SLASH = (")", "++", "--", "length", "getline")
+
+
+def awk(call: Invocation) -> str:
+    parsed = table.parse("@awk", call.args)
+    files = parsed.operands
+    texts = [
+        call.content(value) if role == "read" else value
+        for role, value in parsed.values
+        if role != "text"
+    ]
+    if not texts:
+        texts, files = files[:1], files[1:]
+    program = "\n".join(texts).replace(NUMBER, "1")
+    try:
+        # Options end at the program, so what follows it cannot be one.
+        if parsed.unlisted or ANY in program or NAME in program:
+            raise Unreadable
+        _Program(call, program).judge()
+    except Unreadable:
+        call.does(EXECUTE)
+        foreign.note_commands(call.shell.record, program)
+    for path in files:
+        if not re.match(r"\w+=", path):
+            call.reads(path)
+            if "inplace" in call.args:
+                call.writes(path)
+    picks_a_number = program.replace(" ", "") == "{print$1}" and numeric(call.shell.stdin or ANY)
+    return NUMBER + "\n" if picks_a_number and not files else ANY
+
+
+class _Program(WordReader):
+    def __init__(self, call: Invocation, source: str) -> None:
+        super().__init__(source, 0)
+        self.call = call
+
+    def judge(self) -> None:
+        previous = ""
+        nesting = 0
+        printing: int | None = None  # the nesting at which the current print statement began
+        getting = False
+        while token := self._token():
+            if token in ("system", "|", "@", '"', "ARGV", "SYMTAB", "extension"):
+                raise Unreadable
+            if token == "/" and self._skips_regex(previous):
+                token = '""'
+            elif token in ("print", "printf"):
+                printing = nesting
+            elif token in ("(", "[", ")", "]"):
+                nesting += 1 if token in "([" else -1
+            elif token in (">", ">>") and printing is not None and nesting <= printing:
+                self.call.writes(self._file())
+            elif token == "<" and getting:
+                self.call.reads(self._file())
+            elif token in (";", "}") or (token == "\n" and _ends_value(previous)):
+                printing, getting = None, False
+            getting = token == "getline" or (getting and token not in (")", ">", "<"))
+            previous = token if token != "\n" or _ends_value(previous) else previous
+
+    def _token(self) -> str:
+        return self.take(_TOKEN).group(1)
+
+    def _file(self) -> str:
+        """The file after a redirect, which is known only as a lone plain string."""
+        path = self.take(r'(?:[ \t]*"([^"\\]*)"(?=[ \t]*(?:[;})\n]|$)))?').group(1)
+        if path is None or path.startswith("/inet"):
+            self.call.does(EXECUTE)
+        return path or ANY
+
+    def _skips_regex(self, previous: str) -> bool:
+        if previous in _DOUBTFUL_BEFORE_SLASH:
+            # Division or a regex, depending on the awk. Either is fine if it hides nothing.
+            if re.match(r'[^/\n]*["#][^/\n]*/', self.peek(1000)):
+                raise Unreadable
+            return False
+        if _ends_value(previous) and previous not in _BEFORE_A_VALUE:
+            return False
+        self.take(_REGEX)
+        return True
+
+
+def _ends_value(token: str) -> bool:
+    return token[-1:].isalnum() or token[-1:] in ('"', ")", "]", "_", ".") or token in ("++", "--")

@@ -1,0 +1,36 @@
+"""Modegate's own commands. An agent may run those that report, and no other (G5, G6)."""
+
+from __future__ import annotations
+
+from orchestrator.policy.effects import CONTROL
+from orchestrator.policy.shell.invocation import Invocation
+from orchestrator.policy.shell.values import ANY
+
+REPORTING = frozenset(
+    """status runs show verify export report replay check modes workflows graph explain guidance
+    schema test""".split()  # noqa: SIM905
+)
+ACTING = tuple(
+    """approve reject waive abort start mode run init uninstall doctor demo new import serve sync
+    archive hook mcp tool""".split()  # noqa: SIM905
+)
+
+
+def modegate(call: Invocation) -> None:
+    words = [arg for arg in call.args if not arg.startswith("-")]
+    asks_for_help = call.args[1:] == ["--help"]
+    reports = not words or words[0] in REPORTING or asks_for_help
+    hidden_flag = any(arg.startswith((ANY, "--rerun")) for arg in call.args) and "verify" in words
+    if not reports or hidden_flag:
+        call.does(CONTROL)
+        return
+    call.does("policy.read")
+    for argument, following in zip(call.args, [*call.args[1:], ""], strict=True):
+        flag, equals, value = argument.partition("=")
+        if flag in ("--output", "-o"):
+            path = value if equals else following
+            call.writes(path if path != "-" else "")
+        elif argument.startswith("-o"):
+            call.writes(argument[2:])
+        elif argument.startswith(ANY):
+            call.writes(ANY)

@@ -1,0 +1,95 @@
+"""sed: a script only reads unless it has a `w` or an `e`, or is run in place."""
+
+from __future__ import annotations
+
+import re
+
+from orchestrator.policy.effects import EXECUTE
+from orchestrator.policy.shell import table
+from orchestrator.policy.shell.invocation import Invocation
+from orchestrator.policy.shell.programs import foreign
+from orchestrator.policy.shell.syntax import Unreadable
+from orchestrator.policy.shell.values import ANY, NAME, NUMBER
+from orchestrator.policy.shell.words import WordReader
+
+
+def sed(call: Invocation) -> None:
+    args = call.args
+    if ("-i", "") in call.pairs():  # BSD's way to ask for no backup
+        args = [arg for arg in args if arg]
+    parsed = table.parse("@sed", args)
+    files = parsed.operands
+    scripts = [
+        call.content(value) if role == "read" else value
+        for role, value in parsed.values
+        if role != "text"
+    ]
+    if not scripts:
+        scripts, files = files[:1], files[1:]
+    script = "\n".join(scripts).replace(NUMBER, "1")
+    try:
+        if not parsed.fits or ANY in script or NAME in script:
+            raise Unreadable
+        _Script(call, script).judge()
+    except Unreadable:
+        call.does(EXECUTE)
+        foreign.note_commands(call.shell.record, f"{script} {call.shell.stdin or ''}")
+    in_place = [parsed.flags[flag] for flag in ("-i", "--in-place") if flag in parsed.flags]
+    for path in files:
+        if in_place:
+            call.writes(path)
+        if not in_place or not parsed.fits:
+            call.reads(path)
+    if any("/" in suffix or "*" in suffix for suffix in in_place):
+        call.writes(ANY)  # the backup goes elsewhere
+    if in_place and not files:
+        call.does(EXECUTE)
+
+
+class _Script(WordReader):
+    def __init__(self, call: Invocation, source: str) -> None:
+        super().__init__(source, 0)
+        self.call = call
+
+    def judge(self) -> None:
+        while self.take(r"[\s;]*") and self.peek():
+            self._address()
+            if self.take(r"[ \t]*(,[ \t]*)?").group(1):
+                self._address()
+            self._command(self.take(r"[ \t!]*(.)").group(1))
+
+    def _address(self) -> None:
+        if self.peek() in ("/", "\\"):
+            self._delimited(self.take(r"\\(.)|/").group()[-1], is_pattern=True)
+            self.take(r"[IM]*")
+        else:
+            self.take(r"[0-9~+$]*")
+
+    def _command(self, letter: str) -> None:
+        if letter in "sy":
+            delimiter = self.take(r"[^\\\n]").group()
+            self._delimited(delimiter, is_pattern=letter == "s")
+            self._delimited(delimiter, is_pattern=False)
+            self.take(r"[0-9gpiImM \t]*")  # a `w` or `e` flag then reads as that command
+        elif letter in "wW":
+            self.call.writes(self.take(r"[ \t]*(.*)").group(1))
+        elif letter in "rR":
+            self.call.reads(self.take(r"[ \t]*(.*)").group(1))
+        elif letter in "aic":
+            self.take(r"(?s)(?:[^\\\n]|\\.)*+")
+        elif letter == "#":
+            self.take(r".*")
+        elif letter in ":btT":
+            self.take(r"[ \t]*[\w.-]*(?=[\s;}]|$)")
+        elif letter in "qQl":
+            self.take(r"[ \t]*[0-9]*")
+        elif letter not in "{}=dDgGhHnNpPxzF":
+            raise Unreadable
+
+    def _delimited(self, delimiter: str, is_pattern: bool) -> None:
+        while not self.skip(delimiter):
+            if is_pattern and self.peek() == "[":
+                # Within a set, the delimiter and the backslash are ordinary characters.
+                self.take(r"\[\^?\]?(?:\[:[a-z]+:\]|\[(?![:.=])|[^\]\[\n])*+\]")
+            else:
+                self.take(rf"(?s)\\.|[^\\\[\n{re.escape(delimiter)}]+|\[")

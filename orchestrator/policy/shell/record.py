@@ -1,0 +1,75 @@
+"""The effects found so far, and what they have done to the file system."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.effects import WRITE, Effect
+from orchestrator.policy.shell.values import ANY, NAME, shown
+
+_STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero")
+_MAX_LINKS = 64
+_MAX_PATH = 4096
+
+
+def is_stream(path: str) -> bool:
+    return path in _STREAMS or (path.startswith("/dev/fd/") and path[8:].isdigit())
+
+
+class Record:
+    def __init__(self) -> None:
+        self.effects: dict[Effect, None] = {}
+        self.written: dict[str, str] = {}  # path -> content, as far as it is known
+        self.made: set[str] = set()  # folders
+        self._links: dict[str, str] = {}
+
+    def add(self, capability: str, target: str | None = None, recursive: bool = False) -> None:
+        self.effects[Effect(capability, target and shown(target), recursive)] = None
+
+    def link(self, path: str, destination: str) -> None:
+        """Notes a symlink that does not exist yet, so that later paths through it are followed."""
+        if len(self._links) < _MAX_LINKS:
+            self._links[os.path.normpath(path)] = destination
+        else:
+            self.add(WRITE)
+
+    def paths(self, argument: str, folders: tuple[str, ...]) -> list[str]:
+        """The absolute paths that an argument may name. They may be partly unknown."""
+        if argument[:1] in ("/", ANY, NAME):
+            found = [argument]
+        else:
+            relative = argument.removeprefix("./").lstrip("/")
+            found = [f if relative in ("", ".") else os.path.join(f, relative) for f in folders]
+        for link, destination in reversed(self._links.items()):
+            found += [
+                destination + normal[len(link) :]
+                for normal in map(os.path.normpath, found[:_MAX_LINKS])
+                if (normal + "/").startswith(link + "/")
+            ]
+        return found
+
+    def touch(self, capability: str, path: str, recursive: bool = False) -> None:
+        if is_stream(path):
+            return
+        if ANY in path or NAME in path or len(path) > _MAX_PATH:
+            self.add(capability)
+            # The known part of the path may be enough to refuse it.
+            folder = path[:_MAX_PATH].replace(NAME, ANY).partition(ANY)[0].rpartition("/")[0]
+            if folder and capability == WRITE:
+                self.add(capability, folder)
+            return
+        self.add(capability, path.rstrip("/") or "/", recursive)
+        if capability == WRITE:
+            self.written[os.path.normpath(path)] = ANY
+            self.made.discard(os.path.normpath(path))
+
+    def make_folder(self, path: str) -> None:
+        if ANY in path or NAME in path:
+            self.touch(WRITE, path)
+        else:
+            self.add(WRITE, path.rstrip("/") + "/")
+            self.made.add(os.path.normpath(path))
+
+    def is_folder(self, path: str) -> bool:
+        normal = os.path.normpath(path)
+        return normal in self.made or (normal not in self.written and os.path.isdir(path))

@@ -1,0 +1,218 @@
+"""Gives a program the effects that its row in the table describes."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.effects import EXECUTE, RAW_EVAL, READ, WRITE
+from orchestrator.policy.shell import table, variables
+from orchestrator.policy.shell.invocation import Invocation, worktree
+from orchestrator.policy.shell.output import printed_by
+from orchestrator.policy.shell.values import ANY, known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_ASKS_ABOUT_ITSELF = (["--version"], ["--help"])
+_SKIPPING_FLAGS = ("exclude", "ignore", "skip", "omit")
+
+
+def apply(call: Invocation) -> str:
+    """Records the program's effects, and returns what it prints."""
+    name = call.name if table.rows(call.name) else call.name.rstrip("0123456789.")
+    if call.args in _ASKS_ABOUT_ITSELF and table.rows(name):
+        return ANY
+    parsed = table.fit(name, call.args)
+    if parsed is None:
+        unknown_program(call)
+        return ANY
+    printed = apply_parsed(call, parsed)
+    return printed or (printed_by(call, parsed) if parsed.fits and not parsed.unknown else ANY)
+
+
+def apply_parsed(call: Invocation, parsed: table.Parsed) -> str:
+    """Records the effects. For a wrapper, returns what the wrapped command prints."""
+    row = parsed.row
+    for capability in row.capabilities:
+        call.does(capability)
+    _judge_the_unlisted(call, parsed)
+    for role, value in sorted(parsed.values, key=lambda pair: pair[0] != "chdir"):
+        ROLES[role](call, value)
+    if "search" in row.operands and len(parsed.operands) < len(row.operands):
+        if not call.shell.piped:
+            call.reads(".")
+    elif "sql" in row.operands or ("code" in row.operands and not parsed.operands):
+        ROLES[row.operands[-1]](call, call.shell.stdin or "")
+    for index, operand in enumerate(parsed.operands):
+        role = row.role(index)
+        if role in table.COMMAND_ROLES:
+            return _run_rest(call, role, parsed.operands[index:])
+        if role in ("revision", "pathspec") and index >= parsed.after_dashes:
+            role = "read" if role == "revision" else "tracked"
+        ROLES[role](call, operand)
+    return ""
+
+
+def _judge_the_unlisted(call: Invocation, parsed: table.Parsed) -> None:
+    row = parsed.row
+    roles = {*row.flags.values(), *row.operands}
+    # Whatever flags such a program is given, it only reads.
+    inert = "*" in row.flags and roles.isdisjoint(("write", "into", "execute", "script"))
+    wraps = not roles.isdisjoint(("run", "launch"))
+    if (wraps and (parsed.unlisted or parsed.unknown)) or (parsed.unknown and "script" in roles):
+        call.shell.evaluates_unknown(call.line)
+    elif not parsed.fits:
+        unknown_program(call)
+    elif parsed.unknown and not (inert and row.capabilities in ([], [READ], ["git.read"])):
+        call.does(EXECUTE)
+    elif variables.has_unlisted_exports(call.shell.state):
+        ignores_them = wraps or (inert and call.name != "git")
+        if not ignores_them and row.capabilities != ["shell.run_test"]:
+            call.does(EXECUTE)
+
+
+def unknown_program(call: Invocation) -> None:
+    from orchestrator.policy.shell.programs import foreign
+
+    call.does(EXECUTE)
+    for before, argument in zip(["", *call.args], call.args, strict=False):
+        flag = argument.partition("=")[0] if argument.startswith("-") else before
+        if not (flag.startswith("-") and any(word in flag for word in _SKIPPING_FLAGS)):
+            call.uses(argument)
+    foreign.note_arguments(call)
+
+
+def _run_rest(call: Invocation, role: str, words: list[str]) -> str:
+    if role == "run":
+        return call.runs(words) or "\n"
+    if role == "launch":
+        # A package is named with its version, as in `ruff@0.6` or `@scope/tool@latest`.
+        name = words[0].lstrip("@").partition("@")[0].partition("==")[0]
+        name = os.path.basename(name) if words[0].startswith("@") else name
+        call.launches([name, *words[1:]], exempt=("policy.read",))
+    elif role == "shell":
+        call.shell.child_script(" ".join(words), [])
+    else:
+        _foreign(call, " ".join(words))
+    return ANY
+
+
+def _revision(call: Invocation, argument: str) -> None:
+    """A commit, a path, or both as `REV:path`."""
+    path = argument.rpartition(":")[2]
+    if path != argument and not path.startswith("."):
+        call.reads(os.path.join(worktree(call.shell.state.folder), path))
+    elif path != argument or call.exists(path):
+        call.reads(path)
+
+
+def _tracked(call: Invocation, pathspec: str) -> None:
+    """Git matches wildcards itself, across folders."""
+    if pathspec.startswith(":") or any(char in pathspec for char in "*?["):
+        call.does(WRITE)
+        for name in call.globbed(pathspec):
+            call.uses(name)
+    else:
+        call.writes_into(pathspec)
+
+
+def _pathspec(call: Invocation, argument: str) -> None:
+    """A branch or a path: it counts as a path if there is one."""
+    if known(argument) and (call.exists(argument) or argument[:1] == ":" or "*" in argument):
+        _tracked(call, argument)
+
+
+def _upload(call: Invocation, value: str) -> None:
+    """curl's `@file`, `name=@file;type=...` and `name=<file`."""
+    for mark in "@<":
+        before, found, path = value.partition(mark)
+        if found and "=" not in before.removesuffix("="):
+            call.reads(path.partition(";")[0])
+
+
+def _url(call: Invocation, url: str) -> None:
+    if url.lower().startswith("file:"):
+        call.reads("/" + url[5:].lstrip("/"))
+
+
+def _output(call: Invocation, path: str) -> None:
+    if path != "-":
+        call.writes(path)
+
+
+def _foreign(call: Invocation, text: str) -> None:
+    from orchestrator.policy.shell.programs import foreign
+
+    foreign.note_commands(call.shell.record, text)
+    foreign.note_statements(call, text)
+
+
+def _code(call: Invocation, text: str) -> None:
+    from orchestrator.policy.shell.programs import foreign
+
+    foreign.inline_code(call, text)
+
+
+def _sql(call: Invocation, text: str) -> None:
+    call.uses(text)
+    _foreign(call, text)
+
+
+def _sql_file(call: Invocation, path: str) -> None:
+    call.reads(path)
+    _foreign(call, call.content(path))
+
+
+def _script(call: Invocation, text: str) -> None:
+    call.does(EXECUTE)
+    call.shell.child_script(text, [ANY])
+
+
+def _jq_filter(call: Invocation, text: str) -> None:
+    if "load" in text:  # yq can open further files by name
+        _code(call, text)
+
+
+def _date_format(call: Invocation, operand: str) -> None:
+    if not operand.startswith("+"):  # anything else sets the clock
+        call.does(EXECUTE)
+
+
+def _volume(call: Invocation, mount: str) -> None:
+    call.uses(mount.partition(":")[0])
+
+
+def _nothing(call: Invocation, argument: str) -> None:
+    pass
+
+
+ROLES: dict[str, Callable[[Invocation, str], None]] = {
+    "text": _nothing,
+    "none": _nothing,
+    "read": Invocation.reads,
+    "search": Invocation.reads,
+    "match": Invocation.matches,
+    "write": _output,
+    "tree": Invocation.writes_tree,
+    "into": Invocation.writes_into,
+    "edit": Invocation.edits,
+    "folder": Invocation.makes_folder,
+    "use": Invocation.uses,
+    "chdir": Invocation.enter,
+    "package": Invocation.installs,
+    "revision": _revision,
+    "pathspec": _pathspec,
+    "tracked": _tracked,
+    "upload": _upload,
+    "url": _url,
+    "code": _code,
+    "filter": _jq_filter,
+    "format": _date_format,
+    "volume": _volume,
+    "sql": _sql,
+    "sqlfile": _sql_file,
+    "script": _script,
+    "execute": lambda call, _: call.does(EXECUTE),
+    "eval": lambda call, _: call.does(RAW_EVAL),
+}

@@ -1,0 +1,190 @@
+"""Reads the program table in `data/`, and fits a program's arguments to a row.
+
+`docs/shell.md` describes the rows. Only those of a program that is being judged are parsed.
+"""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.shell.values import ANY
+
+FILES = ("files.txt", "git.txt", "development.txt", "services.txt")
+# Operands with these roles are a command, so options end where they begin.
+COMMAND_ROLES = ("run", "launch", "shell", "remote")
+_OPTIONAL = "?"
+
+_lines: dict[str, list[str]] = {}
+_rows: dict[str, list[Row]] = {}
+
+
+class Row:
+    """`program subcommand -selecting-flag | capabilities | operand roles | flags`."""
+
+    __slots__ = ("_flags", "_written", "capabilities", "operands", "selectors", "subcommands")
+
+    def __init__(self, line: str) -> None:
+        names, capabilities, operands, self._written = (cell.split() for cell in line.split(" |"))
+        self.subcommands = [word.split(",") for word in names[1:] if word[0] != "-"]
+        self.selectors = [flag for word in names if word[0] == "-" for flag in word.split(",")]
+        self.capabilities = [name for name in capabilities if name != "-"]
+        self.operands = operands
+        self._flags: dict[str, str] | None = None
+
+    @property
+    def flags(self) -> dict[str, str]:
+        """Each flag with the roles of its values. One that takes none has an empty string."""
+        if self._flags is None:
+            self._flags = dict.fromkeys(self.selectors, "") | _parse_flags(self._written)
+        return self._flags
+
+    def role(self, index: int) -> str:
+        return self.operands[min(index, len(self.operands) - 1)]
+
+
+def _parse_flags(entries: list[str]) -> dict[str, str]:
+    flags = {}
+    for entry in entries:
+        if entry[0] == "@":
+            flags |= rows(entry)[0].flags
+            continue
+        names, equals, role = entry.partition("=")
+        if names[-1] == _OPTIONAL:
+            names, role = names[:-1], _OPTIONAL
+        spellings = [f"-{c}" for c in names[2:-1]] if names[1:2] == "[" else names.split(",")
+        flags |= dict.fromkeys(spellings, role or ("text" if equals else ""))
+    return flags
+
+
+def lines_of(file: str) -> list[str]:
+    if file not in _lines:
+        with open(os.path.join(os.path.dirname(__file__), "data", file), encoding="utf-8") as data:
+            joined = data.read().replace("\n  ", " ")
+        _lines[file] = [line for line in joined.split("\n") if line and line[0] != "#"]
+    return _lines[file]
+
+
+def rows(program: str) -> list[Row]:
+    """A program's rows, in the order written. They all stand in one file."""
+    if program not in _rows:
+        for file in FILES:
+            lines = (line for line in lines_of(file) if program in line)
+            if found := [Row(x) for x in lines if program in x.partition(" ")[0].split(",")]:
+                _rows[program] = found
+                break
+    return _rows.get(program, [])
+
+
+class Parsed:
+    """Arguments as a row reads them, by the rules of GNU getopt."""
+
+    __slots__ = ("after_dashes", "flags", "operands", "row", "unknown", "unlisted", "values")
+
+    def __init__(self, row: Row, args: list[str]) -> None:
+        self.row = row
+        self.flags: dict[str, str] = {}  # each flag that was given, with its last value
+        self.values: list[tuple[str, str]] = []  # role and value
+        self.operands: list[str] = []
+        self.after_dashes = len(args)  # how many operands come before `--`
+        self.unlisted = False
+        self.unknown = False  # some argument may turn out to be a flag
+        self._read(args[::-1])
+
+    @property
+    def fits(self) -> bool:
+        row = self.row
+        selected = not row.selectors or any(flag in self.flags for flag in row.selectors)
+        surplus = bool(self.operands) and row.role(len(self.operands) - 1) == "none"
+        doubtful = self.unknown and "*" not in row.flags
+        return selected and not (self.unlisted or surplus or doubtful)
+
+    def _read(self, pending: list[str]) -> None:
+        while pending:
+            argument = pending.pop()
+            if argument == "--":
+                self.flags[argument] = ""
+                self.after_dashes = len(self.operands)
+                break
+            if argument[:1] == "-" and argument != "-":
+                self._flag(argument, pending)
+                continue
+            self.unknown |= argument[:1] == ANY
+            self.operands.append(argument)
+            if self.row.role(len(self.operands) - 1) in COMMAND_ROLES:
+                break
+        self.operands += reversed(pending)
+
+    def _flag(self, argument: str, pending: list[str]) -> None:
+        flags = self.row.flags
+        name, equals, value = argument.partition("=")
+        self.unknown |= ANY in name and name not in flags and not flags.get(name[:2])
+        if name.startswith("--") and name not in flags and "*" in flags:
+            # An abbreviation must not get a flag past its role.
+            known_flags = (*self.row.selectors, *(f for f in flags if flags[f] not in ("", "text")))
+            name = next((flag for flag in known_flags if flag.startswith(name)), name)
+        if name.startswith("--") or (name in flags and len(name) > 2):
+            self._take(name, value if equals else None, pending)
+            return
+        for index, letter in enumerate(argument[1:], 2):
+            flag = "-#" if letter.isdigit() and "-#" in flags else f"-{letter}"
+            if flags.get(flag):
+                self._take(flag, argument[index:] or None, pending)
+                return
+            self._take(flag, None, pending)
+
+    def _take(self, flag: str, attached: str | None, pending: list[str]) -> None:
+        flags = self.row.flags
+        self.unlisted |= flag not in flags and "*" not in flags
+        self.flags[flag] = attached or ""
+        roles = flags.get(flag, "")
+        for role in roles.split("+") if roles not in ("", _OPTIONAL) else ():
+            if attached is None:
+                attached = pending.pop() if pending else ""
+            self.flags[flag] = attached
+            self.values.append((role, attached))
+            attached = None
+
+
+def parse(name: str, args: list[str]) -> Parsed:
+    """Reads arguments by the one row of that name, for a program that has a handler."""
+    return Parsed(rows(name)[0], args)
+
+
+def fit(program: str, args: list[str]) -> Parsed | None:
+    """The first row that fits, among those with the longest matching subcommand; else the last."""
+    candidates = rows(program)
+    depth = 0
+    while deeper := [row for row in candidates if len(row.subcommands) > depth]:
+        here = [row for row in candidates if len(row.subcommands) == depth]
+        index = _subcommand_index(here, deeper, depth, args)
+        if index is None:
+            break
+        candidates = [row for row in deeper if args[index] in row.subcommands[depth]]
+        args = args[:index] + args[index + 1 :]
+        depth += 1
+    parsed = None
+    for row in candidates:
+        if len(row.subcommands) == depth and (parsed := Parsed(row, args)).fits:
+            break
+    return parsed
+
+
+def _subcommand_index(
+    here: list[Row], deeper: list[Row], depth: int, args: list[str]
+) -> int | None:
+    """Where the subcommand stands, after any of the program's own flags."""
+    names = {name for row in deeper for name in row.subcommands[depth]}
+    flags = here[-1].flags if here else {}
+    index = 0
+    while index < len(args) and args[index] != "--":
+        argument = args[index]
+        if argument in names:
+            return index
+        if not argument.startswith(("-", "+")):
+            return None
+        following = args[index + 1] if index + 1 < len(args) else ""
+        takes_value = flags.get(argument, "") not in ("", _OPTIONAL)
+        # An unlisted flag is taken to have a value when a subcommand could not be what follows.
+        may_take_value = argument not in flags and following not in names and following[:1] != "-"
+        index += 2 if takes_value or (may_take_value and "=" not in argument) else 1
+    return None

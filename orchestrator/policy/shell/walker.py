@@ -1,0 +1,334 @@
+"""Follows a command's control flow, keeping track of what is known at each point."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.effects import RAW_EVAL, READ, WRITE
+from orchestrator.policy.shell import builtin, dispatch, expansion, variables
+from orchestrator.policy.shell.patterns import Lister
+from orchestrator.policy.shell.record import Record
+from orchestrator.policy.shell.state import State
+from orchestrator.policy.shell.syntax import (
+    Block,
+    Command,
+    Node,
+    Redirect,
+    Substitution,
+    Unreadable,
+    bare,
+    check_depth,
+)
+from orchestrator.policy.shell.tokens import parse
+from orchestrator.policy.shell.values import ANY, BREAK, blurred, known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+_MAX_ITERATIONS = 256
+_COMMAND_COST = 20
+
+
+class Exhausted(Exception):
+    """Loops, functions or variables multiply the work beyond what the command's size allows."""
+
+
+class Shell:
+    """One analysis. Methods that run commands return what those print, as far as it is known."""
+
+    def __init__(self, cwd: str, taught: Mapping[str, Sequence[str]], budget: int) -> None:
+        self.record = Record()
+        self.lister = Lister()
+        self.taught = taught
+        self.state = State((cwd,), {})
+        self.stdin: str | None = None
+        self.piped = False
+        self.depth = 0
+        self.cd_failed: State | None = None  # the state if the last `cd` found no folder
+        self.jumped: State | None = None  # the states at `break`, `continue` and `return`
+        self.traps: list[tuple[str, State]] = []
+        self._budget = budget
+        self._functions: list[Block] = []
+        self._called: set[int] = set()
+        self._active: set[int] = set()
+
+    def spend(self, characters: int) -> None:
+        self._budget -= characters + 1
+        if self._budget < 0:
+            raise Exhausted
+
+    def script(self, text: str) -> str:
+        """Runs shell text in this shell."""
+        if not known(text):
+            self.evaluates_unknown(text)
+        self.spend(len(text))
+        self.depth += 1
+        depth = self.depth
+        try:
+            check_depth(depth - 1)
+            return self.run(parse(text, depth - 1))
+        except Unreadable:
+            self.evaluates_unknown(text)
+            self.state = State((*self.state.folders, ANY), dict.fromkeys(self.state.facts, ANY))
+            return ANY
+        finally:
+            self.depth = depth - 1
+
+    def child_script(self, text: str, arguments: list[str]) -> None:
+        """Runs shell text in a new shell."""
+        saved = self.state, self.jumped, self.stdin
+        self.state = self.state.for_child().setting({"@": BREAK.join(arguments)})
+        self.stdin = self.stdin and blurred(self.stdin)
+        self.script(text)
+        self.state, self.jumped, self.stdin = saved
+
+    def evaluates_unknown(self, text: str) -> None:
+        from orchestrator.policy.shell.programs import foreign
+
+        self.record.add(RAW_EVAL, text)
+        foreign.note_commands(self.record, text)
+
+    def arithmetic(self, expression: str) -> None:
+        expansion.evaluate(self, expression)
+
+    def finish(self) -> None:
+        """Judges what may run later: traps, and functions that a later call could use."""
+        final = self.state
+        for text, state in self.traps:
+            self.state = final.merged(state)
+            self.script(text)
+        for number, _ in enumerate(self._functions):
+            if number not in self._called:
+                self.state = final
+                self._call(number, [ANY])
+
+    def substitute(self, substitution: Substitution) -> str:
+        saved = self.stdin, self.piped
+        if substitution.process:
+            self.stdin, self.piped = ANY, True
+        printed = self._apart(substitution.body)
+        self.stdin, self.piped = saved
+        return printed
+
+    def run(self, node: Node) -> str:
+        if isinstance(node, Command):
+            return self._command(node)
+        if node.kind == "chain":
+            return self._chain(node)
+        if node.kind == "pipeline":
+            return self._pipeline(node)
+        saved = self.stdin, self.piped
+        diverted = self._redirect(node.redirects)
+        if len(node.children) > 1 or node.kind in ("loop", "for"):
+            self.stdin = self.stdin and blurred(self.stdin)  # each command takes an unknown share
+        printed = self._compound(node)
+        self.stdin, self.piped = saved
+        return ANY if diverted else printed
+
+    def _apart(self, node: Node) -> str:
+        saved = self.state, self.jumped
+        printed = self.run(node)
+        self.state, self.jumped = saved
+        self.cd_failed = None
+        return printed
+
+    def _compound(self, block: Block) -> str:
+        if block.kind == "sequence":
+            return "".join([self.run(child) for child in block.children])
+        if block.kind == "subshell":
+            return self._apart(Block("sequence", block.children))
+        if block.kind == "branches":
+            self._branches(block)
+        elif block.kind == "loop":
+            self._repeat(block.children)
+        elif block.kind == "for":
+            self._for(block)
+        else:
+            self.state = self.state.setting(
+                {f"{bare(block.words[0])}()": f"#{len(self._functions)}"}
+            )
+            self._functions.append(block)
+        return ANY
+
+    def _chain(self, chain: Block) -> str:
+        """`a && b || c`. A command is reached only in the states that its operator lets through."""
+        printed = self.run(chain.children[0])
+        skipped, previous = None, ""
+        for operator, child in zip(chain.operators, chain.children[1:], strict=True):
+            failed, self.cd_failed = self.cd_failed, None
+            reached = self.state
+            if operator == "||":
+                self.state = self.state.merged(failed)
+            if operator != previous:
+                self.state = self.state.merged(skipped)
+            self.run(child)
+            if operator == "||" and not previous and _exits(child):
+                self.state = reached
+            else:
+                skipped = reached.merged(failed).merged(skipped)
+            printed, previous = ANY, operator
+        self.state = self.state.merged(skipped).merged(self.cd_failed)
+        self.cd_failed = None
+        return printed
+
+    def _pipeline(self, pipeline: Block) -> str:
+        if len(pipeline.children) == 1:
+            return self.run(pipeline.children[0])
+        saved = self.stdin, self.piped
+        for child in pipeline.children:
+            printed = self._apart(child)
+            self.stdin, self.piped = printed, True
+        self.stdin, self.piped = saved
+        return printed
+
+    def _branches(self, block: Block) -> None:
+        for word in block.words:
+            expansion.text_of(self, word)
+        # A branch may start from the state after any earlier command: the tests come first, and
+        # a `case` can fall through.
+        possible = self.state
+        for child in block.children:
+            if _is_branch(child):
+                self.state = possible
+            self.run(child)
+            possible = possible.merged(self.state)
+        self.state = possible
+
+    def _iterate(self, body: list[Node]) -> State:
+        """Runs a loop's body once. Returns every state in which it may have been left."""
+        outer, self.jumped = self.jumped, None
+        possible = self.state
+        for child in body:
+            self.run(child)
+            possible = possible.merged(self.state)
+        self.state = self.state.merged(self.jumped)
+        possible = possible.merged(self.jumped)
+        self.jumped = self.jumped.merged(outer) if self.jumped else outer
+        return possible
+
+    def _repeat(self, body: list[Node]) -> None:
+        """Runs the body until another round could teach nothing new."""
+        while True:
+            before = self.state
+            self.state = self._iterate(body)
+            if self.state.same_as(before):
+                return
+
+    def _for(self, block: Block) -> None:
+        name = bare(block.words[0])
+        values = [value for word in block.words[1:] for value in expansion.arguments(self, word)]
+        if len(values) > _MAX_ITERATIONS:
+            values = [*values[:_MAX_ITERATIONS], blurred(" ".join(values))]
+        for value in values:
+            before = self.state
+            variables.assign(self, name, value)
+            if known(value):
+                self._iterate(block.children)
+            else:
+                self._repeat(block.children)
+                self.state = self.state.merged(before)
+        if not values or self.jumped:
+            variables.assign(self, name, ANY)
+        if not values:  # the files that a glob would match may exist by then
+            self._repeat(block.children)
+        self.state = self.state.merged(self.jumped)
+
+    def _command(self, command: Command) -> str:
+        self.spend(_COMMAND_COST + len(self.state.facts) // 8)
+        before = self.state
+        saved = self.stdin, self.piped
+        assignments, words = builtin.split_command(self, command.words)
+        diverted = self._redirect(command.redirects)
+        for assignment in assignments:
+            builtin.assign_word(self, assignment, export=bool(words))
+        temporary = self.state
+        printed = self._invoke(words) if words else ANY if command.redirects else ""
+        if words and assignments:
+            builtin.restore(self, before, temporary)
+        if command.negated:
+            self.state = self.state.merged(before)
+        self.stdin, self.piped = saved
+        for path in diverted:
+            if path in self.record.written and len(command.redirects) <= 2:
+                self.record.written[path] = printed
+        return ANY if diverted else printed
+
+    def _invoke(self, words: list[str]) -> str:
+        definition = self.state.facts.get(f"{words[0]}()")
+        if definition is None:
+            return dispatch.run(self, words)
+        if known(definition):
+            self._call(int(definition[1:]), words[1:])
+        else:
+            self.evaluates_unknown(" ".join(words))
+        return ANY
+
+    def _call(self, number: int, arguments: list[str]) -> None:
+        function = self._functions[number]
+        if number in self._active:
+            self.evaluates_unknown(bare(function.words[0]))
+            return
+        self._called.add(number)
+        self._active.add(number)
+        self.depth += 1
+        check_depth(self.depth)
+        caller, jumped = self.state, self.jumped
+        self.state = caller.setting({"@": BREAK.join(arguments)})
+        self.state = self._iterate(function.children).merged(caller)  # its variables may be local
+        self.state = self.state.setting({"@": caller.value("@")})
+        self.jumped = jumped
+        self.depth -= 1
+        self._active.remove(number)
+
+    def _redirect(self, redirects: list[Redirect]) -> list[str]:
+        """Applies redirects. Returns something for each that changes what the command prints."""
+        diverted = []
+        for redirect in redirects:
+            operator = redirect.operator
+            if operator.startswith("<<"):
+                text = expansion.text_of(self, redirect.target) + "\n" * (operator == "<<<")
+                self.stdin, self.piped = text if redirect.descriptor in ("", "0") else ANY, False
+                continue
+            targets = expansion.arguments(self, redirect.target)
+            paths = [path for target in targets for path in self._opened(operator, target)]
+            if operator[0] == "<":
+                self.stdin, self.piped = ANY, False
+            elif operator == ">" and not redirect.descriptor and paths:
+                diverted += map(os.path.normpath, paths)
+            elif redirect.descriptor != "2" or not paths:
+                diverted.append(ANY)
+        return diverted
+
+    def _opened(self, operator: str, target: str) -> list[str]:
+        if operator[-1] == "&" and not target.strip("0123456789-"):
+            return []
+        if target.startswith(("/dev/tcp/", "/dev/udp/")):
+            self.record.add("network.egress", target)
+            return []
+        paths = self.record.paths(target, self.state.folders)
+        for path in paths:
+            if operator[0] == "<":
+                self.record.touch(READ, path)
+            if ">" in operator:
+                self.record.touch(WRITE, path)
+        return paths
+
+
+def _only(node: Node) -> Node:
+    """The command that a chain or pipeline of one consists of."""
+    while (
+        isinstance(node, Block) and node.kind in ("chain", "pipeline") and len(node.children) == 1
+    ):
+        node = node.children[0]
+    return node
+
+
+def _is_branch(node: Node) -> bool:
+    inner = _only(node)
+    return isinstance(inner, Block) and inner.kind == "branches"
+
+
+def _exits(node: Node) -> bool:
+    inner = _only(node)
+    return isinstance(inner, Command) and bool(inner.words) and bare(inner.words[0]) == "exit"
