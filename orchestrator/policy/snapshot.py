@@ -35,7 +35,8 @@ class Item(TypedDict):
     kind: Literal["context", "skill", "agent"]
     name: str
     description: str
-    text: str  # may still hold mode regions
+    text: str  # as it reads with no mode active
+    variants: dict[str, str]  # by mode, where regions or overlays make it read differently
 
 
 class ModeSpec(TypedDict):
@@ -46,7 +47,7 @@ class ModeSpec(TypedDict):
     advertised: bool
     rules: list[Rule]
     default_action: Tier
-    allowed_transitions: list[str] | None  # None allows any
+    allowed_transitions: list[str] | None  # None allows any; may name modes that are absent
     allow_clear: bool
     gate_policy: GatePolicy | None
     gates: list[GateSpec]
@@ -96,3 +97,4 @@ class Snapshot(TypedDict):
     modes: dict[str, ModeSpec]
     config: ConfigSpec
     library: dict[str, Item]
+    agents: list[str]  # every agent that a mode contributes, pinned or not

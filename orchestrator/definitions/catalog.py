@@ -1,0 +1,180 @@
+"""A project's definitions: found, compiled once, and pinned into snapshots."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.definitions.config import load_config
+from orchestrator.definitions.discovery import Discovery, folder_of
+from orchestrator.definitions.gatespecs import Kinds
+from orchestrator.definitions.library import Library, Mount
+from orchestrator.definitions.modes import LoadedMode, ModeCompiler
+from orchestrator.definitions.problems import DefinitionError, NotFound, Problem, errors, hint
+from orchestrator.definitions.proofs import prove, side_modes
+from orchestrator.definitions.sources import Source
+from orchestrator.definitions.texts import Texts
+from orchestrator.definitions.workflows import LoadedWorkflow, WorkflowCompiler
+from orchestrator.policy.snapshot import ConfigSpec, ModeSpec, Snapshot, WorkflowSpec
+
+FORMAT = 1
+# Commands that hosts keep for themselves, so that no shortcut can have them.
+RESERVED_SHORTCUTS = ("clear", "exit", "help", "mode", "modes", "off", "quit")
+
+
+class Catalog:
+    """Files are read at most once, so make a new catalog to see changes."""
+
+    def __init__(self, root: Path, kinds: Kinds, extra: Sequence[Path] = ()) -> None:
+        """`kinds` gives each kind of gate's options. `extra` files shadow the project's own."""
+        self.root = Path(os.path.abspath(root))
+        config = next((path for path in extra if folder_of(path) == "config"), None)
+        self.settings = load_config(self.root, kinds, config)
+        self.discovery = Discovery(self.root, self.settings.bundles, extra)
+        self.mode_files = self.discovery.winners("modes")
+        self.workflow_files = self.discovery.winners("workflows")
+        self.library = Library(Texts(self.discovery, self.mode_files))
+        # Problems that concern every run.
+        self.shared_problems = [
+            *self.settings.problems,
+            *self.library.texts.problems,
+            *self._check_default_workflow(),
+        ]
+        self.baseline = self._load_baseline()
+        self._modes: dict[Source, tuple[LoadedMode | None, list[Problem]]] = {}
+
+    def for_workflow(self, name: str) -> Snapshot:
+        """A workflow with the modes that it can reach."""
+        if name not in self.workflow_files:
+            raise NotFound("workflow", name, self.workflow_files)
+        workflow, problems = self.load_workflow(self.workflow_files[name])
+        self._refuse(problems)
+        assert workflow is not None  # it is missing only after an error
+        return self._snapshot(workflow.spec, self._modes_of(workflow.spec))
+
+    def for_mode(self, name: str | None) -> Snapshot:
+        """Every mode that loads. The named one must, and so must those that it leads to."""
+        if name is not None and name not in self.mode_files:
+            raise NotFound("mode", name, self.mode_files)
+        self._refuse(self._problems_of(self._closure([name] if name else [], _named_modes)))
+        return self._snapshot(None, self.modes())
+
+    def modes(self) -> dict[str, ModeSpec]:
+        """The modes that load, by name."""
+        return {name: mode.spec for name, mode in self.sound_modes.items()}
+
+    def workflows(self) -> dict[str, WorkflowSpec]:
+        """The workflows that can start, by name."""
+        loaded = {name: self.load_workflow(file) for name, file in self.workflow_files.items()}
+        return {n: each.spec for n, (each, found) in loaded.items() if each and not errors(found)}
+
+    def config(self) -> ConfigSpec:
+        self._refuse([])
+        return self.settings.spec(self.root, [mount.key for mount in self.baseline])
+
+    def shortcuts(self) -> dict[str, str]:
+        """Each shortcut's mode. The first to claim one, in order of discovery, keeps it."""
+        claimed: dict[str, str] = {}
+        for source in self.discovery.files("modes"):
+            mode = self.sound_modes.get(source.path.stem)
+            shortcut = mode.spec["shortcut"] if mode else None
+            if shortcut and shortcut not in RESERVED_SHORTCUTS:
+                claimed.setdefault(shortcut, source.path.stem)
+        return claimed
+
+    def resolve(self, word: str) -> str:
+        """The mode that a person means by its name, its shortcut or the name inside its file."""
+        if word in self.mode_files:
+            return word
+        inside = {mode.model.name: name for name, mode in self.sound_modes.items()}
+        if name := self.shortcuts().get(word.removeprefix("/").lower()) or inside.get(word):
+            return name
+        raise NotFound("mode", word, self.mode_files)
+
+    @cached_property
+    def sound_modes(self) -> dict[str, LoadedMode]:
+        """The modes that load, and whose detours and delegates do."""
+        return {
+            name: mode
+            for name in self.mode_files
+            if (mode := self._mode(name))
+            and not errors(self._problems_of(self._closure([name], side_modes)))
+        }
+
+    def load_mode(self, source: Source) -> tuple[LoadedMode | None, list[Problem]]:
+        if source not in self._modes:
+            problems: list[Problem] = []
+            compiler = ModeCompiler(self.library, self.settings.gates, self.baseline)
+            self._modes[source] = compiler.compile(source, problems), problems
+        return self._modes[source]
+
+    def load_workflow(self, source: Source) -> tuple[LoadedWorkflow | None, list[Problem]]:
+        """A workflow with its problems, and with the errors of the modes that it can reach."""
+        problems: list[Problem] = []
+        compiler = WorkflowCompiler(self.settings.gates, self.mode_files, self._mode)
+        workflow = compiler.compile(source, problems)
+        if workflow is None:
+            return None, problems
+        names = self._modes_of(workflow.spec)
+        problems += errors(self._problems_of(names))
+        # Proofs about a graph that lacks parts would only add false alarms.
+        if not errors(problems):
+            problems += prove(workflow, {name: self.sound_modes[name].spec for name in names})
+        return workflow, problems
+
+    def _mode(self, name: str) -> LoadedMode | None:
+        return self.load_mode(self.mode_files[name])[0] if name in self.mode_files else None
+
+    def _modes_of(self, workflow: WorkflowSpec) -> list[str]:
+        return self._closure((step["mode"] for step in workflow["steps"].values()), side_modes)
+
+    def _closure(self, names: Iterable[str], onward: Callable[[ModeSpec], list[str]]) -> list[str]:
+        reached: dict[str, None] = {}
+        pending = list(names)
+        while pending:
+            name = pending.pop()
+            if name in self.mode_files and name not in reached:
+                reached[name] = None
+                if mode := self._mode(name):
+                    pending += onward(mode.spec)
+        return sorted(reached)
+
+    def _problems_of(self, names: Iterable[str]) -> list[Problem]:
+        return [problem for name in names for problem in self.load_mode(self.mode_files[name])[1]]
+
+    def _refuse(self, problems: list[Problem]) -> None:
+        if found := errors([*self.shared_problems, *problems]):
+            raise DefinitionError(found)
+
+    def _snapshot(self, workflow: WorkflowSpec | None, names: Iterable[str]) -> Snapshot:
+        modes = {name: self.sound_modes[name] for name in names}
+        mounted: dict[str | None, list[Mount]] = {None: self.baseline}
+        mounted |= {name: [*self.baseline, *mode.mounts] for name, mode in modes.items()}
+        contributed = (mount for mode in self.sound_modes.values() for mount in mode.mounts)
+        return Snapshot(
+            format=FORMAT,
+            workflow=workflow,
+            modes={name: mode.spec for name, mode in modes.items()},
+            config=self.config(),
+            library=self.library.items(mounted),
+            agents=sorted({mount.name for mount in contributed if mount.kind == "agent"}),
+        )
+
+    def _load_baseline(self) -> list[Mount]:
+        settings, problems = self.settings, self.shared_problems
+        given = settings.model.baseline
+        mounts = self.library.mounts(given, settings.document, ("baseline",), problems)
+        for mount in mounts:
+            self.library.text(mount, None, mounts, problems)
+        return mounts
+
+    def _check_default_workflow(self) -> list[Problem]:
+        name = self.settings.model.default_workflow
+        if name is None or name in self.workflow_files:
+            return []
+        message = f"there is no workflow '{name}'{hint(name, self.workflow_files)}"
+        return [self.settings.document.at("default_workflow").problem("unknown-workflow", message)]
+
+
+def _named_modes(mode: ModeSpec) -> list[str]:
+    return [*(mode["allowed_transitions"] or []), *side_modes(mode)]

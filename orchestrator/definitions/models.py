@@ -1,0 +1,207 @@
+"""What an author writes: modes, workflows, overlays and the config."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    StringConstraints,
+)
+
+from orchestrator.definitions.fields import Duration, Strict
+from orchestrator.definitions.problems import hint
+from orchestrator.policy.effects import BROADER
+from orchestrator.policy.snapshot import GatePolicy, Tier
+
+MAX_STEPS = 10_000
+TIERS: tuple[Tier, ...] = ("safe", "warn", "confirm", "block")  # the loosest first
+NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+def _name(value: str) -> str:
+    if not NAME.fullmatch(value):
+        raise ValueError(f"'{value}' is not a name; use letters, digits, '-', '_' and '.'")
+    return value
+
+
+def _capability(value: str) -> str:
+    if value not in BROADER:
+        raise ValueError(f"there is no capability '{value}'{hint(value, BROADER)}")
+    return value
+
+
+def _digits(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _listed(value: Any) -> Any:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int) else value
+
+
+def _mapped(value: Any) -> Any:
+    return {} if value is None else value
+
+
+def _keyed(value: Any) -> Any:
+    """A list of names as a mapping that says nothing more about each."""
+    names = _listed(value)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return dict.fromkeys(names)
+    return value
+
+
+def _gate(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+def _agent(value: Any) -> Any:
+    return {"source": value} if isinstance(value, str) else _mapped(value)
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Name = Annotated[str, BeforeValidator(_digits), AfterValidator(_name)]
+Capability = Annotated[str, AfterValidator(_capability), Field(examples=list(BROADER))]
+# One value stands for a list of one, and a key with nothing after it for an empty one.
+Names = Annotated[list[Name], BeforeValidator(_listed, list[str] | str | None)]
+Texts = Annotated[list[Text], BeforeValidator(_listed, list[str] | str | None)]
+Capabilities = Annotated[
+    list[Capability], Field(min_length=1), BeforeValidator(_listed, list[Capability] | Capability)
+]
+Blank = BeforeValidator(_mapped)
+
+
+class GateSettings(Strict):
+    """Any other key is an option of the gate's kind, such as `run`, `timeout` or `min`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    uses: Name | None = Field(None, description="The kind of gate, if not its name")
+    recheck: StrictBool | None = Field(None, description="Whether it must hold at the finish")
+
+
+class ConfigGate(GateSettings):
+    """A gate's settings for the whole project. Any other key is an option of its kind."""
+
+    skip: Text | None = Field(None, description="Why this project does not run the gate")
+
+
+class GateEntry(GateSettings):
+    """A gate in a mode or a step. Any other key is an option of its kind."""
+
+    name: Name | None = None
+
+
+Gates = Annotated[
+    list[Annotated[GateEntry, BeforeValidator(_gate, GateEntry | str)]], BeforeValidator(_listed)
+]
+
+
+class Agent(Strict):
+    """An agent's brief: a file, or text written in place."""
+
+    model_config = ConfigDict(extra="ignore")  # Amplifier's agents also choose models and tools
+
+    source: Text | None = None
+    description: str = ""
+    instruction: str = ""
+
+
+_AgentEntry = Annotated[Agent, BeforeValidator(_agent, Agent | str | None)]
+
+
+class Contributions(Strict):
+    agents: Annotated[
+        dict[Text, _AgentEntry], BeforeValidator(_keyed, dict[str, _AgentEntry] | list[str])
+    ] = Field({})
+    skills: Texts = Field([])
+    context: Texts = Field([])
+
+
+class Tools(Strict):
+    safe: Texts = Field([], description="Allowed")
+    warn: Texts = Field([], description="Denied once, then allowed")
+    confirm: Texts = Field([], description="A person is asked")
+    block: Texts = Field([], description="Denied")
+    default_action: Tier | Literal["allow"] | None = None
+
+
+class Mode(Strict):
+    name: str | None = Field(None, description="Should be the file's name, which identifies it")
+    description: str = ""
+    shortcut: str | Literal[False] | None = Field(None, description="Defaults to the name")
+    advertised: StrictBool = Field(True, description="Whether the agent's list shows it")
+    tools: Tools = Tools()
+    default_action: Tier | Literal["allow"] = Field("block", description="For what is not listed")
+    allowed_transitions: list[str] | None = Field(None, description="Left out, any mode")
+    allow_clear: StrictBool = True
+    gate_policy: GatePolicy | None = Field(None, description="What entering this mode takes")
+    contributes: Contributions = Contributions()
+    on_activation_load_skills: Texts = Field([])
+    verify: Gates = Field([], description="Gates to pass before moving on")
+    detours: Names = Field([], description="Modes that are entered without gates, and return")
+    delegates: Annotated[dict[Text, Name], Blank] = Field({}, description="Subagent type: mode")
+
+
+class ModeFile(Strict):
+    """The frontmatter of modes/NAME.md."""
+
+    mode: Mode
+
+
+class Step(Strict):
+    mode: Name | None = Field(None, description="Defaults to the step's name")
+    needs: Names = Field([])
+    gates: Gates = Field([], description="Added to the mode's; the same name overrides options")
+    skip: Annotated[
+        dict[Name, Text | None], BeforeValidator(_keyed, list[str] | dict[str, str] | str)
+    ] = Field({}, description="Gates of the mode that do not run here, with or without reasons")
+    each_unit: StrictBool = Field(False, description="Work through the plan one unit at a time")
+    agent: Text | None = Field(None, description="The host that `modegate run` starts")
+    model: Text | None = None
+    attempts: StrictInt = Field(3, ge=1, le=100)
+    timeout: Duration | None = None
+
+
+class Workflow(Strict):
+    """workflows/NAME.yaml."""
+
+    name: Name | None = Field(None, description="Should be the file's name, which identifies it")
+    description: str = ""
+    max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
+    require: Names = Field([], description="Gates that no run may finish without")
+    steps: dict[Name, Annotated[Step, BeforeValidator(_mapped, Step | None)]] = Field(min_length=1)
+
+
+class Config(Strict):
+    """.modegate/config.yaml."""
+
+    version: Literal[1] = 1
+    default_workflow: Name | None = Field(None, description="Started by a session with no run")
+    gate_policy: GatePolicy | None = Field(None, description="For modes that do not set their own")
+    gates: Annotated[dict[Name, Annotated[ConfigGate, Blank]], Blank] = Field({})
+    commands: Annotated[dict[Text, Capabilities], Blank] = Field({})
+    tools: Annotated[dict[Text, Capabilities], Blank] = Field({})
+    protect: Texts = Field([], description="Paths that no agent may write during a run")
+    secrets: Texts = Field([], description="Files whose reading counts as secrets.view")
+    bundles: Annotated[dict[Name, Text], Blank] = Field({}, description="Namespace: folder")
+    sandbox: StrictBool = False
+    baseline: Annotated[Contributions, Blank] = Field(Contributions(), description="Always mounted")
+    max_paired_regions: StrictInt | None = Field(None, ge=0)
+
+
+class Overlay(Strict):
+    target: Text = Field(description="A mode's name, or the mention of a shared file")
+    modes: Names = Field([], description="Apply only in these modes")
+
+
+class OverlayFile(Strict):
+    """The frontmatter of overlays/NAME.md."""
+
+    overlay: Overlay

@@ -1,0 +1,67 @@
+"""The name, severity and meaning of everything that `check` can report. Names never change."""
+
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+_ERRORS = {
+    "unreadable-file": "The file cannot be read, or is not UTF-8 text.",
+    "too-large": "The file is past a limit on size, nodes, depth or steps.",
+    "syntax": "The YAML or the frontmatter is malformed.",
+    "duplicate-key": "A key, a gate or a file is given twice.",
+    "unknown-key": "A key that does not exist.",
+    "invalid-value": "A value is missing or has the wrong form.",
+    "unknown-gate": "A gate that is neither a kind nor defined anywhere.",
+    "unknown-mode": "A step, detour, delegate or overlay names a mode that does not exist.",
+    "unknown-step": "A step needs one that does not exist.",
+    "unknown-workflow": "The default workflow does not exist.",
+    "step-cycle": "Steps need each other.",
+    "missing-edge": "A move that is needed is not in allowed_transitions.",
+    "early-write": "A detour or delegate could write before the approval.",
+    "missing-requirement": "A run could finish without a required gate.",
+    "escaping-mention": "A mention leads out of its bundle.",
+    "bad-region": "A region is malformed, nested, unclosed or for an unknown mode.",
+    "bad-overlay": "An overlay's target or anchor matches nothing, or matches twice.",
+    "too-many-pairs": "There are more paired regions than the config allows.",
+}
+_WARNINGS = {
+    "ignored-key": "A mode has a key that has no effect where it stands.",
+    "doubtful-value": "A mode has a value that is read on the strict side.",
+    "name-mismatch": "The name inside a file is not the file's name.",
+    "unknown-transition": "allowed_transitions names a mode that is not installed.",
+    "unreachable-step": "A step is not connected to the others.",
+    "unreachable-mode": "A mode is hidden, has no shortcut, and nothing leads to it.",
+    "dead-end": "An agent in this mode can never leave it.",
+    "unusable-built-in": "A built-in workflow cannot start with this project's definitions.",
+    "shell-bypass": "The file tools are denied, yet the shell can write.",
+    "agents-without-delegate": "A mode has agents but cannot delegate.",
+    "skills-without-load": "A mode has skills but cannot load them.",
+    "confirm-on-read": "Reading asks a person each time.",
+    "two-tiers": "One entry is in two tiers; the stricter counts.",
+    "unknown-capability": "An entry looks like a misspelt capability or scope.",
+    "generic-name": "The name is so general that it will collide.",
+    "opaque-name": "The name is too short to mean anything.",
+    "shortcut-clash": "The shortcut is taken by a command or another mode.",
+    "quoted-false": 'A quoted "false" is text, not false.',
+    "hidden-restricts": "A hidden mode restricts tools.",
+    "hidden-named": "Always-on text names a hidden mode.",
+    "unmentioned-contribution": "The body never mentions something that the mode contributes.",
+    "narrated-transition": "The body sends the agent to a mode that it may not enter.",
+    "no-way-out": "The body does not say how to leave.",
+    "unresolved-mention": "A mention or contribution names no file.",
+    "heavy-baseline": "Always-on context is over 500 tokens.",
+    "heavy-body": "The guidance does not fit in what hosts inject.",
+    "tiny-contribution": "A context file is so short that it belongs in the body.",
+}
+_NOTES = {"paired-regions": "Two forms of one passage, which must be edited together."}
+
+_BY_SEVERITY: dict[Severity, dict[str, str]] = {
+    "error": _ERRORS,
+    "warning": _WARNINGS,
+    "note": _NOTES,
+}
+RULES = {
+    name: (severity, meaning)
+    for severity, rules in _BY_SEVERITY.items()
+    for name, meaning in rules.items()
+}

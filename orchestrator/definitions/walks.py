@@ -1,0 +1,83 @@
+"""Whether an agent can always get through a workflow's steps along its modes' edges.
+
+Sets of steps are integers, one bit a step, which keeps 10,000 steps quick.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from orchestrator.policy.snapshot import ModeSpec, WorkflowSpec
+
+# The exhaustive search gives up after this much work, and the cautious answer stands.
+_SEARCH_BUDGET = 200_000
+
+
+def has_edge(origin: ModeSpec, target: str) -> bool:
+    allowed = origin["allowed_transitions"]
+    return target == origin["name"] or allowed is None or target in allowed
+
+
+class Walks:
+    def __init__(self, workflow: WorkflowSpec, modes: Mapping[str, ModeSpec]) -> None:
+        self.order = workflow["order"]
+        steps = [workflow["steps"][name] for name in self.order]
+        index = {name: number for number, name in enumerate(self.order)}
+        self.mode = [step["mode"] for step in steps]
+        self.everything = (1 << len(steps)) - 1
+        self.before = [0] * len(steps)
+        self.after = [0] * len(steps)
+        self.far_after = [0] * len(steps)  # those with another step necessarily in between
+        self.in_mode = dict.fromkeys(self.mode, 0)
+        for number, step in enumerate(steps):
+            self.in_mode[step["mode"]] |= 1 << number
+            for need in step["needs"]:
+                self.before[number] |= self.before[index[need]] | 1 << index[need]
+        for number in reversed(range(len(steps))):
+            for need in steps[number]["needs"]:
+                self.after[index[need]] |= self.after[number] | 1 << number
+                self.far_after[index[need]] |= self.after[number]
+        self.enterable = {
+            name: sum(bits for other, bits in self.in_mode.items() if has_edge(modes[name], other))
+            for name in self.in_mode
+        }
+
+    def missing_edges(self) -> list[tuple[str, str]]:
+        """Steps that can come one after the other with no edge between their modes.
+
+        Empty if, despite such pairs, no run can get stuck. One pair stands for each pair of modes.
+        """
+        missing: dict[tuple[str, str], tuple[str, str]] = {}
+        for number, mode in enumerate(self.mode):
+            possible = self.everything & ~self.before[number] & ~self.far_after[number]
+            barred = possible & ~self.enterable[mode]
+            while barred:
+                other = next(_members(barred))
+                pair = (self.order[number], self.order[other])
+                missing.setdefault((mode, self.mode[other]), pair)
+                barred &= ~self.in_mode[self.mode[other]]
+        return list(missing.values()) if missing and self._can_strand() else []
+
+    def _can_strand(self) -> bool:
+        """Try every run, rework included. A state is the finished steps and the current one."""
+        seen, pending, work = {(0, 0)}, [(0, 0)], 0
+        while pending:
+            done, current = pending.pop()
+            work += len(self.order)
+            if work > _SEARCH_BUDGET:
+                return True
+            enterable, closed = self.enterable[self.mode[current]], done | 1 << current
+            ahead = [n for n in _members(enterable & ~closed) if not self.before[n] & ~closed]
+            if not ahead and closed != self.everything:
+                return True
+            behind = _members(enterable & self.before[current])
+            states = {(closed, n) for n in ahead}
+            states |= {(done & ~self.after[n] & ~(1 << n), n) for n in behind}
+            pending += states - seen
+            seen |= states
+        return False
+
+
+def _members(steps: int) -> Iterator[int]:
+    while steps:
+        lowest = steps & -steps
+        yield lowest.bit_length() - 1
+        steps ^= lowest

@@ -1,0 +1,63 @@
+"""Which context files, skills and agent briefs are available in a mode.
+
+What is mounted is a function of the baseline and the one active mode. Nothing is counted up or
+down, so a switch can neither leak an item nor leave a gap.
+"""
+
+from __future__ import annotations
+
+from orchestrator.errors import Refused
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orchestrator.policy.snapshot import Item, Snapshot
+
+# The name under which `load` serves a mode's own body, for when it did not fit.
+BODY = "guidance"
+
+
+def mounted(snapshot: Snapshot, mode: str | None) -> dict[str, Item]:
+    """The baseline's items and then the mode's, each once, by the name that loads it."""
+    own = snapshot["modes"][mode]["mounts"] if mode else []
+    items: dict[str, Item] = {}
+    for key in dict.fromkeys([*snapshot["config"]["mounts"], *own]):
+        item = snapshot["library"][key]
+        holder = items.get(item["name"])
+        if holder is None and item["name"] != BODY:
+            items[item["name"]] = item
+        elif holder is None or holder["kind"] != item["kind"] or item["kind"] == "context":
+            items[key] = item
+        # Otherwise two agents or two skills share a name, and the baseline's stands.
+    return items
+
+
+def text_of(item: Item, mode: str | None) -> str:
+    """The item as it reads in a mode."""
+    return item["variants"].get(mode or "", item["text"])
+
+
+def load(snapshot: Snapshot, mode: str | None, name: str) -> str:
+    """The text of a mounted item, asked for by name, path or mention."""
+    if mode and name == BODY:
+        return snapshot["modes"][mode]["body"]
+    items = mounted(snapshot, mode)
+    item = items.get(name) or items.get(_short(name))
+    if item is not None:
+        return text_of(item, mode)
+    where = f"in mode '{mode}'" if mode else "with no mode active"
+    names = [BODY, *items] if mode else list(items)
+    raise Refused(f"'{name}' is not available {where}. Available: {', '.join(names) or 'nothing'}.")
+
+
+def unmounted_agent(snapshot: Snapshot, mode: str | None, agent_type: str) -> bool:
+    """Whether some mode contributes this agent and it is not mounted now."""
+    name = _short(agent_type)
+    if name not in snapshot["agents"]:
+        return False
+    items = mounted(snapshot, mode).values()
+    return not any(item["kind"] == "agent" and item["name"] == name for item in items)
+
+
+def _short(reference: str) -> str:
+    path = reference.rpartition(":")[2].removesuffix("/SKILL.md").removesuffix(".md")
+    return path.rstrip("/").rpartition("/")[2]

@@ -1,0 +1,10 @@
+name: bugfix
+description: Reproduce a fault, fix it, review and seal the fix
+max_rework: 3
+require: [reproduction, tests, verdict]
+steps:
+  debug: {}
+  review:
+    needs: [debug]
+  security:
+    needs: [review]
