@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.definitions.problems import Problem, nearest, route
-from orchestrator.definitions.walks import Walks, has_edge
+from orchestrator.definitions.walks import Walks
 from orchestrator.definitions.workflows import LoadedWorkflow
 from orchestrator.policy.decide import can_write
 from orchestrator.policy.snapshot import GateSpec, ModeSpec
@@ -15,7 +15,6 @@ def prove(workflow: LoadedWorkflow, modes: Modes) -> list[Problem]:
     """`modes` holds every mode that the workflow can reach, and its steps form a DAG."""
     return [
         *_missing_edges(workflow, modes),
-        *_one_way_detours(workflow, modes),
         *_missing_requirements(workflow),
         *_early_writes(workflow, modes),
     ]
@@ -56,18 +55,6 @@ def _missing_edges(workflow: LoadedWorkflow, modes: Modes) -> Iterator[Problem]:
             fix += ", or order the two steps with 'needs'"
         message = f"step '{target}' can follow '{origin}', but mode '{mode}' cannot move to"
         yield place.problem("missing-edge", f"{message} '{wanted}'; {fix}")
-
-
-def _one_way_detours(workflow: LoadedWorkflow, modes: Modes) -> Iterator[Problem]:
-    users = {step["mode"]: name for name, step in reversed(workflow.spec["steps"].items())}
-    for mode, step in users.items():
-        for detour in modes[mode]["detours"]:
-            if not has_edge(modes[detour], mode):
-                message = (
-                    f"the detour '{detour}' cannot return to '{mode}'; "
-                    f"add '{mode}' to allowed_transitions in {modes[detour]['source']}"
-                )
-                yield workflow.document.key_at("steps", step).problem("missing-edge", message)
 
 
 def _missing_requirements(workflow: LoadedWorkflow) -> Iterator[Problem]:

@@ -68,7 +68,7 @@ class Walks:
             ahead = [n for n in _members(enterable & ~closed) if not self.before[n] & ~closed]
             if not ahead and closed != self.everything:
                 return True
-            behind = _members(enterable & self.before[current])
+            behind = _members(enterable & done)
             states = {(closed, n) for n in ahead}
             states |= {(done & ~self.after[n] & ~(1 << n), n) for n in behind}
             pending += states - seen

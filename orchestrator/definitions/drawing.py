@@ -1,0 +1,157 @@
+"""Drawing the mode machine or a DAG as Mermaid, DOT or SVG."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from html import escape
+from itertools import pairwise
+
+import networkx as nx
+
+from orchestrator.policy.snapshot import GateSpec, ModeSpec, WorkflowSpec
+
+_HEIGHT, _ROW, _GAP, _MARGIN = 46, 96, 28, 16
+_STYLE = """\
+.modegate-graph { font: 14px system-ui, sans-serif; }
+.modegate-graph :where(rect) { fill: #f6f8fa; stroke: #57606a; }
+.modegate-graph :where(text) { fill: #1f2328; text-anchor: middle; }
+.modegate-graph :where(.caption) { font-size: 11px; }
+.modegate-graph :where(.edge) { fill: none; stroke: #8c959f; }
+.modegate-graph :where(.side) { stroke-dasharray: 5 4; }
+"""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`nodes` maps each name to a caption. An edge with an entry in `labels` is drawn dashed."""
+
+    title: str
+    nodes: Mapping[str, str]
+    edges: list[tuple[str, str]]
+    labels: Mapping[tuple[str, str], str] = field(default_factory=dict)
+
+
+def steps_graph(workflow: WorkflowSpec) -> Graph:
+    steps = {name: workflow["steps"][name] for name in workflow["order"]}
+    nodes = {
+        name: _caption(step["gates"], step["mode"] if step["mode"] != name else "")
+        for name, step in steps.items()
+    }
+    edges = [(need, name) for name, step in steps.items() for need in step["needs"]]
+    return Graph(workflow["name"], nodes, edges)
+
+
+def modes_graph(modes: Mapping[str, ModeSpec]) -> Graph:
+    """A mode that may go anywhere says so, in place of an edge to every other."""
+    nodes, edges, labels = {}, [], {}
+    for name, mode in modes.items():
+        allowed = mode["allowed_transitions"]
+        nodes[name] = _caption(mode["gates"], "to any mode" if allowed is None else "")
+        labels |= {(name, other): "delegate" for other in mode["delegates"].values()}
+        labels |= {(name, other): "detour" for other in mode["detours"]}
+        edges += [(name, other) for other in allowed or []]
+    drawn = [edge for edge in dict.fromkeys([*edges, *labels]) if edge[1] in modes]
+    return Graph("modes", nodes, drawn, labels)
+
+
+def mermaid(graph: Graph) -> str:
+    # Names such as `end` are Mermaid's keywords, so they appear only inside labels.
+    ids = {name: f"n{number}" for number, name in enumerate(graph.nodes)}
+    lines = ["flowchart TD"]
+    for name, caption in graph.nodes.items():
+        label = "<br>".join(escape(part).replace("&", "#") for part in (name, caption) if part)
+        lines.append(f'  {ids[name]}["{label}"]')
+    for edge in graph.edges:
+        arrow = f"-. {graph.labels[edge]} .->" if edge in graph.labels else "-->"
+        lines.append(f"  {ids[edge[0]]} {arrow} {ids[edge[1]]}")
+    return "\n".join(lines)
+
+
+def dot(graph: Graph) -> str:
+    def quoted(*lines: str) -> str:
+        return json.dumps("\n".join(filter(None, lines)), ensure_ascii=False)
+
+    lines = [f"digraph {quoted(graph.title)} {{", "  node [shape=box, style=rounded];"]
+    lines += [f"  {quoted(n)} [label={quoted(n, caption)}];" for n, caption in graph.nodes.items()]
+    for edge in graph.edges:
+        style = f" [style=dashed, label={graph.labels[edge]}]" if edge in graph.labels else ""
+        lines.append(f"  {quoted(edge[0])} -> {quoted(edge[1])}{style};")
+    return "\n".join([*lines, "}"])
+
+
+def svg(graph: Graph, states: Mapping[str, str] | None = None) -> str:
+    """A picture that stands alone or goes inside a page. `states` gives nodes a CSS class."""
+    rows = _rows(graph)
+    box = max([96, *(max(9 * len(n), 6 * len(c)) + 24 for n, c in graph.nodes.items())])
+    row_of = {name: number for number, row in enumerate(rows) for name in row}
+    spans = [row_of[target] - row_of[origin] for origin, target in graph.edges]
+    bow = _bow(max(map(abs, spans))) if any(span != 1 for span in spans) else 0
+    width = max(map(len, rows), default=1) * (box + _GAP) - _GAP + 2 * (_MARGIN + bow)
+    height = max(len(rows) - 1, 0) * _ROW + _HEIGHT + 2 * _MARGIN
+    centres = {
+        name: (width // 2 + (2 * column - len(row) + 1) * (box + _GAP) // 2, _MARGIN + n * _ROW)
+        for n, row in enumerate(rows)
+        for column, name in enumerate(row)
+    }
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" class="modegate-graph" role="img" '
+        f'width="{width}" height="{height}" viewBox="0 0 {width} {height}">',
+        f"<title>{escape(graph.title)}</title><style>{_STYLE}</style>",
+        '<defs><marker id="modegate-arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" '
+        'markerHeight="8" orient="auto"><path d="M0 0L8 4L0 8z" fill="#8c959f"/></marker></defs>',
+    ]
+    for edge in graph.edges:
+        classes = "edge side" if edge in graph.labels else "edge"
+        curve = _curve(centres[edge[0]], centres[edge[1]], box)
+        parts.append(f'<path class="{classes}" d="{curve}" marker-end="url(#modegate-arrow)"/>')
+    for name, caption in graph.nodes.items():
+        parts.append(_node(name, caption, (states or {}).get(name, ""), centres[name], box))
+    return "\n".join([*parts, "</svg>"])
+
+
+def _caption(gates: list[GateSpec], note: str) -> str:
+    names = ", ".join(gate["name"] for gate in gates if not gate["skip"])
+    return "; ".join(filter(None, [note, names]))
+
+
+def _rows(graph: Graph) -> list[list[str]]:
+    """Each node goes below those that lead to it. In a cycle, the edges back do not count."""
+    whole: nx.DiGraph[str] = nx.DiGraph()
+    whole.add_nodes_from(graph.nodes)
+    whole.add_edges_from(graph.edges)
+    left = {name: number for number, name in enumerate(nx.dfs_postorder_nodes(whole))}
+    whole.remove_edges_from([(a, b) for a, b in graph.edges if left[a] <= left[b]])
+    rows = [list(generation) for generation in nx.topological_generations(whole)]
+    # Putting each node under the middle of its parents keeps most edges from crossing.
+    for above, row in pairwise(rows):
+        column = {name: number for number, name in enumerate(above)}
+        parents = {n: [column[p] for p in whole.predecessors(n) if p in column] for n in row}
+        row[:] = sorted(row, key={n: sum(p) / len(p) for n, p in parents.items()}.__getitem__)
+    return rows
+
+
+def _bow(rows: int) -> int:
+    return 20 + 18 * min(rows, 6)
+
+
+def _curve(origin: tuple[int, int], target: tuple[int, int], box: int) -> str:
+    (x1, y1), (x2, y2) = origin, target
+    if y2 - y1 == _ROW:
+        middle = (y1 + _HEIGHT + y2) // 2
+        return f"M{x1} {y1 + _HEIGHT}C{x1} {middle} {x2} {middle} {x2} {y2}"
+    # An edge that passes rows swings out: to the left on its way down, to the right back up.
+    side = -1 if y2 > y1 else 1
+    x1, x2 = x1 + side * box // 2, x2 + side * box // 2
+    y1, y2 = y1 + _HEIGHT // 2 + side * -8, y2 + _HEIGHT // 2 + side * 8
+    out = side * (max(side * x1, side * x2) + _bow(abs(target[1] - origin[1]) // _ROW))
+    return f"M{x1} {y1}C{out} {y1} {out} {y2} {x2} {y2}"
+
+
+def _node(name: str, caption: str, state: str, top: tuple[int, int], box: int) -> str:
+    x, y = top
+    return (
+        f'<g class="{escape(f"node {state}".strip())}">'
+        f'<rect x="{x - box // 2}" y="{y}" width="{box}" height="{_HEIGHT}" rx="7"/>'
+        f'<text x="{x}" y="{y + (20 if caption else 28)}">{escape(name)}</text>'
+        f'<text class="caption" x="{x}" y="{y + 36}">{escape(caption)}</text></g>'
+    )
