@@ -98,8 +98,10 @@ class Comparison:
     @cached_property
     def unchecked(self) -> list[str]:
         """Caches and reports that were committed since the run began."""
-        base = self.base or {}
-        return [p for p, entry in self._all.items() if is_cache(p) and base.get(p) != entry]
+        base, sealed = self.base or {}, self._sealed
+        leftovers = sealed.alternatives.keys() - sealed.changes.keys()
+        new = (path for path, entry in self._all.items() if base.get(path) != entry)
+        return [path for path in new if is_cache(path) or path in leftovers]
 
     @property
     def matches(self) -> bool:

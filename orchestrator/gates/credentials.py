@@ -60,6 +60,7 @@ _PUBLIC_NAME = re.compile(
     r"|(?:\b|_)(?i:id|keyid|sig|sha|h1|rev)$|[a-z]Id$"
 )
 _LABELLED_HASH = re.compile(r"(?:sha\d+|md5|h1|blake\w+)[-:=]|data:|\$\w+\$|\w+://", re.IGNORECASE)
+_TYPE_NAME = re.compile(r"[A-Z][a-z]{3,}[A-Z][a-z]{2,}$")  # as in `key: Ed25519PrivateKey`
 _BASE64 = re.compile(r"[\w+/-]{24,}={0,2}", re.ASCII)
 _HEX = re.compile(r"[0-9a-f-]{24,}", re.IGNORECASE)
 _ENTROPY = Base64HighEntropyString().calculate_shannon_entropy
@@ -93,12 +94,14 @@ def _by_randomness(text: str) -> Iterator[tuple[str, str]]:
         name = named[1] if (named := _NAME.search(_before(match, 60))) else ""
         if _PUBLIC_NAME.search(name) or _LABELLED_HASH.match(value) or is_sequential_string(value):
             continue
+        if match["bare"] and _TYPE_NAME.search(value):
+            continue
         if _SECRET_NAME.search(name):
             mixed = _HEX.fullmatch(value) or _mixing(value) >= (0.3 if _has_digit(value) else 0.45)
             if mixed and _ENTROPY(value) >= 3 and not re.search(r"\$\{|\{\{|\{\w+\}", value):
                 yield "High-entropy string", value
         # With no telling name, hex is a hash far more often than a secret.
-        elif _BASE64.fullmatch(value) and _ENTROPY(value) > 4.1 and _mixing(value) >= 0.45:
+        elif _BASE64.fullmatch(value) and _ENTROPY(value) > 4 and _mixing(value) >= 0.35:
             yield "High-entropy string", value
 
 

@@ -27,11 +27,11 @@ class Git:
     pass_fds: Sequence[int] = ()
 
     def __call__(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
-        place = (f"--git-dir={self.folder or self.root / '.git'}", f"--work-tree={self.root}")
+        folder = self.folder.absolute() if self.folder else ".git"
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
         try:
             done = subprocess.run(
-                ["git", *place, *_SETTINGS, *args],
+                ["git", f"--git-dir={folder}", "--work-tree=.", *_SETTINGS, *args],
                 input=stdin,
                 capture_output=True,
                 cwd=self.root,
@@ -50,7 +50,7 @@ class Git:
 
     def path(self, name: str) -> Path:
         """Where the repository keeps `name`; a linked worktree shares some with the main one."""
-        return self.root / self.line("rev-parse", "--git-path", name)
+        return self.root.absolute() / self.line("rev-parse", "--git-path", name)
 
     def setting(self, name: str, kind: str = "bool") -> str:
         return self.line("config", f"--type={kind}", "--get", name, ok=(0, 1))

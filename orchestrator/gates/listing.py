@@ -53,7 +53,8 @@ class Listing:
         return [prefix.removesuffix("/") for prefix in self._indexes if prefix]
 
     def signature(self) -> str:
-        digest = hashlib.sha256(terminated([*self._indexes, *self.untracked, *self.elsewhere]))
+        """Changes whenever the tracked names do."""
+        digest = hashlib.sha256(terminated([*self._indexes, *self.elsewhere]))
         for index in self._indexes.values():
             digest.update(index)
         return digest.hexdigest()

@@ -65,9 +65,16 @@ class Runner:
         cwd: Path | None = None,
         env: Mapping[str, str] = _EMPTY,
         writable: Sequence[Path] = (),
+        stdout: Path | None = None,
     ) -> Completed:
-        """Run shell text from the definitions. Raises `CannotCheck` unless it ran to its end."""
+        """Run shell text from the definitions. Raises `CannotCheck` unless it ran to its end.
+
+        With `stdout`, standard output goes whole to that file, and is not in the result.
+        """
         script, arguments = _bind(command, placeholders)
+        if stdout:
+            arguments.append(str(stdout))
+            script = f'exec > "${{{len(arguments)}}}"; {script}'
         prefix = self._sandbox([str(folder) for folder in writable]) if self._sandbox else []
         label = _shortened(" ".join(command.split()), 80)
         started = time.monotonic()
@@ -92,11 +99,11 @@ class Runner:
         if not finished:
             remedy = "raise the gate's `timeout`" if limit == timeout else "run the gates again"
             cause = f"`{label}` timed out after {max(limit, 0):.3g}s and was stopped"
-            raise CannotCheck(_told(f"{cause}; fix what hangs, or {remedy}", output))
+            raise CannotCheck(_told(f"{cause}; fix what hangs, or {remedy}", output, stdout))
         if process.returncode in _NOT_RUN:
             cause = f"`{label}` could not run (exit {process.returncode})"
             remedy = "install what is missing, or correct the gate's `run`"
-            raise CannotCheck(_told(f"{cause}; {remedy}", output))
+            raise CannotCheck(_told(f"{cause}; {remedy}", output, stdout))
         return Completed(process.returncode, output, time.monotonic() - started)
 
     def _collect(
@@ -195,5 +202,9 @@ def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit].rpartition(' ')[0]} ...".lstrip()
 
 
-def _told(message: str, output: str) -> str:
+def _told(message: str, output: str, stdout: Path | None) -> str:
+    if stdout and stdout.is_file():
+        with open(stdout, "rb") as file:
+            file.seek(max(stdout.stat().st_size - MAX_OUTPUT, 0))
+            output = f"{file.read().decode(errors='replace')}\n{output}"
     return "\n".join([message, *excerpt(output, 5)])

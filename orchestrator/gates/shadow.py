@@ -27,6 +27,7 @@ _CONFIG = """\
 [core]
 repositoryFormatVersion = 1
 fileMode = true
+protectNTFS = false
 looseCompression = 1
 attributesFile = /dev/null
 [extensions]
@@ -41,6 +42,7 @@ class _State:
 
     signature: list[Any]
     tree: str
+    untracked: list[str]
     absent: list[str]  # listed, and not on disk
     unsure: list[str]  # see `_Disk.is_backdated`
 
@@ -96,7 +98,7 @@ class Shadow:
     def freeze(self, entries: Entries) -> None:
         """Keep these entries in later snapshots, whatever happens to the files."""
         with self._locked():
-            self._save("frozen", {**entries, **(self._load("frozen") or {})})
+            self._save("frozen", (self._load("frozen") or {}) | entries)
 
     def compose(self, entries: Entries) -> str:
         with self._locked() as git:
@@ -113,24 +115,25 @@ class Shadow:
             listing, modified = self._list(), comparing.result()
             frozen = {p: e for p, e in (self._load("frozen") or {}).items() if p in leftovers}
             signature = [listing.signature(), sorted(leftovers), frozen]
+            untracked = [path for path in listing.untracked if _counts(path, leftovers, False)]
             saved = self._load("state")
-            state = _State(**saved) if saved else _State([], "", [], [])
-            same_files = state.signature == signature
-            returned = [path for path in state.absent if disk.status(path)]
-            if same_files and not (modified or returned or state.unsure):
+            state = _State(**saved) if saved else _State([], "", [], [], [])
+            unseen = modified or state.unsure or any(map(disk.status, state.absent))
+            if (state.signature, state.untracked) == (signature, untracked) and not unseen:
                 return state.tree
 
             # With no state, the next snapshot starts over: a kill from here on does no harm.
             (self._folder / "state.json").unlink(missing_ok=True)
             _set_entries(git, dict.fromkeys(state.unsure, ""))
-            if same_files:
-                stale = [*modified, *state.absent, *state.unsure]
+            if state.signature == signature:
+                stale = _advance(git, state, untracked, modified)
             else:
-                fixed = {**listing.elsewhere, **frozen}
-                stale = _align(git, disk, _counted(listing, leftovers), fixed, modified)
+                files = {p: e for p, e in listing.tracked().items() if _counts(p, leftovers, True)}
+                files |= dict.fromkeys(untracked, "")
+                stale = _align(git, disk, files, listing.elsewhere | frozen, modified)
             absent, unsure = _store(git, disk, stale)
             tree = git.line("write-tree", "--missing-ok")
-            self._save("state", asdict(_State(signature, tree, absent, unsure)))
+            self._save("state", vars(_State(signature, tree, untracked, absent, unsure)))
             return tree
 
     @contextmanager
@@ -175,6 +178,14 @@ class Shadow:
         draft.replace(self._folder / f"{name}.json")
 
 
+def _advance(git: Git, state: _State, untracked: list[str], modified: list[str]) -> list[str]:
+    """As `_align`, when only untracked names can have come or gone."""
+    gone = set(state.untracked).difference(untracked)
+    _set_entries(git, dict.fromkeys(gone, ""))
+    new = set(untracked).difference(state.untracked)
+    return [path for path in (*modified, *state.absent, *state.unsure, *new) if path not in gone]
+
+
 def _align(git: Git, disk: _Disk, files: Entries, fixed: Entries, modified: list[str]) -> list[str]:
     """Give the index these paths and no others. Returns those whose content must be read."""
     rows = records(git("ls-files", "-z", "-t"))
@@ -205,15 +216,11 @@ def _store(git: Git, disk: _Disk, paths: list[str]) -> tuple[list[str], list[str
     return absent, unsure
 
 
-def _counted(listing: Listing, leftovers: Collection[str]) -> Entries:
+def _counts(path: str, leftovers: Collection[str], tracked: bool) -> bool:
     """Committing a cache or a report does not make it count; committing built code does."""
-    files = dict.fromkeys((path for path in listing.untracked if path not in leftovers), "")
-    files.update(listing.tracked())
-    return {
-        path: entry
-        for path, entry in files.items()
-        if not (is_cache(path) or is_seal(path) or (path in leftovers and not is_source(path)))
-    }
+    if path in leftovers:
+        return tracked and is_source(path)
+    return not (is_cache(path) or is_seal(path))
 
 
 def _modified(git: Git) -> list[str]:

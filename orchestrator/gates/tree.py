@@ -24,10 +24,10 @@ class Worktree:
     """
 
     def __init__(self, root: Path, scratch: Path, leftovers: Iterable[str] = ()) -> None:
-        self.root = root
+        self.root = root.absolute()
         self.leftovers = set(leftovers)
-        self._git = Git(root)
-        self._shadow = Shadow(root, scratch / "git")
+        self._git = Git(self.root)
+        self._shadow = Shadow(self.root, scratch.absolute() / "git")
 
     def fingerprint(self) -> str:
         """A git tree id of the bytes on disk, with untracked files and submodules' files."""

@@ -124,6 +124,14 @@ def test_a_missing_program_is_an_error(tmp_path):
         Runner(tmp_path).run("no-such-program-here", timeout=30)
 
 
+def test_standard_output_can_go_to_a_file(tmp_path):
+    runner, file = Runner(tmp_path), tmp_path / "the out"
+    done = runner.run("echo {a}; echo err >&2", timeout=30, placeholders={"a": "1"}, stdout=file)
+    assert (done.output, file.read_text()) == ("err\n", "1\n")
+    with pytest.raises(CannotCheck, match=r"(?s)^`echo 42; exit 127` could not run.*\n42$"):
+        runner.run("echo 42; exit 127", timeout=30, stdout=file)
+
+
 def test_the_sandbox_wraps_the_shell(tmp_path):
     runner = Runner(tmp_path, sandbox=lambda folders: ["env", f"OPEN={folders[0]}"])
     assert runner.run("echo $OPEN", timeout=30, writable=[tmp_path]).output == f"{tmp_path}\n"

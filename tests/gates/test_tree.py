@@ -186,6 +186,11 @@ def test_a_linked_worktree_and_a_split_index_work(repo, tmp_path):
     assert worktree.read(worktree.fingerprint(), "a.py") == b"one = 1\n"
 
 
+def test_g4_a_name_that_windows_reserves_is_no_hiding_place(repo):
+    repo.write({"git~1/x.py": ""})
+    assert changed(repo) == ["git~1/x.py"]
+
+
 def test_files_folders_and_links_may_replace_each_other(repo):
     shutil.rmtree(repo.root / "src")
     repo.write({"a.py": None})

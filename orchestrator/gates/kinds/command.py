@@ -1,7 +1,5 @@
 """`command`: any shell command, which passes by exiting with 0."""
 
-import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,12 +10,7 @@ from orchestrator.definitions.artifacts import Text
 from orchestrator.definitions.fields import Duration
 from orchestrator.gates.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
-
-_PROGRAM = re.compile(r"(?:\w+=[\w./:-]*\s+)*([\w./+-]+)(?:\s|$)")
-_SHELL_WORDS = frozenset(
-    {".", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "read", "set"}
-    | {"trap", "type", "ulimit", "umask", "unset", "until", "wait", "while"}
-)
+from orchestrator.gates.reports.produce import missing_program
 
 
 class CommandOptions(Options):
@@ -46,13 +39,7 @@ class CommandGate(Gate[CommandOptions]):
         return Result("failed", summary, excerpt(done.output), facts)
 
     def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
-        match = _PROGRAM.match(self.options.run)
-        if not match or match[1] in _SHELL_WORDS or "PATH=" in match[0]:
-            return None
-        program = match[1]
-        if shutil.which(root / program if "/" in program else program):
-            return None
-        return f"`{program}` was not found. Install it, or correct the gate's `run`."
+        return missing_program(root, self.options.run)
 
 
 def _changed(context: Context) -> list[str]:

@@ -20,6 +20,8 @@ PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:modegate:seal:v1"
 FORMAT = 1
+# Claude Code writes this when a person grants a permission, and keeps it out of git.
+_PERSONAL_SETTINGS = ".claude/settings.local.json"
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -93,7 +95,7 @@ def _alternatives(
     found: dict[str, list[str]] = {}
     on_disk = worktree.entries(tree)
     for path, entry in changes.items():
-        if path not in touched:
+        if path not in touched or path == _PERSONAL_SETTINGS:
             found[path] = [base.get(path, "")]  # the user's own work, which may stay uncommitted
         elif on_disk.get(path, entry) != entry:
             found[path] = [on_disk[path]]  # git does not convert every file that it could

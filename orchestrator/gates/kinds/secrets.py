@@ -18,6 +18,7 @@ _LOCK_FILE = re.compile(
     r"(?:\.lock|\.lockb|\.lockfile|[.-]lock\.(?:json|ya?ml|hcl)|npm-shrinkwrap\.json|\.sum"
     r"|(?:^|/)pylock\.[\w.]*toml|Package\.resolved)$"
 )
+_READABLE = re.compile(r"[ -~]{16}")
 
 
 class SecretsOptions(Options):
@@ -76,13 +77,14 @@ def _new_lines(
     added = context.worktree.added_lines(old, new)
     yield from ((path, lines, True) for path, lines in added.items())
     # One NUL byte makes git call a file binary, and must not hide it.
-    others = context.worktree.changes(old, new).keys() - added.keys()
+    others = {path for path, id_ in context.worktree.changes(old, new).items() if id_} - set(added)
     entries = context.worktree.entries(new) if others else {}
-    for path in sorted(others & entries.keys()):
+    for path in sorted(others):
         if not entries[path].startswith(GITLINK):
             (content,) = context.worktree.contents([content_id(entries[path])])
             if b"\0" in content or b"\0" in (context.worktree.read(old, path) or b""):
-                yield path, dict(enumerate(_text(content).split("\n"), 1)), False
+                lines = enumerate(_text(content).split("\n"), 1)
+                yield path, {n: line for n, line in lines if _READABLE.search(line)}, False
 
 
 def _text(content: bytes) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from orchestrator.definitions.artifacts import Finding, Verdict
-from orchestrator.gates.changes import described
+from orchestrator.gates.changes import described, unadopted
 from orchestrator.gates.kinds.approval import answer_to, tree_request
 from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Options, Result, Submission
 from orchestrator.gates.wording import counted, few
@@ -49,7 +49,6 @@ class VerdictGate(Gate[VerdictOptions]):
         current = [s for s in independent if s.tree == context.tree]
         critical = _unresolved(submissions, independent)
 
-        # A person can always be the reviewer: some hosts cannot tell a subagent from its parent.
         request = tree_request(context, self.name, "Approve the change as its reviewer")
         request = replace(request, lines=[*request.lines, *map(_shown, critical)])
         if self.options.independent == "human" or request.subject in context.replies:
@@ -57,9 +56,13 @@ class VerdictGate(Gate[VerdictOptions]):
         if current:
             return _judged(current[-1], critical)
         summary, changed = _why_none(context, submissions, independent)
+        details = [*few([*changed, *map(_shown, critical)]), self._how]
+        # Some hosts cannot tell a subagent from its parent, so a person may stand in. That is not
+        # offered beside another question, where one `approve` would answer both.
+        if independent or "approval" in context.peers or unadopted(context, context.entry_tree):
+            return Result("failed", summary, details)
         person = "Or a person reviews it and runs `modegate approve`."
-        details = [*few([*changed, *map(_shown, critical)]), self._how, person]
-        return Result("failed", summary, details, request=request)
+        return Result("failed", summary, [*details, person], request=request)
 
     @property
     def _how(self) -> str:

@@ -19,7 +19,7 @@ MAX_REPORT = 256 << 20  # bytes
 _PROGRAM = re.compile(r"\s*(?:(?!PATH=)\w+=[\w./:-]*\s+)*([\w./-]+)(?:\s|$)")
 _SHELL_WORDS = (
     ".", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "set", "ulimit",
-    "umask", "unset", "while",
+    "umask", "unset", "until", "while", "read", "trap", "type", "wait",
 )  # fmt: skip
 
 T = TypeVar("T")
@@ -77,11 +77,12 @@ def produce(
         target = str(context.root / options.report if options.report else report)
         # The runner's own capture is cut short and mixed with standard error.
         completed = context.runner.run(
-            f"exec > {{stdout}}; {options.run}",
+            options.run,
             timeout=options.timeout,
-            placeholders={**(placeholders or {}), "report": target, "stdout": str(stdout)},
+            placeholders={**(placeholders or {}), "report": target},
             env={"RUFF_NO_CACHE": "true", "COVERAGE_FILE": str(scratch / "data"), **(env or {})},
             writable=[scratch],
+            stdout=stdout,
         )
         printed = _bytes(stdout)
         if options.report:

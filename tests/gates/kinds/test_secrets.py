@@ -66,6 +66,7 @@ def test_credentials_are_recognised(line):
         'request_id = "3f2b8c1e-9d4a-4f6b-8a7c-1e2d3c4b5a69"',
         f'ALPHABET = "{ALPHABET}"',
         'password = os.environ["DATABASE_PASSWORD"]',
+        "def sign(key: Ed25519PrivateKey, text):",
         'token = "test-token-12345"',
         'secret_name = "projects/my-app/secrets/DbPassword2"',
         'name = "AbstractOAuth2ClientHttp2RequestFactoryBean"',

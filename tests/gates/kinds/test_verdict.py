@@ -55,6 +55,12 @@ def test_g5_a_person_reviews_one_tree(repo, independent, unanswered):
     assert check(repo, independent, replies=replies).status == unanswered
 
 
+def test_g5_a_review_is_never_approved_along_with_something_else(repo):
+    assert check(repo, peers={"approval": {}}).request is None
+    repo.write({"a.py": "an edit that a person may be asked to adopt"})
+    assert check(repo).request is None
+
+
 def test_g5_no_agent_stands_in_for_a_human(repo):
     review(repo, independent="human")
     assert check(repo, "human").status == "waiting"
