@@ -203,7 +203,7 @@ def _require_startable(snapshot: Snapshot, root: Path, task: str) -> None:
     if snapshot["config"]["sandbox"]:
         from orchestrator.policy import sandbox
 
-        if why := sandbox.unavailable():
+        if why := sandbox.probe():
             raise Refused(why)
 
 
