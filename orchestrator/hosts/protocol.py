@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 ADAPTERS = {
     "claude-code": "orchestrator.hosts.claude_code",
     "codex": "orchestrator.hosts.codex",
+    "gemini": "orchestrator.hosts.gemini",
 }
 SERVER = "modegate"  # the MCP server's name
 

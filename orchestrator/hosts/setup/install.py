@@ -11,10 +11,11 @@ from orchestrator.hosts.protocol import adapter_for
 from orchestrator.hosts.setup.claude_code import ClaudeCode
 from orchestrator.hosts.setup.codex import Codex
 from orchestrator.hosts.setup.edits import Edit
+from orchestrator.hosts.setup.gemini import Gemini
 from orchestrator.hosts.setup.installer import Installer
 from orchestrator.hosts.setup.site import Site
 
-INSTALLERS: dict[str, type[Installer]] = {host.name: host for host in (ClaudeCode, Codex)}
+INSTALLERS: dict[str, type[Installer]] = {host.name: host for host in (ClaudeCode, Codex, Gemini)}
 # Comes before each line that we add to git's private list of ignored files.
 IGNORE_MARK = "# modegate: this file holds paths of this machine\n"
 

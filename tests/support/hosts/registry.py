@@ -1,5 +1,6 @@
 """Every host that the contract suite runs against."""
 
+from tests.support.hosts.gemini import Gemini
 from tests.support.hosts.rigs import ClaudeCode, Codex
 
-RIGS = {rig.name: rig for rig in (ClaudeCode, Codex)}
+RIGS = {rig.name: rig for rig in (ClaudeCode, Codex, Gemini)}
