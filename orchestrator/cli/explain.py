@@ -35,7 +35,9 @@ def explain(
     given = parse_object(arguments) if tool else {"command": shell}
     call = Call(tool or "bash", given, os.getcwd())
     with Engine() as engine:
-        snapshot = engine.catalog().for_mode(mode)
+        catalog = engine.catalog()
+        mode = catalog.resolve(mode)
+        snapshot = catalog.for_mode(mode)
         places = Places(engine.root, engine.home, snapshot["config"])
     decision = judge(call, effects_of(call, places), snapshot["modes"][mode], places)
     if as_json:

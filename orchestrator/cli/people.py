@@ -133,7 +133,7 @@ def _report(person: Person, run: Run, requests: Sequence[Event], verb: str, as_j
         print_json({"run": run.id, verb: [request_summary(request) for request in requests]})
         return
     titles = "; ".join(request.data["title"] for request in requests)
-    say(f"You {verb}: {titles}. Tell the agent to go on.")
+    say(f"{verb.capitalize()} ({titles}). Tell the agent to go on.")
     for request in person.engine.ledger.load(run.id).awaited():
         say(f"Still waiting (request {request.seq}): {request.data['title']}", "yellow")
 

@@ -10,6 +10,7 @@ from orchestrator.journal.chain import digest
 from orchestrator.policy.decide import describe
 from orchestrator.policy.effects import WRITE
 from orchestrator.policy.rules import DEFAULT
+from orchestrator.policy.tools import WRITERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -113,6 +114,10 @@ class Question:
         )
         # A model words a call's description anew each time, and it changes nothing that runs.
         exact = {key: repr(value) for key, value in call.input.items() if key != "description"}
+        if self.seat.bound and call.tool in WRITERS:
+            # The driver's next agent makes the call, and cannot know this one's text. The person
+            # is shown only the paths in any case.
+            exact = {"paths": repr(sorted(str(effect.target) for effect in self.decision.effects))}
         return {
             "kind": "call",
             "step": self.seat.step,

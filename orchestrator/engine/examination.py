@@ -114,7 +114,8 @@ class Examination:
                     continue
                 self._looked = True
                 self.engine.progress(f"{spec['name']}: taking a baseline")
-                data["baseline"] = mask_all(gate.baseline(self._context(place, spec)))
+                # Not masked: it holds names and hashes, which later results must match exactly.
+                data["baseline"] = gate.baseline(self._context(place, spec))
             except Exception as error:
                 data["problem"] = _cause(spec, error)
             self._baselines.append(data)

@@ -66,9 +66,10 @@ class Opening:
         owner: Caller | None = None,
         replaces: Sequence[str] = (),
         root: Path | None = None,
+        id: str | None = None,
     ) -> None:
         self.engine, self.actor, self.owner, self.replaces = engine, actor, owner, replaces
-        self.id, self.root = new_id(), root or engine.root
+        self.id, self.root = id or new_id(), root or engine.root
         workflow = snapshot["workflow"]
         _require_startable(snapshot, self.root, task)
         record_releases(engine.store)
@@ -122,13 +123,7 @@ class Opening:
     def settle(self) -> Run:
         for run_id in self.replaces:
             tidy(self.engine.home, run_id)
-        run = self.engine.ledger.load(self.id)
-        if run.base_tree and (mode := run.mode()) and can_write(mode):
-            examination = Examination(self.engine, run)
-            examination.take_baselines(run.place, all_gates(run))
-            if examination.tree == run.base_tree and not examination.edits():
-                with self.engine.ledger.writing(self.id) as entry:
-                    examination.record_preparations(entry)
+        take_first_baselines(self.engine, self.engine.ledger.load(self.id))
         return self.engine.ledger.load(self.id)
 
     def _note_tree(self) -> None:
@@ -139,6 +134,16 @@ class Opening:
         except BaseException:
             self.discard()
             raise
+
+
+def take_first_baselines(engine: Engine, run: Run) -> None:
+    """A run that begins in a writing mode has no transition at which to take them."""
+    if run.base_tree and (mode := run.mode()) and can_write(mode):
+        examination = Examination(engine, run)
+        examination.take_baselines(run.place, all_gates(run))
+        if examination.tree == run.base_tree and not examination.edits():
+            with engine.ledger.writing(run.id) as entry:
+                examination.record_preparations(entry)
 
 
 def already_open(run: str, workflow: str | None) -> Refused:

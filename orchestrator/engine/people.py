@@ -21,6 +21,7 @@ from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 from orchestrator.journal.masking import mask
 from orchestrator.journal.store import RunRow
+from orchestrator.policy.snapshot import Snapshot
 
 SESSION_VARIABLES = (
     "MODEGATE_SESSION",
@@ -31,6 +32,7 @@ SESSION_VARIABLES = (
     "OPENCODE_SESSION_ID",
     "PI_SESSION_ID",
 )
+GEMINI_SHELL = "GEMINI_CLI_IN_SHELL"
 
 
 def governs(home: str, session: str) -> bool:
@@ -46,12 +48,15 @@ def require_person(home: str, *, unless: str | None = None) -> None:
     carried = {name: os.environ[name] for name in SESSION_VARIABLES if os.environ.get(name)}
     if unless in carried.values():
         return
-    for name, session in carried.items():
-        if governs(home, session):
-            raise Refused(
-                f"This is for people, and {name} shows that it comes from a governed agent's "
-                "session. An agent: ask the person. A person: run it in a terminal of your own."
-            )
+    signs = [name for name, session in carried.items() if governs(home, session)]
+    # Gemini CLI's shell carries no session's id, so any open run has to count.
+    if os.environ.get(GEMINI_SHELL) and presence.markers(home):
+        signs.append(GEMINI_SHELL)
+    if signs:
+        raise Refused(
+            f"This is for people, and {signs[0]} shows that it comes from a governed agent's "
+            "session. An agent: ask the person. A person: run it in a terminal of your own."
+        )
 
 
 class Person:
@@ -63,14 +68,18 @@ class Person:
 
     def start(self, workflow: str, task: str = "") -> tuple[Run, dict[str, str]]:
         """The new run, and the gates that cannot run in this project, with the reasons."""
-        snapshot = self.engine.catalog().for_workflow(workflow)
+        opening = self.prepare(self.engine.catalog().for_workflow(workflow), task)
+        return opening.open(), opening.obstacles
+
+    def prepare(self, snapshot: Snapshot, task: str, id: str | None = None) -> Opening:
+        """A workflow's run, ready to open."""
         rows = self.engine.open_rows()
         if rows and rows[0].workflow:
             raise already_open(rows[0].id, rows[0].workflow)
-        opening = Opening(
-            self.engine, snapshot, self.actor, self.channel, task=task, replaces=self._bare_runs()
+        bare = self._bare_runs()
+        return Opening(
+            self.engine, snapshot, self.actor, self.channel, task=task, replaces=bare, id=id
         )
-        return opening.open(), opening.obstacles
 
     def set_mode(self, name: str) -> Outcome:
         """In a workflow this goes through the gates. A bare mode is simply replaced."""
@@ -83,7 +92,7 @@ class Person:
                 return record_denial(self.engine, run, name, denied, self.actor, self.channel)
             return fire(self.engine, run, move, [self.actor], self.channel)
         catalog = self.engine.catalog()
-        name = name if name in catalog.modes() else catalog.shortcuts().get(name.lower(), name)
+        name = catalog.resolve(name)
         owner = None if rows and rows[0].session is None else self.caller
         replaces = [row.id for row in rows] if self.caller else self._bare_runs()
         snapshot = catalog.for_mode(name)

@@ -18,7 +18,7 @@ from orchestrator.gates import registry
 from orchestrator.gates.protocol import ArtifactRefused, CannotCheck
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
-from orchestrator.journal.masking import mask, mask_all
+from orchestrator.journal.masking import mask
 
 MAX_BYTES = 1024 * 1024
 _PROBLEMS_SHOWN = 100
@@ -57,7 +57,7 @@ def submit(
             return Outcome("verification_failed", str(overtaken(entry.run)))
         examination.record_preparations(entry)
         data = {"step": place, "name": name, "artifact": content, "digest": digest(content)}
-        data |= {"tree": examination.tree, "facts": mask_all(facts)}
+        data |= {"tree": examination.tree, "facts": facts}
         entry.add(events.ARTIFACT_SUBMITTED, caller.actor, data)
     return Outcome(None, extra={"name": name, "digest": data["digest"]})
 

@@ -119,6 +119,7 @@ class _Call:
                 "default_action": _default_action(mode),
                 **self._whereabouts(run, place),
                 "state": run.state,
+                "task": run.task,
                 "gates": [gate["name"] for gate in run.gates(place)],
                 "next": moves.options(run),
                 "notes": situation.notes(run, place),

@@ -19,6 +19,11 @@ SESSION_JOINED = "session.joined"
 # step. The event's actor is the author.
 AUTHOR_NOTED = "author.noted"
 
+# The driver's agents. Both: step, session, agent, model, attempt, unit, log (below the state home)
+AGENT_STARTED = "agent.started"
+# Also exit_code, problem (None if it ended well), seconds, tokens (input, output), cost (dollars)
+AGENT_EXITED = "agent.exited"
+
 # All five: step, mode, tool, native, input (masked, without file contents), cwd, rule, and effects
 # as [capability, target, recursive]. All but the first: reason.
 CALL_ALLOWED = "call.allowed"

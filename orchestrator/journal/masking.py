@@ -16,6 +16,8 @@ _NAME = (
     r"(?:token|secret|passw(?:or)?d|passphrase|[_-]pwd|[_-]pass|credentials?|[_-]auth"
     r"|(?:api|access|private|secret|signing)[_-]?key|_key)"
 )
+# In `test_token: assert ...` the name is a test's, and what follows is why it failed.
+_NOT_A_TEST = r"\b(?!test\w{0,200}: )"
 _VALUE = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s'"&;,]+)"""
 
 # Each pattern keeps its first group and masks the rest. It is compiled only when one of its
@@ -24,10 +26,10 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("private key",), r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)[\s\S]*?(?:-----END[^\n]*|\Z)"),
     (("://",), r"(://[^\s/:@]{0,200}:)[^\s/]{1,500}(?=@)"),
     (("://",), r"(://)[\w-]{20,500}(?=@)"),
-    (("authorization", "cookie"), r"(?i)((?:authorization|cookie)['\"]?: *['\"]?)[^'\"\n]+"),
+    (("authorization", "cookie"), r"(?i)(\b(?:authorization|cookie)['\"]?:(?!:) *['\"]?)[^'\"\n]+"),
     (("bearer ",), r"(?i)(\bbearer )[\w.~+/=-]{8,}"),
-    (_NAMES, rf"(?i)({_NAME}['\"]? ?(?:=(?!=)|:(?!:)) ?){_VALUE}"),
-    (_NAMES, rf"(?i)((?:--[\w-]{{0,30}}|\b[a-z]{{1,30}}_\w{{0,30}}){_NAME} +)(?![-=<>|]){_VALUE}"),
+    (_NAMES, rf"(?i)({_NOT_A_TEST}\w{{0,60}}?{_NAME}['\"]? ?(?:=(?!=)|:(?!:)) ?){_VALUE}"),
+    (_NAMES, rf"(?i)((?:--[\w-]{{0,30}}|\bset \w{{0,30}}){_NAME} +)(?![-=<>|]){_VALUE}"),
     (("curl", "wget", "http"), r"( (?:-u ?|--user[ =])['\"]?[^\s:]{0,200}:)[^\s'\"]+"),
     (("mysql", "mariadb"), rf"(\b(?:mysql|mariadb)\w* [^\n|;&]{{0,300}}?(?<= )-p){_VALUE}"),
     (("sshpass", "login"), rf"(\b(?:sshpass|login) [^\n|;&]{{0,300}}?(?<= )-p ?){_VALUE}"),

@@ -102,7 +102,10 @@ class Store:
         )
 
     def runs(self, condition: str, *values: object) -> list[RunRow]:
-        return [RunRow(row) for row in self.execute(f"{_RUN} WHERE {condition}", *values)]
+        try:
+            return [RunRow(row) for row in self.execute(f"{_RUN} WHERE {condition}", *values)]
+        except ValueError as error:
+            raise self.damaged("a run's position is not JSON") from error
 
     def run(self, run: str) -> RunRow | None:
         return next(iter(self.runs("id = ?", run)), None)

@@ -44,6 +44,9 @@ PROTECTED_SYSTEM = (
 MOVED_SETTINGS = {
     "CLAUDE_CONFIG_DIR": ("settings.json", ".claude.json", "plugins"),
     "CODEX_HOME": ("config.toml", "hooks.json"),
+    "GEMINI_CLI_HOME": (".gemini/settings.json", ".gemini/trustedFolders.json"),
+    "OPENCODE_CONFIG_DIR": (".",),
+    "PI_CODING_AGENT_DIR": (".",),
 }
 
 SECRET_NAMES = frozenset(

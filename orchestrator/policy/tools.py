@@ -75,7 +75,8 @@ class Call:
     def absolute(self, path: str) -> str:
         if "\0" in path:
             raise BadInput("A path in this call holds a NUL character. Send it without.")
-        return os.path.join(self.cwd, os.path.expanduser(path))
+        # A trailing slash is how the shell analysis marks the making of a folder.
+        return os.path.join(self.cwd, os.path.expanduser(path)).rstrip(os.sep) or os.sep
 
 
 def described(call: Call, config: ConfigSpec) -> list[str] | None:

@@ -1,0 +1,140 @@
+"""An author's scenarios, judged by the engine's own policy and edges. Nothing runs or is recorded."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, Self
+
+import networkx as nx
+from pydantic import Field, StrictBool, model_validator
+
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.definitions.documents import read_yaml
+from orchestrator.definitions.fields import Strict
+from orchestrator.definitions.models import Name, Text, Texts
+from orchestrator.definitions.problems import DefinitionError, NotFound, hint
+from orchestrator.definitions.sources import Passage, Place, Source
+from orchestrator.definitions.validation import duplicate_keys, validate
+from orchestrator.engine import consent, moves
+from orchestrator.engine.opening import started_data
+from orchestrator.engine.state import Run
+from orchestrator.guidance.mounts import unmounted_agent
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event
+from orchestrator.policy.decide import judge
+from orchestrator.policy.paths import Places
+from orchestrator.policy.snapshot import Snapshot
+from orchestrator.policy.tools import Call, effects_of
+
+
+class Scenario(Strict):
+    """Where the agent stands, one thing that it tries, and the answer that it should get."""
+
+    name: str | None = None
+    mode: Name | None = None
+    workflow: Name | None = None
+    step: Name | None = Field(None, description="The steps that it needs count as finished")
+    plan: Texts = Field([], description="The files that $plan stands for")
+    shell: Text | None = None
+    tool: Text | None = None
+    input: dict[str, Any] = Field({})
+    set: Name | None = Field(None, description="The mode or step that the agent asks for")
+    clear: StrictBool = False
+    expect: Literal["allow", "warn", "ask", "deny"]
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        if bool(self.mode) == bool(self.workflow) or bool(self.step) != bool(self.workflow):
+            raise ValueError("give either 'mode', or 'workflow' and 'step'")
+        if sum(map(bool, (self.shell, self.tool, self.set, self.clear))) != 1:
+            raise ValueError("give exactly one of 'shell', 'tool', 'set' and 'clear'")
+        return self
+
+    @property
+    def title(self) -> str:
+        tried = self.shell or self.tool or (f"set {self.set}" if self.set else "clear")
+        return self.name or f"{self.mode or self.step}: {tried}"
+
+
+class ScenarioFile(Strict):
+    """.modegate/scenarios/NAME.yaml."""
+
+    scenarios: list[Scenario] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    source: str
+    passed: bool
+    detail: str = ""
+
+
+class Bench:
+    def __init__(self, catalog: Catalog, home: str) -> None:
+        self.root, self.home = str(catalog.root), home
+        self._for_mode = cache(catalog.for_mode)
+        self._for_workflow = cache(catalog.for_workflow)
+
+    def run(self, source: Source) -> Iterator[Result]:
+        document = read_yaml(Passage(source, source.text))
+        problems = duplicate_keys(document)
+        file = validate(ScenarioFile, document, problems, document.data or {})
+        if problems or file is None:
+            raise DefinitionError(problems)
+        for index, scenario in enumerate(file.scenarios):
+            place = document.at("scenarios", index)
+            run = self._run_at(scenario, place)
+            moving = scenario.set or scenario.clear
+            verdict, why = _move(run, scenario, place) if moving else self._call(run, scenario)
+            passed = verdict == scenario.expect
+            detail = "" if passed else f"expected {scenario.expect}, got {verdict}. {why}"
+            yield Result(scenario.title, f"{source.shown}:{place.line}", passed, detail)
+
+    def _run_at(self, scenario: Scenario, place: Place) -> Run:
+        """A run as an agent would have left it on reaching the scenario's mode or step."""
+        try:
+            workflow = scenario.workflow
+            snapshot = self._for_workflow(workflow) if workflow else self._for_mode(scenario.mode)
+        except NotFound as error:
+            raise place.failure(
+                "unknown-workflow" if workflow else "unknown-mode", str(error)
+            ) from None
+        here = scenario.step or scenario.mode or ""
+        run = _fresh_run(self.root, snapshot, here)
+        if workflow:
+            if here not in run.steps:
+                message = f"there is no step '{here}'{hint(here, run.steps)}"
+                raise place.failure("unknown-step", message)
+            run.done = dict.fromkeys(nx.ancestors(moves.step_graph(run), here), 0)
+        return run
+
+    def _call(self, run: Run, scenario: Scenario) -> tuple[str, str]:
+        given = scenario.input if scenario.tool else {"command": scenario.shell}
+        call = Call(scenario.tool or "bash", given, self.root)
+        name, agent = run.mode_name() or "", call.agent_type()
+        if call.tool == "delegate" and agent and unmounted_agent(run.snapshot, name, agent):
+            return "deny", f"The agent '{agent}' is not mounted in {name} mode."
+        places = Places(self.root, self.home, run.snapshot["config"])
+        mode = run.snapshot["modes"][name]
+        decision = judge(call, effects_of(call, places), mode, places, scenario.plan or None)
+        return decision.verdict, decision.reason
+
+
+def _fresh_run(root: str, snapshot: Snapshot, place: str) -> Run:
+    data = started_data("scenario", root, snapshot, place, "test")
+    return Run(Event(1, events.RUN_STARTED, "", "agent:scenario", data, "", ""))
+
+
+def _move(run: Run, scenario: Scenario, place: Place) -> tuple[str, str]:
+    """The answer to a move whose gates pass."""
+    try:
+        move = moves.to(run, scenario.set) if scenario.set else moves.out(run)
+    except moves.MoveDenied as denied:
+        if denied.code == "mode_not_found" and not run.workflow:
+            # A misspelt target would otherwise pass as the denial that was expected.
+            raise place.failure("unknown-mode", str(denied)) from None
+        return "deny", str(denied)
+    if needed := consent.needed(run, move):
+        return {"warned": "warn", "approval_required": "ask"}.get(needed.code, "deny"), needed.why
+    return "allow", "The move is allowed once its gates pass."
