@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import psutil
 
+from orchestrator.engine import presence
 from orchestrator.engine.people import SESSION_VARIABLES, governs
 from orchestrator.hosts import traces
 from orchestrator.hosts.protocol import Event
@@ -20,6 +21,8 @@ def doubt(event: Event, home: str, environ: Mapping[str, str]) -> str | None:
     if traces.find(home, traces.SCHEDULED, event.text.split()):
         return "an agent scheduled a prompt with these very words"
     for inherited in (environ, *_ancestors_environments()):
+        if "GEMINI_CLI_IN_SHELL" in inherited and presence.markers(home):  # It names no session.
+            return "this session was started from Gemini CLI's shell while a run is open"
         for session in filter(None, map(inherited.get, SESSION_VARIABLES)):
             # Hosts also tell a hook its own session. Only a shell's copy of that id is telling.
             own = session == event.session and not _is_agents_shell(inherited)
@@ -29,7 +32,8 @@ def doubt(event: Event, home: str, environ: Mapping[str, str]) -> str | None:
 
 
 def _is_agents_shell(environ: Mapping[str, str]) -> bool:
-    return environ.get("AI_AGENT", "").endswith("_agent") or "CODEX_TOOL_CALL_ID" in environ
+    marks = ("CODEX_TOOL_CALL_ID", "OPENCODE_SESSION_ID", "PI_SESSION_ID")
+    return environ.get("AI_AGENT", "").endswith("_agent") or any(m in environ for m in marks)
 
 
 def _ancestors_environments() -> Iterator[Mapping[str, str]]:

@@ -34,6 +34,8 @@ ADAPTERS = {
     "claude-code": "orchestrator.hosts.claude_code",
     "codex": "orchestrator.hosts.codex",
     "gemini": "orchestrator.hosts.gemini",
+    "opencode": "orchestrator.hosts.opencode",
+    "pi": "orchestrator.hosts.pi",
 }
 SERVER = "modegate"  # the MCP server's name
 

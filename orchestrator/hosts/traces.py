@@ -18,9 +18,10 @@ FIRED = "fired"  # (host, worktree): when its hook last ran
 TICKETS = "tickets"  # a call of the mode tool: who made it
 SCHEDULED = "scheduled"  # a command's text: an agent arranged for it to come back as a prompt
 SUBAGENTS = "subagents"  # a subagent's id: its type
+PARENTS = "parents"  # a subagent's own session: the top session above it, and its type
 
 WEEK = 7 * 24 * 3600  # Claude Code's scheduled prompts last this long.
-LIFETIMES = {TICKETS: 24 * 3600, SCHEDULED: WEEK, SUBAGENTS: WEEK}
+LIFETIMES = {TICKETS: 24 * 3600, SCHEDULED: WEEK, SUBAGENTS: WEEK, PARENTS: WEEK}
 
 
 def _path(home: str, kind: str, key: object) -> str:

@@ -13,9 +13,13 @@ from orchestrator.hosts.setup.codex import Codex
 from orchestrator.hosts.setup.edits import Edit
 from orchestrator.hosts.setup.gemini import Gemini
 from orchestrator.hosts.setup.installer import Installer
+from orchestrator.hosts.setup.opencode import Opencode
+from orchestrator.hosts.setup.pi import Pi
 from orchestrator.hosts.setup.site import Site
 
-INSTALLERS: dict[str, type[Installer]] = {host.name: host for host in (ClaudeCode, Codex, Gemini)}
+INSTALLERS: dict[str, type[Installer]] = {
+    host.name: host for host in (ClaudeCode, Codex, Gemini, Opencode, Pi)
+}
 # Comes before each line that we add to git's private list of ignored files.
 IGNORE_MARK = "# modegate: this file holds paths of this machine\n"
 

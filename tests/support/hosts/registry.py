@@ -2,5 +2,6 @@
 
 from tests.support.hosts.gemini import Gemini
 from tests.support.hosts.rigs import ClaudeCode, Codex
+from tests.support.hosts.shimmed import Opencode, Pi
 
-RIGS = {rig.name: rig for rig in (ClaudeCode, Codex, Gemini)}
+RIGS = {rig.name: rig for rig in (ClaudeCode, Codex, Gemini, Opencode, Pi)}
