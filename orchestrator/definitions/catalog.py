@@ -42,6 +42,7 @@ class Catalog:
         ]
         self.baseline = self._load_baseline()
         self._modes: dict[Source, tuple[LoadedMode | None, list[Problem]]] = {}
+        self._workflows: dict[Source, tuple[LoadedWorkflow | None, list[Problem]]] = {}
 
     def for_workflow(self, name: str) -> Snapshot:
         """A workflow with the modes that it can reach."""
@@ -55,13 +56,17 @@ class Catalog:
     def for_mode(self, name: str | None) -> Snapshot:
         """Every mode that loads. The named one must, and so must those that it leads to."""
         if name is not None and name not in self.mode_files:
-            raise NotFound("mode", name, self.mode_files)
+            raise self._no_such_mode(name)
         self._refuse(self._problems_of(self._closure([name] if name else [], _named_modes)))
         return self._snapshot(None, self.modes())
 
     def modes(self) -> dict[str, ModeSpec]:
         """The modes that load, by name."""
         return {name: mode.spec for name, mode in self.sound_modes.items()}
+
+    def mode_errors(self) -> list[Problem]:
+        """Why some modes, if any, do not load."""
+        return errors([*self.shared_problems, *self._problems_of(self.mode_files)])
 
     def workflows(self) -> dict[str, WorkflowSpec]:
         """The workflows that can start, by name."""
@@ -74,13 +79,9 @@ class Catalog:
 
     def shortcuts(self) -> dict[str, str]:
         """Each shortcut's mode. The first to claim one, in order of discovery, keeps it."""
-        claimed: dict[str, str] = {}
-        for source in self.discovery.files("modes"):
-            mode = self.sound_modes.get(source.path.stem)
-            shortcut = mode.spec["shortcut"] if mode else None
-            if shortcut and shortcut not in RESERVED_SHORTCUTS:
-                claimed.setdefault(shortcut, source.path.stem)
-        return claimed
+        return {
+            word: names[0] for word, names in self.claims.items() if word not in RESERVED_SHORTCUTS
+        }
 
     def resolve(self, word: str) -> str:
         """The mode that a person means by its name, its shortcut or the name inside its file."""
@@ -89,7 +90,7 @@ class Catalog:
         inside = {mode.model.name: name for name, mode in self.sound_modes.items()}
         if name := self.shortcuts().get(word.removeprefix("/").lower()) or inside.get(word):
             return name
-        raise NotFound("mode", word, self.mode_files)
+        raise self._no_such_mode(word)
 
     @cached_property
     def sound_modes(self) -> dict[str, LoadedMode]:
@@ -101,6 +102,15 @@ class Catalog:
             and not errors(self._problems_of(self._closure([name], side_modes)))
         }
 
+    @cached_property
+    def claims(self) -> dict[str, list[str]]:
+        """The modes that want each shortcut, in order of discovery."""
+        claims: dict[str, list[str]] = {}
+        for name in dict.fromkeys(source.path.stem for source in self.discovery.files("modes")):
+            if name in self.sound_modes and (word := self.sound_modes[name].spec["shortcut"]):
+                claims.setdefault(word, []).append(name)
+        return claims
+
     def load_mode(self, source: Source) -> tuple[LoadedMode | None, list[Problem]]:
         if source not in self._modes:
             problems: list[Problem] = []
@@ -110,6 +120,11 @@ class Catalog:
 
     def load_workflow(self, source: Source) -> tuple[LoadedWorkflow | None, list[Problem]]:
         """A workflow with its problems, and with the errors of the modes that it can reach."""
+        if source not in self._workflows:
+            self._workflows[source] = self._compile_workflow(source)
+        return self._workflows[source]
+
+    def _compile_workflow(self, source: Source) -> tuple[LoadedWorkflow | None, list[Problem]]:
         problems: list[Problem] = []
         compiler = WorkflowCompiler(self.settings.gates, self.mode_files, self._mode)
         workflow = compiler.compile(source, problems)
@@ -121,6 +136,10 @@ class Catalog:
         if not errors(problems):
             problems += prove(workflow, {name: self.sound_modes[name].spec for name in names})
         return workflow, problems
+
+    def _no_such_mode(self, name: str) -> NotFound:
+        """An agent may read this, so it gives no hidden mode away."""
+        return NotFound("mode", name, [n for n, mode in self.modes().items() if mode["advertised"]])
 
     def _mode(self, name: str) -> LoadedMode | None:
         return self.load_mode(self.mode_files[name])[0] if name in self.mode_files else None

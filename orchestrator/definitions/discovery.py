@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.definitions.sources import Place, Source
+from orchestrator.definitions.sources import BUILT_IN, Place, Source
 
 MENTION = re.compile(r"@(\w[\w.-]*):(\S.*)")
 FOLDERS = ("modes", "workflows", "agents", "skills", "context", "overlays")
-BUILT_IN = "built-in:"
 RESERVED_NAMESPACES = ("project", "user", "modegate")
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -56,9 +55,9 @@ class Discovery:
         """Every file of a kind, shadowed ones too, in order of precedence."""
         paths = [path for path in self.extra if folder_of(path) == folder]
         for layer in self.layers:
-            if folder in layer.folders and os.path.isdir(layer.folders[folder]):
-                paths += sorted(layer.folders[folder].iterdir())
-        return [self.source(path) for path in dict.fromkeys(paths) if _defines(path, folder)]
+            if folder in layer.folders:
+                paths += definitions_in(layer.folders[folder], folder)
+        return [self.source(path) for path in dict.fromkeys(paths)]
 
     def winners(self, folder: str) -> dict[str, Source]:
         """Each name's file, whether or not it loads: a broken file hides what it shadows."""
@@ -110,12 +109,19 @@ class Discovery:
 
 def folder_of(path: Path) -> str:
     """The kind of definition that a file holds, going by its place and its name."""
+    if path.parent.name in (*FOLDERS[2:], "scenarios") or path.name == "SKILL.md":
+        return path.parent.name
     if path.suffix.lower() == ".md":
-        return path.parent.name if path.parent.name in FOLDERS[2:] else "modes"
+        return "modes"
     is_config = path.parent.name != "workflows" and path.name.lower().startswith("config")
     return "config" if is_config else "workflows"
 
 
-def _defines(path: Path, folder: str) -> bool:
-    aside = path.name.startswith(".") or path.stem.lower() == "readme"
-    return path.suffix.lower() in _SUFFIXES[folder] and not aside
+def definitions_in(folder: Path, kind: str) -> list[Path]:
+    """A folder's files of one kind. Its README and editors' hidden files are not among them."""
+    return [
+        path
+        for path in (sorted(folder.iterdir()) if os.path.isdir(folder) else ())
+        if path.suffix.lower() in _SUFFIXES[kind]
+        and not (path.name.startswith(".") or path.stem.lower() == "readme")
+    ]

@@ -43,7 +43,8 @@ def steps_graph(workflow: WorkflowSpec) -> Graph:
 
 def modes_graph(modes: Mapping[str, ModeSpec]) -> Graph:
     """A mode that may go anywhere says so, in place of an edge to every other."""
-    nodes, edges, labels = {}, [], {}
+    nodes, edges = {}, []
+    labels: dict[tuple[str, str], str] = {}
     for name, mode in modes.items():
         allowed = mode["allowed_transitions"]
         nodes[name] = _caption(mode["gates"], "to any mode" if allowed is None else "")

@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from orchestrator.definitions.discovery import BUILT_IN
 from orchestrator.definitions.documents import Document, KeyPath
 from orchestrator.definitions.models import ConfigGate, GateEntry, GateSettings
 from orchestrator.definitions.problems import Problem, hint, nearest
@@ -126,7 +125,7 @@ class GateBook:
 
     def _check_options(self, gate: Gate, written: _Written) -> list[Problem]:
         own = written.settings.model_extra or {}
-        if not own and written.document.source.label.startswith(BUILT_IN):
+        if not own and written.document.source.built_in:
             return []  # looking a kind up imports it, which most commands can do without
         model = self.kinds[gate.kind]
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from orchestrator.definitions.problems import Problem, nearest, route
 from orchestrator.definitions.walks import Walks
 from orchestrator.definitions.workflows import LoadedWorkflow
-from orchestrator.policy.decide import can_write
+from orchestrator.policy.rules import can_write
 from orchestrator.policy.snapshot import GateSpec, ModeSpec
 
 Modes = Mapping[str, ModeSpec]

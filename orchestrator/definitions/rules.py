@@ -50,8 +50,8 @@ _WARNINGS = {
     "no-way-out": "The body does not say how to leave.",
     "unresolved-mention": "A mention or contribution names no file.",
     "heavy-baseline": "Always-on context is over 500 tokens.",
-    "heavy-body": "The guidance does not fit in what hosts inject.",
-    "tiny-contribution": "A context file is so short that it belongs in the body.",
+    "heavy-body": "A body is over 1,500 tokens.",
+    "tiny-contribution": "A context file is under 50 tokens, and belongs in the body.",
 }
 _NOTES = {"paired-regions": "Two forms of one passage, which must be edited together."}
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from orchestrator.definitions.problems import DefinitionError, Problem
 
 MAX_BYTES = 1024 * 1024
+BUILT_IN = "built-in:"
 
 _FENCE = re.compile(r"([ \t]*)---[ \t]*")
 
@@ -22,6 +23,10 @@ class Source:
     path: Path
     label: str
     shown: str
+
+    @property
+    def built_in(self) -> bool:
+        return self.label.startswith(BUILT_IN)
 
     @cached_property
     def text(self) -> str:

@@ -1,4 +1,4 @@
-"""An author's scenarios, judged by the engine's own policy and edges. Nothing runs or is recorded."""
+"""An author's scenarios, judged by the engine's policy and edges. Nothing runs or is recorded."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

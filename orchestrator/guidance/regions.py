@@ -16,6 +16,7 @@ class Span(NamedTuple):
 
     modes: frozenset[str]
     text: str
+    offset: int  # of the marker that opened the latest region
 
 
 class Fault(NamedTuple):
@@ -33,7 +34,7 @@ def parse(text: str, modes: Container[str]) -> tuple[list[Span], list[Fault]]:
     for marker in _markers(text, faults):
         at = marker.start()
         start, end = _extent(text, marker, position)
-        spans.append(Span(inside, text[position:start]))
+        spans.append(Span(inside, text[position:start], opened_at))
         position = end
         if marker[1] is None:
             if not inside:
@@ -47,7 +48,7 @@ def parse(text: str, modes: Container[str]) -> tuple[list[Span], list[Fault]]:
         inside, opened_at = frozenset(names), at
     if inside:
         faults.append(Fault(opened_at, "this region is never closed; end it with <!-- /mode -->"))
-    spans.append(Span(inside, text[position:]))
+    spans.append(Span(inside, text[position:], opened_at))
     if not faults and _joins_into_marker(spans):
         faults.append(Fault(opened_at, "the text around the regions joins up into a new marker"))
     return spans, sorted(faults, key=lambda fault: fault.offset)
@@ -58,10 +59,14 @@ def render(spans: list[Span], mode: str | None) -> str:
     return "".join(span.text for span in spans if not span.modes or mode in span.modes)
 
 
-def count_pairs(spans: list[Span]) -> int:
-    """How often a region is directly followed by one for other modes: two forms of a passage."""
-    solid = [span.modes for span in spans if span.modes or span.text.strip()]
-    return sum(1 for one, other in pairwise(solid) if one and other and not one & other)
+def pairs(spans: list[Span]) -> list[int]:
+    """Where a region is directly followed by one for other modes: two forms of one passage."""
+    solid = [span for span in spans if span.modes or span.text.strip()]
+    return [
+        one.offset
+        for one, other in pairwise(solid)
+        if one.modes and other.modes and not one.modes & other.modes
+    ]
 
 
 def _markers(text: str, faults: list[Fault]) -> Iterator[re.Match[str]]:

@@ -1,0 +1,1 @@
+"""What is legal but probably not meant. Nothing here stops a run."""
