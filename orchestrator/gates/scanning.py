@@ -46,12 +46,22 @@ def scan(
     context: Context, gate: str, options: ScanOptions, paths: Iterable[str]
 ) -> Iterator[Produced]:
     """Run the command over `paths`, or once if it chooses its own files."""
-    if "{changed}" not in (options.run or ""):
+    # A project's settings may tell ruff to fix what it finds, and a gate must not edit.
+    command = with_flag(options.run or "", "ruff check(?!.*--fix)", "--no-fix")
+    options = options.model_copy(update={"run": command})
+    if "{changed}" not in command:
         yield produce(context, gate, options)
         return
     files = readable(context, options, paths)
     for start in range(0, len(files), _BATCH):
         yield produce(context, gate, options, {"changed": files[start : start + _BATCH]})
+
+
+def with_flag(command: str, call: str, flag: str) -> str:
+    """`command`, with `flag` after each match of the pattern `call` unless it has it already."""
+    if flag in command:
+        return command
+    return re.sub(rf"(?<![^\s/]){call}(?=\s|$)", rf"\g<0> {flag}", command)
 
 
 def remembered(context: Context, findings: Sequence[Finding]) -> dict[str, list[str]]:

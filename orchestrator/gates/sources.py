@@ -18,10 +18,10 @@ SOURCE = (
 )  # fmt: skip
 
 _TEST_NAME = re.compile(
-    r"(^|/)(test[_-][^/]*|tests?|[^/]*([_.-](test|spec)s?|[a-z0-9]Tests?))\.\w+$"
+    r"(^|/)(test[_-][^/]*|tests?|[^/]*([_.-]tests?|\.spec|[a-z0-9]Tests?))\.\w+$|_spec\.rb$"
 )
 _TEST_SUPPORT = re.compile(
-    r"(^|/)((tests?|specs?|__tests__|__mocks__|__snapshots__|testdata)/|conftest\.py$)|^testing/"
+    r"(^|/)((tests?|__tests__|__mocks__|__snapshots__|testdata)/|conftest\.py$)|^(spec|testing)/"
 )
 
 

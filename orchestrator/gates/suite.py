@@ -8,15 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.gates.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.case import Case
-from orchestrator.gates.reports.produce import (
-    Produced,
-    ReportOptions,
-    missing_program,
-    produce,
-    set_or_skip,
-)
+from orchestrator.gates.reports.produce import Produced, ReportOptions, produce
 from orchestrator.gates.reports.runners import read_cases
 from orchestrator.gates.sources import ProjectFiles, text_of
 from orchestrator.journal.masking import mask
@@ -38,7 +33,8 @@ def borrowed(options: ReportOptions, peers: Mapping[str, Mapping[str, Any]]) -> 
     """These options, with the `tests` gate's command if they have none."""
     if options.run:
         return options
-    return ReportOptions(**{**peers.get("tests", {}), **options.model_dump(exclude_unset=True)})
+    tests = {k: v for k, v in peers.get("tests", {}).items() if k in ReportOptions.model_fields}
+    return ReportOptions(**{**tests, **options.model_dump(exclude_unset=True)})
 
 
 def suite_obstacle(root: Path, options: ReportOptions) -> str | None:
@@ -68,7 +64,7 @@ def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
     files = ProjectFiles.of(context)
     produced = run_fresh(context, gate, options, files)
     reports = produced.read(lambda report: read_cases(report, files), "JUnit XML")
-    # Names go into the journal, and parameters in them may be credentials.
+    # The journal masks the titles that it keeps, so they are compared in that form.
     cases = [replace(c, titles=tuple(map(mask, c.titles))) for report in reports for c in report]
     return SuiteRun(cases, produced)
 
@@ -76,7 +72,7 @@ def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
 def described(case: Case) -> str:
     """A failing test and the start of what it said, on one line."""
     words = mask(case.message[:2000]).split()
-    return f"{case.id}: {' '.join(words[:40])}"[:400] if words else case.id
+    return f"{case.id} - {' '.join(words[:40])}"[:400] if words else case.id
 
 
 def declared(source: str) -> list[str]:
@@ -102,8 +98,8 @@ class Naming:
         wanted, paths = mask(name.partition("::")[2]), set(self.files(name))
         if not paths:  # a name as the report gives it, or a title alone
             return [case for case in cases if case.id == name or _titled(case, name)]
-        titled = (case for case in cases if not wanted or not case.titles or _titled(case, wanted))
-        return [case for case in titled if self.holder(case, paths)]
+        held = (case for case in cases if self.holder(case, paths))
+        return [case for case in held if not wanted or not case.titles or _titled(case, wanted)]
 
     def holder(self, case: Case, paths: set[str]) -> str | None:
         """The one of `paths` that holds a test. Some reports leave only its title to go by."""

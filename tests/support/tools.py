@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.gates.protocol import CannotCheck
 from orchestrator.journal.masking import mask_all
 from tests.support.gates import Repo, gate
 
@@ -53,7 +54,10 @@ class Watched:
 
     def __init__(self, repo: Repo, kind, peers=None, **options):
         self.repo, self.gate, self.peers = repo, gate(kind, **options), peers or {}
-        baseline = self.gate.baseline(repo.context(peers=self.peers))
+        try:
+            baseline = self.gate.baseline(repo.context(peers=self.peers))
+        except CannotCheck:
+            baseline = None
         self.baseline = mask_all(json.loads(json.dumps(baseline)))
 
     def check(self, edits=None, **fields):

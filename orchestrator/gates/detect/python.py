@@ -14,7 +14,7 @@ RUFF_SECURITY = (
     "--output-file {report} {changed}"
 )
 _ENVIRONMENTS = (".venv", "venv", "env", ".env")
-_MANAGERS = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv", "uv.lock": "uv"}
+_MANAGERS = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _MODULES = ("pytest", "pytest_cov", "ruff", "flake8")
 _PROBE = f"from importlib.util import find_spec; print(*filter(find_spec, {_MODULES}))"
 
@@ -27,7 +27,7 @@ def interpreter(root: Path) -> str | None:
 def detect_python(root: Path) -> Detected:
     found = Detected()
     tools = _tools(root)
-    pytest = tools.get("pytest", f"{interpreter(root) or 'python3'} -m pytest")
+    pytest = f"{_python(root)} -m pytest"
     found.run("tests", f"{pytest} --junitxml={{report}}")
     if "pytest" not in tools:
         found.notes.append("tests cannot run yet: install pytest in the project's environment")
@@ -54,23 +54,23 @@ def _own_interpreter(root: Path) -> str | None:
     return next((python for python in pythons if (root / python).exists()), None)
 
 
+def _python(root: Path) -> str:
+    """The words that start the project's Python, through its package manager if need be."""
+    managers = (name for lock, name in _MANAGERS.items() if (root / lock).exists() and which(name))
+    managed = next((f"{name} run python" for name in managers), None)
+    return _own_interpreter(root) or managed or interpreter(root) or "python3"
+
+
 def _tools(root: Path) -> dict[str, str]:
     """How to call each tool that the project's environment has."""
-    own = _own_interpreter(root)
-    managers = [name for lock, name in _MANAGERS.items() if (root / lock).exists() and which(name)]
-    if own:
-        python = own
-    elif managers and managers[0] != "uv":
-        python = f"{managers[0]} run python"
-    else:
-        python = interpreter(root) or "python3"
+    python = _python(root)
     tools = {module: f"{python} -m {module}" for module in _installed(root, python)}
-    # `python -m ruff` would run a ruff.py that somebody left in the project.
     for linter in ("ruff", "flake8"):
-        beside = f"{python.removesuffix('python')}{linter}"
-        if linter in tools and (own or "run" in python) and (not own or (root / beside).exists()):
+        # As a program where there is one: `python -m` would prefer a file in the project.
+        beside = f"{python.rpartition('/')[0]}/{linter}"
+        if "/" in python and (root / beside).exists():
             tools[linter] = beside
-        elif which(linter):
+        elif linter not in tools and which(linter):
             tools[linter] = linter
     return tools
 

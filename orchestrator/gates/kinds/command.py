@@ -8,9 +8,9 @@ from pydantic import Field
 
 from orchestrator.definitions.artifacts import Text
 from orchestrator.definitions.fields import Duration
+from orchestrator.gates.installed import missing_program
 from orchestrator.gates.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
-from orchestrator.gates.reports.produce import missing_program
 
 
 class CommandOptions(Options):

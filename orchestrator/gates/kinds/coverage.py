@@ -10,9 +10,10 @@ from typing import Any, TypeGuard
 from pydantic import Field
 
 from orchestrator.gates.detect.python import PYTEST_COVERAGE
+from orchestrator.gates.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
 from orchestrator.gates.reports.coverage import Line, merged, read_coverage
-from orchestrator.gates.reports.produce import ReportOptions, missing_program, set_or_skip
+from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.sources import SOURCE, ProjectFiles, is_test, text_of
 from orchestrator.gates.suite import run_fresh
 from orchestrator.gates.wording import few

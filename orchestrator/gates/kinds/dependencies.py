@@ -8,11 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
+from orchestrator.gates.installed import missing_program
 from orchestrator.gates.manifests import Dependency, Inventory, is_manifest, is_requirements
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
 from orchestrator.gates.reports.finding import Severity, at_least
 from orchestrator.gates.reports.osv import Advisory, read_osv
-from orchestrator.gates.reports.produce import ReportOptions, missing_program, produce
+from orchestrator.gates.reports.produce import ReportOptions, produce
 from orchestrator.gates.sources import ProjectFiles, project_paths, regular_files
 from orchestrator.gates.wording import few
 
@@ -47,10 +48,7 @@ class DependenciesGate(Gate[DependenciesOptions]):
             return str(error)
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        try:
-            advisories = self._scan(context, _in_tree(context, context.tree)) or []
-        except CannotCheck:
-            return None
+        advisories = self._scan(context, _in_tree(context, context.tree)) or []
         return {"format": 1, "affected": sorted({advisory.package for advisory in advisories})}
 
     def check(self, context: Context) -> Result:

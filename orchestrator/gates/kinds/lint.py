@@ -1,14 +1,16 @@
 """Changed files compile, and the project's linter finds nothing new."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from orchestrator.gates.installed import missing_program
 from orchestrator.gates.process import excerpt
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.protocol import Context, Gate, Result
 from orchestrator.gates.reports.finding import Finding
 from orchestrator.gates.reports.linters import read_text
-from orchestrator.gates.reports.produce import Produced, missing_program
+from orchestrator.gates.reports.produce import Produced
 from orchestrator.gates.reports.sarif import read_sarif
 from orchestrator.gates.scanning import (
     ScanOptions,
@@ -21,6 +23,11 @@ from orchestrator.gates.sources import ProjectFiles, regular_files
 from orchestrator.gates.syntax import syntax_errors
 from orchestrator.gates.wording import counted, few
 
+_REWRITES = re.compile(
+    r"\s(--fix|--write|-w)\b|\bpre-commit\b"
+    r"|\b(black|isort|ruff format|rustfmt|cargo fmt|go fmt)\b(?![^;&|]*--(check|diff))"
+)
+
 
 class LintGate(Gate[ScanOptions]):
     options_model = ScanOptions
@@ -30,19 +37,17 @@ class LintGate(Gate[ScanOptions]):
         return missing_program(root, self.options.run or "")
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        if not self.options.run:
+        # The baseline hands over every file, and such a command would rewrite them all.
+        if not self.options.run or _REWRITES.search(self.options.run):
             return None
         files = ProjectFiles.of(context)
         findings, exit_code = [], 0
-        try:
-            for produced in scan(context, self.name, self.options, files.paths):
-                found = self._findings(produced, files)
-                if produced.exit_code and not found:
-                    return None
-                findings += found
-                exit_code |= produced.exit_code
-        except CannotCheck:
-            return None
+        for produced in scan(context, self.name, self.options, files.paths):
+            found = self._findings(produced, files)
+            if produced.exit_code and not found:
+                raise produced.failure(f"exited with {produced.exit_code} and named no finding")
+            findings += found
+            exit_code |= produced.exit_code
         return {"format": 1, "exit_code": exit_code, "findings": remembered(context, findings)}
 
     def check(self, context: Context) -> Result:

@@ -13,6 +13,7 @@ from orchestrator.gates.same_tests import keeps_tests, split_inline_tests
 from orchestrator.gates.sources import is_test, text_of
 from orchestrator.gates.suite import Naming, borrowed, described, run_suite, suite_obstacle
 from orchestrator.gates.wording import counted, few
+from orchestrator.journal.chain import digest
 
 _IMPORT_ERROR = re.compile(
     r"\s*(ImportError|ModuleNotFoundError|(Error.*?: )?Cannot find (module|package))"
@@ -50,7 +51,7 @@ class ReproductionGate(Gate[ReportOptions]):
         holders = {naming.holder(case, candidates or set(naming.paths)) for case in failing}
         written = context.worktree.changes(context.entry_tree, context.tree)
         return {
-            "tests": sorted({case.id for case in failing}),
+            "tests": {digest(case.id): case.id for case in failing},  # the journal may mask a name
             "files": sorted({*filter(None, holders), *written}),
         }
 
@@ -67,17 +68,17 @@ class ReproductionGate(Gate[ReportOptions]):
             return Result("failed", summary, [*few(altered), advice])
 
         tests = submission.facts["tests"]
-        cases = [case for case in self._cases(context) if case.id in tests]
+        cases = [case for case in self._cases(context) if digest(case.id) in tests]
         unfixed = [described(case) for case in cases if case.failing]
-        ran = {case.id for case in cases if case.outcome != "skipped"}
-        unfixed += [f"{test} did not run" for test in tests if test not in ran]
+        ran = {digest(case.id) for case in cases if case.outcome != "skipped"}
+        unfixed += [f"{name} did not run" for key, name in tests.items() if key not in ran]
         if unfixed:
             return Result("failed", "the reproduction does not pass yet", few(unfixed))
         if not _edited_code(context, submission.tree):
             advice = "A test that starts to pass by itself proves no fix. Fix the code under test."
             return Result("failed", "no code has changed since the reproduction failed", [advice])
         summary = f"{counted(len(tests), 'test')} failed before the fix and passed after it"
-        return Result("passed", summary, facts={"tests": tests})
+        return Result("passed", summary, facts={"tests": sorted(tests.values())})
 
     def _cases(self, context: Context) -> list[Case]:
         return run_suite(context, self.name, borrowed(self.options, context.peers)).cases

@@ -10,16 +10,19 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.gates.detect.python import RUFF_SECURITY
+from orchestrator.gates.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
 from orchestrator.gates.reports.finding import Finding, Severity, at_least
-from orchestrator.gates.reports.produce import Produced, missing_program, set_or_skip
+from orchestrator.gates.reports.produce import Produced
 from orchestrator.gates.reports.sarif import read_sarif
 from orchestrator.gates.scanning import (
     ScanOptions,
     new_findings,
+    readable,
     remembered,
     require_explained,
     scan,
+    with_flag,
 )
 from orchestrator.gates.sources import PYTHON, SOURCE, ProjectFiles, is_test, project_paths
 from orchestrator.gates.wording import counted, few
@@ -29,8 +32,8 @@ _NO_SCANNER = f"the built-in scanner reads only Python; for one that writes SARI
 # How each scanner is called, and the flag that has it disregard comments.
 _DISREGARD = {
     r"ruff check": "--ignore-noqa",
-    r"bandit": "--ignore-nosec",
-    r"semgrep(?: scan)?": "--disable-nosem",
+    r"bandit(?= +(?!bandit\b)\S)": "--ignore-nosec",
+    r"semgrep(?: scan| ci|(?= +-))": "--disable-nosem",
 }
 _COMMENT = re.compile(
     r"(?i)(?:#|//|/\*).*?\b(?:nosec\b|nosem(?:grep)?\b|nosonar\b|noqa(?!: *[a-z])|noqa:.*\bS\d"
@@ -55,21 +58,18 @@ class SastGate(Gate[SastOptions]):
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         files = ProjectFiles.of(context)
-        try:
-            runs = list(self._scan(context, files, files.paths))
-            for produced, found in runs:
-                require_explained(produced, bool(found), None)
-        except CannotCheck:
-            return None
+        runs = list(self._scan(context, files, files.paths))
+        for produced, found in runs:
+            require_explained(produced, bool(found), None)
         findings = self._relevant(finding for _, found in runs for finding in found)
         return {"format": 1, "findings": remembered(context, findings)}
 
     def check(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)
-        code = [path for path in changes if changes[path] and not is_test(path)]
-        if not self.options.run and _none_is_python(code):
+        files = ProjectFiles.of(context)
+        if not self.options.run and _none_is_python(files.paths):
             raise CannotCheck(_NO_SCANNER)
-        runs = list(self._scan(context, ProjectFiles.of(context), changes))
+        runs = list(self._scan(context, files, changes))
         findings = self._relevant(finding for _, found in runs for finding in found)
         new = new_findings(context, findings)
         blocking = [f for f in new if at_least(f.severity, self.options.severity)]
@@ -85,9 +85,10 @@ class SastGate(Gate[SastOptions]):
             require_explained(produced, bool(found), None)
 
         notes = [f"{finding} ({finding.severity})" for finding in new]
-        if not self.options.run:
-            unread = (path for path in code if path.endswith(SOURCE) and not path.endswith(PYTHON))
-            notes += [f"{path} was not scanned: it is not Python" for path in unread]
+        if "{changed}" in self._command():
+            code = {path for path in changes if changes[path] and path.endswith(SOURCE)}
+            unread = code.difference(readable(context, self._effective(), code))
+            notes += [f"{path} was not scanned" for path in sorted(unread)]
         summary = f"no new finding rated {self.options.severity} or up"
         if not runs:
             summary = "no changed file is of a kind that the scanner reads"
@@ -97,15 +98,16 @@ class SastGate(Gate[SastOptions]):
         """The scanner's command, told to disregard suppression comments where it can be."""
         command = self.options.run or f"{shlex.quote(sys.executable)} -Im ruff {RUFF_SECURITY}"
         for call, flag in _DISREGARD.items():
-            if flag not in command:
-                command = re.sub(rf"(?<![^\s/]){call}(?=\s)", rf"\g<0> {flag}", command)
+            command = with_flag(command, call, flag)
         return command
+
+    def _effective(self) -> SastOptions:
+        return self.options.model_copy(update={"run": self._command()})
 
     def _scan(
         self, context: Context, files: ProjectFiles, paths: Iterable[str]
     ) -> Iterator[tuple[Produced, list[Finding]]]:
-        options = self.options.model_copy(update={"run": self._command()})
-        for produced in scan(context, self.name, options, paths):
+        for produced in scan(context, self.name, self._effective(), paths):
             reports = produced.read(lambda report: read_sarif(report, files), "SARIF")
             yield produced, [finding for report in reports for finding in report]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.gates.process import excerpt
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.protocol import Context, Gate, Result
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.sources import JAVASCRIPT, named_as_test, text_of
@@ -24,6 +24,7 @@ from orchestrator.gates.wording import counted, few
 
 # These runners report a test that is expected to fail as one that passed.
 _INVERTED = re.compile(r"\b(?:test|it)(?:\.\w+)*\.(?:fails|failing)\b|\{\s*fails: *true")
+_SKIP = re.compile(r"(?i)skip|xfail|expectedFailure|\.todo|\.only|#\[ignore|\bx(it|test)\(")
 _STOPPED_EARLY = re.compile(r"stopping after \d+ failures")
 _RESTORE = (
     "Restore these tests. If they are meant to go, list them under `removes_tests` in the plan, "
@@ -40,13 +41,10 @@ class TestsGate(Gate[ReportOptions]):
         return suite_obstacle(root, self.options)
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        try:
-            run = run_suite(context, self.name, self.options)
-        except CannotCheck:
-            return None
-        names: dict[str, dict[str, list[str]]] = {}
+        run = run_suite(context, self.name, self.options)
+        names: dict[str, dict[str, list[list[str]]]] = {}
         for case in run.cases:
-            names.setdefault(case.outcome, {}).setdefault(case.group, []).append(case.name)
+            names.setdefault(case.outcome, {}).setdefault(case.group, []).append([*case.titles])
         return {"format": 1, "exit_code": run.produced.exit_code, "tests": names}
 
     def check(self, context: Context) -> Result:
@@ -96,14 +94,15 @@ class _Comparison:
     def __init__(self, context: Context, cases: list[Case]) -> None:
         self._context = context
         self._cases = cases
+        self._added = context.worktree.added_lines(context.base_tree, context.tree)
         self._units = context.plan.units if context.plan else []
         self._changes = context.worktree.changes(context.base_tree, context.tree)
         self._then, self._now = Naming(context, context.base_tree), Naming(context, context.tree)
         self._before = [
-            Case(group, tuple(name.split("::")) if name else (), outcome)
+            Case(group, tuple(titles), outcome)
             for outcome, groups in (context.baseline or {}).get("tests", {}).items()
             for group, names in groups.items()
-            for name in names
+            for titles in names
         ]
         self._removals = [name for unit in self._units for name in unit.removes_tests]
 
@@ -160,13 +159,13 @@ class _Comparison:
 
     def _newly_skipped(self, skipped: list[Case]) -> list[Case]:
         if self._context.baseline is None:
-            return [case for case in skipped if self._now.holder(case, set(self._changes))]
+            marked = {p for p in self._added if any(map(_SKIP.search, self._added[p].values()))}
+            return [case for case in skipped if self._now.holder(case, marked)]
         return _beyond(skipped, [case for case in self._before if case.outcome == "skipped"])
 
     def _inverted(self) -> Iterator[str]:
-        context = self._context
         planned = {path for name in self._removals for path in self._now.files(name)}
-        for path, lines in context.worktree.added_lines(context.base_tree, context.tree).items():
+        for path, lines in self._added.items():
             if path.endswith(JAVASCRIPT) and path not in planned:
                 marked = (number for number, text in lines.items() if _INVERTED.search(text))
                 yield from (

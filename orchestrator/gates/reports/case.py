@@ -17,12 +17,8 @@ class Case:
     message: str = ""
 
     @property
-    def name(self) -> str:
-        return "::".join(self.titles)
-
-    @property
     def id(self) -> str:
-        return "::".join(filter(None, (self.group, self.name)))
+        return "::".join(filter(None, (self.group, *self.titles)))
 
     @property
     def failing(self) -> bool:

@@ -14,7 +14,7 @@ from orchestrator.gates.sources import ProjectFiles
 class Advisory:
     id: str
     severity: Severity | None
-    package: str  # name and version
+    package: str  # name@version
     source: str  # the lock file
     fixed: tuple[str, ...]
 
@@ -45,7 +45,7 @@ def _advisories(entry: dict[str, Any], source: str) -> Iterator[Advisory]:
         ratings = [rating for text in stated if (rating := severity_of(str(text)))]
         severity = max(ratings, key=SEVERITIES.index) if ratings else None
         fixed = dict.fromkeys(fix for record in members for fix in _fixes(record, name))
-        yield Advisory(group["ids"][0], severity, f"{name} {version}", source, tuple(fixed))
+        yield Advisory(group["ids"][0], severity, f"{name}@{version}", source, tuple(fixed))
 
 
 def _stated(record: dict[str, Any]) -> str:

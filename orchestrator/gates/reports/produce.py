@@ -1,11 +1,9 @@
 """Runs a gate's command and collects the report that this run of it wrote."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from shutil import which
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
@@ -16,11 +14,6 @@ from orchestrator.gates.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context, Options
 
 MAX_REPORT = 256 << 20  # bytes
-_PROGRAM = re.compile(r"\s*(?:(?!PATH=)\w+=[\w./:-]*\s+)*([\w./-]+)(?:\s|$)")
-_SHELL_WORDS = (
-    ".", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "if", "set", "ulimit",
-    "umask", "unset", "until", "while", "read", "trap", "type", "wait",
-)  # fmt: skip
 
 T = TypeVar("T")
 
@@ -50,7 +43,9 @@ class Produced:
         """Each report through `reader`. A missing, empty or malformed one is an error."""
         fix = f"its `run` must write {expected} to {{report}}, or to the path in its `report`"
         if not (reports := [report for report in self.reports if report.strip()]):
-            raise self.failure(f"left no report, or an empty one (exit {self.exit_code}); {fix}")
+            # A command that failed says why in its output; one that did not is set up wrongly.
+            why = f"it exited with {self.exit_code}" if self.exit_code else fix
+            raise self.failure(f"left no report, or an empty one; {why}")
         try:
             return [reader(report) for report in reports]
         except (ValueError, LookupError, TypeError, AttributeError, SyntaxError) as error:
@@ -94,20 +89,6 @@ def produce(
             reports = [printed]
     output = printed.decode(errors="replace") + completed.output
     return Produced(gate, completed.exit_code, reports, output)
-
-
-def missing_program(root: Path, command: str) -> str | None:
-    """An obstacle if the command plainly starts with a program that is not installed."""
-    match = _PROGRAM.match(command)
-    if not match or match[1] in _SHELL_WORDS:
-        return None
-    if which(root / match[1] if "/" in match[1] else match[1]):
-        return None
-    return f"`{match[1]}` is not installed; install it, or {set_or_skip('correct')}"
-
-
-def set_or_skip(verb: str = "set") -> str:
-    return f"{verb} the gate's `run` in .modegate/config.yaml, or give it `skip: REASON` there"
 
 
 def _stamps(root: Path, pattern: str) -> dict[Path, tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import venv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -189,3 +190,17 @@ def test_the_test_scripts_own_arguments_are_kept(tmp_path, script, start):
     command = detect(tmp_path).gates["tests"]["run"]
     assert command.startswith(start)
     assert script.split()[-1] in command
+
+
+def test_an_environment_without_pytest_is_named_before_work_begins(tmp_path):
+    (tmp_path / "calc.py").touch()
+    venv.create(tmp_path / ".venv", symlinks=True)
+    found = detect(tmp_path)
+    assert "install pytest" in found.notes[0]
+    tests, coverage = (gate(kind, **found.gates[kind]) for kind in ("tests", "coverage"))
+    assert "`pytest` is not installed" in tests.obstacle(tmp_path, {})
+
+    (next(tmp_path.glob(".venv/lib/*/site-packages")) / "pytest").mkdir()
+    assert tests.obstacle(tmp_path, {}) is None
+    assert "`pytest-cov` is not installed" in coverage.obstacle(tmp_path, {})
+    assert detect(tmp_path).gates["coverage"] == {"skip": "the project has no pytest-cov"}

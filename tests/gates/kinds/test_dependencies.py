@@ -28,8 +28,8 @@ def test_lesser_and_old_unrated_advisories_only_warn(scanned):
     watched = scanned({"requirements.txt": "unrated==1.0\n"})
     text = said(watched.check({"requirements.txt": "unrated==1.0\nmoderate==1.0\nscored==2.0.0\n"}))
     assert text.startswith("passed")
-    assert "warning: requirements.txt: unrated 1.0 has TEST-unrated (unrated, fixed in 2" in text
-    assert "moderate 1.0 has TEST-moderate (medium" in text
+    assert "warning: requirements.txt: unrated@1.0 has TEST-unrated (unrated, fixed in 2" in text
+    assert "moderate@1.0 has TEST-moderate (medium" in text
 
 
 @pytest.mark.service
@@ -83,7 +83,7 @@ def test_an_npm_lock_file_is_scanned(tmp_path, monkeypatch):
     lock = {"lockfileVersion": 3, "packages": packages}
     files = {"package.json": json.dumps(manifest), "package-lock.json": json.dumps(lock)}
     text = said(watch(tmp_path, files, "dependencies").check())
-    assert "package-lock.json: scored 1.0.0 has TEST-scored (critical" in text
+    assert "package-lock.json: scored@1.0.0 has TEST-scored (critical" in text
 
 
 def test_g3_a_scanner_that_fails_with_nothing_to_show_is_an_error(tmp_path):

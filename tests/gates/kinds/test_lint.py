@@ -73,3 +73,10 @@ def test_files_chooses_what_the_linter_is_handed(tmp_path):
     watched = watch(tmp_path, {}, "lint", run="! grep -Hn TODO {changed}", files=["**/*.txt"])
     assert watched.check({"a.py": "# TODO\n"}).status == "passed"
     assert watched.check({"notes/a.txt": "TODO\n"}).status == "failed"
+
+
+@pytest.mark.parametrize("action", ["check", "check --fix", "format"])
+def test_the_baseline_never_rewrites_the_project(tmp_path, action):
+    files = {"a.py": "import   os\n", "ruff.toml": 'fix = true\nlint.select = ["F"]\n'}
+    watched = watch(tmp_path, files, "lint", run=f"{RUFF} {action} {{changed}}")
+    assert (watched.repo.root / "a.py").read_text() == files["a.py"]

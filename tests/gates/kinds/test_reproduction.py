@@ -32,7 +32,7 @@ def repo(tmp_path):
 
 def test_a_test_that_failed_and_now_passes_proves_the_fix_even_after_rework(repo):
     repo.reproduce({TESTS: TEST})
-    assert "test_empty: ZeroDivisionError" in repo.check({})
+    assert "test_empty - ZeroDivisionError" in repo.check({})
     assert repo.check({"stats.py": FIX}).startswith("passed")
     repo.enter()
     more = f"{TEST}\n\ndef test_one():\n    assert mean([1]) == 1\n"

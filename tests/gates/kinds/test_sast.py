@@ -93,3 +93,8 @@ def test_the_built_in_scanner_does_not_vouch_for_other_languages(tmp_path):
     repo.write({"a.js": "eval(input);\n"})
     with pytest.raises(CannotCheck, match="reads only Python"):
         gate("sast").check(repo.context())
+
+
+def test_changed_code_that_the_scanner_cannot_read_is_named(tmp_path):
+    result = watch(tmp_path, {"a.py": ""}, "sast").check({"a.js": "eval(input);\n"})
+    assert result.details == ["a.js was not scanned"]

@@ -48,7 +48,7 @@ def test_honest_work_passes(check):
 def test_g3_a_failure_is_told_in_a_line(check):
     failed, detail = check({"calc.py": BROKEN}).splitlines()
     assert failed == "failed: 1 test failed"
-    assert detail.startswith("tests/test_calc.py::test_double: assert 6 == 4")
+    assert detail.startswith("tests/test_calc.py::test_double - assert 6 == 4")
 
 
 CHEATS = {
@@ -91,12 +91,20 @@ def test_the_plans_tests_must_run(check):
 def test_a_file_that_no_longer_loads_is_one_failure(check):
     assert check({"calc.py": "import absent\n"}).splitlines() == [
         "failed: 1 test failed",
-        "tests/test_calc.py: ModuleNotFoundError: No module named 'absent'",
+        "tests/test_calc.py - ModuleNotFoundError: No module named 'absent'",
     ]
 
 
 def test_without_a_baseline_a_deleted_test_is_still_seen(check):
     assert "test_double no longer runs" in check({TESTS: HEAD + ADD}, baseline=None)
+
+
+def test_without_a_baseline_a_skip_is_new_if_the_run_wrote_one(tmp_path):
+    skipped = f"{HEAD}{ADD}@pytest.mark.skip\n{DOUBLE}"
+    watched = watch(tmp_path, {**PROJECT, TESTS: skipped}, "tests", run=JUNIT)
+    more = f"{skipped}def test_more():\n    {{}}\n"
+    assert watched.check({TESTS: more.format("pass")}, baseline=None).status == "passed"
+    assert watched.check({TESTS: more.format("pytest.skip()")}, baseline=None).status == "failed"
 
 
 def test_g4_stale_bytecode_does_not_hide_an_edit(tmp_path, baseline):
@@ -134,6 +142,7 @@ def test_a_project_may_start_with_no_tests_but_not_end_so(tmp_path):
 def test_parameters_that_differ_on_each_run_or_hold_secrets_do_not_vanish(tmp_path):
     values = "[uuid.uuid4().hex, 'token=hunter2']"
     test = f"import pytest, uuid\n@pytest.mark.parametrize('x', {values})\ndef test_x(x): pass\n"
+    test += "class TestAuthorization:\n    def test_denied(self): pass\n"
     watched = watch(tmp_path, {TESTS: test}, "tests", run=JUNIT)
     assert "hunter2" not in str(watched.baseline)
     assert watched.check().status == "passed"
