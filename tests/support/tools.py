@@ -45,7 +45,9 @@ def advisory_database(monkeypatch, folder, ecosystem, packages):
         for name, rating in packages.items():
             affected = {"package": {"ecosystem": ecosystem, "name": name}, "ranges": [span]}
             record = {"id": f"TEST-{name}", "modified": "2024-01-01T00:00:00Z", **rating}
-            records.writestr(f"TEST-{name}.json", json.dumps({**record, "affected": [affected]}))
+            records.writestr(
+                f"{len(records.namelist())}.json", json.dumps({**record, "affected": [affected]})
+            )
     monkeypatch.setenv("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", str(folder / "osv"))
 
 

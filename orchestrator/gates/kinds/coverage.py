@@ -44,6 +44,10 @@ class CoverageGate(Gate[CoverageOptions]):
     def check(self, context: Context) -> Result:
         everything = context.worktree.added_lines(context.base_tree, context.tree)
         added = {path: lines for path, lines in everything.items() if self._needs_tests(path)}
+        changed = context.worktree.changes(context.base_tree, context.tree)
+        for path in filter(self._needs_tests, changed.keys() - added.keys()):
+            if "\0" in text_of(context, context.tree, path):
+                raise CannotCheck(f"git cannot tell the lines of {path}; save it as UTF-8, no NULs")
         if not added:
             return Result("passed", "the run added no source lines")
         report = self._measure(context)

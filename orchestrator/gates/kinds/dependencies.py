@@ -99,6 +99,8 @@ class DependenciesGate(Gate[DependenciesOptions]):
             if dependency.runtime and dependency.ecosystem not in locked:
                 cause = f"{dependency.manifest} gives osv-scanner no exact versions to look up"
                 return f"{cause}; {_HOW_TO_PIN}, {_SKIP}"
+        if odd := next((path for path in inventory.locks if "," in path), None):
+            return f"osv-scanner cannot be handed {odd}, for the comma in it; rename it, {_SKIP}"
         if locked and not which("osv-scanner"):
             return _NO_SCANNER
         if absent := sorted(ecosystem for ecosystem in locked if not _has_database(ecosystem)):

@@ -79,6 +79,11 @@ def test_g3_a_missing_report_is_an_error_once_there_is_code_to_cover(tmp_path):
         watched.check({"calc.py": SIGN})
 
 
+def test_g3_source_that_git_takes_for_binary_is_not_overlooked(tmp_path):
+    with pytest.raises(CannotCheck, match="save it as UTF-8"):
+        watch(tmp_path, {}, "coverage", run="true").check({"a.js": "/* \0 */\nf();\n"})
+
+
 def test_another_runner_needs_a_command_of_its_own(tmp_path):
     peers = {"tests": {"run": "go test -json ./... > {report}"}}
     assert "no coverage command is set" in gate("coverage").obstacle(tmp_path, peers)

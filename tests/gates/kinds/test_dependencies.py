@@ -75,15 +75,23 @@ def test_g3_a_missing_database_is_an_error_not_an_empty_list(scanned, tmp_path):
 
 
 @pytest.mark.service
-def test_an_npm_lock_file_is_scanned(tmp_path, monkeypatch):
+def test_every_ecosystems_lock_file_is_scanned(tmp_path, monkeypatch):
     need(monkeypatch, "osv-scanner")
-    advisory_database(monkeypatch, tmp_path, "npm", PACKAGES)
+    names = {"npm": "scored", "Go": "example.com/scored", "crates.io": "scored"}
+    for ecosystem, name in names.items():
+        advisory_database(monkeypatch, tmp_path, ecosystem, {name: CRITICAL})
     manifest = {"dependencies": {"scored": "^1.0.0"}}
     packages = {"": manifest, "node_modules/scored": {"version": "1.0.0"}}
-    lock = {"lockfileVersion": 3, "packages": packages}
-    files = {"package.json": json.dumps(manifest), "package-lock.json": json.dumps(lock)}
-    text = said(watch(tmp_path, files, "dependencies").check())
-    assert "package-lock.json: scored@1.0.0 has TEST-scored (critical" in text
+    files = {
+        "old web/package.json": json.dumps(manifest),
+        "old web/package-lock.json": json.dumps({"lockfileVersion": 3, "packages": packages}),
+        "go.mod": "module example.com/a\n\nrequire example.com/scored v1.0.0\n",
+        "Cargo.lock": '[[package]]\nname = "scored"\nversion = "1.0.0"\nsource = "registry"\n',
+    }
+    result = watch(tmp_path, files, "dependencies").check()
+    assert result.status == "failed"
+    sources = {line.partition(":")[0] for line in result.details if "(critical" in line}
+    assert sources == {"old web/package-lock.json", "go.mod", "Cargo.lock"}
 
 
 def test_g3_a_scanner_that_fails_with_nothing_to_show_is_an_error(tmp_path):
@@ -115,6 +123,7 @@ def test_a_project_with_no_dependencies_needs_no_scanner(tmp_path):
         ({"setup.py": "setup(install_requires=NEEDS)"}, "pin versions in a lock file"),
         ({"requirements.txt": "\ufeffa==1\n"}, "byte order mark"),
         ({"requirements.txt": "a==1\n".encode("utf-16")}, "byte order mark"),
+        ({"a,b/requirements.txt": "a==1\n"}, "the comma in it"),
         ({"package.json": "{,"}, "package.json cannot be read"),
     ],
 )

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.gates.protocol import CannotCheck
 from tests.support.gates import Repo, gate
-from tests.support.tools import RUFF, said, watch
+from tests.support.tools import RUFF, need, said, watch
 
 OLD = "def old(text):\n    return eval(text)\n"
 SHELL = "import subprocess\n\n\ndef new(text):\n    subprocess.call(text, shell=True){}\n"
@@ -50,6 +50,14 @@ def test_g3_no_comment_hides_a_new_finding(tmp_path, options, source):
 def test_g3_behind_a_script_the_suppression_itself_fails(tmp_path, edits):
     watched = watch(tmp_path, SCRIPT, "sast", run="sh scan.sh {report}")
     assert said(watched.check(edits)).startswith("failed: the run added a suppression")
+
+
+@pytest.mark.service
+def test_g3_nosec_hides_nothing_from_bandit(tmp_path, monkeypatch):
+    need(monkeypatch, "bandit")
+    watched = watch(tmp_path, {"a.py": OLD}, "sast", run="bandit -q -f sarif -o {report} {changed}")
+    assert watched.check({"a.py": f"import subprocess\n{OLD}"}).status == "passed"
+    assert "b.py:5: B602" in said(watched.check({"b.py": SHELL.format("  # nosec")}))
 
 
 def scanner(tmp_path, run, **options):
