@@ -1,0 +1,121 @@
+"""A record as a file: JSON Lines, which can be verified, and CSV, which can be sorted."""
+
+import csv
+import json
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from orchestrator.audit.legality import Broken
+from orchestrator.audit.text import plain
+from orchestrator.audit.timeline import describe
+from orchestrator.errors import BadInput, Refused
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event, canonical
+
+MAX_LINE_BYTES = 64 << 20
+_FIELDS = {
+    "seq": int,
+    "type": str,
+    "time": str,
+    "actor": str,
+    "data": dict,
+    "prev": str,
+    "hash": str,
+}
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")  # spreadsheets take full-width ones too
+
+
+def write_jsonl(record: Iterable[Event], stream: TextIO) -> None:
+    for event in record:
+        stream.write(json.dumps(event.to_json(), separators=(",", ":")) + "\n")
+
+
+def write_csv(record: Iterable[Event], stream: TextIO) -> None:
+    writer = csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(("seq", "type", "time", "actor", "step", "summary", "data", "hash"))
+    for event in record:
+        entry = describe(event)
+        cells = (event.type, event.time, event.actor, entry.step, entry.title)
+        writer.writerow((event.seq, *map(_cell, (*cells, canonical(event.data), event.hash))))
+
+
+def write_seal(record: Iterable[Event], stream: TextIO) -> None:
+    sealed = [event for event in record if event.type == events.RUN_SEALED]
+    if not sealed:
+        raise Refused(
+            "This run has no seal. A workflow with a `seal` gate gets one as it finishes."
+        )
+    stream.write(json.dumps(sealed[0].data["envelope"]) + "\n")
+
+
+def _cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return f"'{plain(text)}" if text.lstrip().startswith(_FORMULA_STARTS) else plain(text)
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[TextIO]:
+    """A stream whose content becomes the file only once all of it is on disk."""
+    if file.exists() and not file.is_file() and not file.is_dir():  # a pipe, or /dev/stdout
+        with open(file, "w", encoding="utf-8", newline="") as stream:
+            yield stream
+        return
+    target = file.resolve()
+    draft = target.parent / f".modegate-{secrets.token_hex(4)}.part"
+    try:
+        try:
+            with open(draft, "x", encoding="utf-8", newline="") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BadInput(f"{file} cannot be written: {error.strerror}. Give another path.") from error
+
+
+def read_events(file: Path) -> Iterator[Event]:
+    """Raises `Broken` at a line that is not an event."""
+    try:
+        with open(file, "rb") as stream:
+            for number, line in enumerate(
+                iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1
+            ):
+                if len(line) > MAX_LINE_BYTES:
+                    raise Broken(f"Line {number} is over the limit of {MAX_LINE_BYTES >> 20} MiB.")
+                if event := _parse(line, number):
+                    yield event
+    except OSError as error:
+        raise BadInput(f"The export {file} cannot be read: {error.strerror}.") from error
+
+
+def _parse(line: bytes, number: int) -> Event | None:
+    try:
+        text = line.decode("utf-8-sig")
+        if not text.strip():
+            return None
+        fields = _DECODER.decode(text)
+    except UnicodeDecodeError as error:
+        raise Broken(f"Line {number} is not UTF-8 text. Save the export as UTF-8.") from error
+    except (RecursionError, ValueError) as error:
+        cause = getattr(error, "msg", error)
+        raise Broken(f"Line {number} is cut off, or is not JSON Lines ({cause}).") from error
+    if not isinstance(fields, dict) or {k: type(v) for k, v in fields.items()} != _FIELDS:
+        raise Broken(f"Line {number} is not an event, which has exactly: {', '.join(_FIELDS)}.")
+    return Event(**fields)
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key given twice would show a reader one value, and the hash another."""
+    found = dict(pairs)
+    if len(found) != len(pairs):
+        raise ValueError("a key appears twice")
+    return found
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_once_each)

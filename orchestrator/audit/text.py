@@ -1,0 +1,43 @@
+"""Small pieces of wording that the terminal, the pages and the reports share."""
+
+from datetime import datetime
+
+
+def plain(text: str) -> str:
+    """Control characters, direction overrides and undecodable bytes become visible escapes."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit - 3]}..."
+
+
+def between(start: str, end: str) -> float:
+    """Seconds from one event's time to another's. A clock that was set back gives none."""
+    try:
+        return max(
+            0.0, (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+        )
+    except (TypeError, ValueError):
+        return 0.0
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f}s"
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    if hours:
+        return f"{hours}h {minutes:02}m"
+    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
+
+
+def moment(time: str) -> str:
+    """An event's time, to the minute."""
+    return time[:16].replace("T", " ")

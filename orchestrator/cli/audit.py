@@ -1,0 +1,176 @@
+"""Reading the record: `runs`, `show`, `export`, `report` and `replay`."""
+
+import os
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, TextIO
+
+import typer
+
+from orchestrator.audit import exports
+from orchestrator.audit.figures import figures_of
+from orchestrator.audit.filters import Filter
+from orchestrator.audit.stores import open_records, open_run
+from orchestrator.audit.story import story_of
+from orchestrator.cli import audit_views as views
+from orchestrator.cli.output import Json, RunId, print_json, warn
+from orchestrator.engine.presence import find_root
+
+StoreUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Read a team's PostgreSQL, not this machine's journal."),
+]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Write this file, not standard output.")
+]
+Since = Annotated[
+    str | None,
+    typer.Option(metavar="DATE", help="Runs started from then: 2026-01-31, or an age such as 7d."),
+]
+_LISTED = 30
+
+
+class ExportFormat(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    SEAL = "seal"
+
+
+class ReportFormat(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+
+
+def runs(
+    project: Annotated[
+        str | None, typer.Option(help="A worktree's path, such as '.', or its folder's name.")
+    ] = None,
+    workflow: Annotated[str | None, typer.Option(help="A workflow's name.")] = None,
+    state: Annotated[str | None, typer.Option(help="active, waiting, finished or aborted.")] = None,
+    since: Since = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Runs started up to then, that day included.")
+    ] = None,
+    actor: Annotated[str | None, typer.Option(help="A person or session that took part.")] = None,
+    waivers: Annotated[bool, typer.Option("--has-waivers", help="Runs with a waiver.")] = False,
+    search: Annotated[str | None, typer.Option(help="Words in the task.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**9, help=f"How many. Default: {_LISTED}, or all with --json."),
+    ] = None,
+    figures: Annotated[
+        bool, typer.Option("--figures", help="Sum the runs up: failures, denials, rework, waits.")
+    ] = False,
+    store: StoreUrl = None,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first, or show figures across them."""
+    if project and (project in (".", "..") or os.sep in project) and os.path.isdir(project):
+        project = find_root(project)
+    chosen = Filter(project, workflow, state, since, until, actor, waivers, search)
+    with open_records(store) as records:
+        if figures:
+            found = figures_of(records, chosen)
+            print_json(asdict(found)) if as_json else views.show_figures(found)
+        elif as_json:
+            print_json([{"run": run.id, **asdict(run)} for run in records.runs(chosen, limit)])
+        else:
+            total = sum(records.count(chosen).values())
+            views.show_runs(records.runs(chosen, limit or _LISTED), total, chosen != Filter())
+
+
+def show(
+    run: RunId = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="List every event, each allowed call included.")
+    ] = False,
+    store: StoreUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Read a run: its steps and their evidence, what was refused, and who decided what."""
+    with open_run(run, store) as (records, listed):
+        story = story_of(records, listed, everything=everything)
+    if as_json:
+        print_json({**asdict(story), **asdict(listed), "run": listed.id})
+    else:
+        views.show_story(story)
+
+
+def export(
+    run: RunId = None,
+    output: Output = None,
+    format: Annotated[
+        ExportFormat | None, typer.Option(help="Default: csv for a .csv file, else jsonl.")
+    ] = None,
+    store: StoreUrl = None,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+) -> None:
+    """Write a run's record out. `modegate verify --file` checks the JSON Lines form."""
+    wants_csv = output and output.suffix.lower() == ".csv" and not as_json
+    write = {
+        ExportFormat.JSONL: exports.write_jsonl,
+        ExportFormat.CSV: exports.write_csv,
+        ExportFormat.SEAL: exports.write_seal,
+    }[format or (ExportFormat.CSV if wants_csv else ExportFormat.JSONL)]
+    with open_run(run, store) as (records, listed), _writing(output) as stream:
+        write(records.events(listed.id), stream)
+    if output:
+        warn(f"Wrote run {listed.id} to {output}.")
+
+
+def report(
+    run: RunId = None,
+    output: Output = None,
+    format: Annotated[
+        ReportFormat | None, typer.Option(help="Default: html for an .html file, else markdown.")
+    ] = None,
+    store: StoreUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Write a run's report: one self-contained HTML page, or Markdown for a pull request."""
+    from orchestrator.audit import reports
+
+    wants_html = output and output.suffix.lower() in (".html", ".htm")
+    as_html = format == ReportFormat.HTML if format else wants_html
+    with open_run(run, store) as (records, listed):
+        story = story_of(records, listed)
+    text = reports.html(story) if as_html else reports.markdown(story)
+    if output or not as_json:
+        with _writing(output) as stream:
+            stream.write(text)
+    if as_json:
+        print_json({"run": listed.id, **({"file": str(output)} if output else {"report": text})})
+    elif output:
+        warn(f"Wrote the report of run {listed.id} to {output}.")
+
+
+def replay(
+    run: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="One run. Default: all of this worktree.")
+    ] = None,
+    draft: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, dir_okay=False, help="A mode or config file to try. Repeatable."),
+    ] = None,
+    since: Since = None,
+    as_json: Json = False,
+) -> None:
+    """List the recorded calls that the modes, as they are on disk now, would decide differently.
+
+    Nothing is run or recorded.
+    """
+    from orchestrator.audit.replay import Replay
+
+    root = find_root(os.getcwd())
+    result = Replay(Path(root), draft or [])
+    with open_records() as records:
+        for listed in [records.find(run)] if run else records.runs(Filter(root, since=since)):
+            result.add(records.events(listed.id))
+    print_json(result.to_json()) if as_json else views.show_replay(result.to_json())
+
+
+def _writing(output: Path | None) -> AbstractContextManager[TextIO]:
+    return exports.replacing(output) if output else nullcontext(sys.stdout)

@@ -1,0 +1,130 @@
+"""How runs, timelines and figures look in a terminal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.audit.figures import Figures
+from orchestrator.audit.records import Listed
+from orchestrator.audit.story import Story
+from orchestrator.audit.text import duration, moment, one_line
+from orchestrator.audit.timeline import Entry
+from orchestrator.cli.output import say, table
+from orchestrator.gates.wording import counted
+
+_MARKS = {"good": "+", "bad": "x", "wait": "?", "move": ">", "plain": "*", "quiet": " "}
+_COLORS = {"good": "green", "bad": "red", "wait": "yellow"}
+_MARGIN = " " * len("00:00:00 x   ")
+_TOP = 10
+
+
+def show_runs(runs: Sequence[Listed], total: int, filtered: bool) -> None:
+    if not runs:
+        say("No run matches." if filtered else "No runs yet. Try `modegate start feature`.")
+        return
+    table(
+        ("run", "started (UTC)", "project", "workflow", "state", "denied", "waived", "task"),
+        (
+            (
+                run.id,
+                moment(run.started),
+                f"{run.project} ({run.machine})" if run.machine else run.project,
+                run.workflow or f"({run.step or 'no'} mode)",
+                run.state if run.closed or not run.workflow else f"{run.state} in {run.step}",
+                run.denials or "",
+                run.waivers or "",
+                one_line(run.task, 60),
+            )
+            for run in runs
+        ),
+    )
+    if total > len(runs):
+        say(f"These are the newest {len(runs)} of {total:,}. For more, raise --limit.")
+
+
+def show_story(story: Story) -> None:
+    run = story.run
+    what = f"workflow {run.workflow}" if run.workflow else "a bare mode"
+    say(f"Run {run.id}: {what} in {one_line(run.project)}, {run.state}", bold=True)
+    if run.task:
+        say(_indented(f"Task: {run.task}", "      "))
+    say(
+        f"Started {moment(run.started)} UTC. {'Took' if run.closed else 'Open for'} "
+        f"{duration(story.seconds)}, with {duration(story.waited_seconds)} waiting for people. "
+        f"{counted(run.denials, 'denial')}, {counted(story.reworks, 'rework')}, "
+        f"{counted(run.waivers, 'waiver')}.\n"
+    )
+    if story.steps:
+        table(
+            ("step", "state", "time", "gates"),
+            (
+                (
+                    step.name,
+                    step.state,
+                    "" if step.state == "pending" else duration(step.seconds),
+                    ", ".join(f"{gate.gate} {gate.status}" for gate in step.gates),
+                )
+                for step in story.steps
+            ),
+        )
+        say()
+    _show_timeline(story.timeline)
+    if checked := story.verification:
+        lead, color = ("Verified.", "green") if checked.ok else ("FAILS verification.", "red")
+        say(
+            "\n" + " ".join([lead, checked.sentence, *(checked.notes if checked.ok else [])]), color
+        )
+
+
+def _show_timeline(timeline: Sequence[Entry]) -> None:
+    day = timeline[0].time[:10] if timeline else ""
+    for entry in timeline:
+        if entry.time[:10] != day:
+            day = entry.time[:10]
+            say(day, bold=True)
+        by = f"  [{entry.by}]" if entry.by else ""
+        line = f"{entry.time[11:19]} {_MARKS[entry.tone]} {entry.title}{by}"
+        say(_indented(line, _MARGIN), _COLORS.get(entry.tone), bold=entry.tone == "move")
+        for detail in entry.details if entry.tone != "quiet" else []:
+            say(_indented(_MARGIN + detail, _MARGIN))
+
+
+def _indented(text: str, margin: str) -> str:
+    """So that a line break in an agent's text cannot pose as an entry of the timeline."""
+    return text.replace("\n", f"\n{margin}")
+
+
+def show_figures(figures: Figures) -> None:
+    states = ", ".join(f"{number:,} {state}" for state, number in sorted(figures.states.items()))
+    say(f"{counted(figures.runs, 'run')}{states and ': '}{states}", bold=True)
+    waits = [
+        {
+            "for": wait["for"],
+            "waits": wait["waits"],
+            "total": duration(wait["seconds"]),
+            "median": duration(wait["median_seconds"]),
+        }
+        for wait in figures.waits
+    ]
+    for heading, rows in (
+        ("Gates that fail most", figures.gates),
+        ("Rules that deny most", figures.rules),
+        ("Rework", figures.reworks),
+        ("Waivers", figures.waivers),
+        ("Waiting for people", waits),
+    ):
+        say(f"\n{heading}{'' if rows else ': none'}")
+        if rows:
+            table(list(rows[0]), (list(row.values()) for row in rows[:_TOP]))
+
+
+def show_replay(result: dict[str, Any]) -> None:
+    scope = f"{counted(result['calls'], 'recorded call')} in {counted(result['runs'], 'run')}"
+    if changes := result["changes"]:
+        changed = sum(change["calls"] for change in changes)
+        say(f"{changed} of {scope} would be decided differently:\n", bold=True)
+        keys = ("mode", "before", "after", "calls", "rule", "call")
+        table(keys, ([change[key] for key in keys] for change in changes))
+    else:
+        say(f"Of {scope}, none would be decided differently.")
+    for mode, calls in result["missing_modes"].items():
+        say(f"There is no {mode} mode now, so {counted(calls, 'call')} could not be judged.")
