@@ -153,6 +153,7 @@ class Examination:
                     "lines": [mask(line) for line in request.lines],
                     "adopts": dict(request.adopts),
                     "blocking": blocking,
+                    "overrules": check.failed and not request.adopts,
                 }
                 entry.request(actor, data)
 

@@ -40,7 +40,7 @@ class Guard:
         self.store = Store(home)
 
     def close(self) -> None:
-        self.store.close()
+        self.store.close(lazily=True)
 
     def seat(self, caller: Caller) -> Seat | None:
         """The caller's place in the run that governs it, if any does."""

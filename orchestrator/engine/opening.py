@@ -75,7 +75,10 @@ class Opening:
         record_releases(engine.store)
         step = workflow["order"][0] if workflow else mode
         self.data = started_data(self.id, str(self.root), snapshot, step, channel)
-        self.data |= {"task": mask(task), "session": owner and owner.session}
+        self.data |= {
+            "task": mask(task.encode(errors="replace").decode()),
+            "session": owner and owner.session,
+        }
         self.obstacles = _obstacles(snapshot, self.root)
         if workflow is None:
             self.data["left_out"] = self.obstacles

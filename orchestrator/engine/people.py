@@ -150,7 +150,9 @@ class Person:
         # One answer covers one thing that was asked: a move with its gates, or a single call.
         for pool in (run.awaited(), list(run.requests.values())):
             if about_a_move := [event for event in pool if event.data["kind"] != "call"]:
-                return run, about_a_move
+                # Adopting one's own edits must not double as, say, reviewing them.
+                ordinary = [event for event in about_a_move if not event.data.get("overrules")]
+                return run, ordinary or about_a_move
             if pool:
                 return run, pool[-1:]
         raise Refused(f"Nothing in run {run.id} waits for a person. See `modegate status`.")

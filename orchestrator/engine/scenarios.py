@@ -101,7 +101,7 @@ class Bench:
                 "unknown-workflow" if workflow else "unknown-mode", str(error)
             ) from None
         here = scenario.step or scenario.mode or ""
-        run = _fresh_run(self.root, snapshot, here)
+        run = rehearsal(self.root, snapshot, here)
         if workflow:
             if here not in run.steps:
                 message = f"there is no step '{here}'{hint(here, run.steps)}"
@@ -121,7 +121,8 @@ class Bench:
         return decision.verdict, decision.reason
 
 
-def _fresh_run(root: str, snapshot: Snapshot, place: str) -> Run:
+def rehearsal(root: str, snapshot: Snapshot, place: str) -> Run:
+    """A run that exists only in memory."""
     data = started_data("scenario", root, snapshot, place, "test")
     return Run(Event(1, events.RUN_STARTED, "", "agent:scenario", data, "", ""))
 

@@ -11,8 +11,10 @@ from orchestrator.policy.rules import can_write
 MAX_HOLDS = 2  # in a row
 
 
-def on_stop(engine: Engine, caller: Caller, message: str | None) -> str | None:
-    """The reason to keep the agent going, or None to let it stop."""
+def on_stop(
+    engine: Engine, caller: Caller, message: str | None, *, can_hold: bool = True
+) -> str | None:
+    """The reason to keep the agent going, or None. Some hosts cannot hold a stop."""
     seat = engine.guard.seat(caller)
     # A subagent's work is its parent's to verify, and the driver checks its own agents.
     if not (seat and seat.mode) or caller.agent or seat.bound:
@@ -33,7 +35,7 @@ def on_stop(engine: Engine, caller: Caller, message: str | None) -> str | None:
     else:
         cause, hold = None, False
     with engine.ledger.writing(run.id) as entry:
-        hold = hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
+        hold = hold and can_hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
         examination.record(entry)
         if cause:
             data = {"step": place, "cause": cause, "tree": examination.tree, "message": reason}

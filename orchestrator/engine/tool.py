@@ -8,7 +8,7 @@ from orchestrator.engine import moves, situation
 from orchestrator.engine.core import Engine
 from orchestrator.engine.guard import acting_mode
 from orchestrator.engine.moves import Move, MoveDenied
-from orchestrator.engine.opening import Opening, already_open
+from orchestrator.engine.opening import Opening, already_open, new_id
 from orchestrator.engine.outcome import Outcome
 from orchestrator.engine.seats import Caller, worktree_run
 from orchestrator.engine.state import NO_MODE, Run
@@ -134,8 +134,8 @@ class _Call:
             outcome = self._move(run, lambda: moves.to(run, self.name))
             if not outcome.ok:
                 return _refusal(outcome, self.name)
-            return self._activated(_gates(outcome))
-        return self._activated({})
+            return self._activated(run.id, _gates(outcome))
+        return self._activated(run.id, {})
 
     def clear(self) -> Json:
         self._require_mover("clear_denied")
@@ -161,10 +161,10 @@ class _Call:
                 raise already_open(other.id, other.workflow)
             if run and run.workflow:
                 raise already_open(run.id, run.workflow["name"])
-            task = str(self.arguments.get("task") or "")
+            task, run_id = str(self.arguments.get("task") or ""), new_id()
 
             def opening() -> Opening:
-                return Opening(engine, snapshot, caller.actor, caller.host, task=task)
+                return Opening(engine, snapshot, caller.actor, caller.host, task=task, id=run_id)
 
             if run is None:
                 opening().open()
@@ -174,7 +174,8 @@ class _Call:
             raise
         except (BadInput, Refused) as error:
             return _error("transition_denied", str(error))
-        return self._activated({})
+        engine.guard.seat(caller)  # which joins the caller to the run that it started
+        return self._activated(run_id, {})
 
     def submit(self) -> Json:
         run, place = self._place("invalid_artifact")
@@ -264,12 +265,11 @@ class _Call:
         step = place.partition("/")[0] if run.workflow else None
         return {"run": run.id, "workflow": run.workflow and run.workflow["name"], "step": step}
 
-    def _activated(self, more: Json) -> Json:
-        seat = self.engine.guard.seat(self.caller)
-        if not (seat and seat.mode):
+    def _activated(self, run_id: str, more: Json) -> Json:
+        run = self.engine.ledger.load(run_id)
+        mode = run.mode()
+        if run.outcome or not mode:
             raise MoveDenied("transition_incomplete", "The run closed as the mode was entered.")
-        run = self.engine.ledger.load(seat.row.id)
-        mode = run.snapshot["modes"][seat.mode]
         tiers = _tiers(mode)
         return _success(
             {
@@ -280,10 +280,10 @@ class _Call:
                 "restricted_tools": {tier: entries for tier, entries in tiers.items() if entries},
                 "default_action": _default_action(mode),
                 "note": "This mode applies from your next call. Follow its guidance.",
-                **self._whereabouts(run, seat.step),
+                **self._whereabouts(run, run.place),
                 **more,
                 "guidance": situation.engaged_text(
-                    run, seat.step, seat.mode, subagent=False, driven=False
+                    run, run.place, mode["name"], subagent=False, driven=False
                 ),
             }
         )

@@ -212,7 +212,7 @@ class _Attempt:
 
     def _take_baselines(self) -> None:
         run, target = self.run, self.run.snapshot["modes"].get(self.move.mode or "")
-        if self.move.target is None or not (target and can_write(target) and run.base_tree):
+        if self.move.target is None or not (run.base_tree and target and can_write(target)):
             return
         visited = (run.mode(place) for place in run.visits)
         if self.examination.tree == run.base_tree or not any(m and can_write(m) for m in visited):
@@ -245,7 +245,7 @@ class _Attempt:
         if source is None or run.authors or not self.actor.startswith("agent:"):
             return
         mode = run.mode(source)
-        if mode and can_write(mode) and self.examination.tree != run.visits[source].tree:
+        if self.examination.tree != run.visits[source].tree and mode and can_write(mode):
             for actor in self.actors:
                 entry.add(events.AUTHOR_NOTED, actor, {"step": source})
 

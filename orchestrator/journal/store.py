@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Below every host's hook time-out, so that a locked store gives our refusal and not theirs.
 LOCK_WAIT = 10.0
+SHORT_LOG = 256 * 1024  # bytes; whoever opens the store next has to read them
 _RUN = "SELECT id, root, session, workflow, state, position, closed, seq, head FROM runs"
 _EVENTS = "SELECT seq, type, time, actor, data, prev, hash FROM events"
 
@@ -47,10 +48,30 @@ class Store:
         self.path = journal_path(home)
         self._db: sqlite3.Connection | None = None
 
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-            self._db = None
+    def close(self, *, lazily: bool = False) -> None:
+        """`lazily` leaves a short write-ahead log for a later close to fold into the main file.
+
+        Commits are durable in the log. Folding it in and making a new one takes three more syncs,
+        which is too much to pay on every tool call.
+        """
+        db, self._db = self._db, None
+        if db:
+            reader = self._last_out() if lazily else None
+            db.close()
+            if reader:
+                reader.close()
+
+    def _last_out(self) -> sqlite3.Connection | None:
+        """The last connection to close folds the log in, unless it is read-only."""
+        escaped = self.path.replace("%", "%25").replace("?", "%3F").replace("#", "%23")
+        try:
+            if os.path.getsize(self.path + "-wal") < SHORT_LOG:
+                reader = sqlite3.connect(f"file:{escaped}?mode=ro", uri=True)
+                reader.execute("PRAGMA user_version").fetchall()
+                return reader
+        except (OSError, sqlite3.Error):
+            pass  # closing in the ordinary way is only slower
+        return None
 
     def transaction(self) -> _Transaction:
         """Takes the write lock at once, so that what is read inside still holds at the commit."""

@@ -171,6 +171,16 @@ def test_g4_a_stale_review_reopens_its_step_at_the_finish(project):
     ok(project.agent.mode("clear"))
 
 
+def test_g4_adopting_an_edit_is_not_reviewing_it(project):
+    project.reach("review")
+    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    project.write(MORE)
+    assert code_of(project.agent.mode("set", name="security")) == "verification_failed"
+    assert len(project.approve()) == 1
+    gates = project.agent.mode("set", name="security").output["gates"]
+    assert [gate["status"] for gate in gates] == ["passed", "failed"]
+
+
 def test_g6_a_run_keeps_the_definitions_it_started_with(project):
     project.reach("code")
     project.write({".modegate/config.yaml": "version: 1\ngates: {tests: {skip: Too slow}}\n"})

@@ -1,10 +1,11 @@
 import sqlite3
+from pathlib import Path
 
 import pytest
 
 from orchestrator.errors import BadInput, StoreError
 from orchestrator.journal.chain import FORMAT, GENESIS
-from orchestrator.journal.store import Store
+from orchestrator.journal.store import SHORT_LOG, Store
 
 
 @pytest.fixture
@@ -38,6 +39,19 @@ def test_g8_commits_are_durable(store):
 def test_g8_the_journal_is_append_only(store, statement):
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         sqlite3.connect(store.path).execute(statement)
+
+
+def test_g8_a_lazy_close_loses_nothing_and_its_log_stays_short(store):
+    store.close()
+    sizes = []
+    for _ in range(40):
+        with store.transaction():
+            store.append("aa11", "note", "engine", {})
+        store.close(lazily=True)
+        log = Path(store.path + "-wal")
+        sizes.append(log.stat().st_size if log.exists() else 0)
+    assert 0 in sizes and 0 < max(sizes) < SHORT_LOG
+    assert len(list(store.events("aa11"))) == 43
 
 
 def test_a_failed_transaction_leaves_nothing(store):
