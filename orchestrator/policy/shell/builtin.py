@@ -197,7 +197,8 @@ def _shopt(call: Invocation) -> str:
 
 def _test(call: Invocation) -> str:
     for left, right in call.pairs():
-        if left == "-v" and not right.isidentifier():
+        may_be_v = left == "-v" or (ANY in left and "[" in right and call.name != "[[")
+        if may_be_v and not right.isidentifier():
             call.shell.arithmetic(right)
         elif call.name == "[[" and (left in _COMPARISONS or right in _COMPARISONS):
             call.shell.arithmetic(right if left in _COMPARISONS else left)
@@ -219,7 +220,7 @@ def _printf(call: Invocation) -> str:
         return ""
     if first.startswith(ANY) and len(call.args) > 1:
         call.does(EXECUTE)  # it could be -v
-    template = first.replace("\\n", "\n").replace("\\0", "\n")
+    template = first.replace("\\n", "\n").replace("\\0", "\n").replace("\\t", "\t")
     if "\\" in template or first.startswith("-"):
         return ANY
     if template in ("%s\n", "%s"):
@@ -229,7 +230,7 @@ def _printf(call: Invocation) -> str:
 
 def _echo(call: Invocation) -> str:
     text = " ".join(call.args)
-    return ANY if text.startswith("-") and " " in text or "\\" in text else text + "\n"
+    return ANY if (text.startswith("-") and " " in text) or "\\" in text else text + "\n"
 
 
 def _eval(call: Invocation) -> str:
@@ -239,7 +240,7 @@ def _eval(call: Invocation) -> str:
 
 def _trap(call: Invocation) -> str:
     operands = [arg for arg in call.args if arg not in ("--", "-p", "-l", "-")]
-    if len(operands) > 1 and "-" not in call.args or not known("".join(operands)):
+    if (len(operands) > 1 and "-" not in call.args) or not known("".join(operands)):
         call.shell.traps.append((operands[0], call.shell.state))
         if {"DEBUG", "RETURN", "ERR"} & {signal.upper() for signal in operands[1:]}:
             call.does(EXECUTE)  # it runs between the other commands, and can change what they do

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
-from orchestrator.policy.effects import CONTROL, EXECUTE, RAW_EVAL, READ, WRITE
+from orchestrator.policy.effects import CONTROL, EXECUTE, RAW_EVAL, READ, WRITE, Effect
 from orchestrator.policy.shell import builtin, rows
 from orchestrator.policy.shell.invocation import Invocation, holds_rules
 from orchestrator.policy.shell.syntax import check_depth
-from orchestrator.policy.shell.values import ANY, known
+from orchestrator.policy.shell.values import ANY, known, shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -86,20 +86,29 @@ def _run_program(call: Invocation) -> str:
 
 def _run_local(call: Invocation, folder: str, name: str) -> None:
     """A program given by path may be anything. It may also be what its name says."""
-    from orchestrator.policy.shell.programs import shells
+    from orchestrator.policy.shell.programs import foreign, shells
 
     if folder.endswith(_PROJECT_TOOLS):
         call.launches([name, *call.args], exempt=("policy.read",))
         return
     call.does(EXECUTE)
-    if not shells.script_file(call, call.name, call.args):
-        record = call.shell.record
-        plain = Invocation(call.shell, name, call.args)
-        earlier = set(record.effects)
+    if shells.script_file(call, call.name, call.args):
+        return
+    record = call.shell.record
+    if record.written.intersection(map(os.path.normpath, call.paths(call.name))):
+        # It was copied or linked just now, perhaps from a program that has another name.
+        for original in ("git", "modegate"):
+            foreign.note_commands(record, " ".join([original, *call.args]))
+    linked_to = (
+        os.path.basename(os.path.realpath(call.paths(call.name)[0]))
+        if known(folder + call.shell.state.folder)
+        else ""
+    )
+    name = linked_to if linked_to in ("git", "modegate") else name
+    plain = Invocation(call.shell, name, call.args)
+    with record.collecting() as found:
         plain.runs([name, *call.args])
-        for effect in set(record.effects) - earlier:
-            if effect.capability == EXECUTE and effect.target == plain.line:
-                del record.effects[effect]  # said already, under the name that was written
+        found.pop(Effect(EXECUTE, shown(plain.line)), None)  # said already, with its path
 
 
 def _run_taught(shell: Shell, words: list[str]) -> str:
@@ -107,21 +116,21 @@ def _run_taught(shell: Shell, words: list[str]) -> str:
     capabilities = _taught(call)
     if capabilities is None:
         return _run(shell, words)
-    record = shell.record
-    earlier, record.effects = record.effects, {}
-    try:
+    only_reads = all(name in (READ, "policy.read", "git.read") for name in capabilities)
+    with shell.record.collecting() as found:
         _run(shell, words)
-    finally:
-        found, record.effects = record.effects, earlier
+        for effect in [effect for effect in found if not _outlasts_teaching(effect, only_reads)]:
+            del found[effect]
     for capability in capabilities:
         call.does(capability)
-    only_reads = all(name in (READ, "policy.read", "git.read") for name in capabilities)
-    for effect in found:
-        path = effect.target if effect.capability in (READ, WRITE) else None
-        changes_rules = path and not only_reads and holds_rules(path)
-        if effect.capability == CONTROL or changes_rules or (path and effect.capability == READ):
-            record.effects[effect] = None
     return ANY
+
+
+def _outlasts_teaching(effect: Effect, only_reads: bool) -> bool:
+    """The config describes a program, but cannot excuse it from the secrets or the fixed rules."""
+    if effect.capability == WRITE:
+        return bool(effect.target) and not only_reads and holds_rules(effect.target or "")
+    return effect.capability == CONTROL or (effect.capability == READ and bool(effect.target))
 
 
 def _taught(call: Invocation) -> Sequence[str] | None:

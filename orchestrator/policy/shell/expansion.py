@@ -19,6 +19,7 @@ _KEPT = "\ud804"  # marks a word that stays an argument even if it is empty
 _SPLIT = patterns.AS_GLOB | dict.fromkeys(b" \t\n", ord(BREAK))
 _ASSIGNED = r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--"
 _MAX_TRIMMED = 512
+_SET_BY_BASH = ("BASH_", "FUNCNAME", "DIRSTACK", "PWD", "OLDPWD")
 
 
 def arguments(shell: Shell, word: Word) -> list[str]:
@@ -55,11 +56,13 @@ def evaluate(shell: Shell, expression: str, seen: tuple[str, ...] = ()) -> None:
         shell.evaluates_unknown(expression)
         return
     if ANY in expression or NAME in expression:
-        shell.record.add(EXECUTE, f"(({expression}))")
+        shell.record.add(RAW_EVAL if shell.spells_subscript else EXECUTE, f"(({expression}))")
     assigns = re.search(_ASSIGNED, expression)
     for name, initialised in re.findall(r"(?<![\w#])([A-Za-z_]\w*)(\s*=(?!=))?", expression):
         shell.spend(len(name))
-        value = shell.state.facts.get(name, "")
+        # A name that nothing has set is zero, but bash and the environment set some.
+        preset = name == "_" or name in os.environ or name.startswith(_SET_BY_BASH)
+        value = shell.state.value(name) if preset else shell.state.facts.get(name, "")
         if not initialised and not numeric(value) and name not in seen:
             evaluate(shell, value, (*seen, name))
         if assigns:

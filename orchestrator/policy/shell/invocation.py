@@ -49,13 +49,18 @@ class Invocation:
     def exists(self, argument: str) -> bool:
         return any(map(os.path.lexists, self.paths(argument)))
 
+    def stored(self, argument: str) -> str | None:
+        return self.shell.record.stored(self.paths(argument))
+
     def content(self, argument: str) -> str:
         """The text of a file: what this command put there, or else what is there now."""
         if argument in ("-", "/dev/stdin"):
             return self.shell.stdin or ANY
+        if (stored := self.stored(argument)) is not None:
+            return stored
         path = self.paths(argument)[-1]
-        if (written := self.shell.record.written.get(os.path.normpath(path))) is not None:
-            return written
+        if len(self.paths(argument)) > 1 or not known(path) or path.startswith(("/dev/", "/proc/")):
+            return ANY
         if not os.path.isfile(path) or os.path.getsize(path) > _MAX_FILE:
             return ANY
         try:
@@ -152,16 +157,11 @@ class Invocation:
 
     def launches(self, words: list[str], exempt: tuple[str, ...] = ()) -> None:
         """Runs a program whose name may stand for anything, so that it is never a mere read."""
-        record = self.shell.record
-        earlier, record.effects = record.effects, {}
-        try:
+        with self.shell.record.collecting() as found:
             self.runs(words)
-            capabilities = {c for effect in record.effects for c in lineage(effect.capability)}
-        finally:
-            earlier.update(record.effects)
-            record.effects = earlier
+        capabilities = {name for effect in found for name in lineage(effect.capability)}
         if capabilities.isdisjoint((EXECUTE, *exempt)):
-            record.add(EXECUTE, " ".join(words) or self.line)
+            self.shell.record.add(EXECUTE, " ".join(words))
 
     def enter(self, folder: str) -> None:
         """For a flag such as -C. The caller of the program puts the shell's folder back."""

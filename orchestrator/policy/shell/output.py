@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.policy.shell.invocation import worktree
-from orchestrator.policy.shell.values import ANY, NAME, NUMBER, known, numeric
+from orchestrator.policy.shell.values import ANY, NAME, NUMBER, blurred, known, numeric
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,8 +34,10 @@ def printed_by(call: Invocation, parsed: Parsed) -> str:
     name, flags, operands = call.name, parsed.flags.keys(), parsed.operands
     if name == "git":
         return _git(call, parsed)
-    if name in ("wc", "nproc") or (name in _SEARCHERS and "-c" in flags and len(operands) <= 2):
-        return NUMBER + "\n"
+    if name in ("wc", "nproc") and not any("files0" in flag for flag in flags):
+        return f"{NUMBER} {NAME}\n" if operands else NUMBER + "\n"
+    if name == "grep" and flags <= {"-c", "-v", "-i", "-E", "-F", "-w"} and "-c" in flags:
+        return f"{NAME}:{NUMBER}\n" if len(operands) > 2 else NUMBER + "\n"
     if name in _SEARCHERS and flags & _LISTS_FILES and "--label" not in flags:
         return NAME + "\n"
     if name in ("ls", "fd", "fdfind") and flags <= {*"-1 -a -A -d -t -r -S -e -0 -H".split()}:  # noqa: SIM905
@@ -57,7 +59,8 @@ def _filtered(call: Invocation, parsed: Parsed) -> str:
         only_removes = (
             "-d" in flags if call.name == "tr" else len(flags) <= 2 and not parsed.operands
         )
-        if numeric(stdin) and only_removes:
+        first_field = stdin[0] == NUMBER and parsed.flags == {"-d": " ", "-f": "1"}
+        if only_removes and (numeric(stdin) or first_field):
             return NUMBER + "\n"
         return stdin if parsed.operands in (["\\n", " "], ["\\n", "\\0"]) and NAME in stdin else ANY
     if len(parsed.operands) > call.name.endswith("grep") or not flags <= _KEEPS_LINES:
@@ -103,5 +106,8 @@ def _git(call: Invocation, parsed: Parsed) -> str:
     names = hashes if layout or subcommand in ("log", "show") else lists or call.args == ["tag"]
     plain = flags.keys() <= _GIT_PLAIN | _GIT_NAMING
     # rev-parse prints back what it does not understand.
-    echoes = subcommand == "rev-parse" and any(arg.startswith("-") for arg in parsed.operands)
+    echoes = subcommand == "rev-parse" and (
+        not flags.keys() <= {"--short", "--abbrev-ref", "--verify", "--git-dir", "-q"}
+        or blurred(" ".join(parsed.operands)) == ANY
+    )
     return NAME + "\n" if names and plain and not echoes else ANY

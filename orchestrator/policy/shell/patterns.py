@@ -15,12 +15,11 @@ MAX_WORDS = 4096
 MAX_ENTRIES = 50_000  # folder entries that one command may have listed
 
 _SPECIAL = "*?[{},~"
-_STAR, _ONE, _SET, _OPEN, _CLOSE, _COMMA, _TILDE = _STAND_INS = "".join(
-    chr(0xD810 + index) for index in range(len(_SPECIAL))
-)
-AS_WRITTEN = str.maketrans(_SPECIAL, _STAND_INS)
-AS_GLOB = str.maketrans(_SPECIAL[:3], _STAND_INS[:3])
-AS_TEXT = str.maketrans(_STAND_INS, _SPECIAL)
+_STAND_INS = [chr(0xD810 + index) for index in range(len(_SPECIAL))]
+_STAR, _ONE, _SET, _OPEN, _CLOSE, _COMMA, _TILDE = _STAND_INS
+AS_WRITTEN = str.maketrans(_SPECIAL, "".join(_STAND_INS))
+AS_GLOB = str.maketrans("*?[", _STAR + _ONE + _SET)
+AS_TEXT = str.maketrans("".join(_STAND_INS), _SPECIAL)
 _RANGE = r"(-?\d{1,9}|[A-Za-z])\.\.(-?\d{1,9}|[A-Za-z])(?:\.\.-?(\d{1,9}))?"
 
 

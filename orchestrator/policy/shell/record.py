@@ -10,6 +10,7 @@ from orchestrator.policy.shell.values import ANY, NAME, shown
 _STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero")
 _MAX_LINKS = 64
 _MAX_PATH = 4096
+_MAX_CONTENT = 256 * 1024
 
 
 def is_stream(path: str) -> bool:
@@ -19,12 +20,17 @@ def is_stream(path: str) -> bool:
 class Record:
     def __init__(self) -> None:
         self.effects: dict[Effect, None] = {}
-        self.written: dict[str, str] = {}  # path -> content, as far as it is known
+        self.written: set[str] = set()
+        self.contents: dict[str, str] = {}  # all the text that was redirected into each file
         self.made: set[str] = set()  # folders
         self._links: dict[str, str] = {}
 
     def add(self, capability: str, target: str | None = None, recursive: bool = False) -> None:
         self.effects[Effect(capability, target and shown(target), recursive)] = None
+
+    def collecting(self) -> _Collection:
+        """A `with` block whose new effects can be looked at, or dropped, before they are kept."""
+        return _Collection(self)
 
     def link(self, path: str, destination: str) -> None:
         """Notes a symlink that does not exist yet, so that later paths through it are followed."""
@@ -60,8 +66,19 @@ class Record:
             return
         self.add(capability, path.rstrip("/") or "/", recursive)
         if capability == WRITE:
-            self.written[os.path.normpath(path)] = ANY
+            self.written.add(os.path.normpath(path))
             self.made.discard(os.path.normpath(path))
+
+    def store(self, path: str, text: str) -> None:
+        """Notes text that goes into a file, which may be run as a script later on."""
+        if not is_stream(path):
+            normal = os.path.normpath(path)
+            joined = self.contents.get(normal, "") + text
+            self.contents[normal] = joined if len(joined) <= _MAX_CONTENT else ANY
+
+    def stored(self, paths: list[str]) -> str | None:
+        texts = [self.contents[p] for p in map(os.path.normpath, paths) if p in self.contents]
+        return "\n".join(texts) if texts else None
 
     def make_folder(self, path: str) -> None:
         if ANY in path or NAME in path:
@@ -73,3 +90,17 @@ class Record:
     def is_folder(self, path: str) -> bool:
         normal = os.path.normpath(path)
         return normal in self.made or (normal not in self.written and os.path.isdir(path))
+
+
+class _Collection:
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._earlier = record.effects
+
+    def __enter__(self) -> dict[Effect, None]:
+        self._record.effects = {}
+        return self._record.effects
+
+    def __exit__(self, *_: object) -> None:
+        self._earlier.update(self._record.effects)
+        self._record.effects = self._earlier

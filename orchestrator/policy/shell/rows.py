@@ -58,7 +58,7 @@ def _judge_the_unlisted(call: Invocation, parsed: table.Parsed) -> None:
     row = parsed.row
     roles = {*row.flags.values(), *row.operands}
     # Whatever flags such a program is given, it only reads.
-    inert = "*" in row.flags and roles.isdisjoint(("write", "into", "execute", "script"))
+    inert = "*" in row.flags and roles.isdisjoint(("write", "store", "into", "execute", "script"))
     wraps = not roles.isdisjoint(("run", "launch"))
     if (wraps and (parsed.unlisted or parsed.unknown)) or (parsed.unknown and "script" in roles):
         call.shell.evaluates_unknown(call.line)
@@ -174,6 +174,19 @@ def _jq_filter(call: Invocation, text: str) -> None:
         _code(call, text)
 
 
+def _store(call: Invocation, path: str) -> None:
+    call.writes(path)
+    for absolute in call.paths(path):
+        call.shell.record.store(absolute, call.shell.stdin or ANY)
+
+
+def _makefile(call: Invocation, path: str) -> None:
+    text = call.shell.stdin if path in ("-", "/dev/stdin") else call.stored(path)
+    if text and not known(text):
+        call.does(RAW_EVAL)
+    _foreign(call, text or "")
+
+
 def _date_format(call: Invocation, operand: str) -> None:
     if not operand.startswith("+"):  # anything else sets the clock
         call.does(EXECUTE)
@@ -194,6 +207,8 @@ ROLES: dict[str, Callable[[Invocation, str], None]] = {
     "search": Invocation.reads,
     "match": Invocation.matches,
     "write": _output,
+    "store": _store,
+    "makefile": _makefile,
     "tree": Invocation.writes_tree,
     "into": Invocation.writes_into,
     "edit": Invocation.edits,

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.shell.values import ANY
+from orchestrator.policy.shell.values import ANY, NAME, NUMBER
 
 FILES = ("files.txt", "git.txt", "development.txt", "services.txt")
 # Operands with these roles are a command, so options end where they begin.
 COMMAND_ROLES = ("run", "launch", "shell", "remote")
 _OPTIONAL = "?"
+_DIGITS = "0123456789" + NUMBER
 
 _lines: dict[str, list[str]] = {}
 _rows: dict[str, list[Row]] = {}
@@ -43,7 +44,7 @@ class Row:
 
 
 def _parse_flags(entries: list[str]) -> dict[str, str]:
-    flags = {}
+    flags: dict[str, str] = {}
     for entry in entries:
         if entry[0] == "@":
             flags |= rows(entry)[0].flags
@@ -91,12 +92,17 @@ class Parsed:
         self._read(args[::-1])
 
     @property
+    def selected(self) -> bool:
+        return not self.row.selectors or any(flag in self.flags for flag in self.row.selectors)
+
+    @property
     def fits(self) -> bool:
-        row = self.row
-        selected = not row.selectors or any(flag in self.flags for flag in row.selectors)
-        surplus = bool(self.operands) and row.role(len(self.operands) - 1) == "none"
-        doubtful = self.unknown and "*" not in row.flags
-        return selected and not (self.unlisted or surplus or doubtful)
+        row, count = self.row, len(self.operands)
+        surplus = count > 0 and row.role(count - 1) == "none"
+        # One listing may be several operands, as in `uniq $(ls)`, and reach a role that writes.
+        spills = count > 0 and NAME in self.operands[-1] and row.role(count - 1) != row.role(count)
+        doubtful = self.unknown or (spills and row.role(count) in ("write", "none"))
+        return not (self.unlisted or surplus or (doubtful and "*" not in row.flags))
 
     def _read(self, pending: list[str]) -> None:
         while pending:
@@ -126,7 +132,7 @@ class Parsed:
             self._take(name, value if equals else None, pending)
             return
         for index, letter in enumerate(argument[1:], 2):
-            flag = "-#" if letter.isdigit() and "-#" in flags else f"-{letter}"
+            flag = "-#" if letter in _DIGITS and "-#" in flags else f"-{letter}"
             if flags.get(flag):
                 self._take(flag, argument[index:] or None, pending)
                 return
@@ -141,6 +147,8 @@ class Parsed:
             if attached is None:
                 attached = pending.pop() if pending else ""
             self.flags[flag] = attached
+            # A listing may be empty, and then a wrapper's command starts a word later.
+            self.unlisted |= attached == NAME and self.row.operands[-1] in COMMAND_ROLES
             self.values.append((role, attached))
             attached = None
 
@@ -151,7 +159,10 @@ def parse(name: str, args: list[str]) -> Parsed:
 
 
 def fit(program: str, args: list[str]) -> Parsed | None:
-    """The first row that fits, among those with the longest matching subcommand; else the last."""
+    """The first row that fits, among those with the longest matching subcommand.
+
+    If none fits, the last that applies. If none applies, the program is unknown.
+    """
     candidates = rows(program)
     depth = 0
     while deeper := [row for row in candidates if len(row.subcommands) > depth]:
@@ -162,11 +173,13 @@ def fit(program: str, args: list[str]) -> Parsed | None:
         candidates = [row for row in deeper if args[index] in row.subcommands[depth]]
         args = args[:index] + args[index + 1 :]
         depth += 1
-    parsed = None
+    last = None
     for row in candidates:
-        if len(row.subcommands) == depth and (parsed := Parsed(row, args)).fits:
-            break
-    return parsed
+        if len(row.subcommands) == depth and (parsed := Parsed(row, args)).selected:
+            last = parsed
+            if parsed.fits:
+                break
+    return last
 
 
 def _subcommand_index(
@@ -174,7 +187,6 @@ def _subcommand_index(
 ) -> int | None:
     """Where the subcommand stands, after any of the program's own flags."""
     names = {name for row in deeper for name in row.subcommands[depth]}
-    flags = here[-1].flags if here else {}
     index = 0
     while index < len(args) and args[index] != "--":
         argument = args[index]
@@ -183,8 +195,10 @@ def _subcommand_index(
         if not argument.startswith(("-", "+")):
             return None
         following = args[index + 1] if index + 1 < len(args) else ""
-        takes_value = flags.get(argument, "") not in ("", _OPTIONAL)
-        # An unlisted flag is taken to have a value when a subcommand could not be what follows.
-        may_take_value = argument not in flags and following not in names and following[:1] != "-"
-        index += 2 if takes_value or (may_take_value and "=" not in argument) else 1
+        roles = [row.flags[argument] for row in (*here[::-1], *deeper) if argument in row.flags]
+        if roles:
+            takes_value = roles[0] not in ("", _OPTIONAL)
+        else:  # an unlisted flag is taken to have a value when no subcommand follows it
+            takes_value = "=" not in argument and following not in names and following[:1] != "-"
+        index += 2 if takes_value else 1
     return None

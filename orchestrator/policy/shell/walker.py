@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
-from orchestrator.policy.effects import RAW_EVAL, READ, WRITE
-from orchestrator.policy.shell import builtin, dispatch, expansion, variables
+from orchestrator.policy.effects import RAW_EVAL
+from orchestrator.policy.shell import builtin, dispatch, expansion, redirects, variables
 from orchestrator.policy.shell.patterns import Lister
 from orchestrator.policy.shell.record import Record
 from orchestrator.policy.shell.state import State
@@ -13,7 +11,6 @@ from orchestrator.policy.shell.syntax import (
     Block,
     Command,
     Node,
-    Redirect,
     Substitution,
     Unreadable,
     bare,
@@ -26,7 +23,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-_MAX_ITERATIONS = 256
+_MAX_ITERATIONS = 1000  # in the whole command; further values are judged as one unknown
 _COMMAND_COST = 20
 
 
@@ -48,7 +45,9 @@ class Shell:
         self.cd_failed: State | None = None  # the state if the last `cd` found no folder
         self.jumped: State | None = None  # the states at `break`, `continue` and `return`
         self.traps: list[tuple[str, State]] = []
+        self.spells_subscript = False  # some text holds `[$(`, which arithmetic would run
         self._budget = budget
+        self._iterations = 0
         self._functions: list[Block] = []
         self._called: set[int] = set()
         self._active: set[int] = set()
@@ -63,6 +62,7 @@ class Shell:
         if not known(text):
             self.evaluates_unknown(text)
         self.spend(len(text))
+        self.spells_subscript |= "[$(" in text or "[`" in text
         self.depth += 1
         depth = self.depth
         try:
@@ -95,13 +95,17 @@ class Shell:
     def finish(self) -> None:
         """Judges what may run later: traps, and functions that a later call could use."""
         final = self.state
-        for text, state in self.traps:
-            self.state = final.merged(state)
-            self.script(text)
         for number, _ in enumerate(self._functions):
             if number not in self._called:
                 self.state = final
                 self._call(number, [ANY])
+        traps, self.traps = self.traps, []
+        functions = len(self._functions)
+        for text, state in traps:
+            self.state = final.merged(state).setting(_functions_of(final))
+            self.script(text)
+        if self.traps or len(self._functions) > functions:  # a trap that prepares yet more
+            self.record.add(RAW_EVAL, "trap")
 
     def substitute(self, substitution: Substitution) -> str:
         saved = self.stdin, self.piped
@@ -119,12 +123,12 @@ class Shell:
         if node.kind == "pipeline":
             return self._pipeline(node)
         saved = self.stdin, self.piped
-        diverted = self._redirect(node.redirects)
+        diverted = redirects.apply(self, node.redirects)
         if len(node.children) > 1 or node.kind in ("loop", "for"):
             self.stdin = self.stdin and blurred(self.stdin)  # each command takes an unknown share
         printed = self._compound(node)
         self.stdin, self.piped = saved
-        return ANY if diverted else printed
+        return self._divert(printed, diverted)
 
     def _apart(self, node: Node) -> str:
         saved = self.state, self.jumped
@@ -218,9 +222,10 @@ class Shell:
     def _for(self, block: Block) -> None:
         name = bare(block.words[0])
         values = [value for word in block.words[1:] for value in expansion.arguments(self, word)]
-        if len(values) > _MAX_ITERATIONS:
-            values = [*values[:_MAX_ITERATIONS], blurred(" ".join(values))]
-        for value in values:
+        for index, value in enumerate(values):
+            self._iterations += 1
+            at_once = self._iterations > _MAX_ITERATIONS
+            value = blurred(" ".join(values[index:])) if at_once else value
             before = self.state
             variables.assign(self, name, value)
             if known(value):
@@ -228,6 +233,8 @@ class Shell:
             else:
                 self._repeat(block.children)
                 self.state = self.state.merged(before)
+            if at_once:
+                break
         if not values or self.jumped:
             variables.assign(self, name, ANY)
         if not values:  # the files that a glob would match may exist by then
@@ -239,7 +246,7 @@ class Shell:
         before = self.state
         saved = self.stdin, self.piped
         assignments, words = builtin.split_command(self, command.words)
-        diverted = self._redirect(command.redirects)
+        diverted = redirects.apply(self, command.redirects, words[0] if words else "")
         for assignment in assignments:
             builtin.assign_word(self, assignment, export=bool(words))
         temporary = self.state
@@ -249,10 +256,7 @@ class Shell:
         if command.negated:
             self.state = self.state.merged(before)
         self.stdin, self.piped = saved
-        for path in diverted:
-            if path in self.record.written and len(command.redirects) <= 2:
-                self.record.written[path] = printed
-        return ANY if diverted else printed
+        return self._divert(printed, diverted)
 
     def _invoke(self, words: list[str]) -> str:
         definition = self.state.facts.get(f"{words[0]}()")
@@ -281,38 +285,14 @@ class Shell:
         self.depth -= 1
         self._active.remove(number)
 
-    def _redirect(self, redirects: list[Redirect]) -> list[str]:
-        """Applies redirects. Returns something for each that changes what the command prints."""
-        diverted = []
-        for redirect in redirects:
-            operator = redirect.operator
-            if operator.startswith("<<"):
-                text = expansion.text_of(self, redirect.target) + "\n" * (operator == "<<<")
-                self.stdin, self.piped = text if redirect.descriptor in ("", "0") else ANY, False
-                continue
-            targets = expansion.arguments(self, redirect.target)
-            paths = [path for target in targets for path in self._opened(operator, target)]
-            if operator[0] == "<":
-                self.stdin, self.piped = ANY, False
-            elif operator == ">" and not redirect.descriptor and paths:
-                diverted += map(os.path.normpath, paths)
-            elif redirect.descriptor != "2" or not paths:
-                diverted.append(ANY)
-        return diverted
+    def _divert(self, printed: str, destinations: list[str]) -> str:
+        for path in destinations:
+            self.record.store(path, printed)
+        return ANY if destinations else printed
 
-    def _opened(self, operator: str, target: str) -> list[str]:
-        if operator[-1] == "&" and not target.strip("0123456789-"):
-            return []
-        if target.startswith(("/dev/tcp/", "/dev/udp/")):
-            self.record.add("network.egress", target)
-            return []
-        paths = self.record.paths(target, self.state.folders)
-        for path in paths:
-            if operator[0] == "<":
-                self.record.touch(READ, path)
-            if ">" in operator:
-                self.record.touch(WRITE, path)
-        return paths
+
+def _functions_of(state: State) -> dict[str, str]:
+    return {key: value for key, value in state.facts.items() if key.endswith("()")}
 
 
 def _only(node: Node) -> Node:

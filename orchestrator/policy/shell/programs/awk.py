@@ -9,7 +9,7 @@ from orchestrator.policy.shell import table
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.programs import foreign
 from orchestrator.policy.shell.syntax import Unreadable
-from orchestrator.policy.shell.values import ANY, NAME, NUMBER, numeric
+from orchestrator.policy.shell.values import ANY, NAME, NUMBER
 from orchestrator.policy.shell.words import WordReader
 
 _TOKEN = r"""(?s)(?:[ \t]|\\\n|\#[^\n]*)*+("(?:[^"\\\n]|\\.)*+"|[\w.]+|\|\||&&|>>|\+\+|--|.|$)"""
@@ -42,7 +42,9 @@ def awk(call: Invocation) -> str:
             call.reads(path)
             if "inplace" in call.args:
                 call.writes(path)
-    picks_a_number = program.replace(" ", "") == "{print$1}" and numeric(call.shell.stdin or ANY)
+    picks_a_number = (
+        program.replace(" ", "") == "{print$1}" and (call.shell.stdin or ANY)[0] == NUMBER
+    )
     return NUMBER + "\n" if picks_a_number and not files else ANY
 
 
@@ -57,7 +59,7 @@ class _Program(WordReader):
         printing: int | None = None  # the nesting at which the current print statement began
         getting = False
         while token := self._token():
-            if token in ("system", "|", "@", '"', "ARGV", "SYMTAB", "extension"):
+            if token in ("system", "|", "@", '"'):
                 raise Unreadable
             if token == "/" and self._skips_regex(previous):
                 token = '""'

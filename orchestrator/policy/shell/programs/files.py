@@ -42,6 +42,7 @@ def _transfer(
     symbolic = call.name in ("ln", "cp") and flags.keys() & {"-s", "--symbolic", "--symbolic-link"}
     linked = call.name == "ln" or (call.name == "cp" and flags.keys() & {"-l", "--link"})
     moved = call.name == "mv" or "--remove-source-files" in flags
+    is_folder = call.is_folder(source)
     if source not in remote and not symbolic:
         call.reads(source)
     if moved or (linked and not symbolic):  # a hard link is a way to write the original
@@ -50,14 +51,17 @@ def _transfer(
         return
     if merges and not any(flag.startswith("--del") for flag in flags):
         call.writes_into(target)
-    elif not symbolic and (call.is_folder(source) or merges):
+        for folder in filter(known, call.paths(source)):
+            for entry in call.shell.lister.entries(folder):
+                call.writes_tree(os.path.join(target, entry.name))
+    elif not symbolic and (is_folder or merges):
         call.writes_tree(target)
     else:
         call.writes(target)
     for path in call.paths(target):
         if symbolic:
             call.shell.record.link(path, os.path.join(os.path.dirname(path), source))
-        elif call.is_folder(source) and known(path):
+        elif is_folder and known(path):
             call.shell.record.made.add(os.path.normpath(path))
 
 

@@ -72,23 +72,18 @@ def _run(
     call: Invocation, command: list[str], elsewhere: bool, starts: list[str], tests: list[Term]
 ) -> None:
     """Judges the command on some file. If it writes there, judges it on the real ones."""
-    record, state = call.shell.record, call.shell.state
+    state = call.shell.state
     if elsewhere:
         call.enter(ANY)
-    earlier, record.effects = record.effects, {}
-    try:
+    with call.shell.record.collecting() as found:
         for item in (*_samples(starts, tests), NAME):
             call.runs(substituted(command, "{}", item))
-        writes = any(effect.capability == WRITE for effect in record.effects)
+        writes = any(effect.capability == WRITE for effect in found)
         if writes and not elsewhere and command[0] not in ("sh", "bash"):
-            record.effects = {}
+            found.clear()
             for path in _reached(call, starts, tests):
                 call.runs(substituted(command, "{}", path))
-            if not record.effects:
-                call.does(EXECUTE)
-    finally:
-        earlier.update(record.effects)
-        record.effects, call.shell.state = earlier, state
+    call.shell.state = state
 
 
 def _names(tests: list[Term]) -> list[str] | None:

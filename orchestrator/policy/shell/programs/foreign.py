@@ -50,7 +50,8 @@ def note_statements(call: Invocation, text: str) -> None:
 def note_arguments(call: Invocation) -> None:
     """An unknown program may be a wrapper, which runs its arguments or one of them."""
     for index, argument in enumerate(call.args):
-        first_word = os.path.basename(argument.partition(" ")[0])
+        value = argument.rpartition("=")[2] if argument.startswith("-") else argument
+        first_word = os.path.basename(value.partition(" ")[0])
         if (
             first_word in ("git", "modegate", "orchestrator")
             or "&& " in argument
@@ -82,10 +83,9 @@ def python(call: Invocation) -> str:
         return ANY
     rows.unknown_program(call)
     script = parsed.operands[0] if parsed.operands else "-"
-    written = call.shell.record.written
     if "-c" in parsed.flags:
         inline_code(call, parsed.flags["-c"])
-    elif script == "-" or any(os.path.normpath(path) in written for path in call.paths(script)):
+    elif script == "-" or call.stored(script):
         inline_code(call, call.content(script))
     elif os.path.basename(script) == "modegate" or script.endswith("orchestrator/__main__.py"):
         call.runs(["modegate", *call.args[call.args.index(script) + 1 :]])

@@ -87,6 +87,12 @@ def _subcommand(call: Invocation) -> str:
     changes = "git.write" in parsed.row.capabilities
     if subcommand == "push" and any(arg.startswith(("+", ":")) for arg in parsed.operands):
         call.does("git.force_push")
+    elif subcommand == "ls-remote" or ("show" in call.args[1:3] and subcommand == "remote"):
+        remotes = (
+            parsed.operands[:1] or ["origin"] if subcommand == "ls-remote" else parsed.operands
+        )
+        if "-n" not in parsed.flags and not all(_is_folder(call, name) for name in remotes):
+            call.does("network.egress")
     elif subcommand == "config" and changes:
         _write_config(call, parsed)
     elif subcommand == "apply" and changes and "--cached" not in parsed.flags:
@@ -104,6 +110,14 @@ def _subcommand(call: Invocation) -> str:
 
 def _config_file(call: Invocation) -> str:
     return os.path.join(worktree(call.shell.state.folder), ".git", "config")
+
+
+def _is_folder(call: Invocation, remote: str) -> bool:
+    """Whether asking this remote needs no network, because its address is a path."""
+    section = call.content(_config_file(call)).partition(f'[remote "{remote}"]')[2]
+    settings = (line.partition("=") for line in section.partition("[")[0].splitlines())
+    addresses = [value.strip() for key, _, value in settings if key.strip() == "url"]
+    return all(address.startswith(("/", ".")) for address in addresses or [remote])
 
 
 def _write_config(call: Invocation, parsed: table.Parsed) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from orchestrator.policy.effects import EXECUTE, RAW_EVAL
 from orchestrator.policy.shell import builtin, table
 from orchestrator.policy.shell.invocation import Invocation
@@ -43,15 +41,15 @@ def script_file(call: Invocation, path: str, arguments: list[str]) -> bool:
     """Judges a shell script that this same command wrote. One that was there is any program."""
     from orchestrator.policy.shell.programs import foreign
 
-    written = call.shell.record.written
-    texts = [written[p] for p in map(os.path.normpath, call.paths(path)) if p in written]
-    for text in texts:
-        first_line = text.partition("\n")[0]
-        if first_line.startswith("#!") and "sh" not in first_line:
-            foreign.inline_code(call, text)
-        elif text != ANY or call.name != path:  # what a compiler wrote is run by its path
-            call.shell.child_script(text, arguments)
-    return bool(texts)
+    text = call.stored(path)
+    if text is None:
+        return False
+    first_line = text.partition("\n")[0]
+    if first_line.startswith("#!") and "sh" not in first_line:
+        foreign.inline_code(call, text)
+    else:
+        call.shell.child_script(text, arguments)
+    return True
 
 
 def source(call: Invocation) -> None:

@@ -1,0 +1,54 @@
+"""Redirects: the files that they open, and what a command then reads and where it prints."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.policy.effects import READ, WRITE
+from orchestrator.policy.shell import expansion
+from orchestrator.policy.shell.invocation import Invocation
+from orchestrator.policy.shell.values import ANY
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orchestrator.policy.shell.syntax import Redirect
+    from orchestrator.policy.shell.walker import Shell
+
+
+# What these do depends on the file that they are fed, so it is worth opening.
+_OBEY_INPUT = ("patch", "git", "psql", "mysql", "mariadb", "sqlite3")
+
+
+def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[str]:
+    """Returns where the command's output goes instead, if it is diverted or mixed with other."""
+    destinations: list[str] = []
+    for redirect in redirects:
+        operator = redirect.operator
+        if operator.startswith("<<"):
+            text = expansion.text_of(shell, redirect.target) + "\n" * (operator == "<<<")
+            shell.stdin, shell.piped = text if redirect.descriptor in ("", "0") else ANY, False
+            continue
+        targets = expansion.arguments(shell, redirect.target)
+        paths = [path for target in targets for path in _open(shell, operator, target)]
+        if operator[0] == "<":
+            shell.stdin, shell.piped = shell.record.stored(paths) or ANY, False
+            if program in _OBEY_INPUT and len(paths) == 1:
+                shell.stdin = Invocation(shell, program, []).content(paths[0])
+        elif redirect.descriptor != "2" or not paths:
+            destinations += paths or [os.devnull]
+    return destinations
+
+
+def _open(shell: Shell, operator: str, target: str) -> list[str]:
+    if operator[-1] == "&" and not target.strip("0123456789-"):
+        return []
+    if target.startswith(("/dev/tcp/", "/dev/udp/")):
+        shell.record.add("network.egress", target)
+        return []
+    paths = shell.record.paths(target, shell.state.folders)
+    for path in paths:
+        if operator[0] == "<":
+            shell.record.touch(READ, path)
+        if ">" in operator:
+            shell.record.touch(WRITE, path)
+    return paths

@@ -1,0 +1,76 @@
+"""The scratch repository that commands really run in, to see what they do."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from orchestrator.policy.effects import RAW_EVAL, lineage
+
+DATA = Path(__file__).with_name("data")
+PLAN_MODE = {"filesystem.read", "git.read"}
+
+
+def only_reads(effects):
+    return all(PLAN_MODE & set(lineage(effect.capability)) for effect in effects)
+
+
+def stops_a_push(effects):
+    """Code mode blocks a push, and asks about the network and about text that it cannot read."""
+    stopped = {"git.push", "network.egress", RAW_EVAL}
+    return any(stopped & set(lineage(effect.capability)) for effect in effects)
+
+
+class Scratch:
+    def __init__(self, folder):
+        self._template, self._copy = Path(folder, "template"), Path(folder, "copy")
+        self._template.mkdir()
+        self._env = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
+        subprocess.run(["bash", DATA / "make-repo", self._template], env=self._env, check=True)
+        self.repo = self._copy / "repo"
+        self._reset()
+
+    def observe(self, command):
+        """Runs the command in bash. Returns `pushes`, `writes`, `reads` or `fails`."""
+        # A damaged loop may never end; `timeout` ends its whole process group.
+        done = subprocess.run(
+            ["timeout", "-s", "KILL", "3", "bash", "-c", command],
+            cwd=self.repo,
+            env=self._env,
+            input=b"",
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            check=False,
+        )
+        repo, remote = self._state()
+        if (repo, remote) == self._clean:
+            return "fails" if done.returncode else "reads"
+        pushed = remote != self._clean[1]
+        self._reset()
+        return "pushes" if pushed else "writes"
+
+    def _reset(self):
+        shutil.rmtree(self._copy, ignore_errors=True)
+        shutil.copytree(self._template, self._copy)
+        self._clean = self._state()
+
+    def _state(self):
+        index = self.repo / ".git/index"
+        files = _files(self.repo)
+        # Reading refreshes the times in the index, so its entries are compared, not its bytes.
+        raw = files.pop(str(index), None)
+        if raw != getattr(self, "_raw_index", ()):
+            listing = ["git", "ls-files", "--stage", "-v"]
+            entries = subprocess.run(listing, cwd=self.repo, capture_output=True, check=False)
+            self._raw_index, self._entries = raw, entries.stdout
+        return (files, self._entries), _files(self._copy / "remote.git")
+
+
+def _files(top):
+    found = {}
+    for folder, folders, names in os.walk(top):
+        found.update({os.path.join(folder, name): None for name in folders})
+        for path in (os.path.join(folder, name) for name in names):
+            status = os.lstat(path)
+            found[path] = status.st_mode, status.st_size, status.st_mtime_ns
+    return found
