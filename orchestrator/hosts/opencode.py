@@ -51,6 +51,7 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
         families.note_child(own_id, parent, info.get("agent"))
     families.identify(event, own_id)
     event.fresh = event.payload["hook_event_name"] == "session.created" and not event.agent
+    event.can_hold = event.payload.get("can_hold") is not False
     if event.kind == CALL:
         _read_call(event, about)
     else:

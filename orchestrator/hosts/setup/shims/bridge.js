@@ -7,7 +7,9 @@ const RECOVERY =
 // Runs one of Modegate's commands on a JSON message. Resolves to what it printed.
 function run(command, message, cwd, seconds) {
   return new Promise((resolve, reject) => {
-    const options = { cwd, timeout: seconds * 1000, killSignal: "SIGKILL", windowsHide: true };
+    // The `timeout` option would keep the host alive for that long, if the program is missing.
+    const signal = AbortSignal.timeout(seconds * 1000);
+    const options = { cwd, signal, killSignal: "SIGKILL", windowsHide: true };
     const child = spawn(command[0], command.slice(1), options);
     const unreachable = (why) => new Error(`Modegate cannot be reached (${why}). ${RECOVERY}`);
     let printed = "";
@@ -15,9 +17,10 @@ function run(command, message, cwd, seconds) {
     child.stdout.setEncoding("utf8").on("data", (text) => (printed += text));
     child.stderr.setEncoding("utf8").on("data", (text) => (complaint += text));
     child.on("error", (error) => reject(unreachable(error.message)));
-    child.on("close", (status, signal) => {
+    child.on("close", (status, killer) => {
       if (status === 0) resolve(printed.trim());
-      else reject(complaint ? new Error(complaint.trim()) : unreachable(signal ?? `exit ${status}`));
+      else if (complaint.trim()) reject(new Error(complaint.trim()));
+      else reject(unreachable(killer ?? `exit status ${status}`));
     });
     child.stdin.on("error", () => {}); // It ended before reading, which `close` reports.
     child.stdin.end(JSON.stringify(message));

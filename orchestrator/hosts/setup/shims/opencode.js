@@ -4,6 +4,8 @@ export const Modegate = async ({ client, directory }) => {
   const roots = new Map(); // session -> a promise of its top session, once the hook knows both
   const guidance = new Map(); // session -> its part of the system prompt
   const turns = new Map(); // session -> a mark that changes with each request to the model
+  const staysRunning = !process.argv.includes("run"); // `opencode run` ends with the turn.
+  let stopChecks = Promise.resolve();
   let config = {};
 
   const show = (message, variant) =>
@@ -48,7 +50,7 @@ export const Modegate = async ({ client, directory }) => {
     const { data } = await client.session.messages({ path: { id }, query: { limit: 1 } });
     const { info, parts } = data.at(-1);
     if (info.role !== "assistant" || info.error) return; // The person interrupted it.
-    const answer = await ask("session.idle", { event, output: { parts } });
+    const answer = await ask("session.idle", { event, output: { parts }, can_hold: staysRunning });
     if (answer.failure) show(answer.failure, "error");
     if (!answer.reason) return;
     const body = {
@@ -69,9 +71,12 @@ export const Modegate = async ({ client, directory }) => {
     async event({ event }) {
       if (event.type === "session.created") created.add(event.properties.info.id);
       if (event.type === "session.idle") {
-        await checkStop(event).catch((error) => show(`Modegate: ${error.message}`, "error"));
+        const check = checkStop(event).catch((error) => show(`Modegate: ${error.message}`, "error"));
+        stopChecks = stopChecks.then(() => check);
       }
     },
+
+    dispose: () => stopChecks,
 
     async "chat.message"(input, output) {
       guidance.delete(input.sessionID);
