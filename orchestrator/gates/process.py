@@ -19,7 +19,7 @@ MAX_OUTPUT = 1 << 20  # bytes; the middle of a longer output is dropped
 _HEARTBEAT = 10.0  # seconds between progress reports
 _GRACE = 5.0  # seconds for the supervisor to clean up
 _NOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
-_SUPERVISOR = (sys.executable, "-IS", str(Path(__file__).with_name("supervisor.py")))
+SUPERVISOR = (sys.executable, "-IS", str(Path(__file__).with_name("supervisor.py")))
 # Python would trust a .pyc for a file of the same size that was edited in the same second.
 _DEFAULT_ENV = {"NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
@@ -81,7 +81,7 @@ class Runner:
         limit = timeout if self._deadline is None else min(timeout, self._deadline - started)
         try:
             process = subprocess.Popen(
-                [*_SUPERVISOR, *prefix, "/bin/sh", "-c", script, "sh", *arguments],
+                [*SUPERVISOR, *prefix, "/bin/sh", "-c", script, "sh", *arguments],
                 cwd=cwd or self._root,
                 env={**os.environ, **_DEFAULT_ENV, **self._env, **env},
                 stdin=subprocess.PIPE,
@@ -95,7 +95,7 @@ class Runner:
         try:
             output, finished = self._collect(process.stdout, label, started, limit)
         finally:
-            _dismiss(process, process.stdin, process.stdout)
+            dismiss(process, process.stdin, process.stdout)
         if not finished:
             remedy = "raise the gate's `timeout`" if limit == timeout else "run the gates again"
             cause = f"`{label}` timed out after {max(limit, 0):.3g}s and was stopped"
@@ -143,7 +143,7 @@ def excerpt(output: str, limit: int = 12) -> list[str]:
     return [_shortened(lines[number], 300) for number in sorted(chosen)]
 
 
-def _dismiss(process: "subprocess.Popen[bytes]", *pipes: IO[bytes]) -> None:
+def dismiss(process: "subprocess.Popen[bytes]", *pipes: IO[bytes]) -> None:
     for pipe in pipes:
         pipe.close()
     try:

@@ -1,0 +1,182 @@
+"""`modegate run`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.main import INTERRUPTED
+from orchestrator.cli.output import WAITING, warn
+from orchestrator.cli.run_view import View, choose_view
+from orchestrator.engine.core import Engine
+from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
+from orchestrator.engine.driver.history import History
+from orchestrator.engine.driver.judging import CHANNEL
+from orchestrator.engine.driver.loop import Driver, Ending, closed
+from orchestrator.engine.driver.worktrees import branch_of, new_worktree
+from orchestrator.engine.opening import Opening, already_open, new_id
+from orchestrator.engine.people import Person, require_person
+from orchestrator.engine.state import Run
+from orchestrator.errors import BadInput, Refused
+from orchestrator.hosts.headless.roster import HOSTS, Roster, extend_hooks, prove_hooks
+from orchestrator.policy.snapshot import Snapshot
+
+_EXIT_CODES = {"finished": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
+_NO_HOOK = (
+    "The agent command has no hook: nothing stops its actions as they happen, and it is checked "
+    "only by the gates."
+)
+
+
+def run(
+    workflow: Annotated[str | None, typer.Argument(help="See `modegate workflows`.")] = None,
+    task: Annotated[str, typer.Option(help="What the agents are to do.")] = "",
+    agent: Annotated[
+        str | None, typer.Option(metavar="HOST", help=f"One of: {', '.join(HOSTS)}.")
+    ] = None,
+    agent_command: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CMD",
+            help="Any shell command, given the prompt on stdin. It has no hook, so it is checked "
+            "only by the gates.",
+        ),
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="The model that --agent uses.")] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help=f"Read-only steps to run at once. Default: {DEFAULT_JOBS}."),
+    ] = None,
+    worktree: Annotated[
+        bool, typer.Option("--worktree", help="Work in a new git worktree, on a new branch.")
+    ] = False,
+    resume: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Carry on with a run, and its options.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print events as JSON Lines.")] = False,
+) -> None:
+    """Take a workflow to its end, with a fresh headless agent for each step.
+
+    Exits with 0 when the run is finished, 1 when it failed and can be resumed, and 3 when it waits
+    for a person.
+    """
+    if not (workflow or resume):
+        raise BadInput("Name a workflow, as in `modegate run feature`, or give --resume RUN.")
+    if resume and (task or worktree):
+        raise BadInput("A run keeps its task and its worktree. Leave those out with --resume.")
+    view = choose_view(as_json)
+    with Engine() as engine, _terminated_as_interrupted():
+        require_person(engine.home)
+        if resume:
+            found = _driven_run(engine, resume, workflow)
+            folder = RunFolder(engine.home, found.id)
+            options = _merged(folder.options(), agent, agent_command, model, jobs)
+            ending = _resume(engine, found, folder, options, view)
+        else:
+            options = _merged(Options(), agent, agent_command, model, jobs)
+            ending = _begin(engine, workflow or "", task, worktree, options, view)
+    raise typer.Exit(_EXIT_CODES.get(ending.state, Refused.exit_code))
+
+
+def _merged(
+    saved: Options, agent: str | None, command: str | None, model: str | None, jobs: int | None
+) -> Options:
+    if agent is not None and command is not None:
+        raise BadInput("Give either --agent or --agent-command, not both.")
+    if command is not None and not command.strip():
+        raise BadInput("--agent-command is empty. Give the program to run for each step.")
+    if (agent is not None and agent != saved.agent) or command:
+        saved = Options(agent, command, jobs=saved.jobs)
+    if model and not saved.agent:
+        raise BadInput("--model needs --agent. A step of a workflow can also set its own `model`.")
+    return replace(saved, model=model or saved.model, jobs=jobs or saved.jobs)
+
+
+def _driven_run(engine: Engine, prefix: str, workflow: str | None) -> Run:
+    row = engine.store.find(prefix)
+    if not row.workflow:
+        raise BadInput(f"Run {row.id} is a bare mode, and has no steps to drive.")
+    if workflow not in (None, row.workflow):
+        raise BadInput(f"Run {row.id} is of workflow {row.workflow}. Leave '{workflow}' out.")
+    if not (row.closed or Path(row.root).is_dir()):
+        raise Refused(f"{row.root} is gone. Restore it, or run `modegate abort {row.id}`.")
+    return engine.ledger.load(row.id)
+
+
+def _begin(
+    engine: Engine, workflow: str, task: str, worktree: bool, options: Options, view: View
+) -> Ending:
+    snapshot = engine.catalog().for_workflow(workflow)
+    assert snapshot["workflow"]
+    roster = Roster(snapshot["workflow"], options)
+    if not worktree and (rows := engine.open_rows()) and rows[0].workflow:
+        instead = f"Carry on with `modegate run --resume {rows[0].id}`, or add --worktree."
+        raise Refused(f"{already_open(rows[0].id, rows[0].workflow)}\n{instead}")
+    prove_hooks(engine.root, roster.hosts)
+    with ExitStack() as stack:
+        if worktree:
+            opening = _prepare_in_worktree(engine, snapshot, task, roster, stack)
+        else:
+            opening = Person(engine, CHANNEL).prepare(snapshot, task)
+        # Before the run exists, so that there is no moment at which a kill would lose them.
+        folder = RunFolder(engine.home, opening.id)
+        stack.enter_context(folder.held())
+        folder.save(options)
+        started = opening.open()
+        view.begin(started, opening.obstacles, branch_of(started.id) if worktree else None)
+        return _drive(opening.engine, started, folder, roster, options, view)
+
+
+def _prepare_in_worktree(
+    origin: Engine, snapshot: Snapshot, task: str, roster: Roster, stack: ExitStack
+) -> Opening:
+    run_id = new_id()
+    with new_worktree(origin.root, run_id) as root:
+        extend_hooks(root, roster.hosts)
+        prove_hooks(root, roster.hosts)
+        engine = stack.enter_context(Engine(root, origin.home))
+        return Person(engine, CHANNEL).prepare(snapshot, task, run_id)
+
+
+def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, view: View) -> Ending:
+    assert found.workflow
+    with folder.held():
+        if found.outcome:
+            history = History(found.id)
+            history.catch_up(engine.store)
+            ending = closed(engine, found)
+            view.end(found, ending, history.usage, folder.path)
+            return ending
+        roster = Roster(found.workflow, options)
+        prove_hooks(Path(found.root), roster.hosts)
+        folder.save(options)
+        view.resume(found)
+        with Engine(found.root, engine.home) as its_own:
+            return _drive(its_own, found, folder, roster, options, view)
+
+
+def _drive(
+    engine: Engine, current: Run, folder: RunFolder, roster: Roster, options: Options, view: View
+) -> Ending:
+    if roster.has_command:
+        warn(_NO_HOOK)
+    engine.progress = view.progress
+    driver = Driver(engine, folder, roster.agents(current.root, engine.home), view, options.jobs)
+    with view.watching():
+        ending = driver.drive()
+    view.end(engine.ledger.load(current.id), ending, driver.history.usage, folder.path)
+    return ending
+
+
+@contextmanager
+def _terminated_as_interrupted() -> Iterator[None]:
+    """A cancelled CI job then ends as Ctrl-C does, with its agents' exits on the record."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

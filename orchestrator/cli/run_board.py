@@ -1,0 +1,122 @@
+"""The live board of `modegate run`: each step, its gates, and how long it has taken."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Column, Table
+from rich.text import Text
+
+from orchestrator.cli.output import plain
+from orchestrator.cli.run_lines import GATE_COLORS, Line, agent_at_work, duration
+from orchestrator.engine.state import Run
+from orchestrator.engine.status import step_state
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event
+
+_MAX_ROWS = 12
+_STEP_MARKS = {"done": ("[x]", "green"), "active": ("[>]", "bold"), "pending": ("[ ]", "dim")}
+_GATE_MARKS = {"passed": "+", "failed": "x", "error": "!", "waiting": "?", "waived": "~"}
+
+
+class _Row(NamedTuple):
+    step: Text
+    doing: str
+    seconds: float  # that its earlier agents and its gates took
+    since: float | None  # when its present agent started
+    gates: Text
+
+
+class Board:
+    """A thread of its own draws it, so the clocks go on while the driver runs gates."""
+
+    def __init__(self) -> None:
+        self.activity = ""  # what a slow gate is doing
+        self._began = time.monotonic()
+        self._title = ""
+        self._rows: list[_Row] = []
+        self._agents: dict[str, Event] = {}
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._console = Console(highlight=False)
+        self._live: Live | None = None
+
+    @contextmanager
+    def displayed(self) -> Iterator[None]:
+        self._start()
+        try:
+            yield
+        finally:
+            self._stop()
+        self._console.print(self._draw())
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        self._stop()
+        yield
+        self._start()
+
+    def print(self, line: Line) -> None:
+        self._console.print(Text(plain(line.text), line.color or ""), soft_wrap=True)
+
+    def update(self, run: Run, news: Sequence[Event]) -> None:
+        for event in news:
+            self._time(event)
+        steps = run.workflow["order"] if run.workflow else []
+        # Of a long workflow: the open steps, then those to come.
+        nearest = sorted(steps, key=lambda step: (step not in run.open, step in run.done))
+        shown = set(nearest[:_MAX_ROWS])
+        self._rows = [self._row(run, step) for step in steps if step in shown]
+        self._title = f"Run {run.id}, {len(run.done)} of {len(steps)} steps done"
+        self.activity = ""
+
+    def _start(self) -> None:
+        self._live = Live(console=self._console, get_renderable=self._draw, transient=True)
+        self._live.start()
+
+    def _stop(self) -> None:
+        if self._live:
+            self._live.stop()
+        self._live = None
+
+    def _time(self, event: Event) -> None:
+        if event.type == events.AGENT_STARTED:
+            self._agents[event.data["step"]] = event
+        elif event.type == events.AGENT_EXITED:
+            self._agents.pop(event.data["step"], None)
+        if event.type in (events.AGENT_EXITED, events.GATE_CHECKED):
+            self._seconds[event.data["step"]] += event.data["seconds"] or 0
+
+    def _row(self, run: Run, step: str) -> _Row:
+        state, agent = step_state(run, step), self._agents.get(step)
+        mark, style = _STEP_MARKS[state]
+        waits = any(request.data["step"] == step for request in run.awaited())
+        doing = agent_at_work(agent.data) if agent else "waits for a person" if waits else ""
+        since = datetime.fromisoformat(agent.time).timestamp() if agent else None
+        gates = Text(" ").join(_gate(run, step, gate["name"], state) for gate in run.gates(step))
+        name = Text(plain(f"{mark} {step}"), style)
+        return _Row(name, plain(doing), self._seconds[step], since, gates)
+
+    def _draw(self) -> Group:
+        table = Table.grid(
+            Column(no_wrap=True), Column(justify="right", no_wrap=True), Column(), padding=(0, 2)
+        )
+        for row in self._rows:
+            seconds = row.seconds + (time.time() - row.since if row.since else 0)
+            detail = Text("  ").join(part for part in (row.gates, Text(row.doing, "cyan")) if part)
+            table.add_row(row.step, duration(seconds) if seconds else "", detail)
+        title = Text(f"\n{self._title}, {duration(time.monotonic() - self._began)}", "bold")
+        activity = [Text(plain(self.activity), "cyan")] if self.activity else []
+        return Group(title, table, *activity)
+
+
+def _gate(run: Run, step: str, name: str, state: str) -> Text:
+    event = run.evidence.get((step, name))
+    if not event or state == "pending" or event.seq < run.visits[step].seq:
+        return Text(plain(name), "dim")
+    status = event.data["status"]
+    return Text(plain(f"{_GATE_MARKS[status]}{name}"), GATE_COLORS.get(status, "yellow"))

@@ -1,0 +1,180 @@
+"""What `modegate run` prints: plain lines, JSON events, or lines above a live board."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from orchestrator.cli.output import say, warn
+from orchestrator.cli.people import show_opening, show_requests
+from orchestrator.cli.run_board import Board
+from orchestrator.cli.run_lines import describe, spent
+from orchestrator.engine.driver.history import Usage
+from orchestrator.engine.driver.loop import Answer, Ending
+from orchestrator.engine.state import Run
+from orchestrator.engine.status import request_summary
+from orchestrator.gates.wording import counted
+from orchestrator.journal.chain import Event
+
+_RESUMABLE = ("failed", "waiting", "interrupted")
+
+
+def choose_view(as_json: bool) -> "View":
+    if as_json:
+        return JsonView()
+    return LiveView() if sys.stdout.isatty() else View()
+
+
+def resume_command(run: Run) -> str:
+    return f"modegate run --resume {run.id}"
+
+
+class View:
+    """Plain lines, as for a CI log."""
+
+    def __init__(self) -> None:
+        self._seen = 0  # a resumed run's past is not told again
+
+    def begin(self, run: Run, obstacles: dict[str, str], branch: str | None) -> None:
+        say(f"Started run {run.id}: workflow {run.started.data['workflow']}.", bold=True)
+        if branch:
+            say(f"It works in {run.root}, on branch {branch}, from your last commit.")
+        show_opening(run, obstacles)
+
+    def resume(self, run: Run) -> None:
+        self._seen = run.seq
+        progress = f"{len(run.done)} of {counted(len(run.steps), 'step')} done"
+        self._announce(f"Resuming run {run.id}, with {progress}.")
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        yield
+
+    def show(self, run: Run, news: Sequence[Event]) -> None:
+        for event in news:
+            if event.seq > self._seen:
+                self._tell(event)
+        sys.stdout.flush()
+
+    def progress(self, text: str) -> None:
+        warn(text)
+
+    def ask(self, requests: Sequence[Event]) -> Answer | None:
+        if not sys.stdin.isatty():
+            return None
+        show_requests(requests)
+        try:
+            return _read_answer()
+        except typer.Abort:  # Ctrl-C, or the end of input
+            say()
+            return None
+
+    def end(self, run: Run, ending: Ending, usage: Usage, logs: Path) -> None:
+        say()
+        show_requests(ending.requests)
+        if ending.state == "finished":
+            say(f"Run {run.id} is finished. Its work is in {run.root}.", "green", bold=True)
+        if ending.message:
+            say(ending.message, "yellow" if ending.requests else "red")
+        if ending.seal:
+            say(f"Seal: {ending.seal}. Commit it with the change.")
+        if usage.agents:
+            totals = ", ".join([counted(usage.agents, "agent"), *spent(usage.tokens, usage.cost)])
+            say(f"{totals}. Logs: {logs}")
+        for line in _ways_on(run, ending):
+            say(line)
+
+    def _announce(self, text: str) -> None:
+        say(text, bold=True)
+
+    def _tell(self, event: Event) -> None:
+        if line := describe(event):
+            say(line.text, line.color)
+
+
+class LiveView(View):
+    """The lines scroll by above a board of the steps."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._board = Board()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with self._board.displayed():
+            yield
+
+    def show(self, run: Run, news: Sequence[Event]) -> None:
+        self._board.update(run, news)
+        super().show(run, news)
+
+    def progress(self, text: str) -> None:
+        self._board.activity = text
+
+    def ask(self, requests: Sequence[Event]) -> Answer | None:
+        with self._board.hidden():
+            return super().ask(requests)
+
+    def _tell(self, event: Event) -> None:
+        if line := describe(event):
+            self._board.print(line)
+
+
+class JsonView(View):
+    """The record's events as they are written, and then one `driver.ended`. It asks nobody."""
+
+    def begin(self, run: Run, obstacles: dict[str, str], branch: str | None) -> None:
+        for gate, why in obstacles.items():
+            warn(f"The {gate} gate cannot run: {why}")
+
+    def ask(self, requests: Sequence[Event]) -> Answer | None:
+        return None
+
+    def end(self, run: Run, ending: Ending, usage: Usage, logs: Path) -> None:
+        data: dict[str, Any] = {
+            "run": run.id,
+            "root": run.root,
+            "state": ending.state,
+            "message": ending.message,
+            "requests": [request_summary(request) for request in ending.requests],
+            "seal": ending.seal,
+            "logs": str(logs),
+            "resume": resume_command(run) if ending.state in _RESUMABLE else None,
+            **asdict(usage),
+        }
+        print(json.dumps({"type": "driver.ended", "data": data}))
+
+    def _announce(self, text: str) -> None:
+        warn(text)
+
+    def _tell(self, event: Event) -> None:
+        print(json.dumps(event.to_json()))
+
+
+def _read_answer() -> Answer | None:
+    while True:
+        word = typer.prompt("Approve? [y]es, [n]o or [l]ater").strip().lower()
+        if word in ("y", "yes"):
+            return Answer(True)
+        if word in ("n", "no"):
+            return Answer(False, typer.prompt("Why not? The agent is told", "", show_default=False))
+        if word in ("l", "later"):
+            return None
+
+
+def _ways_on(run: Run, ending: Ending) -> list[str]:
+    if ending.state not in _RESUMABLE:
+        return []
+    if ending.state == "waiting":
+        return [
+            f"Answer with `modegate approve {run.id}` or `modegate reject {run.id} --reason ...`.",
+            f"Then continue with: {resume_command(run)}",
+        ]
+    titles = "; ".join(request.data["title"] for request in run.requests.values())
+    offer = [f"With `modegate approve {run.id}` you can: {titles}."] if titles else []
+    return [*offer, f"The run is still open. Continue with: {resume_command(run)}"]

@@ -1,0 +1,58 @@
+"""All that the driver knows of an agent: how to start one, and how to read what it printed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from orchestrator.gates.process import excerpt
+from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
+
+SHOWN_LINES = 5
+
+
+@dataclass(frozen=True)
+class Report:
+    """`fault` is something wrong with the set-up, which no further attempt would mend."""
+
+    last_words: Sequence[str] = ()
+    tokens: dict[str, int] | None = None
+    cost: float | None = None
+    fault: str | None = None
+
+
+class Agent(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def model(self) -> str | None: ...
+
+    @property
+    def hooked(self) -> bool:
+        """Whether a hook judges its calls, and gives it the guidance and the `mode` tool."""
+
+    def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
+        """A program that reads its prompt from stdin, with the permissions that the modes need."""
+
+    def report(self, output: str, since: float) -> Report:
+        """`since` is when the agent started, by the wall clock."""
+
+
+@dataclass(frozen=True)
+class CommandAgent:
+    """Any program. Nothing sees its calls, so only the gates check it."""
+
+    script: str
+    name = "command"
+    model = None
+    hooked = False
+
+    def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
+        return ["/bin/sh", "-c", self.script]
+
+    def report(self, output: str, since: float) -> Report:
+        return Report(last_lines(output))
+
+
+def last_lines(output: str) -> list[str]:
+    return excerpt(output[-10_000:], SHOWN_LINES)

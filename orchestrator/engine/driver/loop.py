@@ -1,0 +1,210 @@
+"""The driver's loop. Each turn reads the run afresh and does one thing, so it can stop anywhere."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from orchestrator.engine import moves, sealing
+from orchestrator.engine.closing import tidy
+from orchestrator.engine.core import Engine
+from orchestrator.engine.driver import prompt
+from orchestrator.engine.driver.agents import Agent
+from orchestrator.engine.driver.crew import Crew, Ended
+from orchestrator.engine.driver.folder import RunFolder
+from orchestrator.engine.driver.history import History
+from orchestrator.engine.driver.judging import CHANNEL, Judgement, Turn, judge, try_move
+from orchestrator.engine.driver.schedule import next_step
+from orchestrator.engine.opening import take_first_baselines
+from orchestrator.engine.people import Person
+from orchestrator.engine.state import Run
+from orchestrator.errors import Refused
+from orchestrator.gates.wording import counted
+from orchestrator.journal.chain import Event
+
+_LOOK_EVERY = 0.25  # seconds between looks at the record while agents work
+_GATE_TRIES = 3  # in a row whose results did not count
+
+
+@dataclass(frozen=True)
+class Answer:
+    granted: bool
+    reason: str = ""
+
+
+class Watcher(Protocol):
+    def show(self, run: Run, news: Sequence[Event]) -> None:
+        """The run as it stands, and the events since the last call."""
+
+    def ask(self, requests: Sequence[Event]) -> Answer | None:
+        """None if there is nobody to ask, or they will answer later."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: Literal["finished", "failed", "waiting", "interrupted", "aborted"]
+    message: str = ""
+    requests: Sequence[Event] = ()
+    seal: str | None = None  # its file, from the worktree's root
+
+
+@dataclass
+class _Effort:
+    """What this driver has spent on one visit to a step, or on one unit of it."""
+
+    attempts: int = 0
+    void_checks: int = 0
+    setback: str = ""  # why it needs another agent
+    log: Path | None = None
+
+
+class Driver:
+    """Use it while the run's folder is held. `agents` has one for each step."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        folder: RunFolder,
+        agents: Mapping[str, Agent],
+        watcher: Watcher,
+        jobs: int,
+    ) -> None:
+        self.history = History(folder.run)
+        self._engine, self._agents, self._watcher, self._jobs = engine, agents, watcher, jobs
+        self._crew = Crew(engine, folder)
+        self._efforts: dict[tuple[str, int, int | None], _Effort] = defaultdict(_Effort)
+        self._waiting: set[str] = set()
+        self._stale: Counter[str] = Counter()
+        self._failure: Ending | None = None
+
+    def drive(self) -> Ending:
+        try:
+            self._take_over()
+            while not (ending := self._turn()):
+                pass
+        except KeyboardInterrupt:
+            ending = Ending("interrupted", "Interrupted.")
+        except Refused as error:  # as when a person aborts while gates run
+            ending = Ending("failed", str(error))
+        finally:
+            self._crew.stop_all()
+        run = self._look()
+        return closed(self._engine, run) if run.outcome else ending
+
+    def _take_over(self) -> None:
+        run = self._look()
+        self._crew.clear_up(self.history.unfinished)
+        if run.in_detour:
+            raise Refused(f"The run is on a detour. End it with `modegate mode {run.step}`.")
+        if not run.authors and not run.done:
+            take_first_baselines(self._engine, run)  # the last driver may have died taking them
+
+    def _look(self) -> Run:
+        news = self.history.catch_up(self._engine.store)
+        run = self._engine.ledger.load(self.history.run)
+        self._watcher.show(run, news)
+        return run
+
+    def _turn(self) -> Ending | None:
+        run = self._look()
+        if run.outcome:
+            return Ending("finished")
+        self._crew.stop_outdated(run)
+        if not run.awaited():
+            self._waiting.clear()  # answered from elsewhere, or overtaken by a rework
+        busy = self._crew.busy
+        has_room = len(busy) < self._jobs and not self._failure
+        if has_room and (step := next_step(run, busy, self._waiting)):
+            self._advance(run, step)
+        elif not busy:
+            return self._failure or self._consult(run)
+        elif ended := self._crew.wait(_LOOK_EVERY):
+            self._hear(run, ended)
+        return None
+
+    def _effort(self, run: Run, step: str) -> _Effort:
+        return self._efforts[step, run.visits[step].seq, run.active_unit(step)]
+
+    def _advance(self, run: Run, step: str) -> None:
+        if step not in run.open:
+            if not (outcome := try_move(self._engine, run, moves.enter(run, step))).ok:
+                self._fail(f"Step {step} could not be opened.", outcome.message)
+            return
+        effort = self._effort(run, step)
+        if effort.setback or not self._is_delivered(run, step, effort):
+            self._start_agent(run, step, effort)
+        else:
+            judgement = judge(self._engine, run, step)
+            self._heed(self._engine.ledger.load(run.id), step, effort, judgement)
+
+    def _is_delivered(self, run: Run, step: str, effort: _Effort) -> bool:
+        """By our agent, or in a session from before the driver, whose work a person has seen."""
+        asked = [r.data["subject"] for r in run.awaited() if r.data["step"] == step]
+        seen = any(not s.startswith("call:") for s in (*asked, *run.visits[step].replies))
+        first = not effort.attempts and run.active_unit(step) is None
+        return step in self.history.delivered or (seen and first)
+
+    def _start_agent(self, run: Run, step: str, effort: _Effort) -> None:
+        agent = self._agents[step]
+        text = prompt.compose(
+            self._engine, run, step, self.history, hooked=agent.hooked, setback=effort.setback
+        )
+        effort.attempts, effort.void_checks, effort.setback = effort.attempts + 1, 0, ""
+        self._crew.start(run, step, agent, effort.attempts, text)
+
+    def _hear(self, run: Run, ended: Ended) -> None:
+        effort = self._effort(run, ended.step)
+        effort.log = ended.log
+        if ended.setback:
+            judgement = Judgement(Turn.NOBODY if ended.hopeless else Turn.AGENT, ended.setback)
+            self._heed(run, ended.step, effort, judgement)
+
+    def _heed(self, run: Run, step: str, effort: _Effort, judgement: Judgement) -> None:
+        turn, reason = judgement.turn, judgement.reason
+        effort.void_checks += turn is Turn.GATES
+        calls = (r for r in run.awaited() if (r.data["kind"], r.data["step"]) == ("call", step))
+        if turn is Turn.PERSON or (turn is Turn.AGENT and any(calls)):
+            self._waiting.add(step)
+        elif turn is Turn.AGENT and effort.attempts < run.steps[step]["attempts"]:
+            effort.setback = reason
+        elif turn is Turn.AGENT:
+            spent = counted(effort.attempts, "attempt")
+            self._fail(f"Step {step} failed after {spent}.", reason, f"Its log: {effort.log}")
+        elif turn is Turn.REVIEWER:
+            self._count_stale_review(run, reason)
+        elif turn is Turn.NOBODY or effort.void_checks >= _GATE_TRIES:
+            self._fail(f"Step {step} cannot go on.", reason)
+
+    def _count_stale_review(self, run: Run, reason: str) -> None:
+        """Going back to a stale review is no rework, so max_rework does not bound it."""
+        self._stale[run.step] += 1
+        if self._stale[run.step] > run.reworks + run.steps[run.step]["attempts"]:
+            self._fail(f"The code keeps changing after the review in step {run.step}.", reason)
+
+    def _fail(self, *lines: str) -> None:
+        """Start nothing more. Agents at work may finish, so that a resume need not repeat them."""
+        self._failure = self._failure or Ending("failed", "\n".join(lines))
+
+    def _consult(self, run: Run) -> Ending | None:
+        """Nothing can move without a person."""
+        person = Person(self._engine, CHANNEL)
+        run, requests = person.questions(run.id)
+        if (answer := self._watcher.ask(requests)) is None:
+            return Ending("waiting", "The run waits for a person.", requests)
+        run = self._engine.ledger.load(run.id)
+        if all(request.seq in run.requests for request in requests):  # or another was quicker
+            person.answer(run, requests, answer.granted, answer.reason)
+        for step in self._waiting.intersection(run.open):
+            self._effort(run, step).attempts = 0  # what a person asks for is new work
+        self._waiting.clear()
+        return None
+
+
+def closed(engine: Engine, run: Run) -> Ending:
+    """How a closed run ended. This also does what a kill just after the finish left undone."""
+    tidy(engine.home, run.id)
+    if run.outcome != "finished":
+        return Ending("aborted", "A person aborted the run.")
+    written = sealing.write_file(run) if run.seal and Path(run.root).is_dir() else {}
+    return Ending("finished", written.get("seal_note", ""), seal=written.get("seal"))

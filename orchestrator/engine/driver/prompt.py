@@ -1,0 +1,111 @@
+"""What a fresh agent is told: the task, what earlier steps delivered, and what is still wrong."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from orchestrator.engine.core import Engine
+from orchestrator.engine.driver.history import History
+from orchestrator.engine.examination import Examination
+from orchestrator.engine.situation import engaged_text
+from orchestrator.engine.state import Run
+from orchestrator.gates import registry
+from orchestrator.journal import events
+from orchestrator.journal.masking import mask
+
+MAX_QUOTED = 60_000  # characters of one diff or artifact
+
+_OPENING = """\
+You are doing step "{step}" of the workflow "{workflow}", in {mode} mode, and no other step.
+Nobody is watching, so ask no questions: decide, and say what you assumed. End your turn when the \
+step is done. Modegate then runs its gates and moves the run on, so ignore any advice to set or \
+clear the mode, or to go back."""
+_WITHOUT_A_HOOK = """\
+Call it from a shell in this folder, with its arguments as JSON:
+
+    modegate tool --session "$MODEGATE_SESSION" '{"operation": "verify"}'
+
+With - in place of the JSON, it reads them from stdin."""
+
+
+def compose(
+    engine: Engine, run: Run, step: str, history: History, *, hooked: bool, setback: str
+) -> str:
+    """`setback` is why the last attempt at this step was not enough, if this driver saw it."""
+    assert run.workflow
+    mode, source = run.steps[step]["mode"], history.sent_back_by.get(step)
+    parts = [_OPENING.format(step=step, workflow=run.workflow["name"], mode=mode)]
+    sections = {"Task": run.task}
+    if not hooked:
+        sections["Guidance"] = engaged_text(run, step, mode, subagent=False, driven=True)
+        sections["The mode tool"] = _WITHOUT_A_HOOK
+    sections |= {
+        "What to deliver": "\n".join(_deliverables(run, step)),
+        **dict(_artifacts(run)),
+        "Changes so far": _diff(engine, run),
+        f"Why step {source} sent the run back": _failures(run, step, source) if source else "",
+        "Why the last attempt was not enough": setback or _failures(run, step),
+        "What a person has answered": "\n".join(_answers(run, step, history)),
+    }
+    parts += (f"# {title}\n\n{text}" for title, text in sections.items() if text)
+    return "\n\n".join(parts) + "\n"
+
+
+def _deliverables(run: Run, step: str) -> Iterator[str]:
+    if (index := run.active_unit(step)) is not None:
+        unit = run.units[index]
+        yield (
+            f"Build only unit {unit['id']} of the plan ({index + 1} of {len(run.units)}), in "
+            f"these files: {', '.join(unit['files'])}. Other agents build the other units."
+        )
+    names = {registry.kind(gate["kind"]).artifact for gate in run.gates(step)}
+    for name in sorted(filter(None, names)):
+        call = f'{{"operation": "submit", "name": "{name}", "artifact": {{...}}}}'
+        yield f"Submit the {name} yourself, with the mode tool: {call}. A reply does not count."
+
+
+def _artifacts(run: Run) -> Iterator[tuple[str, str]]:
+    """The latest of each kind from each step. A step's own are there to be revised or resolved."""
+    for place, artifacts in run.submissions.items():
+        for name, submitted in artifacts.items():
+            text = json.dumps(submitted[-1].data["artifact"], ensure_ascii=False)
+            yield f"The latest {name} from step {place}", _quoted(text, "json")
+
+
+def _diff(engine: Engine, run: Run) -> str:
+    examination = Examination(engine, run)
+    diff = examination.worktree.diff(run.base_tree, examination.tree)
+    return diff and _quoted(diff, "diff")
+
+
+def _failures(run: Run, step: str, source: str | None = None) -> str:
+    """The gates that failed in this visit, or with `source`, those that caused the rework."""
+    lines = []
+    for (place, gate), event in run.evidence.items():
+        data, earlier = event.data, event.seq < run.visits[step].seq
+        relevant = place in (source, step) or place in run.done  # the finish rechecks every step
+        if data["status"] == "failed" and relevant and earlier == bool(source):
+            lines += [f"{gate} failed: {data['summary']}", *(f"  {d}" for d in data["details"])]
+    return "\n".join(lines)
+
+
+def _answers(run: Run, step: str, history: History) -> Iterator[str]:
+    for subject, reply in run.visits[step].replies.items():
+        data, about_a_call = reply.data, subject.startswith("call:")
+        if reply.type == events.APPROVAL_REJECTED:
+            yield f"Rejected: {data['title']}. Reason: {data['reason'] or 'none was given'}"
+        elif about_a_call:
+            yield f"Granted: {data['title']}. It has not run yet, so make this same call:"
+        if about_a_call:
+            yield from (f"  {line}" for line in history.asked[data["request"]])
+
+
+def _quoted(text: str, language: str) -> str:
+    """In a fence that the text cannot close."""
+    shown = mask(text[:MAX_QUOTED].rstrip())
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", shown))])
+    rest = len(text) - MAX_QUOTED
+    note = (
+        f"\n{rest:,} more characters are left out: read the files themselves." if rest > 0 else ""
+    )
+    return f"{fence}{language}\n{shown}\n{fence}{note}"

@@ -1,0 +1,1 @@
+"""Starting each host with no person at the keyboard, for `modegate run`."""

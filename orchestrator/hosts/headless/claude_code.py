@@ -1,0 +1,36 @@
+"""Claude Code in print mode. It refuses whatever is not on the list that it is given."""
+
+from orchestrator.engine.driver.agents import Report, last_lines
+from orchestrator.hosts.common_format import MODE_TOOL
+from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
+from orchestrator.hosts.headless.needs import Needs
+
+_INPUT = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+
+
+class ClaudeCode(HeadlessHost):
+    name = "claude-code"
+
+    def arguments(self, needs: Needs) -> list[str]:
+        wanted = {
+            MODE_TOOL: True,
+            "Bash": needs.shell,
+            **dict.fromkeys(("Edit", "Write", "NotebookEdit"), needs.edits),
+            "WebFetch": needs.web("web_fetch"),
+            "WebSearch": needs.web("web_search"),
+            **{f"mcp__{server}__{tool}": True for server, tool in needs.mcp_tools()},
+        }
+        allowed = ",".join(tool for tool, needed in wanted.items() if needed)
+        return [
+            *("claude", "--print", "--verbose", "--output-format=stream-json"),
+            *("--permission-mode=dontAsk", f"--allowedTools={allowed}"),
+        ]
+
+    def read(self, message: Message) -> Report | None:
+        if message["type"] != "result":
+            return None
+        models = message["modelUsage"].values()  # unlike `usage`, this counts subagents
+        sent = sum(usage[kind] for usage in models for kind in _INPUT)
+        said = message.get("result") or "\n".join(message.get("errors", ()))
+        used = tokens(sent, sum(usage["outputTokens"] for usage in models))
+        return Report(last_lines(said), used, float(message["total_cost_usd"]))

@@ -1,0 +1,30 @@
+"""Gemini CLI with no terminal. There it drops every tool that it would have to ask about."""
+
+from orchestrator.engine.driver.agents import Report, last_lines
+from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
+from orchestrator.hosts.headless.needs import Needs
+from orchestrator.hosts.protocol import SERVER
+
+
+class Gemini(HeadlessHost):
+    name = "gemini"
+
+    def arguments(self, needs: Needs) -> list[str]:
+        wanted = {
+            f"mcp_{SERVER}_mode": True,
+            "run_shell_command": needs.shell,
+            "web_fetch": needs.web("web_fetch"),
+            **{f"mcp_{server}_{tool}": True for server, tool in needs.mcp_tools()},
+        }
+        allowed = ",".join(tool for tool, needed in wanted.items() if needed)
+        approval = "auto_edit" if needs.edits else "default"
+        return [
+            *("gemini", "--output-format=stream-json"),
+            *(f"--approval-mode={approval}", f"--allowed-tools={allowed}"),
+        ]
+
+    def read(self, message: Message) -> Report | None:
+        if message["type"] != "result":
+            return None
+        said, stats = message.get("error", {}).get("message", ""), message["stats"]
+        return Report(last_lines(said), tokens(stats["input_tokens"], stats["output_tokens"]))

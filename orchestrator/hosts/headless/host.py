@@ -1,0 +1,59 @@
+"""What the hosts have in common as the driver's agents."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from orchestrator.engine.driver.agents import Report, last_lines
+from orchestrator.hosts import traces
+from orchestrator.hosts.headless.needs import Needs
+from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
+
+Message = dict[str, Any]
+_CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock
+
+
+@dataclass(frozen=True)
+class HeadlessHost(ABC):
+    name: ClassVar[str]  # as in `INSTALLERS`
+    hooked: ClassVar[bool] = True
+
+    root: str
+    home: str
+    model: str | None
+
+    @abstractmethod
+    def arguments(self, needs: Needs) -> list[str]:
+        """A command that reads a prompt from stdin and prints a JSON message on each line."""
+
+    @abstractmethod
+    def read(self, message: Message) -> Report | None:
+        """The report, if this is the message that ends a session."""
+
+    def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
+        model = [f"--model={self.model}"] if self.model else []
+        return [*self.arguments(Needs(modes, config)), *model]
+
+    def report(self, output: str, since: float) -> Report:
+        report = next(self._reports(output), None) or Report(last_lines(output))
+        # The proof before the run tries our side. Only a session shows that the host calls it.
+        fired = traces.find(self.home, traces.FIRED, (self.name, self.root))
+        if fired and fired[0] >= since - _CLOCK_SLACK:
+            return report
+        fault = f"ran without Modegate's hook; run `modegate doctor --host {self.name}`"
+        return replace(report, fault=fault)
+
+    def _reports(self, output: str) -> Iterator[Report]:
+        for line in reversed(output.split("\n")):
+            try:
+                report = self.read(json.loads(line))
+            except (AttributeError, KeyError, TypeError, ValueError):
+                continue  # a warning, or a shape that this version of the host has changed
+            if report:
+                yield report
+
+
+def tokens(sent: int, received: int) -> dict[str, int]:
+    return {"input": int(sent), "output": int(received)}
