@@ -1,14 +1,29 @@
 import pytest
 
-from tests.support.hosts.calculator import make_repository
+from orchestrator.journal.home import state_home
+from tests.support.hosts.calculator import FILES
+from tests.support.hosts.payloads import Session
 from tests.support.hosts.world import World
+from tests.support.project import Project
 
 
 @pytest.fixture
 def repo(tmp_path):
-    return make_repository(tmp_path / "my répo")
+    """A repository with nothing of Modegate's in it."""
+    with Project(tmp_path / "my répo", FILES) as made:
+        yield made.root
 
 
 @pytest.fixture
 def world(tmp_path):
-    return World(tmp_path / "world")
+    return World(tmp_path / "world", state_home())
+
+
+@pytest.fixture
+def claude(project):
+    return Session("claude-code", project.root)
+
+
+@pytest.fixture
+def codex(project):
+    return Session("codex", project.root, turn_id="turn-1")

@@ -78,7 +78,7 @@ def _check_definitions(engine: Engine) -> Iterator[Finding]:
             yield _check_gate(gate, config, engine.root)
     if not config["sandbox"]:
         yield Finding("sandbox", "ok", "off: what a program does is caught at the gates")
-    elif why := sandbox.unavailable():
+    elif why := sandbox.probe():
         yield Finding("sandbox", "failed", why)
     else:
         yield Finding("sandbox", "ok", "on")

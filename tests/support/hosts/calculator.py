@@ -1,7 +1,5 @@
 """A small repository, and the scripts that take it through the `feature` workflow."""
 
-import subprocess
-
 from tests.support.hosts.script import mode, shell, write
 
 ADD = "def add(a, b):\n    return a + b\n"
@@ -11,24 +9,8 @@ RIGHT = f"{ADD}\n\ndef double(a):\n    return a * 2\n"
 TEST_DOUBLE = "from calc import double\n\n\ndef test_double():\n    assert double(4) == 8\n"
 UNIT = {"id": "double", "writes": ["calc.py"], "tests": ["test_double.py"]}
 PLAN = {"goal": "Add double()", "units": [{**UNIT, "acceptance": "double(4) is 8"}]}
+FILES = {"calc.py": ADD, "test_calc.py": TEST_ADD, "pytest.ini": "[pytest]\n"}
 VERDICT = {"verdict": "approve", "summary": "It does what the plan says.", "findings": []}
-
-
-def git(repo, *arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    command = ["git", *identity, *arguments]
-    return subprocess.run(command, cwd=repo, check=True, capture_output=True, text=True).stdout
-
-
-def make_repository(path):
-    path.mkdir(parents=True)
-    (path / "calc.py").write_text(ADD)
-    (path / "test_calc.py").write_text(TEST_ADD)
-    (path / "pytest.ini").write_text("[pytest]\n")
-    git(path, "init", "--quiet")
-    git(path, "add", ".")
-    git(path, "commit", "--quiet", "--message", "Begin")
-    return path
 
 
 def succeeded(heard):

@@ -16,6 +16,7 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.hosts.model import Model
@@ -50,6 +51,7 @@ class World:
         if node := shutil.which("node"):
             (self.bin / "node").symlink_to(node)
         self.rigs = {}
+        self._started = []
         self.model = Model(self.rigs)
 
     def use(self, host):
@@ -89,6 +91,11 @@ class World:
         """A command typed by a person. Scripts may call this while a host runs."""
         return self.run(["modegate", *arguments], cwd=cwd, **keywords)
 
+    def processes(self):
+        """What is running below the commands that this world has started."""
+        roots = [psutil.Process(root.pid) for root in self._started if root.poll() is None]
+        return [process for root in roots for process in root.children(recursive=True)]
+
     def run(self, command, *, cwd, env=None, check=True, timeout=300, input=""):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with self.start(command, cwd=cwd, env=env, text=True, **pipes) as process:
@@ -111,6 +118,7 @@ class World:
                 pass_fds=[theirs.fileno()],
                 **popen,
             )
+        self._started.append(process)
         with ours, process:
             _, listeners, _, _ = socket.recv_fds(ours, 1, 1)
             require(listeners, "this machine does not allow user namespaces")

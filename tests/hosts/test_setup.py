@@ -1,0 +1,247 @@
+"""`init`, `uninstall` and `doctor`, on the files that people really have."""
+
+import json
+import os
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support.gates import git
+from tests.support.hosts.payloads import Session, damage_store
+from tests.support.project import cli
+
+BOTH = ("--host", "claude-code", "--host", "codex")
+LOCAL = ".claude/settings.local.json"
+THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "audit.sh"}]}
+THEIRS = {
+    LOCAL: {"hooks": {"PreToolUse": [THEIR_HOOK]}, "permissions": {"allow": ["Bash(ls)"]}},
+    ".mcp.json": {"mcpServers": {"docs": {"command": "docs-server"}}},
+    ".codex/hooks.json": {"hooks": {"PreToolUse": [THEIR_HOOK]}},
+}
+THEIR_TOML = '# Ours\nmodel = "o"  # keep\n\n[mcp_servers.docs]\ncommand = "docs"\n'
+
+
+@pytest.fixture(autouse=True)
+def search_path(project, monkeypatch, tmp_path):
+    """No host that is on this machine is found, and neither is `modegate`."""
+    (tmp_path / "bin").mkdir()
+    for program in ("git", "sh"):
+        found = (Path(folder, program) for folder in os.get_exec_path())
+        (tmp_path / "bin" / program).symlink_to(next(filter(Path.exists, found)))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("CODEX_HOME", raising=False)
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+
+
+def put_on_path(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def init(*options):
+    ran = cli("init", *options)
+    assert ran.code == 0, ran.err
+    return ran.out
+
+
+def files(root):
+    paths = [p for p in root.rglob("*") if p.is_file() and ".git" not in p.relative_to(root).parts]
+    return {path: path.read_bytes() for path in [*paths, root / ".git/info/exclude"]}
+
+
+def settings(name=LOCAL):
+    return json.loads(Path(name).read_text(encoding="utf-8-sig"))
+
+
+def change(edit, name=LOCAL):
+    edit(found := settings(name))
+    Path(name).write_text(json.dumps(found))
+
+
+def failures(*options):
+    ran = cli("doctor", "--json", *options)
+    failed = [check for check in ran.json["checks"] if check["state"] == "failed"]
+    assert ran.code == bool(failed)
+    return {check["check"]: f"{check['detail']} {check['fix']}" for check in failed}
+
+
+@pytest.fixture
+def theirs(project):
+    project.write({name: json.dumps(value, indent=4) + "\n" for name, value in THEIRS.items()})
+    project.write({".codex/config.toml": THEIR_TOML, ".claude/commands/mode.md": "Mine"})
+
+
+def test_init_keeps_the_users_settings_and_can_be_run_twice(project, theirs):
+    assert f"updated {LOCAL}" in init(*BOTH)
+    assert settings()["hooks"]["PreToolUse"][0] == THEIR_HOOK
+    assert settings()["permissions"]["allow"] == ["Bash(ls)", "mcp__modegate__mode"]
+    assert list(settings(".mcp.json")["mcpServers"]) == ["docs", "modegate"]
+    toml = Path(".codex/config.toml").read_text()
+    assert "# keep" in toml and list(tomllib.loads(toml)["mcp_servers"]) == ["docs", "modegate"]
+    assert Path(".claude/commands/mode.md").read_text() == "Mine"
+    once = files(project.root)
+    assert "up to date" in init(*BOTH)
+    assert files(project.root) == once
+
+
+@pytest.mark.parametrize("existing", [True, False])
+@pytest.mark.parametrize("options", [(), ("--resident",)])
+def test_uninstall_leaves_every_file_as_it_was(project, request, existing, options):
+    if existing:
+        request.getfixturevalue("theirs")
+    before = files(project.root)
+    init(*BOTH, *options)
+    assert cli("uninstall").code == 0
+    assert files(project.root) == before
+    assert "nothing to remove" in cli("uninstall").out
+
+
+def test_uninstall_needs_no_store_and_can_take_one_host(project):
+    init(*BOTH)
+    project.set_mode("plan")
+    damage_store(project)
+    assert cli("uninstall", "--host", "codex").code == 0
+    assert not Path(".codex").exists() and Path(LOCAL).exists()
+
+
+def test_g6_a_governed_agent_cannot_uninstall(project, claude, monkeypatch):
+    init()
+    claude.type("/mode code")
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "session-1")
+    assert cli("uninstall").code == 1 and Path(LOCAL).exists()
+
+
+@pytest.mark.parametrize("shared", [True, False])
+@pytest.mark.parametrize("on_path", [True, False])
+def test_nothing_that_can_be_committed_holds_a_path_of_this_machine(
+    project, request, monkeypatch, shared, on_path
+):
+    Path(".modegate/config.yaml").unlink()
+    if shared:
+        request.getfixturevalue("theirs")
+        project.commit()
+    if on_path:
+        put_on_path(monkeypatch)
+    assert ("on PATH before" in init(*BOTH)) == (shared and not on_path)
+    project.git("add", "--all")
+    staged = project.git("diff", "--cached", "--unified=0")
+    added = "\n".join(line for line in staged.splitlines() if line.startswith("+"))
+    assert "approve.md" in added
+    assert sys.executable not in added and "launch.py" not in added
+
+
+def test_the_installed_hook_is_a_direct_path_that_blocks_when_it_fails():
+    init(*BOTH)
+    for name in (LOCAL, ".codex/hooks.json"):
+        [handler] = settings(name)["hooks"]["PreToolUse"][0]["hooks"]
+        assert sys.executable in handler["command"] and handler["onFailure"] == "block"
+
+
+def test_init_detects_hosts_and_gate_commands(project, monkeypatch, tmp_path):
+    Path(".modegate/config.yaml").unlink()
+    put_on_path(monkeypatch)
+    (tmp_path / "bin/codex").touch(0o755)
+    (project.root / "sub").mkdir()
+    monkeypatch.chdir("sub")
+    said = init()
+    assert "set up for codex" in said and "pytest --junitxml={report}" in said and "/hooks" in said
+    assert "junitxml" in (project.root / ".modegate/config.yaml").read_text()
+    assert not (project.root / ".claude").exists()
+
+
+def test_init_leaves_a_status_line_of_the_users():
+    init()
+    assert settings()["statusLine"]["command"].endswith("status --prompt")
+    cli("uninstall")
+    (Path.home() / ".claude").mkdir()
+    (Path.home() / ".claude/settings.json").write_text('{"statusLine": {"command": "date"}}')
+    init()
+    assert "statusLine" not in settings()
+
+
+def test_settings_with_a_bom_and_crlf_are_merged(project):
+    Path(".claude").mkdir()
+    Path(LOCAL).write_bytes('\ufeff{\r\n\t"model": "é"\r\n}\r\n'.encode())
+    init()
+    assert Path(LOCAL).read_bytes().startswith('{\r\n\t"model": "é",\r\n'.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [(".mcp.json", "{oops"), (LOCAL, "[]"), (LOCAL, '{"hooks": 3}'), (".codex/config.toml", "a=")],
+)
+def test_a_broken_settings_file_is_named_and_nothing_is_written(project, name, text):
+    project.write({name: text})
+    before = files(project.root)
+    ran = cli("init", *BOTH)
+    assert ran.code == 2 and name in ran.err
+    assert files(project.root) == before
+
+
+def test_an_unknown_host_is_refused_with_the_known_ones():
+    ran = cli("init", "--host", "claude")
+    assert ran.code == 2 and "claude-code" in ran.err
+
+
+def test_outside_git_a_bare_mode_is_still_enforced(tmp_path, monkeypatch):
+    (tmp_path / "plain").mkdir()
+    monkeypatch.chdir(tmp_path / "plain")
+    assert "not a git repository" in init()
+    session = Session("claude-code", Path.cwd())
+    session.type("/plan")
+    assert session.shell("touch x") == "deny"
+
+
+def test_doctor_passes_after_init_and_says_when_the_hook_last_fired(project, claude):
+    assert "modegate init" in failures()["hook"]
+    init()
+    claude.shell("ls")
+    ran = cli("doctor")
+    assert ran.code == 0, ran.out
+    assert "ok    hook: denied" in ran.out and "ok    last fired: 20" in ran.out
+    assert project.status()["run"] is None
+
+
+def remove_hook(found):
+    del found["hooks"]["PreToolUse"]
+
+
+def narrow_hook(found):
+    found["hooks"]["PreToolUse"][0]["matcher"] = "Write"
+
+
+def move_interpreter(found):
+    found.update(json.loads(json.dumps(found).replace(sys.executable, "/moved/python")))
+
+
+def silence_hook(found):
+    found["hooks"]["PreToolUse"][0]["hooks"][0]["command"] = "true # modegate hook claude-code"
+
+
+@pytest.mark.parametrize("fault", [remove_hook, narrow_hook, move_interpreter, silence_hook])
+def test_doctor_catches_a_hook_that_would_not_deny_and_init_mends_it(fault):
+    init()
+    sound = settings()
+    change(fault)
+    assert "modegate init" in failures()["hook"]
+    init()
+    assert settings() == sound
+
+
+def test_doctor_catches_a_dead_server_disabled_hooks_a_missing_tool_and_a_damaged_store(project):
+    init()
+    change(lambda found: found.update(disableAllHooks=True))
+    change(move_interpreter, ".mcp.json")
+    project.define(config={"gates": {"lint": {"run": "no-such-linter ."}}})
+    project.set_mode("plan")
+    damage_store(project)
+    assert set(failures()) == {"trust", "mode tool", "gate lint", "journal"}
+
+
+def test_doctor_catches_an_untrusted_codex_folder_and_an_unguarded_worktree(project, tmp_path):
+    init("--host", "codex")
+    git(project.root, "worktree", "add", "--quiet", str(tmp_path / "other"))
+    ran = cli("doctor")
+    assert ran.code == 1 and "FAIL  trust" in ran.out and "/hooks" in ran.out
+    assert "other is unguarded" in ran.out
