@@ -27,6 +27,7 @@ _WORDS = {
 } | {"": None}
 _NUMBER = re.compile(r"[-+]?[0-9]{1,18}(\.[0-9]{1,18})?")
 _MERGE = "<<"
+_TOO_DEEP = f"nested past the limit of {MAX_DEPTH} levels"
 
 
 @dataclass
@@ -66,7 +67,10 @@ def read_yaml(passage: Passage) -> Document:
         for event in yaml.parse(passage.text, _LOADER):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_place(passage, error).failure("syntax", _explain(passage, error)) from None
+        place = _syntax_place(passage, error)
+        if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may notice first
+            raise place.failure("too-large", _TOO_DEEP) from None
+        raise place.failure("syntax", _explain(passage, error, place)) from None
     except yaml.reader.ReaderError as error:
         place = passage.at(max(passage.text.find(chr(error.character)), 0))
         message = f"remove the control character U+{error.character:04X}, or save the file as UTF-8"
@@ -80,11 +84,10 @@ def _syntax_place(passage: Passage, error: yaml.MarkedYAMLError) -> Place:
     return Place(passage.source, passage.line + line, column + 1)
 
 
-def _explain(passage: Passage, error: yaml.MarkedYAMLError) -> str:
+def _explain(passage: Passage, error: yaml.MarkedYAMLError, place: Place) -> str:
     message = f"invalid YAML: {error.problem}"
     if error.context and error.context_mark:
         message += f" {error.context} from line {passage.line + error.context_mark.line}"
-    place = _syntax_place(passage, error)
     line = "".join(passage.source.lines[place.line - 1 : place.line])
     if "\t" in line[: place.column] or "\xa0" in line:
         return f"{message}; indent with plain spaces"
@@ -120,7 +123,7 @@ class _Builder:
         elif isinstance(event, yaml.CollectionStartEvent):
             self._refuse_tag(event)
             if len(self.stack) == MAX_DEPTH:
-                raise self._failure("too-large", f"nested past the limit of {MAX_DEPTH} levels")
+                raise self._failure("too-large", _TOO_DEEP)
             empty: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
             self.stack.append(_Open(empty, self._begin(1), event.anchor, self.nodes - 1))
 

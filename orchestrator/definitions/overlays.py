@@ -10,7 +10,9 @@ from orchestrator.definitions.sources import Passage, Place, Source, split_front
 from orchestrator.definitions.validation import duplicate_keys, validate
 from orchestrator.guidance.sections import anchored, sections
 
-_DIRECTIVE = re.compile(r"^[ \t]*<!--[ \t]*(replace|add|drop):(.*)-->[ \t]*$\n?", re.MULTILINE)
+_ACTIONS = ("replace", "add", "drop")
+# Any comment of this shape is a directive, so that a misspelt one cannot pass as text.
+_DIRECTIVE = re.compile(r"^[ \t]*<!--[ \t]*(?!mode:)(\w+):(.*)-->[ \t]*$\n?", re.MULTILINE)
 _FORMS = "<!-- replace: HEADING -->, <!-- add: HEADING --> or <!-- drop: HEADING -->"
 
 
@@ -54,7 +56,10 @@ def _edits(body: Passage, problems: list[Problem]) -> list[Edit]:
     for mark, end in zip(marks, bounds[1:], strict=True):
         place = body.at(mark.start())
         passage = Passage(body.source, body.text[mark.end() : end], place.line + 1)
-        if mark[1] == "drop" and passage.text.strip():
+        if mark[1] not in _ACTIONS:
+            message = f"an overlay cannot '{mark[1]}'{hint(mark[1], _ACTIONS)}"
+            problems.append(place.problem("bad-overlay", message))
+        elif mark[1] == "drop" and passage.text.strip():
             problems.append(place.problem("bad-overlay", f"'drop' takes no text; use {_FORMS}"))
         edits.append(Edit(mark[1], mark[2].strip(), place, passage))
     return edits

@@ -72,7 +72,7 @@ class Result:
 
 class Bench:
     def __init__(self, catalog: Catalog, home: str) -> None:
-        self.root, self.home = str(catalog.root), home
+        self.root, self.home, self.modes = str(catalog.root), home, catalog.mode_files
         self._for_mode = cache(catalog.for_mode)
         self._for_workflow = cache(catalog.for_workflow)
 
@@ -86,7 +86,7 @@ class Bench:
             place = document.at("scenarios", index)
             run = self._run_at(scenario, place)
             moving = scenario.set or scenario.clear
-            verdict, why = _move(run, scenario, place) if moving else self._call(run, scenario)
+            verdict, why = _move(run, scenario) if moving else self._call(run, scenario)
             passed = verdict == scenario.expect
             detail = "" if passed else f"expected {scenario.expect}, got {verdict}. {why}"
             yield Result(scenario.title, f"{source.shown}:{place.line}", passed, detail)
@@ -107,6 +107,10 @@ class Bench:
                 message = f"there is no step '{here}'{hint(here, run.steps)}"
                 raise place.failure("unknown-step", message)
             run.done = dict.fromkeys(nx.ancestors(moves.step_graph(run), here), 0)
+        # A misspelt target would otherwise pass as the denial that was expected.
+        if scenario.set and scenario.set not in (known := {*self.modes, *run.steps}):
+            message = f"there is no mode or step '{scenario.set}'{hint(scenario.set, known)}"
+            raise place.failure("unknown-mode", message)
         return run
 
     def _call(self, run: Run, scenario: Scenario) -> tuple[str, str]:
@@ -127,14 +131,11 @@ def rehearsal(root: str, snapshot: Snapshot, place: str) -> Run:
     return Run(Event(1, events.RUN_STARTED, "", "agent:scenario", data, "", ""))
 
 
-def _move(run: Run, scenario: Scenario, place: Place) -> tuple[str, str]:
+def _move(run: Run, scenario: Scenario) -> tuple[str, str]:
     """The answer to a move whose gates pass."""
     try:
         move = moves.to(run, scenario.set) if scenario.set else moves.out(run)
     except moves.MoveDenied as denied:
-        if denied.code == "mode_not_found" and not run.workflow:
-            # A misspelt target would otherwise pass as the denial that was expected.
-            raise place.failure("unknown-mode", str(denied)) from None
         return "deny", str(denied)
     if needed := consent.needed(run, move):
         return {"warned": "warn", "approval_required": "ask"}.get(needed.code, "deny"), needed.why

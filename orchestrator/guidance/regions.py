@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 # Whatever begins like a marker must be one, so that a typo cannot reach the agent as text.
-_START = re.compile(r"<!--\s*(?:mode\s*:|/\s*mode(?![\w-]))", re.IGNORECASE)
+_START = re.compile(r"<!--\s*(?:mode\s*:|/\s*mode(?!-?\w))", re.IGNORECASE)
 _MARKER = re.compile(r"<!--[ \t]*(?:mode:([\w.,\- \t]{1,500}?)|/mode[ \t]*)-->")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:\n|\Z)")
 

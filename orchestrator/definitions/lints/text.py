@@ -14,7 +14,7 @@ HEAVY_BASELINE, HEAVY_BODY, TINY = 500, 1500, 50  # tokens
 _NAME = r"(\w+(?:-\w+)*)"
 _NARRATED = re.compile(
     rf"""\bset["']?, ?["']?(?:name["']? ?[=:] ?)?["']?{_NAME}["']? ?[)}}]"""  # a call of the tool
-    rf"|/mode {_NAME}|`/{_NAME}`"
+    rf"|/mode {_NAME}|\b(?:use|run|path:\**) `/{_NAME}`"
     r"|\b(?:switch|move|go|transition|proceed|return|continue)(?: back| on)? to (?:the )?"
     rf"(?:[`/*]+{_NAME}|{_NAME} mode\b)",
     re.IGNORECASE,

@@ -1,0 +1,153 @@
+"""Each rule of `check`, with definitions that break it and the nearest that do not."""
+
+import pytest
+
+from orchestrator.definitions.rules import RULES
+from tests.support.definitions import BODY, PROSE, mode, workflow
+
+M, OTHER, W, CONFIG = "modes/drafting.md", "modes/editing.md", "workflows/w.yaml", "config.yaml"
+STYLE = "context/style.md"
+PAIR = "<!-- mode:plan -->a<!-- /mode --><!-- mode:code -->b<!-- /mode -->"
+LONE = "<!-- mode:plan -->a<!-- /mode -->"
+OVERLAY = "---\noverlay: {{target: code}}\n---\n<!-- add: {} -->\nMore.\n"
+AGENT = {"agents": {"critic": {"instruction": "Find faults."}}}
+
+
+def m(body=BODY, **keys):
+    return {M: mode(body, **keys)}
+
+
+def w(steps, **keys):
+    return {W: workflow(steps, **keys)}
+
+
+def after(need, **keys):
+    return {"needs": [need], **keys}
+
+
+def styled(text, body=f"Follow the style. {BODY}"):
+    return {STYLE: text, **m(body, contributes={"context": ["style"]})}
+
+
+def always_on(text):
+    return {STYLE: text, CONFIG: "baseline: {context: [style]}"}
+
+
+def with_skill(safe):
+    keys = {"contributes": {"skills": ["tone"]}, "tools": {"safe": safe}}
+    return {"skills/tone/SKILL.md": PROSE, **m(f"Load tone. {BODY}", **keys)}
+
+
+def approved(detour):
+    gated = w({"drafting": {"gates": ["approval"]}, "code": after("drafting")})
+    return gated | m(detours=[detour])
+
+
+EXAMPLES = {
+    "unreadable-file": ({M: mode().encode("utf-16")}, {M: mode().encode("utf-8-sig")}),
+    "too-large": (m("x" * 2**20), m()),
+    "syntax": ({W: "steps: {plan: {}"}, {W: "steps: {plan: {}}"}),
+    "duplicate-key": ({W: "steps:\n  plan:\n  plan:\n"}, {W: "steps:\n  plan:\n"}),
+    "unknown-key": (w({"plan": {"atempts": 2}}), w({"plan": {"attempts": 2}})),
+    "invalid-value": (w({"plan": {"timeout": "soon"}}), w({"plan": {"timeout": "5m"}})),
+    "unknown-gate": (m(verify=["test"]), m(verify=["tests"])),
+    "unknown-mode": (w({"plna": {}}), w({"plna": {"mode": "plan"}})),
+    "unknown-step": (w({"plan": {}, "code": after("pln")}), w({"plan": {}, "code": after("plan")})),
+    "unknown-workflow": (
+        {CONFIG: "default_workflow: featur"},
+        {CONFIG: "default_workflow: feature"},
+    ),
+    "step-cycle": (
+        w({"plan": after("code"), "code": after("plan")}),
+        w({"plan": {}, "code": after("plan")}),
+    ),
+    "missing-edge": (
+        w({"plan": {}, "review": after("plan")}),
+        w({"code": {}, "review": after("code")}),
+    ),
+    "early-write": (approved("debug"), approved("ask")),
+    "missing-requirement": (
+        w({"code": {"skip": ["tests"]}}, require=["tests"]),
+        w({"code": {"skip": ["lint"]}}, require=["tests"]),
+    ),
+    "escaping-mention": (
+        {"../notes.md": PROSE, **m(f"@project:../notes.md\n{BODY}")},
+        {"notes.md": PROSE, **m(f"@project:notes.md\n{BODY}")},
+    ),
+    "bad-region": ({STYLE: "<!-- mode:plan -->a"}, {STYLE: LONE}),
+    "bad-overlay": (
+        {"overlays/o.md": OVERLAY.format("Step")},
+        {"overlays/o.md": OVERLAY.format("Steps")},
+    ),
+    "too-many-pairs": (
+        {STYLE: PAIR, CONFIG: "max_paired_regions: 0"},
+        {STYLE: LONE, CONFIG: "max_paired_regions: 0"},
+    ),
+    "ignored-key": (m(tool_policies={"safe": ["grep"]}), m(tools={"safe": ["grep"]})),
+    "doubtful-value": (m(default_action="continue"), m(default_action="allow")),
+    "name-mismatch": (m(name="draughting"), m(name="drafting")),
+    "unknown-transition": (m(allowed_transitions=["reveiw"]), m(allowed_transitions=["review"])),
+    "unreachable-step": (
+        w({"explore": {}, "careful": {}}),
+        w({"explore": {}, "careful": after("explore")}),
+    ),
+    "unreachable-mode": (
+        m(advertised=False, shortcut=False, default_action="allow"),
+        m(advertised=False, default_action="allow"),
+    ),
+    "dead-end": (
+        m(allow_clear=False, allowed_transitions=["editing"])
+        | {OTHER: mode(allow_clear=False, allowed_transitions=["drafting"])},
+        m(allow_clear=False, allowed_transitions=["editing"]) | {OTHER: mode()},
+    ),
+    "unusable-built-in": ({"modes/plan.md": mode()}, {"modes/plan.md": mode(verify=["approval"])}),
+    "shell-bypass": (
+        m(tools={"warn": ["bash"]}),
+        m(tools={"warn": ["bash"], "block": ["filesystem.write", "shell.execute"]}),
+    ),
+    "agents-without-delegate": (
+        m(f"Ask the critic. {BODY}", contributes=AGENT),
+        m(f"Ask the critic. {BODY}", contributes=AGENT, tools={"warn": ["delegate"]}),
+    ),
+    "skills-without-load": (with_skill([]), with_skill(["load_skill"])),
+    "confirm-on-read": (m(tools={"confirm": ["grep"]}), m(tools={"confirm": ["web_fetch"]})),
+    "two-tiers": (
+        m(tools={"safe": ["grep"], "block": ["grep"]}),
+        m(tools={"safe": ["grep"], "block": ["glob"]}),
+    ),
+    "unknown-capability": (m(tools={"block": ["git.psuh"]}), m(tools={"block": ["git.push"]})),
+    "generic-name": ({"modes/design.md": mode()}, {"modes/api-design.md": mode()}),
+    "opaque-name": ({"modes/sd.md": mode()}, m(shortcut="sd")),
+    "shortcut-clash": (m(shortcut="plan"), m(shortcut="draft")),
+    "quoted-false": (m(shortcut="false"), m(shortcut=False)),
+    "hidden-restricts": (m(advertised=False), m(advertised=False, default_action="allow")),
+    "hidden-named": (always_on("Try mode-design."), always_on("Try careful.")),
+    "unmentioned-contribution": (styled(PROSE, BODY), styled(PROSE)),
+    "narrated-transition": (
+        m("Then call mode(operation='set', name='code').", allowed_transitions=["review"]),
+        m("Never switch to code mode. Go to `review`.", allowed_transitions=["review"]),
+    ),
+    "no-way-out": (m("Write the draft."), m()),
+    "unresolved-mention": (
+        m(f"@project:notes.md\n{BODY}"),
+        {"notes.md": PROSE, **m(f"@project:notes.md\n{BODY}")},
+    ),
+    "heavy-baseline": (always_on("word " * 410), always_on("word " * 390)),
+    "heavy-body": (m("word " * 1250 + BODY), m("word " * 1150 + BODY)),
+    "tiny-contribution": (styled("Be brief."), styled(PROSE)),
+    "paired-regions": ({STYLE: PAIR}, {STYLE: LONE}),
+}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_failing_example_breaks_its_rule(folder, rule):
+    assert rule in folder.write(EXAMPLES[rule][0]).rules()
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_passing_example_is_clean(folder, rule):
+    assert folder.write(EXAMPLES[rule][1]).problems() == []
+
+
+def test_the_built_ins_are_clean(folder):
+    assert folder.problems() == []
