@@ -5,6 +5,8 @@ What cannot be established is `shell.execute` or `shell.raw_eval`, never a read.
 
 from __future__ import annotations
 
+import sys
+
 from orchestrator.errors import BadInput
 from orchestrator.policy.effects import RAW_EVAL, READ, Effect
 from orchestrator.policy.shell.syntax import MAX_BYTES, MAX_DEPTH, check_depth
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 # Work is counted in characters handled, and grows only in step with the command's length.
 _BASE_BUDGET = 500_000
 _BUDGET_PER_CHARACTER = 16
+_FRAMES_PER_LEVEL = 32
 
 
 def analyse(command: str, cwd: str, taught: Mapping[str, Sequence[str]]) -> list[Effect]:
@@ -32,8 +35,9 @@ def analyse(command: str, cwd: str, taught: Mapping[str, Sequence[str]]) -> list
         )
     shell = Shell(cwd, taught, _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(command))
     text = encoded.decode().replace("\0", "")
-    if text != command:  # hosts differ in what they hand to the shell for these characters
+    if text != command:  # hosts differ in what they pass on for a NUL or a broken character
         shell.record.add(RAW_EVAL, text)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * MAX_DEPTH))
     try:
         shell.script(text)
         shell.finish()

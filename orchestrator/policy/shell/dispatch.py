@@ -9,7 +9,7 @@ from orchestrator.policy.effects import CONTROL, EXECUTE, RAW_EVAL, READ, WRITE,
 from orchestrator.policy.shell import builtin, rows
 from orchestrator.policy.shell.invocation import Invocation, holds_rules
 from orchestrator.policy.shell.syntax import check_depth
-from orchestrator.policy.shell.values import ANY, known, shown
+from orchestrator.policy.shell.values import ANY, known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,9 +42,9 @@ _HANDLERS = {
 
 def run(shell: Shell, words: list[str]) -> str:
     """Records the effects of a simple command, and returns what it prints."""
+    check_depth(shell.depth)
     shell.depth += 1
     try:
-        check_depth(shell.depth - 2)  # the script, and the command itself, are not nesting
         return _run_taught(shell, words) if shell.taught else _run(shell, words)
     finally:
         shell.depth -= 1
@@ -71,7 +71,7 @@ def _run(shell: Shell, words: list[str]) -> str:
 def _run_program(call: Invocation) -> str:
     if call.name.startswith("git-") and call.name != "git-secrets":
         call = Invocation(call.shell, "git", [call.name[4:], *call.args])
-    handler = _HANDLERS.get(call.name) or _HANDLERS.get(call.name.rstrip("0123456789."))
+    handler = _HANDLERS.get(call.program)
     if call.name in ("echo", "printf", "test", "["):
         return builtin.HANDLERS[call.name](call)
     if handler and call.args in (["--version"], ["--help"]):
@@ -108,7 +108,7 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
     plain = Invocation(call.shell, name, call.args)
     with record.collecting() as found:
         plain.runs([name, *call.args])
-        found.pop(Effect(EXECUTE, shown(plain.line)), None)  # said already, with its path
+        found.pop(Effect(EXECUTE, plain.line), None)  # said already, with its path
 
 
 def _run_taught(shell: Shell, words: list[str]) -> str:
@@ -140,13 +140,13 @@ def _taught(call: Invocation) -> Sequence[str] | None:
     adds its capabilities and replaces nothing.
     """
     folder, name = os.path.split(call.name)
-    spellings = {call.name, os.path.normpath(call.name), name if folder in _SYSTEM_FOLDERS else ""}
+    spellings = {_spelling(call.name), name if folder in _SYSTEM_FOLDERS else ""}
     best: tuple[int, Sequence[str]] | None = None
     partial = []
     for entry, capabilities in call.shell.taught.items():
         program, *rest = entry.split() or [ANY]
         remaining = iter(call.args)
-        if spellings & {program, os.path.normpath(program)} and call.args[: len(rest)] == rest:
+        if _spelling(program) in spellings and call.args[: len(rest)] == rest:
             if best is None or len(rest) > best[0]:
                 best = len(rest), capabilities
         elif name == os.path.basename(program):
@@ -159,3 +159,8 @@ def _taught(call: Invocation) -> Sequence[str] | None:
             for capability in capabilities:
                 call.does(capability)
     return best[1] if best else None
+
+
+def _spelling(program: str) -> str:
+    """`./bin/x` and `bin/x` are one program, but `./x` is not the `x` on PATH."""
+    return os.path.join(".", os.path.normpath(program)) if "/" in program else program

@@ -104,7 +104,7 @@ def _value(shell: Shell, word: Word, index: int) -> str:
         value = ANY
     elif isinstance(part, Substitution):
         printed = shell.substitute(part)
-        value = PIPE if part.process else printed.rstrip("\n")
+        value = PIPE if part.process else printed.replace(BREAK, "").rstrip("\n")
     elif _leaves_temporary_folder(shell, part, word[index + 1 : index + 2]):
         value = ANY
     else:

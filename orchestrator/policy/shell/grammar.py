@@ -54,7 +54,6 @@ def fast_path(tokens: list[Token]) -> Node | None:
 
 def full_parse(tokens: list[Token]) -> Node:
     import tree_sitter
-    import tree_sitter_bash
 
     starts, offset = {}, 0
     for text, command in tokens:
@@ -62,7 +61,7 @@ def full_parse(tokens: list[Token]) -> Node:
             starts[offset] = command
         offset += len(text) + 1
     outline = " ".join(text for text, _ in tokens) + "\n"
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+    parser = tree_sitter.Parser(tree_sitter.Language(_bash_grammar()))
     root = parser.parse(outline.encode()).root_node
     if root.has_error:
         raise Unreadable
@@ -70,6 +69,19 @@ def full_parse(tokens: list[Token]) -> Node:
     if starts:  # a token that the tree has no place for would go unjudged
         raise Unreadable
     return block
+
+
+def _bash_grammar() -> object:
+    """Loads the grammar's extension alone: importing its package costs a hook 9 ms more."""
+    from importlib.machinery import PathFinder
+
+    package = PathFinder.find_spec("tree_sitter_bash")
+    folders = package.submodule_search_locations if package else None
+    spec = PathFinder.find_spec("tree_sitter_bash._binding", folders or [])
+    if not (spec and spec.loader and (binding := spec.loader.create_module(spec))):
+        raise ModuleNotFoundError("tree-sitter-bash is missing. Install Modegate again.")
+    spec.loader.exec_module(binding)
+    return binding.language()
 
 
 def _block(node: tree_sitter.Node, starts: dict[int, Command]) -> Block:

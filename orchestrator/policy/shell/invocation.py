@@ -8,7 +8,8 @@ from orchestrator.policy import sensitive
 from orchestrator.policy.effects import CONTROL, EXECUTE, READ, WRITE, lineage
 from orchestrator.policy.shell import patterns
 from orchestrator.policy.shell.record import is_stream
-from orchestrator.policy.shell.values import ANY, known
+from orchestrator.policy.shell.state import MAX_PATH
+from orchestrator.policy.shell.values import ANY, known, shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,22 +17,27 @@ if TYPE_CHECKING:
 
     from orchestrator.policy.shell.walker import Shell
 
+_VERSIONED = ("python", "pypy", "pip", "perl", "ruby", "php", "lua")
 _MAX_FILE = 1024 * 1024
 # Tools are often told to skip `.git`; only these parts of it hold rules.
 _RULES = (*(name for name in sensitive.PROTECTED if name != ".git"), ".git/config", ".git/hooks")
 
 
 class Invocation:
-    __slots__ = ("args", "name", "shell")
+    __slots__ = ("args", "line", "name", "shell")
 
     def __init__(self, shell: Shell, name: str, args: list[str]) -> None:
         self.shell = shell
         self.name = name
         self.args = args
+        self.line = shown(" ".join([name, *args]))
+        shell.spend(len(self.line) // 16)
 
     @property
-    def line(self) -> str:
-        return " ".join([self.name, *self.args])
+    def program(self) -> str:
+        """The name, without the version that `python3.12` or `pip3` carries."""
+        plain = self.name.rstrip("0123456789.")
+        return plain if plain in _VERSIONED else self.name
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Each argument with the one after it."""
@@ -176,7 +182,7 @@ def _holds(folder: str, path: str) -> bool:
 def holds_rules(path: str) -> bool:
     from orchestrator.journal.home import state_home
 
-    if len(path) > 4096 or not known(path):
+    if len(path) > MAX_PATH or not known(path):
         return False
     resolved = os.path.realpath(path) + "/"
     return _holds(state_home(), resolved) or any(f"/{name}/" in resolved for name in _RULES)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.policy.shell.invocation import worktree
-from orchestrator.policy.shell.values import ANY, NAME, NUMBER, blurred, known, numeric
+from orchestrator.policy.shell.values import ANY, BREAK, NAME, NUMBER, blurred, known, numeric
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,14 +30,30 @@ _GIT_PLAIN = frozenset(
 )
 
 
+# Lines whose first field is known in kind. The BREAK, which no argument can hold, shows that the
+# unknown part ends with its line.
+_COUNTS = f"{NUMBER} {NAME}{BREAK}\n"
+_COMMITS = f"{NAME} {ANY}{BREAK}\n"
+_NUMBERED = f"{NUMBER}:{ANY}{BREAK}\n"
+
+
+def first_field(lines: str | None, separator: str) -> str:
+    """What `cut -f1` or `awk '{print $1}'` leaves."""
+    if lines in (_COUNTS, _COMMITS, _NUMBERED) and lines[1] == separator:
+        return lines[0] + "\n"
+    return NUMBER + "\n" if numeric(lines or ANY) else ANY
+
+
 def printed_by(call: Invocation, parsed: Parsed) -> str:
     name, flags, operands = call.name, parsed.flags.keys(), parsed.operands
     if name == "git":
         return _git(call, parsed)
     if name in ("wc", "nproc") and not any("files0" in flag for flag in flags):
-        return f"{NUMBER} {NAME}\n" if operands else NUMBER + "\n"
+        return _COUNTS if operands else NUMBER + "\n"
     if name == "grep" and flags <= {"-c", "-v", "-i", "-E", "-F", "-w"} and "-c" in flags:
         return f"{NAME}:{NUMBER}\n" if len(operands) > 2 else NUMBER + "\n"
+    if name == "grep" and "-n" in flags and flags <= {"-n", "-m", "-i", "-E", "-F", "-w"}:
+        return _NUMBERED if len(operands) == 2 and NAME not in operands[1] else ANY
     if name in _SEARCHERS and flags & _LISTS_FILES and "--label" not in flags:
         return NAME + "\n"
     if name in ("ls", "fd", "fdfind") and flags <= {*"-1 -a -A -d -t -r -S -e -0 -H".split()}:  # noqa: SIM905
@@ -55,14 +71,14 @@ def printed_by(call: Invocation, parsed: Parsed) -> str:
 
 def _filtered(call: Invocation, parsed: Parsed) -> str:
     stdin, flags = call.shell.stdin or ANY, parsed.flags.keys()
-    if call.name in ("tr", "cut"):
-        only_removes = (
-            "-d" in flags if call.name == "tr" else len(flags) <= 2 and not parsed.operands
-        )
-        first_field = stdin[0] == NUMBER and parsed.flags == {"-d": " ", "-f": "1"}
-        if only_removes and (numeric(stdin) or first_field):
+    if call.name == "cut":
+        picks_first = flags == {"-d", "-f"} and parsed.flags["-f"] == "1" and not parsed.operands
+        return first_field(stdin, parsed.flags["-d"]) if picks_first else ANY
+    if call.name == "tr":
+        if "-d" in flags and numeric(stdin):
             return NUMBER + "\n"
-        return stdin if parsed.operands in (["\\n", " "], ["\\n", "\\0"]) and NAME in stdin else ANY
+        joins = parsed.operands in (["\\n", " "], ["\\n", "\\0"])
+        return stdin if joins and not flags and NAME in stdin else ANY
     if len(parsed.operands) > call.name.endswith("grep") or not flags <= _KEEPS_LINES:
         return ANY
     if call.name == "cat" and not flags:
@@ -100,6 +116,8 @@ def _git(call: Invocation, parsed: Parsed) -> str:
         return worktree(call.shell.state.folder) + "\n"
     if subcommand == "rev-list" and "--count" in flags:
         return NUMBER + "\n"
+    if subcommand == "log" and flags.keys() - {"-#", "-n", "--reverse", "--"} == {"--oneline"}:
+        return _COMMITS
     layout = flags.get("--format") or flags.get("--pretty") or ""
     hashes = layout.removeprefix("format:") in ("%H", "%h", "%(refname:short)", "%(refname)")
     lists = subcommand in (*_GIT_LISTINGS, "rev-list") or flags.keys() & _GIT_NAMING

@@ -12,7 +12,8 @@ import re
 from orchestrator.policy.shell.values import ANY, NAME, known
 
 MAX_WORDS = 4096
-MAX_ENTRIES = 50_000  # folder entries that one command may have listed
+_COST_OF_OPENING = 4
+MAX_ENTRIES = 100_000  # folder entries that one command may have listed
 
 _SPECIAL = "*?[{},~"
 _STAND_INS = [chr(0xD810 + index) for index in range(len(_SPECIAL))]
@@ -122,16 +123,19 @@ class Lister:
 
     def __init__(self) -> None:
         self._room = MAX_ENTRIES
-        self.exhausted = False
+
+    @property
+    def exhausted(self) -> bool:
+        return self._room < 0
 
     def entries(self, folder: str) -> list[os.DirEntry[str]]:
         found = []
+        self._room -= _COST_OF_OPENING
         try:
             with os.scandir(folder) as listing:
                 for entry in listing:
                     self._room -= 1
-                    if self._room < 0:
-                        self.exhausted = True
+                    if self.exhausted:
                         break
                     found.append(entry)
         except (OSError, ValueError):
@@ -154,6 +158,8 @@ class Lister:
         literal = word.translate(AS_TEXT)
         if not is_glob(word) or not known(word) or len(word) > MAX_WORDS:
             return [literal]
+        if self.exhausted:
+            return [literal, NAME]
         found = []
         for folder in ("/",) if word[0] == "/" else folders:
             found += self._matches(word, folder, loose) if known(folder) else [NAME]

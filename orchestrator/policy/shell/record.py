@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from orchestrator.policy.effects import WRITE, Effect
+from orchestrator.policy.shell.state import MAX_PATH
 from orchestrator.policy.shell.values import ANY, NAME, shown
 
 _STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero")
 _MAX_LINKS = 64
-_MAX_PATH = 4096
 _MAX_CONTENT = 256 * 1024
 
 
@@ -57,10 +57,10 @@ class Record:
     def touch(self, capability: str, path: str, recursive: bool = False) -> None:
         if is_stream(path):
             return
-        if ANY in path or NAME in path or len(path) > _MAX_PATH:
+        if ANY in path or NAME in path or len(path) > MAX_PATH:
             self.add(capability)
             # The known part of the path may be enough to refuse it.
-            folder = path[:_MAX_PATH].replace(NAME, ANY).partition(ANY)[0].rpartition("/")[0]
+            folder = path[:MAX_PATH].replace(NAME, ANY).partition(ANY)[0].rpartition("/")[0]
             if folder and capability == WRITE:
                 self.add(capability, folder)
             return

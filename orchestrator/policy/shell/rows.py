@@ -20,10 +20,9 @@ _SKIPPING_FLAGS = ("exclude", "ignore", "skip", "omit")
 
 def apply(call: Invocation) -> str:
     """Records the program's effects, and returns what it prints."""
-    name = call.name if table.rows(call.name) else call.name.rstrip("0123456789.")
-    if call.args in _ASKS_ABOUT_ITSELF and table.rows(name):
+    if call.args in _ASKS_ABOUT_ITSELF and table.rows(call.program):
         return ANY
-    parsed = table.fit(name, call.args)
+    parsed = table.fit(call.program, call.args)
     if parsed is None:
         unknown_program(call)
         return ANY

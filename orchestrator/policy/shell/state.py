@@ -9,6 +9,8 @@ from orchestrator.policy.shell.values import ANY, BREAK, NAME, NUMBER, numeric
 
 MAX_FOLDERS = 8
 MAX_FACTS = 512
+MAX_PATH = 4096
+MAX_VALUE = 64 * 1024
 # The hook's environment stands in for the agent's only where a host gives both the same value.
 _INHERITED = ("HOME", "USER", "TMPDIR", "MODEGATE_HOME", "CLAUDE_PROJECT_DIR", "VIRTUAL_ENV")
 _NUMERIC = ("?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID", "PIPESTATUS")
@@ -24,7 +26,8 @@ class State:
     __slots__ = ("facts", "folders")
 
     def __init__(self, folders: tuple[str, ...], facts: dict[str, str]) -> None:
-        self.folders = folders if len(folders) <= MAX_FOLDERS else (ANY,)
+        followed = len(folders) <= MAX_FOLDERS and max(map(len, folders)) <= MAX_PATH
+        self.folders = folders if followed else (ANY,)
         self.facts = facts
 
     @property
@@ -53,7 +56,8 @@ class State:
     def setting(self, facts: dict[str, str]) -> State:
         if len(self.facts) > MAX_FACTS:
             raise Unreadable
-        return State(self.folders, self.facts | facts)
+        kept = {key: value if len(value) <= MAX_VALUE else ANY for key, value in facts.items()}
+        return State(self.folders, self.facts | kept)
 
     def without(self, *keys: str) -> State:
         return State(self.folders, {k: v for k, v in self.facts.items() if k not in keys})
@@ -79,7 +83,9 @@ class State:
         if facts is not other.facts:
             keys = facts.keys() | other.facts.keys()
             facts = {key: _either(self.facts.get(key), other.facts.get(key)) for key in keys}
-        return State(tuple(dict.fromkeys(self.folders + other.folders)), facts)
+        folders = tuple(dict.fromkeys(self.folders + other.folders))
+        # Once nothing is known it stays so, or a loop's states would never settle.
+        return State((ANY,) if (ANY,) in (self.folders, other.folders) else folders, facts)
 
     def same_as(self, other: State) -> bool:
         return self.facts == other.facts and set(self.folders) == set(other.folders)

@@ -19,7 +19,7 @@ def known(value: str) -> bool:
 
 
 def shown(value: str) -> str:
-    return value if value.isascii() else value.translate(_SHOWN)
+    return value if known(value) and BREAK not in value else value.translate(_SHOWN)
 
 
 def numeric(value: str) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from orchestrator.policy.shell.state import State
     from orchestrator.policy.shell.walker import Shell
 
+ITEM = "modegate_item"  # carries the file that find or xargs would put into a script
 # Safe in the environment of any program.
 _HARMLESS = frozenset(
     """LANG LANGUAGE TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE GREP_COLOR
@@ -19,7 +20,7 @@ _HARMLESS = frozenset(
     GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS
     GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
     GIT_COMMITTER_DATE PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED PYTHONIOENCODING
-    MODEGATE_HOME modegate_item""".split()  # noqa: SIM905
+    MODEGATE_HOME""".split()  # noqa: SIM905
 )
 # Their value is a command that some program runs.
 _COMMANDS = frozenset(
@@ -71,6 +72,6 @@ def has_unlisted_exports(state: State) -> bool:
     """Programs such as git, tar and less take options, and so commands, from the environment."""
     names = (key.removeprefix("export ") for key in state.facts if key.startswith("export "))
     return any(
-        name not in _HARMLESS and name not in _COMMANDS and not name.startswith("LC_")
+        name not in _HARMLESS and name not in _COMMANDS and not name.startswith(("LC_", ITEM))
         for name in names
     )

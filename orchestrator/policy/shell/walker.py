@@ -63,17 +63,16 @@ class Shell:
             self.evaluates_unknown(text)
         self.spend(len(text))
         self.spells_subscript |= "[$(" in text or "[`" in text
-        self.depth += 1
         depth = self.depth
         try:
-            check_depth(depth - 1)
-            return self.run(parse(text, depth - 1))
+            check_depth(depth)
+            return self.run(parse(text, depth))
         except Unreadable:
             self.evaluates_unknown(text)
             self.state = State((*self.state.folders, ANY), dict.fromkeys(self.state.facts, ANY))
             return ANY
         finally:
-            self.depth = depth - 1
+            self.depth = depth
 
     def child_script(self, text: str, arguments: list[str]) -> None:
         """Runs shell text in a new shell."""

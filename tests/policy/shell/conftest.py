@@ -15,9 +15,7 @@ def effects(scratch):
 
     def effects(command, taught=None):
         found = analyse(command, str(scratch.repo), taught or {})
-        shown = (str(effect) + "/**" * effect.recursive for effect in found)
-        return {
-            text.replace(f"{scratch.repo}/", "").replace(str(scratch.repo), ".") for text in shown
-        }
+        shown = (str(e)[:-1] + "/**)" if e.recursive else str(e) for e in found)
+        return {text.replace(f"{scratch.repo}/", "") for text in shown}
 
     return effects

@@ -4,6 +4,7 @@ READS = [
     "ls src", "cat notes.txt", "wc -l src/*.py", "echo one", "true", "false", "pwd", "cd src",
     "grep -c o notes.txt", "sed -n 1p notes.txt", "awk 'NR>1' notes.txt", "git status -s",
     "git ls-files", "find src -name '*.py'", "sort notes.txt", "printf '%s\\n' a", "cat", "x=ls",
+    "git log --oneline", "cut -d' ' -f1", "head -1", "echo ${#x}", "x=a", "unset x", "y=1", "ls",
     "echo $x", "$x marker", "read x", "shift", ": $((y))", "f", "break", "sed s/o/0/ notes.txt $x",
 ]  # fmt: skip
 WRITES = [
@@ -18,11 +19,12 @@ SHAPES = [
     "A # B", "A #\\\nB", "A 2>&1", "A >/dev/null", "A |& B", "A &&\n B", "A \\\n; B", "A\n\\B",
     "if A; then B; fi", "if A; then :; elif B; then A; else B; fi", "for x in ls W; do A; done",
     "for i in 1 2; do A; B; done", "while A; do B; break; done", "case W in a) A;; *) B;; esac",
-    "case a in (a) A;& b) B;; esac", "f() { A; }; B", "function f { A; }; f W", "echo W", "echo W W",
-    "x=W", "x=W A", "export x=W", "[[ W == W ]]", "[ W = W ]", "cat <<< W", "a=(W W)", "W", "W W",
+    "case a in (a) A;& b) B;; esac", "f() { A; }; B", "function f { A; }; f W", "echo W W",
+    "echo W", "x=W", "x=W A", "export x=W", "[[ W == W ]]", "[ W = W ]", "cat <<< W", "a=(W W)",
     "cat <<E\n  W\nE\nB", "cat <<'E'\nA\nE\nB", "cat <<-E\n\tW\n\tE\nB", "cat <<E | B\nA\nE",
     "cat <<E; A\nB\nE", 'cat <<"E"x\nEx\nA\nE', "cat <<E\nE\\\n\nA\nE", "cat <(A)", "bash -c Q",
-    "eval Q", "eval W", "env A", "command A", "timeout 5 A", "A | xargs B", "trap Q EXIT",
+    "W", "W W", "eval Q", "eval W", "env A", "command A", "timeout 5 A", "A | xargs B",
+    "trap Q EXIT",
     "A | xargs -I{} sh -c Q", "find src -maxdepth 0 -exec A \\;", "sed s/o/0/ notes.txt W",
     "sort notes.txt W", "bash <<'E'\nA\nE", "((W))", "A | while read x; do B; done",
 ]  # fmt: skip

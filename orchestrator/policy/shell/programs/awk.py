@@ -7,6 +7,7 @@ import re
 from orchestrator.policy.effects import EXECUTE
 from orchestrator.policy.shell import table
 from orchestrator.policy.shell.invocation import Invocation
+from orchestrator.policy.shell.output import first_field
 from orchestrator.policy.shell.programs import foreign
 from orchestrator.policy.shell.syntax import Unreadable
 from orchestrator.policy.shell.values import ANY, NAME, NUMBER
@@ -42,10 +43,8 @@ def awk(call: Invocation) -> str:
             call.reads(path)
             if "inplace" in call.args:
                 call.writes(path)
-    picks_a_number = (
-        program.replace(" ", "") == "{print$1}" and (call.shell.stdin or ANY)[0] == NUMBER
-    )
-    return NUMBER + "\n" if picks_a_number and not files else ANY
+    picks_first = program.replace(" ", "") == "{print$1}" and not files and "-v" not in parsed.flags
+    return first_field(call.shell.stdin, parsed.flags.get("-F", " ")) if picks_first else ANY
 
 
 class _Program(WordReader):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from orchestrator.policy.effects import CONTROL
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.values import ANY
@@ -34,3 +36,7 @@ def modegate(call: Invocation) -> None:
             call.writes(argument[2:])
         elif argument.startswith(ANY):
             call.writes(ANY)
+        elif flag == "--store":
+            call.does("network.egress")
+        elif os.path.isfile(call.paths(value or argument)[0]) and "verify" not in words:
+            call.reads(value or argument)  # a message about a file may quote from it

@@ -37,6 +37,7 @@ def find(call: Invocation) -> str:
     if any(start.startswith(ANY) for start in starts):
         call.does(EXECUTE)
     for index, (name, values) in enumerate(terms):
+        call.shell.spend(index if name in ("-delete", *_RUNS) else 0)
         if name in _WRITES_FILE:
             call.writes(values[0] if values else ANY)
         elif name == "-delete":

@@ -110,6 +110,8 @@ def _module(call: Invocation, module: str, args: list[str]) -> None:
         rows.unknown_program(call)  # the project's own module comes first
     elif parsed := table.fit(f"@python:{module}", args):
         rows.apply_parsed(call, parsed)
+    elif module == "pip":
+        call.runs([module, *args])
     elif table.rows(module):
         call.launches([module, *args])
     else:

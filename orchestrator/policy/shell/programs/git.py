@@ -83,6 +83,8 @@ def _subcommand(call: Invocation) -> str:
     if parsed is None:  # an alias, which may stand for a push
         call.shell.evaluates_unknown(call.line)
         return ANY
+    if call.args[1:] in (["-h"], ["--help"]) and subcommand != "ls-remote":
+        return ANY
     rows.apply_parsed(call, parsed)
     changes = "git.write" in parsed.row.capabilities
     if subcommand == "push" and any(arg.startswith(("+", ":")) for arg in parsed.operands):

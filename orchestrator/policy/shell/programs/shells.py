@@ -6,7 +6,8 @@ from orchestrator.policy.effects import EXECUTE, RAW_EVAL
 from orchestrator.policy.shell import builtin, table
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.record import is_stream
-from orchestrator.policy.shell.values import ANY, NAME, known, numeric
+from orchestrator.policy.shell.values import ANY, BREAK, NAME, known, numeric
+from orchestrator.policy.shell.variables import ITEM
 
 _MAX_ITEMS = 256
 
@@ -94,6 +95,7 @@ def xargs(call: Invocation) -> str:
     if listed:
         call.reads(listed)
     text = ANY if listed else call.shell.stdin or ANY
+    text = text.replace(BREAK, "")
     placeholder = next((flags[f] or "{}" for f in ("-I", "-i", "--replace") if f in flags), None)
     items = _items(text, flags, whole_lines=placeholder is not None)
     saved = call.shell.stdin, call.shell.piped
@@ -122,11 +124,11 @@ def _items(text: str, flags: dict[str, str], whole_lines: bool) -> list[str]:
 def substituted(command: list[str], placeholder: str, item: str) -> list[str]:
     """The command with an item in place of `{}`.
 
-    In the text of `sh -c`, a file's name is handed over as one more argument instead, which
+    In the text of `sh -c`, a file's name is handed over in a variable instead, which
     assumes that it holds no shell syntax.
     """
     words = [word.replace(placeholder, item) for word in command]
     if item == NAME and command[0] in ("sh", "bash") and command[1:2] == ["-c"] and command[2:]:
-        words[2] = command[2].replace(placeholder, "${modegate_item}")
-        return ["env", f"modegate_item={NAME}", *words]
+        words[2] = command[2].replace(placeholder, f"${{{ITEM}}}")
+        return ["env", f"{ITEM}={NAME}", *words]
     return words

@@ -1,0 +1,45 @@
+"""Commands labelled by what they did under bash."""
+
+import json
+
+import pytest
+
+from orchestrator.policy.shell.analysis import analyse
+from tests.policy.shell.scratch import DATA, only_reads, stops_a_push
+
+# These changed nothing, but they use the network or run code that could do anything.
+REFUSED_READS = {
+    "git push --dry-run origin main",
+    "git fetch --dry-run",
+    "make -n",
+    "python3 -c 'print(1 + 1)'",
+    "perl -ne 'print if /one/' notes.txt",
+    # Arithmetic on a file's text runs any `a[$(...)]` in it.
+    's=0; while IFS=, read -r n v; do [ "$n" = name ] || s=$((s+v)); done < data.csv; echo $s',
+}
+
+
+@pytest.fixture
+def judged(scratch):
+    def judged(observed):
+        lines = (line for file in DATA.glob("*.jsonl") for line in file.read_text().splitlines())
+        commands = [
+            case["command"] for case in map(json.loads, lines) if case["observed"] == observed
+        ]
+        assert len(commands) > 50
+        return {command: analyse(command, str(scratch.repo), {}) for command in commands}
+
+    return judged
+
+
+@pytest.mark.parametrize("observed", ["writes", "pushes"])
+def test_g1_nothing_that_changed_something_is_a_read(judged, observed):
+    assert [command for command, effects in judged(observed).items() if only_reads(effects)] == []
+
+
+def test_g1_no_push_gets_past_code_mode(judged):
+    assert [c for c, effects in judged("pushes").items() if not stops_a_push(effects)] == []
+
+
+def test_reads_are_recognised(judged):
+    assert {c for c, effects in judged("reads").items() if not only_reads(effects)} == REFUSED_READS
