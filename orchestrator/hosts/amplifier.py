@@ -14,7 +14,7 @@ from orchestrator.errors import ModegateError
 from orchestrator.hosts import families, mode_tool, traces
 from orchestrator.hosts.amplifier_state import ModeState
 from orchestrator.hosts.dispatch import handle
-from orchestrator.hosts.hook import _explain
+from orchestrator.hosts.hook import explain_failure
 from orchestrator.hosts.protocol import CALL, PROMPT, RAN, SERVER, START, STOP, Event, Reply
 from orchestrator.journal.home import state_home
 
@@ -141,7 +141,7 @@ class GovernedSession:
         except Exception as error:
             if not self._may_be_governed():
                 return Reply()  # G9
-            said = _explain(error, kind)
+            said = explain_failure(error, kind)
             return Reply(block=said) if kind == CALL else Reply(notice=said)
 
     def _may_be_governed(self) -> bool:

@@ -199,3 +199,10 @@ def test_g5_an_opencode_agent_cannot_type_for_a_person(project):
     denied = [parent.denies("task", {"prompt": "/mode off", "task_id": id}) for id in resumable]
     assert denied == [False, True, True, True]
     assert project.status()["state"] == "active"
+
+
+def test_g7_an_error_denies_an_opencode_subagent_of_a_session_with_its_own_mode(project):
+    parent = Opencode()
+    parent.type("/mode plan")
+    assert parent.subagent("child").denies("task", {"prompt": "Go", "task_id": "stranger"})
+    assert Opencode("free").call("task", {"prompt": "Go", "task_id": "stranger"}) == {}

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.gates.registry import option_models
+from orchestrator.hosts.commands import COMMANDS
 from orchestrator.hosts.protocol import TIMEOUTS, adapter_for
 from orchestrator.hosts.setup import edits, site
 from orchestrator.hosts.setup.edits import Edit
@@ -31,9 +34,17 @@ class ShimInstaller(Installer):
             "status": [*(site.launcher() if private else ["modegate"]), "status", "--prompt"],
             "server": site.server_command(private),
             "seconds": {event: TIMEOUTS[kind] for event, kind in events.items()},
+            "commands": self._commands(),
         }
         text = self._text(settings)
         return [edits.whole_file(self._path, "hooks and the mode tool", text, MARK, private)]
+
+    def _commands(self) -> dict[str, str]:
+        """A host's screen completes an unknown `/word` to another, or will not send it."""
+        catalog = Catalog(self.site.root, option_models())
+        modes = catalog.modes()
+        offered = {w: name for w, name in catalog.shortcuts().items() if modes[name]["advertised"]}
+        return {word: f"Switch to {name} mode" for word, name in offered.items()} | COMMANDS
 
     def _text(self, settings: dict[str, Any]) -> str:
         head = f"{MARK}\nconst SETTINGS = {json.dumps(settings)};\n"

@@ -7,6 +7,7 @@ export const Modegate = async ({ client, directory }) => {
   const staysRunning = !process.argv.includes("run"); // `opencode run` ends with the turn.
   let stopChecks = Promise.resolve();
   let config = {};
+  let commands = []; // opencode's own and the user's
 
   const show = (message, variant) =>
     client.tui.showToast({ body: { message, variant, duration: 15000 } }).catch(() => {});
@@ -66,12 +67,17 @@ export const Modegate = async ({ client, directory }) => {
       config = loaded;
       const server = { type: "local", command: SETTINGS.server, timeout: 120000 };
       config.mcp = { ...config.mcp, modegate: server };
+      commands = ["init", "review", ...Object.keys(config.command ?? {})];
+      for (const [name, description] of Object.entries(SETTINGS.commands)) {
+        const command = { description, template: `/${name} $ARGUMENTS` };
+        if (!commands.includes(name)) config.command = { ...config.command, [name]: command };
+      }
     },
 
     async event({ event }) {
       if (event.type === "session.created") created.add(event.properties.info.id);
       if (event.type === "session.idle") {
-        const check = checkStop(event).catch((error) => show(`Modegate: ${error.message}`, "error"));
+        const check = checkStop(event).catch(({ message }) => show(message, "error"));
         stopChecks = stopChecks.then(() => check);
       }
     },
@@ -80,7 +86,6 @@ export const Modegate = async ({ client, directory }) => {
 
     async "chat.message"(input, output) {
       guidance.delete(input.sessionID);
-      const commands = Object.keys(config.command ?? {});
       const answer = await askAbout(input.sessionID, "chat.message", { input, output, commands });
       const typed = output.parts.find((part) => part.type === "text" && !part.synthetic);
       if (answer.failure) show(answer.failure, "error");

@@ -1,3 +1,13 @@
+// Enter would otherwise complete `/code` to one of pi's own commands.
+const sparingOurCommands = (current) => ({
+  async getSuggestions(lines, ...rest) {
+    const ours = lines[0].startsWith("/") && Object.hasOwn(SETTINGS.commands, lines[0].slice(1));
+    return ours ? null : current.getSuggestions(lines, ...rest);
+  },
+  applyCompletion: (...all) => current.applyCompletion(...all),
+  shouldTriggerFileCompletion: (...all) => current.shouldTriggerFileCompletion?.(...all) ?? true,
+});
+
 export default function (pi) {
   let turn; // changes with each request to the model
   let lastMessage;
@@ -21,13 +31,15 @@ export default function (pi) {
   }
 
   async function ask(ctx, event, fields) {
-    const answer = await askHook({ hook_event_name: event.type, event, ...session(ctx), ...fields });
+    const payload = { hook_event_name: event.type, event, ...session(ctx), ...fields };
+    const answer = await askHook(payload);
     if (answer.notice) show(ctx, answer.notice);
     if (answer.failure && event.type !== "tool_call") show(ctx, answer.failure, "error");
     return answer;
   }
 
   pi.on("session_start", async (event, ctx) => {
+    if (ctx.hasUI) ctx.ui.addAutocompleteProvider(sparingOurCommands);
     await ask(ctx, event);
     await showMode(ctx);
   });
