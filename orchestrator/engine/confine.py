@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
+
 from orchestrator.policy import sandbox
 from orchestrator.policy.decide import Decision
-from orchestrator.policy.effects import SECRET, lineage
+from orchestrator.policy.effects import READ, SECRET, lineage
 from orchestrator.policy.rules import tier_of, writes_files
 
 TYPE_CHECKING = False
@@ -19,12 +21,14 @@ NETWORK = "network.egress"
 def confine_call(call: Call, decision: Decision, mode: ModeSpec, places: Places) -> Decision:
     if why := sandbox.unavailable():
         return Decision("deny", "sandbox", why, decision.rulings)
+    command = call.text("command") or ""
     used = {name for effect in decision.effects for name in lineage(effect.capability)}
-    if {effect.capability for effect in decision.effects} == {"policy.read"}:
-        return decision  # such as `modegate status`, which needs the state that a sandbox hides
+    # A lone report such as `modegate status` needs the state that a sandbox hides.
+    if used == {"policy.read", READ} and re.fullmatch(r"modegate( [\w=./-]+)*", command.strip()):
+        return decision
     # What a call is known to use has just been judged, so the sandbox need not keep that from it.
     decision.command = sandbox.wrap(
-        call.text("command") or "",
+        command,
         places,
         writable=writes_files(mode),
         network=NETWORK in used or tier_of(mode, NETWORK) == "safe",
