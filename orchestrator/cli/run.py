@@ -136,8 +136,8 @@ def _prepare_in_worktree(
 ) -> Opening:
     run_id = new_id()
     with new_worktree(origin.root, run_id) as root:
-        extend_hooks(root, roster.hosts)
-        prove_hooks(root, roster.hosts)
+        if roster.hosts:
+            extend_hooks(root, roster.hosts)
         engine = stack.enter_context(Engine(root, origin.home))
         return Person(engine, CHANNEL).prepare(snapshot, task, run_id)
 

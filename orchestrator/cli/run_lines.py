@@ -51,8 +51,8 @@ def _exited(data: Data) -> Line:
 
 
 def _checked(data: Data) -> Line | None:
-    if data["status"] == "waiting":
-        return None  # its request has a line
+    if data["reused"] or data["status"] == "waiting":
+        return None  # the earlier pass has a line, and so does the request
     summary = "" if data["status"] == "passed" else f": {data['summary'][:_MAX_SUMMARY]}"
     text = f"gate {data['gate']} {data['status']}{summary}"
     return Line(text, GATE_COLORS.get(data["status"], "yellow"))

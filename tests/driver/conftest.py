@@ -1,8 +1,14 @@
 import pytest
 
 from tests.support.driver import Stage
+from tests.support.project import cli
 
 
 @pytest.fixture
 def stage(project, tmp_path):
-    return Stage(project, tmp_path / "the stage")
+    """Whatever a test has the driver do, the record that it leaves must verify."""
+    made = Stage(project, tmp_path / "the stage")
+    yield made
+    if made.id:
+        verified = cli("verify", made.id)
+        assert verified.code == 0, verified.out + verified.err

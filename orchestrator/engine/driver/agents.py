@@ -34,6 +34,9 @@ class Agent(Protocol):
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         """A program that reads its prompt from stdin, with the permissions that the modes need."""
 
+    def stdin(self, prompt: str) -> str:
+        """The prompt, in a form in which the host takes none of it as a command to itself."""
+
     def report(self, output: str, since: float) -> Report:
         """`since` is when the agent started, by the wall clock."""
 
@@ -49,6 +52,9 @@ class CommandAgent:
 
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         return ["/bin/sh", "-c", self.script]
+
+    def stdin(self, prompt: str) -> str:
+        return prompt
 
     def report(self, output: str, since: float) -> Report:
         return Report(last_lines(output))

@@ -57,7 +57,7 @@ class Crew:
         session, index = f"driver-{secrets.token_hex(6)}", run.active_unit(step)
         name = f"{run.seq:05}-{re.sub(r'[^A-Za-z0-9_-]', '_', step)[:60]}"
         log, prompt_file = (self._folder.path / f"{name}.{kind}" for kind in ("log", "prompt"))
-        prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
+        prompt_file.write_text(agent.stdin(prompt), encoding="utf-8", errors="replace")
         started = {
             "step": step,
             "session": session,

@@ -63,7 +63,7 @@ def judge(engine: Engine, run: Run, step: str) -> Judgement:
             return _send_back(engine, run, step, writer, reason)
         return Judgement(Turn.AGENT, reason)
     if errors := [check for check in outcome.checks if check.failed]:
-        return Judgement(Turn.NOBODY, _error_text(errors))
+        return Judgement(Turn.NOBODY, _error_text(run, errors))
     return _stalled(run, outcome)
 
 
@@ -120,9 +120,9 @@ def _send_back(engine: Engine, run: Run, step: str, writer: str, reason: str) ->
     return Judgement(stalled.turn, f"{reason}\n{stalled.reason}")
 
 
-def _error_text(errors: Sequence[Check]) -> str:
+def _error_text(run: Run, errors: Sequence[Check]) -> str:
     lines = [f"{check.gate['name']} could not check: {check.report['summary']}" for check in errors]
-    waive = f"`modegate waive {errors[0].gate['name']} --reason ...`"
+    waive = f"`modegate waive {errors[0].gate['name']} {run.id} --reason ...`"
     return "\n".join(
         [*lines, f"No agent was asked to retry. Mend the gate's tool, or run {waive}."]
     )

@@ -19,7 +19,7 @@ from orchestrator.engine.driver.schedule import next_step
 from orchestrator.engine.opening import take_first_baselines
 from orchestrator.engine.people import Person
 from orchestrator.engine.state import Run
-from orchestrator.errors import Refused
+from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event
 
@@ -85,7 +85,7 @@ class Driver:
                 pass
         except KeyboardInterrupt:
             ending = Ending("interrupted", "Interrupted.")
-        except Refused as error:  # as when a person aborts while gates run
+        except ModegateError as error:  # as when a person aborts while gates run
             ending = Ending("failed", str(error))
         finally:
             self._crew.stop_all()

@@ -1,5 +1,7 @@
 """Claude Code in print mode. It refuses whatever is not on the list that it is given."""
 
+import json
+
 from orchestrator.engine.driver.agents import Report, last_lines
 from orchestrator.hosts.common_format import MODE_TOOL
 from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
@@ -22,9 +24,15 @@ class ClaudeCode(HeadlessHost):
         }
         allowed = ",".join(tool for tool, needed in wanted.items() if needed)
         return [
-            *("claude", "--print", "--verbose", "--output-format=stream-json"),
+            *("claude", "--print", "--verbose"),
+            *("--input-format=stream-json", "--output-format=stream-json"),
             *("--permission-mode=dontAsk", f"--allowedTools={allowed}"),
         ]
+
+    def stdin(self, prompt: str) -> str:
+        # Unless it is marked as composed, an @path in a diff has the file read, past the hook.
+        message = {"role": "user", "content": prompt}
+        return json.dumps({"type": "user", "message": message, "client_composed": True}) + "\n"
 
     def read(self, message: Message) -> Report | None:
         if message["type"] != "result":

@@ -5,6 +5,8 @@ from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
 from orchestrator.hosts.headless.needs import Needs
 from orchestrator.hosts.protocol import SERVER
 
+_ESCAPED = "A backslash was put before each at sign above. It is no part of the text."
+
 
 class Gemini(HeadlessHost):
     name = "gemini"
@@ -22,6 +24,11 @@ class Gemini(HeadlessHost):
             *("gemini", "--output-format=stream-json"),
             *(f"--approval-mode={approval}", f"--allowed-tools={allowed}"),
         ]
+
+    def stdin(self, prompt: str) -> str:
+        # Unless it is escaped, an @path in a diff has the file read, past the hook.
+        escaped = prompt.replace("@", "\\@")
+        return prompt if escaped == prompt else f"{escaped}\n{_ESCAPED}\n"
 
     def read(self, message: Message) -> Report | None:
         if message["type"] != "result":

@@ -36,6 +36,9 @@ class HeadlessHost(ABC):
         model = [f"--model={self.model}"] if self.model else []
         return [*self.arguments(Needs(modes, config)), *model]
 
+    def stdin(self, prompt: str) -> str:
+        return prompt
+
     def report(self, output: str, since: float) -> Report:
         report = next(self._reports(output), None) or Report(last_lines(output))
         # The proof before the run tries our side. Only a session shows that the host calls it.

@@ -68,9 +68,15 @@ def prove_hooks(root: Path, hosts: Collection[str]) -> None:
 
 
 def extend_hooks(worktree: Path, hosts: Collection[str]) -> None:
-    """Set up a new worktree, which lacks the settings that git does not track."""
-    if hosts:
-        install(Site(worktree), list(hosts))
+    """Set up and prove a new worktree, which lacks the settings that git does not track."""
+    install(Site(worktree), list(hosts))
+    try:
+        prove_hooks(worktree, hosts)
+    except Refused as error:
+        advice = (
+            f"That worktree is removed again. Trust {worktree.parent}, where they are all made."
+        )
+        raise Refused(f"{error}\n{advice}") from error
 
 
 def _findings(host: Installer) -> Iterator[Finding]:
