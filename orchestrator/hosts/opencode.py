@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.hosts import families, shim_format
-from orchestrator.hosts.protocol import CALL, PROMPT, SERVER, START, STOP, Reply
+from orchestrator.hosts.protocol import CALL, PROMPT, SERVER, START, STOP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ TOOLS = {
     **dict.fromkeys(("invalid", "plan_enter", "plan_exit", "StructuredOutput"), "bookkeeping"),
 }
 
+write = shim_format.write_answer
 has_command = shim_format.has_command
 
 
@@ -78,9 +79,3 @@ def _mcp_name(event: Event) -> str | None:
         if event.native.startswith(f"{prefix}_"):
             return f"mcp__{prefix}__{event.native[len(prefix) + 1 :]}"
     return None
-
-
-def write(event: Event, reply: Reply) -> Payload | None:
-    if event.kind == PROMPT and not reply.notice:
-        reply = Reply(block=reply.block)  # The guidance is in the system prompt already.
-    return shim_format.write_answer(event, reply)

@@ -93,7 +93,8 @@ export const Modegate = async ({ client, directory }) => {
         // A plugin cannot keep a message from the model, so it gets our answer in its place.
         show(answer.reason, "info");
         typed.text = `Repeat this to the person, and do nothing else:\n\n${answer.reason}`;
-      } else if (answer.context) {
+      } else if (answer.notice) {
+        // A command was carried out. Plain guidance needs no note, as the system prompt has it.
         const note = { id: `${typed.id}m`, text: answer.context, synthetic: true };
         output.parts.push({ ...typed, ...note });
       }
