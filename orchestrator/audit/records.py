@@ -89,10 +89,9 @@ class Records(ABC):
             raise BadInput(f"'{prefix}' starts several runs' ids: {ids}. Give more of the id.")
         return found[0]
 
-    def choices(self, column: str) -> list[str]:
-        """The workflows, or the roots, that there are to filter by."""
-        sql = f"SELECT DISTINCT {column} FROM {self.runs_table} r WHERE {column} IS NOT NULL"
-        return sorted(value for (value,) in self.query(sql))
+    def workflows(self) -> list[str]:
+        sql = f"SELECT DISTINCT workflow FROM {self.runs_table} r WHERE workflow IS NOT NULL"
+        return sorted(name for (name,) in self.query(sql))
 
     def stamp(self) -> str:
         """Changes whenever an event is added or a run is removed."""

@@ -79,7 +79,8 @@ def story_of(
     story = Story(listed, verification, between(listed.started, listed.closed or now()))
     reading = _Reading()
     record = reading.follow(records.events(listed.id, routine=everything or not long))
-    story.timeline = list(map(describe, record) if everything else folded(record))
+    entries = map(describe, record) if everything else folded(record, listed.seq if long else None)
+    story.timeline = list(entries)
     story.waited_seconds = sum(seconds for _, seconds in reading.waits.all())
     story.decisions = [e for e in story.timeline if e.type in _DECISIONS and is_person(e.actor)]
     try:

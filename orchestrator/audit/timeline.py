@@ -71,15 +71,17 @@ def describe(event: Event) -> Entry:
     return Entry(event.seq, event.time, event.type, event.actor, tone, title, lines, step, channel)
 
 
-def folded(record: Iterable[Event]) -> Iterator[Entry]:
-    """Allowed calls in a row become one entry. Those that were not read show as gaps in `seq`."""
+def folded(record: Iterable[Event], length: int | None = None) -> Iterator[Entry]:
+    """Allowed calls in a row become one entry.
+
+    Give the run's `length` if they were left out of `record`: they are then the gaps in `seq`.
+    """
     calls: list[Event] = []
-    last = 0
+    last, time = 0, ""
     for event in record:
-        if (unread := event.seq - last - 1) > 0:
-            title = counted(unread, "allowed call")
-            yield Entry(last + 1, event.time, events.CALL_ALLOWED, events.ENGINE, "quiet", title)
-        last = event.seq
+        if length and (unread := event.seq - last - 1) > 0:
+            yield _unread(last + 1, event.time, unread)
+        last, time = event.seq, event.time
         if event.type in _BOOKKEEPING and not event.data.get("problem"):
             continue
         if calls and (event.type, event.actor) != (events.CALL_ALLOWED, calls[0].actor):
@@ -91,6 +93,13 @@ def folded(record: Iterable[Event]) -> Iterator[Entry]:
             yield describe(event)
     if calls:
         yield _fold(calls)
+    if length and length > last:
+        yield _unread(last + 1, time, length - last)
+
+
+def _unread(seq: int, time: str, number: int) -> Entry:
+    title = counted(number, "allowed call")
+    return Entry(seq, time, events.CALL_ALLOWED, events.ENGINE, "quiet", title)
 
 
 def _fold(calls: list[Event]) -> Entry:
@@ -181,12 +190,29 @@ def _baseline(data: Data) -> Wording:
     return "quiet", f"Took a baseline for gate {data['gate']}", []
 
 
+def _agent_started(data: Data) -> Wording:
+    return "plain", f"Started {data['agent']} for {data['step']}, attempt {data['attempt']}", []
+
+
+def _agent_exited(data: Data) -> Wording:
+    facts = [duration(data["seconds"])]
+    if tokens := data["tokens"]:
+        facts.append(f"{tokens['input']:,} tokens in, {tokens['output']:,} out")
+    if data["cost"]:
+        facts.append(f"${data['cost']:.2f}")
+    title = f"{data['agent']} {'failed' if data['problem'] else 'ended'} in {data['step']}"
+    details = [data["problem"], f"Log: {data['log']}"] if data["problem"] else []
+    return "bad" if details else "plain", f"{title} ({', '.join(facts)})", details
+
+
 _WORDINGS: dict[str, Callable[[Data], Wording]] = {
     events.RUN_STARTED: _started,
     events.RUN_SEALED: lambda d: ("good", "Sealed the final tree", []),
     events.RUN_CLOSED: _closed,
     events.SESSION_JOINED: lambda d: ("quiet", f"Session joined from {d['host']}", []),
     events.AUTHOR_NOTED: lambda d: ("quiet", "Became an author", []),
+    events.AGENT_STARTED: _agent_started,
+    events.AGENT_EXITED: _agent_exited,
     events.CALL_ALLOWED: _call("quiet", "Allowed"),
     events.CALL_DENIED: _call("bad", "Denied"),
     events.CALL_WARNED: _call("wait", "Warned about"),

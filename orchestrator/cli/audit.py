@@ -26,6 +26,9 @@ StoreUrl = Annotated[
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write this file, not standard output.")
 ]
+Project = Annotated[
+    str | None, typer.Option(help="Only this worktree: its path, such as '.', or its name.")
+]
 Since = Annotated[
     str | None,
     typer.Option(metavar="DATE", help="Runs started from then: 2026-01-31, or an age such as 7d."),
@@ -45,9 +48,7 @@ class ReportFormat(StrEnum):
 
 
 def runs(
-    project: Annotated[
-        str | None, typer.Option(help="A worktree's path, such as '.', or its folder's name.")
-    ] = None,
+    project: Project = None,
     workflow: Annotated[str | None, typer.Option(help="A workflow's name.")] = None,
     state: Annotated[str | None, typer.Option(help="active, waiting, finished or aborted.")] = None,
     since: Since = None,
@@ -68,9 +69,7 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first, or show figures across them."""
-    if project and (project in (".", "..") or os.sep in project) and os.path.isdir(project):
-        project = find_root(project)
-    chosen = Filter(project, workflow, state, since, until, actor, waivers, search)
+    chosen = Filter(project_named(project), workflow, state, since, until, actor, waivers, search)
     with open_records(store) as records:
         if figures:
             found = figures_of(records, chosen)
@@ -168,8 +167,14 @@ def replay(
     result = Replay(Path(root), draft or [])
     with open_records() as records:
         for listed in [records.find(run)] if run else records.runs(Filter(root, since=since)):
-            result.add(records.events(listed.id))
+            result.add(listed.id, records.events(listed.id))
     print_json(result.to_json()) if as_json else views.show_replay(result.to_json())
+
+
+def project_named(text: str | None) -> str | None:
+    """A path stands for the worktree that it is in. Anything else is a folder's name."""
+    is_path = text and (text in (".", "..") or os.sep in text) and os.path.isdir(text)
+    return find_root(text) if text and is_path else text
 
 
 def _writing(output: Path | None) -> AbstractContextManager[TextIO]:

@@ -59,10 +59,10 @@ def verify(
             rerun=rerun,
         )
     elif file:
-        result = verify_file(file, key=key and key_in(key), allow_open=allow_open)
+        result = verify_file(file, key=key_in(key) if key else None, allow_open=allow_open)
     else:
         with open_run(run, store) as (records, listed):
-            result = verify_run(records, listed, key=key and key_in(key))
+            result = verify_run(records, listed, key=key_in(key) if key else None)
     if as_json:
         print_json(asdict(result))
     elif isinstance(result, SealReport):

@@ -1,0 +1,112 @@
+"""Recorded calls, judged again by the modes as they are now: `modegate replay`.
+
+Each call is judged twice, by its run's pinned rules and by today's, from the same recorded facts.
+So a difference comes from the rules, and never from masking or from files that have since moved.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from orchestrator.audit.checker import MALFORMED
+from orchestrator.audit.timeline import call_text
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.engine.state import Run
+from orchestrator.errors import BadInput, StoreDamaged
+from orchestrator.gates.registry import option_models
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event
+from orchestrator.journal.home import state_home
+from orchestrator.policy.decide import Decision, judge
+from orchestrator.policy.effects import ON_PATHS, READ, SECRET, Effect
+from orchestrator.policy.paths import Places
+from orchestrator.policy.snapshot import ModeSpec
+from orchestrator.policy.tools import Call, described, effects_of
+
+# Decided before any mode was consulted.
+_UNJUDGED = ("bad-input", "step-over", "no-mode")
+
+
+class Replay:
+    def __init__(self, root: Path, drafts: Sequence[Path] = ()) -> None:
+        self._catalog = Catalog(root, option_models(), drafts)
+        self._config = self._catalog.config()
+        self._modes: dict[str, ModeSpec] = {}
+        self._changes: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._missing: Counter[str] = Counter()
+        self._runs = self._calls = 0
+        for draft in drafts:
+            self._mode(draft.stem)  # its mistakes are reported even if no run used it
+
+    def add(self, run_id: str, record: Iterable[Event]) -> None:
+        self._runs += 1
+        remaining = iter(record)
+        try:
+            run = Run(next(remaining))
+            then = Places(run.root, state_home(), run.snapshot["config"])
+            now = Places(run.root, state_home(), self._config)
+            for event in remaining:
+                if event.type in events.CALLS and event.data["rule"] not in _UNJUDGED:
+                    self._compare(run, event, then, now)
+                run.apply(event)
+        except MALFORMED as error:
+            message = f"Run {run_id} cannot be replayed. See why with `modegate verify {run_id}`."
+            raise StoreDamaged(message) from error
+
+    def to_json(self) -> dict[str, Any]:
+        """Like calls are counted together, and each change points at its first."""
+        return {
+            "runs": self._runs,
+            "calls": self._calls,
+            "changes": sorted(self._changes.values(), key=lambda change: -change["calls"]),
+            "missing_modes": dict(self._missing),
+        }
+
+    def _mode(self, name: str) -> ModeSpec | None:
+        if name not in self._modes and name in self._catalog.mode_files:
+            self._modes[name] = self._catalog.for_mode(name)["modes"][name]
+        return self._modes.get(name)
+
+    def _compare(self, run: Run, event: Event, then: Places, now: Places) -> None:
+        data = event.data
+        name, scope = data["mode"], run.scope(run.place)
+        self._calls += 1
+        if (mode := self._mode(name)) is None:
+            self._missing[name] += 1
+            return
+        paths = [target for kind, target, _ in data["effects"] if target and kind in ON_PATHS]
+        call = Call(data["tool"], {**data["input"], "paths": paths}, data["cwd"], data["native"])
+        analyse = _means_something_else(call, then, now)
+
+        def decide(mode: ModeSpec, places: Places) -> Decision:
+            return judge(
+                call, _effects(call, data["effects"], places, analyse), mode, places, scope
+            )
+
+        before, after = decide(run.snapshot["modes"][name], then), decide(mode, now)
+        if before.verdict != after.verdict:
+            change = {"mode": name, "call": call_text(data), "before": before.verdict}
+            change |= {"after": after.verdict, "rule": after.rule}
+            first = {**change, "reason": after.reason, "run": run.id, "seq": event.seq, "calls": 0}
+            self._changes.setdefault(tuple(change.values()), first)["calls"] += 1
+
+
+def _means_something_else(call: Call, then: Places, now: Places) -> bool:
+    """Whether the config now describes this call differently, so that its effects may differ."""
+    if call.tool == "bash" and then.config["commands"] != now.config["commands"]:
+        return True
+    return described(call, then.config) != described(call, now.config)
+
+
+def _effects(call: Call, recorded: list[Any], places: Places, analyse: bool) -> list[Effect]:
+    if analyse:
+        try:
+            return effects_of(call, places)
+        except BadInput:
+            pass  # a command that was shortened for the record may no longer parse
+    effects = [Effect(*effect) for effect in recorded]
+    read = {e.target for e in effects if e.capability == READ and e.target}
+    # Which of the files that were read are secret is the config's to say.
+    kept = [e for e in effects if not (e.capability == SECRET and e.target in read)]
+    return kept + [Effect(SECRET, path) for path in sorted(read) if places.secret(path)]

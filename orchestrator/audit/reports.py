@@ -1,0 +1,87 @@
+"""A run as a document. The web app's pages are made from the same templates."""
+
+import re
+from functools import cache
+
+import jinja2
+from markupsafe import Markup
+
+from orchestrator.audit import text
+from orchestrator.audit.story import Step, Story
+from orchestrator.audit.timeline import TONES
+from orchestrator.definitions import drawing
+from orchestrator.gates.wording import counted
+
+_STEPS_DRAWN = 60
+_TONES = {
+    **TONES,
+    **dict.fromkeys(("finished", "done", "approve"), "good"),
+    **dict.fromkeys(("aborted", "request_changes", "critical"), "bad"),
+    "major": "wait",
+    "active": "move",
+}
+# What would start markup, a link, a mention or a formula, on GitHub or in CommonMark.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#@$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def html(story: Story) -> str:
+    return page("report.html", story=story)
+
+
+def markdown(story: Story) -> str:
+    return page("report.md", story=story)
+
+
+def page(template: str, **values: object) -> str:
+    environment = _environment(as_html=template.endswith(".html"))
+    return environment.get_template(f"templates/{template}").render(values)
+
+
+@cache
+def _environment(*, as_html: bool) -> jinja2.Environment:
+    """Every value that a template prints is made inert here, so that no template can forget to."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("orchestrator.audit", "web"),
+        autoescape=as_html,
+        finalize=_for_html if as_html else _for_markdown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "drawn": _drawn,
+        "duration": text.duration,
+        "moment": text.moment,
+        "one_line": text.one_line,
+        "tone": lambda word: _TONES.get(word, "quiet"),
+    }
+    return environment
+
+
+def _for_html(value: object) -> object:
+    return value if isinstance(value, Markup) else text.plain(str(value))
+
+
+def _for_markdown(value: object) -> str:
+    """Entities, not backslashes: they hold in a table's cell and inside <details> too."""
+    line = text.plain(" ".join(str(value).split()))
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line)
+
+
+def _drawn(steps: list[Step]) -> Markup:
+    """The workflow's DAG, with each step's state. Detours are no part of it."""
+    shown = {text.plain(step.name): step for step in steps if "/" not in step.name}
+    if not 0 < len(shown) <= _STEPS_DRAWN:
+        return Markup()
+    captions = {
+        name: step.state
+        if step.state == "pending"
+        else f"{step.state}, {text.duration(step.seconds)}"
+        for name, step in shown.items()
+    }
+    edges = [(need, name) for name, step in shown.items() for need in step.needs if need in shown]
+    title = ", ".join(f"{name} is {step.state}" for name, step in shown.items())
+    tones = {name: _TONES.get(step.state, "quiet") for name, step in shown.items()}
+    return Markup(drawing.svg(drawing.Graph(title, captions, edges), tones))

@@ -1,0 +1,1 @@
+"""A PostgreSQL store that many machines ship their runs to."""

@@ -1,0 +1,58 @@
+"""Reading a team's store."""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+import psycopg
+
+from orchestrator.audit.records import Records
+from orchestrator.audit.team import database
+from orchestrator.errors import StoreDamaged
+
+_ROWS_AT_ONCE = 500
+
+
+class TeamRecords(Records):
+    runs_table = "runs"
+
+    def __init__(self, url: str) -> None:
+        self._cursors = count()
+        try:
+            self._connection = database.connect(url)
+        except psycopg.Error as error:
+            raise database.explained(error) from error
+        try:
+            self._exists = database.is_set_up(self._connection)
+            self._connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            # Each query is read to its end, and is over before a compiler would have started.
+            self._connection.execute("SET LOCAL cursor_tuple_fraction = 1; SET LOCAL jit = off")
+        except BaseException as error:
+            self.close()
+            if isinstance(error, psycopg.Error):
+                raise database.explained(error) from error
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def query(self, sql: str, *values: object) -> Iterator[Any]:
+        if not self._exists:
+            return
+        try:
+            # A named cursor stays on the server, so a long run is never held in memory.
+            with self._connection.cursor(f"rows{next(self._cursors)}") as cursor:
+                cursor.itersize = _ROWS_AT_ONCE
+                yield from cursor.execute(sql.replace("?", "%s"), values)
+        except psycopg.Error as error:
+            raise database.explained(error) from error
+
+    def stored_actor(self, actor: str) -> str:
+        return database.escaped(actor)
+
+    def read_actor(self, stored: str) -> str:
+        try:
+            return str(json.loads(f'"{stored}"'))
+        except ValueError as error:
+            raise StoreDamaged(f"An event's actor is not JSON text: {stored}") from error

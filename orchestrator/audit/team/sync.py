@@ -1,0 +1,118 @@
+"""Shipping this machine's runs to a team's store. A run's new events arrive whole or not at all."""
+
+import socket
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import psycopg
+
+from orchestrator.audit.checker import Checker
+from orchestrator.audit.filters import Filter
+from orchestrator.audit.legality import Broken, require
+from orchestrator.audit.records import Listed, Records
+from orchestrator.audit.team import database
+from orchestrator.audit.team.database import Connection
+from orchestrator.errors import StoreDamaged
+from orchestrator.journal.chain import GENESIS, Event, canonical
+
+PATIENCE = 30.0  # seconds to wait for a server that went away during a sync
+_PAUSE = 0.25
+_REWRITTEN = "Its history was rewritten, or restored from a backup: the team's copy"
+
+
+@dataclass
+class Shipment:
+    sent: dict[str, int] = field(default_factory=dict)  # run -> events
+    unchanged: int = 0
+    refused: dict[str, str] = field(default_factory=dict)  # run -> why
+
+
+def sync(
+    local: Records, url: str, chosen: Filter, progress: Callable[[str], None] = lambda text: None
+) -> Shipment:
+    """A run that is refused does not hold up the others."""
+    shipment, pending = Shipment(), local.runs(chosen)
+    reached, deadline = False, None
+    while True:
+        left = len(pending)
+        try:
+            with database.connect(url) as connection:
+                reached = True
+                database.set_up(connection)
+                _ship_all(connection, local, pending, shipment)
+            return shipment
+        except psycopg.Error as error:
+            if not (reached and isinstance(error, psycopg.OperationalError)):
+                raise database.explained(error) from error
+            if deadline is None or len(pending) < left:
+                progress("The connection was lost. Trying again...")
+                deadline = time.monotonic() + PATIENCE
+            elif time.monotonic() > deadline:
+                raise database.explained(error) from error
+            time.sleep(_PAUSE)
+
+
+def _ship_all(
+    connection: Connection, local: Records, pending: list[Listed], shipment: Shipment
+) -> None:
+    """Takes each run off `pending`, oldest first, once it is dealt with."""
+    ids = [run.id for run in pending]
+    heads: dict[str, str] = dict(
+        connection.execute("SELECT id, head FROM runs WHERE id = ANY(%s)", [ids]).fetchall()
+    )
+    while pending:
+        run = pending[-1]
+        try:
+            if heads.get(run.id) != run.head and (added := _ship(connection, local, run)):
+                shipment.sent[run.id] = added
+            else:
+                shipment.unchanged += 1
+        except (Broken, StoreDamaged) as error:
+            shipment.refused[run.id] = str(error)
+        except (psycopg.errors.RaiseException, psycopg.DataError) as error:
+            cause = error.diag.message_primary or error
+            shipment.refused[run.id] = f"The server refused it: {cause}."
+        pending.pop()
+
+
+def _ship(connection: Connection, local: Records, run: Listed) -> int:
+    with connection.transaction():
+        database.lock(connection, run.id)
+        found = connection.execute("SELECT seq, head FROM runs WHERE id = %s", [run.id]).fetchone()
+        seq, head = found or (0, GENESIS)
+        if not found:
+            origin = (run.id, run.root, run.workflow, run.task.replace("\0", ""), run.started)
+            connection.execute(
+                "INSERT INTO origins (id, root, workflow, task, started, machine) "
+                "VALUES (%s, %s, %s, %s, %s, %s)",
+                [*origin, socket.gethostname()],
+            )
+        checker = Checker()
+        with connection.cursor().copy("COPY events FROM STDIN") as copy:
+            for e in _checked_after(local.events(run.id), checker, seq, head):
+                actor, data = database.escaped(e.actor), canonical(e.data)
+                copy.write_row((run.id, e.seq, e.type, e.time, actor, data, e.prev, e.hash))
+        state = checker.run
+        if state is None or (state.id, checker.head) != (run.id, run.head):
+            raise Broken(f"Its events stop at {checker.seq}, which is not the head in the index.")
+        if checker.seq > seq:
+            closed = checker.closing and checker.closing.time
+            connection.execute(
+                "INSERT INTO heads VALUES (%s, %s, %s, %s, %s, %s, %s)",
+                [run.id, checker.seq, checker.head, state.state, state.place, run.updated, closed],
+            )
+    return checker.seq - int(seq)
+
+
+def _checked_after(
+    record: Iterator[Event], checker: Checker, seq: int, head: str
+) -> Iterator[Event]:
+    """The events past the team's head. All are checked, and must lead through that head."""
+    for event in record:
+        checker.feed(event)
+        if event.seq == seq:
+            require(event.hash == head, f"{_REWRITTEN} differs at or before event {seq}.")
+        elif event.seq > seq:
+            yield event
+    require(checker.seq >= seq, f"{_REWRITTEN} has {seq} events, and this one {checker.seq}.")

@@ -1,0 +1,32 @@
+"""What waits for a person, in the groups that one answer covers, and giving that answer."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from orchestrator.engine.core import Engine
+from orchestrator.engine.people import Person
+from orchestrator.journal.home import state_home
+
+Request = dict[str, Any]  # as `engine.status.request_summary` gives it
+
+
+def questions(requests: Sequence[Request]) -> list[list[Request]]:
+    """A step's move goes with its gates, and each call stands alone.
+
+    A call that does not block is left out: the host has put that one to the person itself.
+    """
+    groups: dict[object, list[Request]] = {}
+    for request in requests:
+        if request["kind"] != "call":
+            groups.setdefault((request["step"], request["blocking"]), []).append(request)
+        elif request["blocking"]:
+            groups[request["id"]] = [request]
+    return list(groups.values())
+
+
+def answer(run: str, shown: Sequence[int], granted: bool, reason: str) -> None:
+    """Answers exactly the requests that the page showed, or none if any has changed since."""
+    with Engine(state_home()) as engine:
+        person = Person(engine, "web")
+        asked = [person.questions(run, request) for request in dict.fromkeys(shown)]
+        person.answer(asked[0][0], [request for _, [request] in asked], granted, reason)
