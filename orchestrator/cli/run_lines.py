@@ -4,12 +4,12 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from orchestrator.audit.text import duration, one_line
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 
 Data = dict[str, Any]
 GATE_COLORS = {"passed": "green", "failed": "red", "error": "red"}
-_MAX_SUMMARY = 200
 
 
 class Line(NamedTuple):
@@ -23,13 +23,8 @@ def describe(event: Event) -> Line | None:
         return None
     time = datetime.fromisoformat(event.time).astimezone()
     step = event.data.get("step") or event.data.get("from")
-    text = " ".join(line.text.split())
+    text = one_line(line.text)
     return Line(f"{time:%H:%M:%S}  {f'{step}: ' if step else ''}{text}", line.color)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
 
 
 def spent(tokens: dict[str, int] | None, cost: float | None) -> list[str]:
@@ -53,7 +48,7 @@ def _exited(data: Data) -> Line:
 def _checked(data: Data) -> Line | None:
     if data["reused"] or data["status"] == "waiting":
         return None  # the earlier pass has a line, and so does the request
-    summary = "" if data["status"] == "passed" else f": {data['summary'][:_MAX_SUMMARY]}"
+    summary = "" if data["status"] == "passed" else f": {data['summary']}"
     text = f"gate {data['gate']} {data['status']}{summary}"
     return Line(text, GATE_COLORS.get(data["status"], "yellow"))
 
