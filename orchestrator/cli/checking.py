@@ -35,7 +35,7 @@ def check(
     as_json: Json = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
-    """Find mistakes in modes, workflows and the config. An error would stop a run from starting."""
+    """Find mistakes in modes, workflows and the config. Exits 1 if any is an error."""
     root = project_root()
     findings = checking.check(root, option_models(), paths or ())
     counts = Counter(problem.severity for problem in findings.problems)

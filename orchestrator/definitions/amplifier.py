@@ -7,10 +7,12 @@ was probably meant to say counts if that forbids something, and never if it perm
 import re
 from typing import Any
 
+from pydantic import ValidationError
+
 from orchestrator.definitions.documents import Document, KeyPath
 from orchestrator.definitions.models import TIERS, Contributions, Mode
 from orchestrator.definitions.problems import Problem, hint, nearest
-from orchestrator.definitions.validation import shown
+from orchestrator.definitions.validation import describe, shown
 from orchestrator.policy.effects import lineage
 
 _MODE: KeyPath = ("mode",)
@@ -120,13 +122,25 @@ class _Reader:
     def _contributions(self) -> None:
         path, known = (*_MODE, "contributes"), Contributions.model_fields
         written = self._mapping(self.written.get("contributes") or {}, path)
-        self.mode["contributes"] = {key: written[key] for key in known if key in written}
-        for key in written:
-            if key in ("tools", "config"):
+        self.mode["contributes"] = {}
+        for key, value in written.items():
+            if key in known:
+                self._contribution(key, value)
+            elif key in ("tools", "config"):
                 message = f"'contributes.{key}' is reserved and has no effect; set it in the host"
                 self._ignored((*path, key), message)
-            elif key not in known:
+            else:
                 self._ignored((*path, key), f"unknown key '{key}'{hint(key, known)}")
+
+    def _contribution(self, key: str, value: Any) -> None:
+        try:
+            Contributions.model_validate({key: value})
+        except ValidationError as failure:
+            error = failure.errors()[0]
+            message = f"{describe(Contributions, error)[1]}; no {key} will be mounted"
+            self._doubt((*_MODE, "contributes", *error["loc"]), message)
+        else:
+            self.mode["contributes"][key] = value
 
     def _tools(self) -> dict[str, Any]:
         tools = self._mapping(self.written.get("tools", {}), _TOOLS)

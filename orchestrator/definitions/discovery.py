@@ -90,6 +90,15 @@ class Discovery:
             raise place.failure("escaping-mention", message)
         return None
 
+    def skills_in(self, reference: str) -> list[str]:
+        """The skills in a folder that a mention names. `locate` still has to admit each."""
+        mention = MENTION.fullmatch(reference)
+        if mention is None:
+            return []
+        folders = [x.base / mention[2] for x in self.layers if x.namespace == mention[1]]
+        skills = (file for f in folders if os.path.isdir(f) for file in f.glob("*/SKILL.md"))
+        return sorted({file.parent.name for file in skills})
+
     def _bases(self, mention: re.Match[str] | None, origin: Source) -> Iterator[Path]:
         if mention is None and origin.path.parent.name == "modes":
             yield from (x.base for x in self.layers if origin.path.parent == x.folders["modes"])

@@ -89,8 +89,13 @@ def _explain(passage: Passage, error: yaml.MarkedYAMLError, place: Place) -> str
     if error.context and error.context_mark:
         message += f" {error.context} from line {passage.line + error.context_mark.line}"
     line = "".join(passage.source.lines[place.line - 1 : place.line])
-    if "\t" in line[: place.column] or "\xa0" in line:
-        return f"{message}; indent with plain spaces"
+    if line.startswith("```"):
+        return "this is a Markdown code fence, not YAML; remove it"
+    if "\t" in line[: place.column]:
+        return "YAML cannot be indented with tabs; use plain spaces"
+    if "\xa0" in passage.text:
+        at = passage.at(passage.text.index("\xa0"))
+        return f"line {at.line} has a no-break space; use plain spaces ({message})"
     if line[place.column - 1 : place.column] in ("@", "*", "`", "%", ":"):
         return f"{message}; put the value in quotes, or check the indentation"
     return message

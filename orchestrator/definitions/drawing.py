@@ -11,6 +11,7 @@ import networkx as nx
 from orchestrator.policy.snapshot import GateSpec, ModeSpec, WorkflowSpec
 
 _HEIGHT, _ROW, _GAP, _MARGIN = 46, 96, 28, 16
+_LANE, _LANES = 12, 5
 _STYLE = """\
 .modegate-graph { font: 14px system-ui, sans-serif; }
 .modegate-graph :where(rect) { fill: #f6f8fa; stroke: #57606a; }
@@ -82,18 +83,8 @@ def dot(graph: Graph) -> str:
 
 def svg(graph: Graph, states: Mapping[str, str] | None = None) -> str:
     """A picture that stands alone or goes inside a page. `states` gives nodes a CSS class."""
-    rows = _rows(graph)
-    box = max([96, *(max(9 * len(n), 6 * len(c)) + 24 for n, c in graph.nodes.items())])
-    row_of = {name: number for number, row in enumerate(rows) for name in row}
-    spans = [row_of[target] - row_of[origin] for origin, target in graph.edges]
-    bow = _bow(max(map(abs, spans))) if any(span != 1 for span in spans) else 0
-    width = max(map(len, rows), default=1) * (box + _GAP) - _GAP + 2 * (_MARGIN + bow)
-    height = max(len(rows) - 1, 0) * _ROW + _HEIGHT + 2 * _MARGIN
-    centres = {
-        name: (width // 2 + (2 * column - len(row) + 1) * (box + _GAP) // 2, _MARGIN + n * _ROW)
-        for n, row in enumerate(rows)
-        for column, name in enumerate(row)
-    }
+    layout = _Layout(graph)
+    width, height = layout.width, layout.height
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" class="modegate-graph" role="img" '
         f'width="{width}" height="{height}" viewBox="0 0 {width} {height}">',
@@ -103,10 +94,10 @@ def svg(graph: Graph, states: Mapping[str, str] | None = None) -> str:
     ]
     for edge in graph.edges:
         classes = "edge side" if edge in graph.labels else "edge"
-        curve = _curve(centres[edge[0]], centres[edge[1]], box)
+        curve = layout.curve(*edge)
         parts.append(f'<path class="{classes}" d="{curve}" marker-end="url(#modegate-arrow)"/>')
     for name, caption in graph.nodes.items():
-        parts.append(_node(name, caption, (states or {}).get(name, ""), centres[name], box))
+        parts.append(layout.node(name, caption, (states or {}).get(name, "")))
     return "\n".join([*parts, "</svg>"])
 
 
@@ -131,28 +122,50 @@ def _rows(graph: Graph) -> list[list[str]]:
     return rows
 
 
-def _bow(rows: int) -> int:
-    return 20 + 18 * min(rows, 6)
+class _Layout:
+    """Boxes in centred rows. Edges keep to the gaps between rows and the lanes beside them."""
+
+    def __init__(self, graph: Graph) -> None:
+        rows = _rows(graph)
+        self.box = max([96, *(max(9 * len(n), 6 * len(c)) + 24 for n, c in graph.nodes.items())])
+        pitch = self.box + _GAP
+        self.widths = [len(row) * pitch - _GAP for row in rows]
+        self.width = max(self.widths, default=0) + 2 * (_MARGIN + _LANE * _LANES)
+        self.height = max(len(rows) - 1, 0) * _ROW + _HEIGHT + 2 * _MARGIN
+        self.row = {name: number for number, row in enumerate(rows) for name in row}
+        self.x = {
+            name: (self.width + (2 * column - len(row) + 1) * pitch) // 2
+            for row in rows
+            for column, name in enumerate(row)
+        }
+
+    def node(self, name: str, caption: str, state: str) -> str:
+        x, y = self.x[name], self._top(name)
+        return (
+            f'<g class="{escape(f"node {state}".strip())}">'
+            f'<rect x="{x - self.box // 2}" y="{y}" width="{self.box}" height="{_HEIGHT}" rx="7"/>'
+            f'<text x="{x}" y="{y + (20 if caption else 28)}">{escape(name)}</text>'
+            f'<text class="caption" x="{x}" y="{y + 36}">{escape(caption)}</text></g>'
+        )
+
+    def curve(self, origin: str, target: str) -> str:
+        """Long edges pass on the left going down, and on the right going back up."""
+        if origin == target:
+            return f"M{self.x[origin] + self.box // 2} {self._top(origin) + 12}c20 0 20 22 0 22"
+        first, last = sorted((self.row[origin], self.row[target]))
+        down = self.row[origin] == first
+        side, gap = (-1, _ROW - _HEIGHT) if down else (1, _HEIGHT - _ROW)
+        lanes = min(last - first - down, _LANES)
+        x1, x2 = (self.x[name] + side * lanes * self.box // 12 for name in (origin, target))
+        y1, y2 = self._top(origin) + _HEIGHT * down, self._top(target) + _HEIGHT * (not down)
+        if last - first == 1:
+            return f"M{x1} {y1}{_bend(x1, x2, y1, gap)}"
+        lane = self.width // 2 + side * (max(self.widths[first + 1 : last]) // 2 + _LANE * lanes)
+        return f"M{x1} {y1}{_bend(x1, lane, y1, gap)}V{y2 - gap}{_bend(lane, x2, y2 - gap, gap)}"
+
+    def _top(self, name: str) -> int:
+        return _MARGIN + self.row[name] * _ROW
 
 
-def _curve(origin: tuple[int, int], target: tuple[int, int], box: int) -> str:
-    (x1, y1), (x2, y2) = origin, target
-    if y2 - y1 == _ROW:
-        middle = (y1 + _HEIGHT + y2) // 2
-        return f"M{x1} {y1 + _HEIGHT}C{x1} {middle} {x2} {middle} {x2} {y2}"
-    # An edge that passes rows swings out: to the left on its way down, to the right back up.
-    side = -1 if y2 > y1 else 1
-    x1, x2 = x1 + side * box // 2, x2 + side * box // 2
-    y1, y2 = y1 + _HEIGHT // 2 + side * -8, y2 + _HEIGHT // 2 + side * 8
-    out = side * (max(side * x1, side * x2) + _bow(abs(target[1] - origin[1]) // _ROW))
-    return f"M{x1} {y1}C{out} {y1} {out} {y2} {x2} {y2}"
-
-
-def _node(name: str, caption: str, state: str, top: tuple[int, int], box: int) -> str:
-    x, y = top
-    return (
-        f'<g class="{escape(f"node {state}".strip())}">'
-        f'<rect x="{x - box // 2}" y="{y}" width="{box}" height="{_HEIGHT}" rx="7"/>'
-        f'<text x="{x}" y="{y + (20 if caption else 28)}">{escape(name)}</text>'
-        f'<text class="caption" x="{x}" y="{y + 36}">{escape(caption)}</text></g>'
-    )
+def _bend(x1: int, x2: int, y: int, gap: int) -> str:
+    return f"C{x1} {y + gap // 2} {x2} {y + gap // 2} {x2} {y + gap}"

@@ -98,12 +98,8 @@ class Library:
 
     def _skills(self, reference: str, place: Place, problems: list[Problem]) -> list[Mount | None]:
         """One skill, or each one in a folder of skills."""
-        namespace, _, relative = reference.removeprefix("@").partition(":")
-        bases = [x.base for x in self.texts.discovery.layers if x.namespace == namespace]
-        names = []
-        if relative and ".." not in relative and not relative.startswith("/"):
-            names = [f.parent.name for base in bases for f in (base / relative).glob("*/SKILL.md")]
-        references = [f"{reference.rstrip('/')}/{name}" for name in sorted(names)] or [reference]
+        names = self.texts.discovery.skills_in(reference)
+        references = [f"{reference.rstrip('/')}/{name}" for name in names] or [reference]
         return [self.mount("skill", each, place, problems) for each in references]
 
     def _agent(self, key: str, agent: Agent, place: Place, problems: list[Problem]) -> Mount:

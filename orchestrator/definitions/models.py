@@ -35,6 +35,12 @@ def _capability(value: str) -> str:
     return value
 
 
+def _printable(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("this holds a NUL character; remove it")
+    return value
+
+
 def _digits(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
@@ -65,7 +71,10 @@ def _agent(value: Any) -> Any:
     return {"source": value} if isinstance(value, str) else _mapped(value)
 
 
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Text = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_printable)
+]
+Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Name = Annotated[str, BeforeValidator(_digits), AfterValidator(_name)]
 Capability = Annotated[str, AfterValidator(_capability), Field(examples=list(BROADER))]
 # One value stands for a list of one, and a key with nothing after it for an empty one.
@@ -109,8 +118,8 @@ class Agent(Strict):
     model_config = ConfigDict(extra="ignore")  # Amplifier's agents also choose models and tools
 
     source: Text | None = None
-    description: str = ""
-    instruction: str = ""
+    description: Prose = ""
+    instruction: Prose = ""
 
 
 _AgentEntry = Annotated[Agent, BeforeValidator(_agent, Agent | str | None)]
@@ -173,7 +182,7 @@ class Workflow(Strict):
     """workflows/NAME.yaml."""
 
     name: Name | None = Field(None, description="Should be the file's name, which identifies it")
-    description: str = ""
+    description: Prose = ""
     max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
     require: Names = Field([], description="Gates that no run may finish without")
     steps: dict[Name, Annotated[Step, BeforeValidator(_mapped, Step | None)]] = Field(min_length=1)

@@ -17,10 +17,11 @@ _IN_NAME = ("[^/]", r"[^\/]", r"[^/\\]", r"[^\\/]")
 def to_globs(expression: str) -> tuple[list[str], bool]:
     """The globs, and whether they cover all that it does. What globs cannot say is left out."""
     try:
+        re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", expression))  # a broken one matches nothing
         branches = _choices(_TOKEN.findall(expression)[::-1])
         known = [branch for branch in branches if _UNKNOWN not in branch]
         globs = [glob for branch in known for glob in _globs(branch)]
-    except (OverflowError, RecursionError):
+    except (re.error, OverflowError, RecursionError):
         return [], False
     return list(dict.fromkeys(globs)), len(known) == len(branches)
 

@@ -38,10 +38,14 @@ class Texts:
         seen = {source.path, *given}
         lines = []
         numbers: dict[str, int] = {}
+        mentions = set()
         for line in self.adapted(source, mode, problems).split("\n"):
             if not MENTION.fullmatch(line.strip()) or not _is_path(line):
                 lines.append(line)
                 continue
+            if line in mentions:
+                continue
+            mentions.add(line)
             numbers = numbers or {text: n for n, text in enumerate(source.lines, 1)}
             place = Place(source, numbers.get(line, 1), line.index("@") + 1)
             path = self.find(line.strip(), place, problems)

@@ -72,11 +72,15 @@ def describe(model: type[BaseModel], error: ErrorDetails) -> tuple[str, str]:
         message = f"{subject} takes {_EXPECTED[kind]}, not {shown(value)}"
         if kind == "string_type" and isinstance(value, int | float | dict):
             message += "; put it in quotes if it is meant as text"
+        elif isinstance(value, str) and (value.isdigit() or value.lower() in ("true", "false")):
+            message += "; write it without quotes"
     else:
         message = f"{subject} {error['msg'].removeprefix('Input ')}, not {shown(value)}"
         choices = error["msg"].split("'")[1::2] if kind == "literal_error" else []
         if match := nearest(str(value), choices):
             message += f"; did you mean '{match}'?"
+        elif isinstance(value, str) and value.isdigit():
+            message += "; write it without quotes"
     return "invalid-value", message
 
 

@@ -12,7 +12,7 @@ import yaml
 from orchestrator.definitions.drawing import Graph, svg
 from orchestrator.definitions.rules import RULES
 from tests.support.definitions import mode
-from tests.support.project import cli
+from tests.support.project import APPROVE, cli, ok
 
 ROOT = Path(__file__).parents[2]
 # A block is a console session, or the file whose name ends the paragraph before it.
@@ -35,6 +35,20 @@ def test_the_examples_in_the_docs_do_what_they_show(project, page):
             pattern = ".*".join(re.escape(part.strip()) for part in shown.split("..."))
             assert re.fullmatch(pattern, (ran.out + ran.err).strip(), re.DOTALL), (command, ran)
     assert cli("check", "--strict").code == 0, cli("check").out
+
+
+def test_the_docs_branching_workflow_runs_to_its_end(project):
+    name, _, text = BLOCK.findall((ROOT / "docs/workflows.md").read_text())[0]
+    project.write({name: text})
+    project.reach("review", "release")
+    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    assert project.agent.mode("set", name="sign-off").error["code"] == "step_not_ready"
+    ok(project.agent.mode("set", name="audit"))
+    ok(project.agent.mode("set", name="sign-off"))
+    assert project.agent.mode("clear").error["code"] == "approval_required"
+    project.approve()
+    ok(project.agent.mode("clear"))
+    assert cli("verify").code == 0
 
 
 def test_the_docs_list_every_rule_with_its_severity():

@@ -111,6 +111,8 @@ def test_dashes_inside_a_block_scalar_do_not_close_the_frontmatter(folder):
         ({"tools": {"safe": None}}, "rules", [], "takes a list"),
         ({"tool_policies": {"safe": ["bash"]}}, "rules", [], "did you mean 'tools'"),
         ({"contributes": {"tools": [{"module": "x"}]}}, "mounts", [], "reserved"),
+        ({"contributes": {"agents": {"include": ["x"]}}}, "mounts", [], "no agents"),
+        ({"contributes": {"skills": ["@user:" + "x" * 300]}}, "mounts", [], "names no file"),
         ({"contributes": ["x"]}, "mounts", [], "keys with values"),
     ],
 )

@@ -66,6 +66,11 @@ def test_what_globs_cannot_say_is_left_out_and_never_widened(expression):
     assert matched(globs) <= searched(expression)
 
 
+@pytest.mark.parametrize("expression", ["(", "a)b", "*.md", "[a"])
+def test_a_broken_expression_allows_nothing(expression):
+    assert to_globs(expression) == ([], False)
+
+
 WRITER = {
     "slug": "docs-writer",
     "name": "Docs 📝",

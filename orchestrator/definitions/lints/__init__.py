@@ -1,1 +1,1 @@
-"""What is legal but probably not meant. Nothing here stops a run."""
+"""What `check` looks for beyond the errors that stop a run."""
