@@ -122,7 +122,9 @@ def _model_turn(event: Event) -> str:
 
 def write(event: Event, reply: Reply) -> Payload | None:
     answer: Payload = {"systemMessage": reply.notice} if reply.notice else {}
-    specific: Payload = {"additionalContext": reply.context} if reply.context else {}
+    # At a start this joins the prompt, where an `@path` would be read with no hook asked.
+    context = reply.context.replace("@", "\\@") if event.kind == START else reply.context
+    specific: Payload = {"additionalContext": context} if context else {}
     if reply.block:
         answer.update(decision="block" if event.kind == STOP else "deny", reason=reply.block)
     if reply.changes:

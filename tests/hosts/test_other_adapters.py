@@ -206,3 +206,8 @@ def test_g7_an_error_denies_an_opencode_subagent_of_a_session_with_its_own_mode(
     parent.type("/mode plan")
     assert parent.subagent("child").denies("task", {"prompt": "Go", "task_id": "stranger"})
     assert Opencode("free").call("task", {"prompt": "Go", "task_id": "stranger"}) == {}
+
+
+def test_g1_no_file_is_mentioned_in_what_gemini_adds_to_the_prompt(project):
+    project.start("feature", "Use the key in @.env")
+    assert "in \\@.env" in Gemini().start()["hookSpecificOutput"]["additionalContext"]
