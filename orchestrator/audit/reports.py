@@ -66,7 +66,7 @@ def _for_html(value: object) -> object:
 
 def _for_markdown(value: object) -> str:
     """Entities, not backslashes: they hold in a table's cell and inside <details> too."""
-    line = text.plain(" ".join(str(value).split()))
+    line = text.plain(re.sub(r"\s+", " ", str(value)))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from orchestrator.journal import signing
 from orchestrator.journal.chain import GENESIS, Event, canonical
@@ -111,17 +111,24 @@ def rechained(lines, signer=None):
     return result
 
 
-def tamper(statement, *values):
-    """Changes the journal as someone with the file could."""
+@contextmanager
+def _unlocked_journal():
     with closing(sqlite3.connect(journal_path(state_home()))) as db, db:
         db.execute("DROP TRIGGER IF EXISTS no_edits")
         db.execute("DROP TRIGGER IF EXISTS no_removals")
-        db.execute(statement, values)
+        yield db
+
+
+def tamper(statement):
+    """Changes the journal as someone with the file could."""
+    with _unlocked_journal() as db:
+        db.execute(statement)
 
 
 def rewrite(run, lines):
-    tamper("DELETE FROM events WHERE run = ?", run)
-    for line in lines:
-        row = {**line, "data": canonical(line["data"])}
-        tamper("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", run, *row.values())
-    tamper("UPDATE runs SET seq = ?, head = ? WHERE id = ?", len(lines), lines[-1]["hash"], run)
+    rows = ([run, *{**line, "data": canonical(line["data"])}.values()] for line in lines)
+    with _unlocked_journal() as db:
+        db.execute("DELETE FROM events WHERE run = ?", [run])
+        db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        head = (len(lines), lines[-1]["hash"], run)
+        db.execute("UPDATE runs SET seq = ?, head = ? WHERE id = ?", head)

@@ -16,7 +16,6 @@ from tests.support.postgres import sql
 from tests.support.project import cli
 
 service = pytest.mark.service
-SYNC = "import sys; from orchestrator.cli.main import main; sys.exit(main())"
 
 
 def sync(url, *more):
@@ -152,7 +151,7 @@ def test_eight_machines_arrive_whole_and_once_through_a_crash(
         # Holding the id of its third run stops each machine there, inside a transaction.
         row = "INSERT INTO modegate.origins VALUES (%s, '', '', '', '', '')"
         holder.execute(row, [list(journal)[2]])
-    command = [sys.executable, "-c", SYNC, "sync", "--to", team]
+    command = [sys.executable, "-m", "orchestrator", "sync", "--to", team]
     senders = [
         subprocess.Popen(command, env={**os.environ, "MODEGATE_HOME": home}, stderr=subprocess.PIPE)
         for home in homes
@@ -165,8 +164,8 @@ def test_eight_machines_arrive_whole_and_once_through_a_crash(
     holder.close()
     postgres.start()
     for sender in senders:
-        assert b"connection was lost" in sender.communicate()[1]
-        assert sender.returncode == 0
+        said = sender.communicate()[1].decode()
+        assert (sender.returncode, "connection was lost" in said) == (0, True), said
     assert sorted(run["id"] for run in cli("runs", "--store", team, "--json").json) == sorted(
         records
     )

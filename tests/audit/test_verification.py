@@ -259,8 +259,8 @@ def test_data_of_any_shape_is_judged_and_shown_without_a_crash(lines, tmp_path):
         changed = copy.deepcopy(lines)
         changed[spot[0]]["data"][spot[1]] = value
         runs.rewrite(run, rechained(changed))
-        same = changed == lines
-        assert (cli("verify", run).code, cli("verify", run).err) == (0 if same else 1, "")
+        result = cli("verify", run)
+        assert (result.code, result.err) == (0 if changed == lines else 1, "")
         for command in (["show"], ["report", "--format", "html"], ["export", "--format", "csv"]):
             assert cli(*command, run).err == ""
 

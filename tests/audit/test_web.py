@@ -16,8 +16,6 @@ from tests.audit import runs
 from tests.support.browser import serving
 from tests.support.project import PLAN, cli, ok
 
-MAIN = "import sys; from orchestrator.cli.main import main; sys.exit(main())"
-
 
 class Client:
     def __init__(self, link):
@@ -135,7 +133,7 @@ def test_a_team_s_store_is_read_and_never_answered(quick, team):
 
 def test_g5_the_command_serves_on_loopback_and_leaves_its_token_nowhere(quick):
     runs.waiting(quick)
-    command = [sys.executable, "-c", MAIN, "serve"]
+    command = [sys.executable, "-m", "orchestrator", "serve"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as app:

@@ -33,7 +33,8 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-c listen_addresses='' -k {self.folder}"
+        # Recovery would flush every database first. Only the server crashes here, never the disk.
+        options = f"-c fsync=off -c listen_addresses='' -k {self.folder}"
         self._run("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", options)
 
     def crash(self):
