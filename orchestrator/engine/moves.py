@@ -4,7 +4,7 @@
 |---|---|---|
 | ahead | a step -> one that is ready; a bare mode -> the next | the source's |
 | rework | a step -> an earlier one, which reopens with all that follows it | none |
-| detour, return | a place -> `PLACE/MODE`, and back | on return, the detour's if the tree changed |
+| detour, return | a place -> `PLACE/MODE`, and back | on return, the detour's after any change |
 | finish | the last open step -> closed | the source's, then all steps' again |
 | leave | a bare mode -> closed | the source's |
 | reopen | the engine sends a finishing run back to a stale review | none |
@@ -124,6 +124,15 @@ def complete(run: Run, step: str) -> Move:
     if step not in run.open:
         raise MoveDenied("step_not_ready", f"Step {step} is not open.")
     return Move("finish" if finishes(run, step) else "complete", step, None)
+
+
+def runs_gates(run: Run, move: Move, tree: str) -> bool:
+    """Whether the source's gates stand before this move, with the files as in `tree`."""
+    source = move.source or ""
+    # A detour's new plan is a change too, as returning makes it the run's.
+    if move.kind == "return" and "plan" not in run.submissions.get(source, {}):
+        return not tree or tree != run.visits[source].tree
+    return move.kind in GATED and source not in run.done
 
 
 def require_edge(run: Run, target_mode: str) -> None:

@@ -20,7 +20,7 @@ def on_stop(
     if not (seat and seat.mode) or caller.agent or seat.bound:
         return None
     run = engine.ledger.load(seat.row.id)
-    if run.awaited() or not run.gates(run.place):
+    if run.awaited() or not (run.gates(run.place) or run.gates(run.step)):
         return None
     place, examination = run.place, Examination(engine, run)
     earlier = run.stops.get(caller.actor, [])
@@ -67,7 +67,9 @@ def _false_citations(run: Run, examination: Examination, message: str | None) ->
 
 
 def _unverified_changes(run: Run, tree: str) -> str | None:
-    mode, place = run.mode(), run.place
+    # A detour that has changed nothing still stands on the changes of the step that it left.
+    place = run.step if tree == run.visits[run.place].tree else run.place
+    mode = run.mode(place)
     if not (mode and can_write(mode)) or tree == run.visits[place].tree:
         return None
 
@@ -79,8 +81,9 @@ def _unverified_changes(run: Run, tree: str) -> str | None:
     names = [gate["name"] for gate in run.gates(place) if not verified(gate["name"])]
     if not names:
         return None
+    back = "" if place == run.place else f'Go back with operation "set", name "{place}". '
     return (
-        f"Your changes have not passed these gates: {', '.join(names)}. Call the mode tool with "
-        'operation "verify" and fix what it reports. If you are stopping for another reason, '
+        f"Your changes have not passed these gates: {', '.join(names)}. {back}Call the mode tool "
+        'with operation "verify" and fix what it reports. If you are stopping for another reason, '
         "tell the person that the changes are unverified."
     )

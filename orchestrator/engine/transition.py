@@ -201,8 +201,7 @@ class _Attempt:
     def _run_gates(self) -> list[Check]:
         run, move, examination = self.run, self.move, self.examination
         source = move.source or ""
-        idle_detour = move.kind == "return" and examination.tree == run.visits[source].tree != ""
-        if move.kind in GATED and not idle_detour and source not in run.done:
+        if moves.runs_gates(run, move, examination.tree):
             examination.check(source, run.gates(source))
         if move.kind == "finish" and not any(check.failed for check in examination.checks):
             # G4: all evidence must hold for the final tree. Fresh passes are reused.

@@ -3,17 +3,10 @@
 import pytest
 
 from orchestrator import BadInput, Orchestrator
-from orchestrator.engine.core import Engine
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.stops import on_stop
 from tests.support.project import CHANGE, code_of, ok
+from tests.support.stops import stop
 
 WRITE = ("write_file", {"file_path": "a.py"})
-
-
-def stop(project, message="Done."):
-    with Engine(project.root) as engine:
-        return on_stop(engine, Caller("agent", str(project.root)), message)
 
 
 def test_a_mode_set_in_a_session_governs_that_session_alone(project):
