@@ -21,6 +21,8 @@ def needed(run: Run, move: Move) -> Consent | None:
     if move.kind in ("return", "finish", "reopen", "enter", "complete"):
         return None
     mode = run.mode(move.source)
+    if mode is None and move.mode is None:
+        return None  # it only withdraws a request to enter a mode
     if move.kind == "rework" and run.workflow and run.reworks >= run.workflow["max_rework"]:
         why = f"This run has used all {run.workflow['max_rework']} of its reworks (max_rework)."
         return Consent("rework_limit", f"Go back to {move.target} once more", why)

@@ -129,7 +129,7 @@ class _Call:
 
     def set(self) -> Json:
         self._require_mover("transition_denied")
-        run = self.run or self._open_bare()
+        run = self.run or self._open_bare(self.name)
         if self.run or run.place == NO_MODE:
             outcome = self._move(run, lambda: moves.to(run, self.name))
             if not outcome.ok:
@@ -166,6 +166,8 @@ class _Call:
             def opening() -> Opening:
                 return Opening(engine, snapshot, caller.actor, caller.host, task=task, id=run_id)
 
+            if run is None and _guards_entry(snapshot, first := _first_mode(snapshot)):
+                run = self._open_bare(first)
             if run is None:
                 opening().open()
             elif not (outcome := self._move(run, lambda: _handover(run, snapshot), opening)).ok:
@@ -237,12 +239,11 @@ class _Call:
             record_denial(self.engine, self.run, self.name or None, denied, actor, host)
         raise denied
 
-    def _open_bare(self) -> Run:
+    def _open_bare(self, name: str) -> Run:
         """A mode with a gate_policy is entered by a transition, from a run with no mode yet."""
         caller = self.caller
-        snapshot = self._pinned(lambda: self.engine.catalog().for_mode(self.name))
-        policies = (snapshot["modes"][self.name]["gate_policy"], snapshot["config"]["gate_policy"])
-        mode = NO_MODE if {"warn", "confirm"} & set(policies) else self.name
+        snapshot = self._pinned(lambda: self.engine.catalog().for_mode(name))
+        mode = NO_MODE if _guards_entry(snapshot, name) else name
         opening = Opening(self.engine, snapshot, caller.actor, caller.host, mode=mode, owner=caller)
         return opening.open()
 
@@ -298,11 +299,20 @@ class _Call:
         return f"It is recorded. {moves.options(run)}"
 
 
-def _handover(run: Run, snapshot: Snapshot) -> Move:
-    """Starting a workflow leaves a bare mode as `set` would, for the workflow's first mode."""
+def _guards_entry(snapshot: Snapshot, mode: str) -> bool:
+    policies = (snapshot["modes"][mode]["gate_policy"], snapshot["config"]["gate_policy"])
+    return "warn" in policies or "confirm" in policies
+
+
+def _first_mode(snapshot: Snapshot) -> str:
     workflow = snapshot["workflow"]
     assert workflow is not None
-    first = workflow["steps"][workflow["order"][0]]["mode"]
+    return workflow["steps"][workflow["order"][0]]["mode"]
+
+
+def _handover(run: Run, snapshot: Snapshot) -> Move:
+    """Starting a workflow leaves a bare mode as `set` would, for the workflow's first mode."""
+    first = _first_mode(snapshot)
     if run.in_detour:
         raise MoveDenied("transition_denied", f"This is a detour. {moves.options(run)}")
     if first != run.mode_name():

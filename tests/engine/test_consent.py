@@ -1,0 +1,62 @@
+"""Moves that need a person's word, or a warning, whichever way the agent asks for them."""
+
+import pytest
+
+from tests.support.project import code_of, ok
+
+WORKFLOWS = {"guarded": {"steps": {"deploy": {}}}}
+
+
+@pytest.mark.parametrize("where", ["mode", "config"])
+def test_g2_starting_a_workflow_is_no_way_past_its_first_modes_gate_policy(project, where):
+    policy = {"gate_policy": "confirm"}
+    project.define(
+        modes={"deploy": policy if where == "mode" else {}},
+        workflows=WORKFLOWS,
+        config=policy if where == "config" else {},
+    )
+    assert code_of(project.agent.mode("start", name="guarded")) == "approval_required"
+    assert project.status()["workflow"] is None
+    project.approve()
+    assert ok(project.agent.mode("start", name="guarded", task="Ship")).output["step"] == "deploy"
+    assert project.status()["task"] == "Ship"
+    ok(project.agent.mode("clear"))
+    assert project.agent.decide("bash", {"command": "git push"}).rule == "no-run"
+
+
+def test_starting_a_workflow_is_warned_of_once(project):
+    project.define(modes={"deploy": {"gate_policy": "warn"}}, workflows=WORKFLOWS)
+    assert [project.agent.mode("start", name="guarded").success for _ in "12"] == [False, True]
+
+
+def test_an_agent_withdraws_its_request_to_enter_a_mode(project):
+    project.define(config={"gate_policy": "confirm"})
+    assert code_of(project.agent.mode("set", name="plan")) == "approval_required"
+    ok(project.agent.mode("clear"))
+    assert project.status()["requests"] == []
+
+
+def test_g5_an_approval_of_one_move_is_not_one_of_another(project):
+    project.define(modes={"held": {}, "one": {}, "other": {}})
+    project.set_mode("held")
+    assert code_of(project.agent.mode("set", name="one")) == "approval_required"
+    project.approve()
+    assert code_of(project.agent.mode("set", name="other")) == "approval_required"
+    assert code_of(project.agent.mode("clear")) == "approval_required"
+    ok(project.agent.mode("set", name="one"))
+
+
+def test_g5_a_rejected_move_stays_refused_until_the_person_relents(project):
+    project.set_mode("explore")
+    project.agent.mode("clear")
+    project.reject(reason="Keep looking")
+    assert "Keep looking" in project.agent.mode("clear").error["message"]
+    assert project.status()["state"] == "active"
+    project.approve()
+    ok(project.agent.mode("clear"))
+
+
+def test_of_two_gate_policies_the_stricter_counts(project):
+    project.define(modes={"loose": {"gate_policy": "auto"}, "asked": {"gate_policy": "confirm"}})
+    project.set_mode("loose")
+    assert code_of(project.agent.mode("set", name="asked")) == "approval_required"
