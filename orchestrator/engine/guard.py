@@ -15,7 +15,7 @@ from orchestrator.journal import events
 from orchestrator.journal.masking import mask_command
 from orchestrator.journal.store import Store
 from orchestrator.policy.decide import Decision, judge
-from orchestrator.policy.effects import ON_PATHS, READ, SECRET, lineage
+from orchestrator.policy.effects import ON_PATHS, READ, SECRET, WRITE, lineage
 from orchestrator.policy.paths import Places
 from orchestrator.policy.rules import can_write
 from orchestrator.policy.tools import INFRASTRUCTURE, Call, effects_of, is_known
@@ -180,7 +180,7 @@ class Guard:
         else:
             kinds = (lineage(effect.capability)[-1] for effect in decision.effects)
             acts = not is_known(call, places.config) or any(k not in _TRACELESS for k in kinds)
-        if acts and can_write(mode):
+        if acts and (can_write(mode) or _writes_worktree(decision, places)):
             for actor in caller.lineage:
                 if not self._has(seat, events.AUTHOR_NOTED, actor):
                     self.store.append(seat.row.id, events.AUTHOR_NOTED, actor, {"step": seat.step})
@@ -200,6 +200,12 @@ def acting_mode(active: ModeSpec, caller: Caller) -> str:
     """A subagent takes the mode that `delegates` grants its type, and otherwise inherits."""
     granted = active["delegates"].get(caller.agent_type or "") if caller.agent else None
     return granted or active["name"]
+
+
+def _writes_worktree(decision: Decision, places: Places) -> bool:
+    """A mode that looks read-only may still allow, by its name, a tool that writes."""
+    targets = (effect.target for effect in decision.effects if effect.capability == WRITE)
+    return any(target is None or places.relative(target) for target in targets)
 
 
 def _check_delegation(rules: Snapshot, acting: str, active: str, call: Call) -> Decision | None:
