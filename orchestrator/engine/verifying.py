@@ -89,6 +89,8 @@ def _examine(
     before, examination = basis(run, place), Examination(engine, run)
     checks = examination.check(place, gates)
     if edits := examination.edits():
+        with engine.ledger.writing(run.id) as entry:
+            examination.record_preparations(entry)
         return Outcome("verification_failed", edited_text(edits))
     failed = any(check.failed for check in checks)
     titles = [c.result.request.title for c in checks if c.result.request and not c.passed]

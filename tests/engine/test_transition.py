@@ -8,6 +8,7 @@ import pytest
 
 from orchestrator import Refused
 from orchestrator.gates.kinds.command import CommandGate
+from orchestrator.journal.events import LEFTOVERS_NOTED
 from tests.support.project import code_of, ok
 
 
@@ -121,3 +122,10 @@ def test_of_two_people_racing_for_an_approval_one_wins(project):
 
     with ThreadPoolExecutor() as pool:
         assert sorted(pool.map(answer, [project.approve, project.reject])) == [False, True]
+
+
+@pytest.mark.parametrize("operation", ["verify", "set"])
+def test_what_a_gate_leaves_behind_is_noted_even_if_its_result_is_void(project, operation):
+    start(project, "touch report.txt; echo '# more' >> calc.py")
+    assert code_of(project.agent.mode(operation, name="b")) == "verification_failed"
+    assert [event.data["paths"] for event in project.events(LEFTOVERS_NOTED)] == [["report.txt"]]
