@@ -78,10 +78,7 @@ def to(run: Run, name: str) -> Move:
     if step is None:
         if is_detour:
             return detour
-        raise MoveDenied(
-            "transition_denied",
-            f"{name} is no step of workflow {run.workflow['name']}, nor a detour. {options(run)}",
-        )
+        raise no_step(run, name)
     if step in run.done:
         return back(run, step, run.place)
     if needs := unfinished_needs(run, step, besides=run.place):
@@ -143,6 +140,11 @@ def require_edge(run: Run, target_mode: str) -> None:
             f"{run.mode_name()} mode has no transition to {target_mode}. {options(run)}",
             allowed_transitions=mode and mode["allowed_transitions"],
         )
+
+
+def no_step(run: Run, name: str) -> MoveDenied:
+    message = f"{name} is no step of this workflow, nor a detour. {options(run)}"
+    return MoveDenied("transition_denied", message)
 
 
 def not_found(run: Run, name: str) -> MoveDenied:

@@ -131,7 +131,7 @@ class _Call:
         self._require_mover("transition_denied")
         run = self.run or self._open_bare(self.name)
         if self.run or run.place == NO_MODE:
-            outcome = self._move(run, lambda: moves.to(run, self.name))
+            outcome = self._move(run, lambda: self._move_named(run))
             if not outcome.ok:
                 return _refusal(outcome, self.name)
             return self._activated(run.id, _gates(outcome))
@@ -246,6 +246,17 @@ class _Call:
         mode = NO_MODE if _guards_entry(snapshot, name) else name
         opening = Opening(self.engine, snapshot, caller.actor, caller.host, mode=mode, owner=caller)
         return opening.open()
+
+    def _move_named(self, run: Run) -> Move:
+        try:
+            return moves.to(run, self.name)
+        except MoveDenied as denied:
+            # A workflow pins only the modes that it can reach. Another is out of bounds, not lost.
+            unpinned = denied.code == "mode_not_found" and run.workflow
+            if unpinned and self.name in self.engine.catalog().mode_files:
+                moves.require_edge(run, self.name)
+                raise moves.no_step(run, self.name) from None
+            raise
 
     def _move(
         self, run: Run, choose: Callable[[], Move], successor: Callable[[], Opening] | None = None

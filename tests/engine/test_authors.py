@@ -2,6 +2,11 @@
 
 import pytest
 
+from orchestrator.engine.core import Engine
+from orchestrator.engine.seats import Caller
+from orchestrator.engine.tool import call_mode_tool
+from tests.support.project import APPROVE
+
 
 def authors(project):
     return [event.actor for event in project.events("author.noted")]
@@ -42,3 +47,14 @@ def test_g5_which_calls_make_an_author(project, tool, arguments, by_subagent, no
     for _ in range(2):
         caller.decide(tool, arguments)
     assert authors(project) == noted
+
+
+@pytest.mark.parametrize("hooked", [False, True])
+def test_g5_where_hooks_tell_agents_apart_a_call_that_none_saw_is_no_review(project, hooked):
+    project.define(modes={"look": {"verify": ["verdict"]}})
+    project.set_mode("look")
+    verdict = {"operation": "submit", "name": "verdict", "artifact": APPROVE}
+    with Engine(project.root) as engine:
+        engine.guard.seat(Caller("agent", str(project.root), host="codex" if hooked else "mcp"))
+        result = call_mode_tool(engine, Caller("unknown", str(project.root), host="mcp"), verdict)
+    assert result["success"] is not hooked
