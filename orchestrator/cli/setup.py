@@ -11,6 +11,7 @@ from orchestrator.cli.output import Json, print_json, say
 from orchestrator.engine.presence import find_root
 from orchestrator.errors import BadInput
 from orchestrator.hosts.protocol import ADAPTERS
+from orchestrator.journal.home import state_home
 
 if TYPE_CHECKING:
     from orchestrator.hosts.setup.install import Changed
@@ -44,8 +45,10 @@ def init(hosts: Hosts = None, resident: Resident = False, as_json: Json = False)
 
 def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
     """Remove what `init` added to the hosts' settings. Your config and the record stay."""
+    from orchestrator.engine.people import require_person
     from orchestrator.hosts.setup import install
 
+    require_person(state_home())
     site = _site()
     changed = install.uninstall(site, hosts or list(install.INSTALLERS))
     if as_json:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.hosts.common_format import MODE_TOOL, SHARED_EVENTS, read_fields, write_answer
-from orchestrator.hosts.protocol import CALL, HEARD, RAN
+from orchestrator.hosts.protocol import CALL, HEARD, RAN, START
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,6 +54,9 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
     read_fields(event, TOOLS)
     event.project_dir = environ.get("CLAUDE_PROJECT_DIR")
     event.can_ask = event.optional("permission_mode") != "dontAsk"
+    if event.kind == START and not event.agent:
+        event.window = environ.get("CLAUDE_PID")
+        event.cleared = event.optional("source") == "clear"
     if event.native == "PowerShell":
         # The analysis reads bash. With no command to read, this is text that could do anything.
         event.tool, event.input = "bash", {"script": event.input.get("command")}

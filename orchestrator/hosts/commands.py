@@ -13,7 +13,7 @@ from orchestrator.engine.seats import Caller
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.hosts.lifecycle import GATE_SECONDS, engine_for
 from orchestrator.hosts.origin import doubt
-from orchestrator.hosts.protocol import Event, Reply, adapter_for
+from orchestrator.hosts.protocol import ADAPTERS, Event, Reply, adapter_for
 
 COMMANDS = {
     "mode": "Switch Modegate's mode, or turn it off",
@@ -56,9 +56,10 @@ def _parse(event: Event) -> tuple[str, str] | None:
         word, *rest = filter(None, spelled.groups())
         return word, "".join(rest)
     slashed = _SLASHED.fullmatch(text)
-    if slashed and not adapter_for(event.host).has_command(slashed[1], event):
-        return slashed[1], slashed[2] or ""
-    return None
+    if not slashed:
+        return None
+    taken = event.host in ADAPTERS and adapter_for(event.host).has_command(slashed[1], event)
+    return None if taken else (slashed[1], slashed[2] or "")
 
 
 def _shortcuts(engine: Engine) -> dict[str, str]:

@@ -22,6 +22,8 @@ COMMAND_STARTS = ("/", "modegate ")
 def handle(event: Event, home: str, environ: Mapping[str, str]) -> Reply:
     """With no run open, this loads nothing of the engine unless the event could open one."""
     _note_firing(event, home)
+    if event.window:
+        _follow_window(event, home)
     reply = Reply()
     if event.kind == PROMPT and event.text.lstrip().startswith(COMMAND_STARTS):
         from orchestrator.hosts.commands import obey
@@ -74,7 +76,7 @@ def _govern(event: Event, home: str, reply: Reply) -> Reply:
         elif guard.seat(caller):
             from orchestrator.hosts.lifecycle import check_stop
 
-            return check_stop(caller, home, event.text)
+            return check_stop(event, caller, home)
         return reply
     finally:
         guard.close()
@@ -103,6 +105,17 @@ def _leave_traces(event: Event, home: str, reply: Reply) -> None:
     for text in event.scheduled:
         if text.lstrip().startswith(COMMAND_STARTS):
             traces.leave(home, traces.SCHEDULED, text.split())
+
+
+def _follow_window(event: Event, home: str) -> None:
+    """`/clear` gives the same window a new session, which must not silently end its mode."""
+    window = (event.window, event.project_dir)
+    before = traces.find(home, traces.WINDOWS, window) if event.cleared else None
+    if before and presence.may_be_governed(home, before[1], []):
+        from orchestrator.hosts.lifecycle import inherit_mode
+
+        inherit_mode(_caller(event), before[1], home)
+    traces.leave(home, traces.WINDOWS, window, event.session)
 
 
 def _note_firing(event: Event, home: str) -> None:

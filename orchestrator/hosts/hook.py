@@ -37,28 +37,27 @@ def respond(
     host: str, data: bytes, environ: Mapping[str, str], *, alarm: bool = False
 ) -> tuple[int, str]:
     """The exit status, with the answer or else the error. `alarm` needs the main thread."""
-    home, payload, kind = state_home(), {}, CALL
+    home, event = state_home(), Event(host, CALL, {})
     try:
         adapter = adapter_for(host)
     except BadInput as error:
         return REFUSE, str(error)
     try:
-        payload = _parse(data)
-        event = Event(host, kind, payload)
-        event.kind = kind = adapter.EVENTS.get(event.required("hook_event_name"), "")
-        if not kind:
+        event.payload = _parse(data)
+        event.kind = adapter.EVENTS.get(event.required("hook_event_name"), "")
+        if not event.kind:
             return 0, ""
         adapter.read(event, environ)
         if bound := environ.get("MODEGATE_SESSION"):
             event.session, event.can_ask = bound, False  # Nobody is watching a driven agent.
         if alarm:
-            _set_alarm(TIMEOUTS[kind] - MARGIN)
+            _set_alarm(TIMEOUTS[event.kind] - MARGIN)
         answer = adapter.write(event, handle(event, home, environ))
         return 0, json.dumps(answer) if answer else ""
     except Exception as error:
-        if not _may_matter(home, payload, data, environ):
+        if not _may_matter(home, event, data, environ):
             return 0, ""  # G9
-        return REFUSE if kind == CALL else COMPLAIN, _explain(error, kind)  # G7
+        return REFUSE if event.kind == CALL else COMPLAIN, explain_failure(error, event.kind)  # G7
     finally:
         if alarm:
             _set_alarm(0)
@@ -88,10 +87,11 @@ def _parse(data: bytes) -> dict[str, Any]:
     return payload
 
 
-def _may_matter(home: str, payload: dict[str, Any], data: bytes, env: Mapping[str, str]) -> bool:
+def _may_matter(home: str, event: Event, data: bytes, env: Mapping[str, str]) -> bool:
     """Whether a run may govern the sender, going by whatever can still be told of it."""
-    sessions = [env.get("MODEGATE_SESSION"), _salvage("session_id", payload, data)]
-    folders = [_salvage("cwd", payload, data), env.get("CLAUDE_PROJECT_DIR"), os.curdir]
+    named = [_salvage(key, event, data) for key in ("session_id", "sessionID")]
+    sessions = [env.get("MODEGATE_SESSION"), event.session, *named]
+    folders = [event.cwd, _salvage("cwd", event, data), env.get("CLAUDE_PROJECT_DIR"), os.curdir]
     try:
         known = [os.path.abspath(folder) for folder in folders if folder]
         return may_be_governed(home, next(filter(None, sessions), ""), known)
@@ -99,17 +99,17 @@ def _may_matter(home: str, payload: dict[str, Any], data: bytes, env: Mapping[st
         return True
 
 
-def _salvage(key: str, payload: dict[str, Any], data: bytes) -> str | None:
+def _salvage(key: str, event: Event, data: bytes) -> str | None:
     """A field of the payload, even of one that is cut off or too long to parse."""
     import re
 
-    if isinstance(value := payload.get(key), str):
+    if value := event.optional(key):
         return value
     found = re.search(rb'"%b"\s*:\s*"([^"\\]*)"' % key.encode(), data[:65536])
     return os.fsdecode(found[1]) if found else None
 
 
-def _explain(error: Exception, kind: str) -> str:
+def explain_failure(error: Exception, kind: str) -> str:
     cause = str(error) if isinstance(error, ModegateError) else f"Internal error: {error!r}."
     what = "denied this call, because it could not check it" if kind == CALL else "failed"
     return f"Modegate {what}. {cause}" + ("" if "`modegate " in cause else f" {RECOVERY}")

@@ -6,6 +6,7 @@ Those flags skip site-packages, which most calls never need. Python compiles thi
 call, so it stays short.
 """
 
+import gc
 import os
 import sys
 
@@ -24,6 +25,7 @@ class SiteOnDemand:
 
 
 if __name__ == "__main__":
+    gc.disable()  # This process lives too briefly to need it.
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
     sys.meta_path.append(SiteOnDemand)
     try:
@@ -42,4 +44,6 @@ if __name__ == "__main__":
         )
         # 2 refuses. Refusing a prompt or a stop would only trap the person or loop the agent.
         status = 2 if b'"tool_name"' in sys.stdin.buffer.read() else 1
-    sys.exit(status)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # The store is closed, and Python's own clean-up would only take time.

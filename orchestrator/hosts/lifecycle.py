@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 
 from orchestrator.engine.core import Engine
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.seats import Caller, find_seat, join
 from orchestrator.errors import ModegateError
 from orchestrator.guidance.compose import baseline
-from orchestrator.hosts.protocol import MARGIN, STOP, TIMEOUTS, Reply
+from orchestrator.hosts.protocol import MARGIN, STOP, TIMEOUTS, Event, Reply
 
 # Gates are cut short here, so that their result is recorded before the hook's own time is up.
 GATE_SECONDS = TIMEOUTS[STOP] - 3 * MARGIN
@@ -41,16 +41,23 @@ def start_default(caller: Caller, home: str) -> Reply:
     return Reply(notice=f"Modegate started the {run.workflow['name']} workflow, as run {run.id}.")
 
 
+def inherit_mode(caller: Caller, predecessor: str, home: str) -> None:
+    with engine_for(caller, home) as engine, engine.store.transaction():
+        seat = find_seat(engine.store, Caller(predecessor, caller.cwd))
+        if seat and not find_seat(engine.store, caller):
+            join(engine.store, seat.row.id, caller)
+
+
 def baseline_text(caller: Caller, home: str) -> str:
     """What the config has an agent read even when no mode is on."""
     with engine_for(caller, home) as engine:
         return baseline(engine.catalog().for_mode(None))
 
 
-def check_stop(caller: Caller, home: str, message: str) -> Reply:
+def check_stop(event: Event, caller: Caller, home: str) -> Reply:
     from orchestrator.engine.stops import on_stop
 
     with engine_for(caller, home, seconds=GATE_SECONDS) as engine:
-        reason = on_stop(engine, caller, message or None)
+        reason = on_stop(engine, caller, event.text or None, can_hold=event.can_hold)
     # Some hosts send this back as a prompt, so it must never read as a command.
     return Reply(block=f"Modegate: {reason}" if reason else "")

@@ -81,7 +81,10 @@ class Event:
         self.batch: Callable[[], str] | None = None  # changes with each turn of the model
 
         self.fresh = False  # START: a new session, not a resumed one or a subagent
+        self.window: str | None = None  # START: the host process, if it outlives its sessions
+        self.cleared = False  # START: it replaces that window's last session
         self.text = ""  # PROMPT: what was typed. STOP: the agent's last message
+        self.can_hold = True  # STOP: the host can be made to go on
         self.scheduled: list[str] = []  # texts of the agent's that will come back as prompts
 
     def required(self, key: str, kind: type = str, within: Payload | None = None) -> Any:

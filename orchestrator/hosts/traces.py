@@ -19,9 +19,10 @@ TICKETS = "tickets"  # a call of the mode tool: who made it
 SCHEDULED = "scheduled"  # a command's text: an agent arranged for it to come back as a prompt
 SUBAGENTS = "subagents"  # a subagent's id: its type
 PARENTS = "parents"  # a subagent's own session: the top session above it, and its type
+WINDOWS = "windows"  # (a host's process, its folder): its latest session
 
 WEEK = 7 * 24 * 3600  # Claude Code's scheduled prompts last this long.
-LIFETIMES = {TICKETS: 24 * 3600, SCHEDULED: WEEK, SUBAGENTS: WEEK, PARENTS: WEEK}
+LIFETIMES = {TICKETS: 24 * 3600, SCHEDULED: WEEK, SUBAGENTS: WEEK, WINDOWS: WEEK, PARENTS: WEEK}
 
 
 def _path(home: str, kind: str, key: object) -> str:

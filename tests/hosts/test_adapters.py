@@ -129,6 +129,21 @@ def test_sessions_with_different_bare_modes_do_not_affect_each_other(project):
     assert [each.shell("git push") for each in (planner, coder)] == ["deny", None]
 
 
+def test_clear_keeps_the_mode_of_that_window_alone(project):
+    def begin(id, window, source):
+        session = Session("claude-code", project.root, id, {"CLAUDE_PID": window})
+        session.send("SessionStart", source=source)
+        return session
+
+    begin("first", "10", "startup").type("/plan")
+    begin("beside", "20", "startup")
+    assert begin("beside, cleared", "20", "clear").shell("touch x") is None
+    cleared = begin("first, cleared", "10", "clear")
+    assert cleared.shell("touch x") == "deny"
+    cleared.type("/mode off")
+    assert cleared.shell("touch x") is None
+
+
 def test_the_drivers_session_id_replaces_the_hosts(project):
     project.set_mode("plan")
     Session("claude-code", project.root, environ={"MODEGATE_SESSION": "driven"}).shell("ls")

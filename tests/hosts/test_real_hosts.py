@@ -8,6 +8,7 @@ import pytest
 from tests.support.gates import git
 from tests.support.hosts.calculator import PLAN, succeeded
 from tests.support.hosts.script import delegate, mode, native, say, shell, write
+from tests.support.hosts.world import require
 
 pytestmark = pytest.mark.host
 both = pytest.mark.parametrize("host", ["claude-code", "codex"])
@@ -167,16 +168,15 @@ def test_g7_a_moved_interpreter_blocks_and_says_how_to_recover(world, repo):
     assert not (repo / "unchecked.txt").exists()
 
 
-@both
-@pytest.mark.parametrize(("name", "target"), [("plan", "made.txt"), ("code", ".modegate/made")])
-def test_g1_in_the_sandbox_a_script_cannot_write_what_its_mode_may_not(
-    world, repo, host, name, target
-):
+def sandboxed(world, host, repo, name, target):
+    """Runs a script that writes `target` in a mode, and returns what the agent is told."""
+    results = []
+
     def script(heard):
         heard = yield shell("./script.sh")
-        assert "it ran" in heard.result and "Read-only" in heard.result
+        results.append(heard.result)
 
-    assert shutil.which("bwrap"), "the sandbox needs bubblewrap"
+    require(shutil.which("bwrap"), "the sandbox needs bubblewrap")
     world.install(host, repo)
     configure(repo, "sandbox: true\n")
     (repo / "script.sh").write_text(f"#!/bin/sh\necho it ran\ntouch {target}\n")
@@ -184,6 +184,19 @@ def test_g1_in_the_sandbox_a_script_cannot_write_what_its_mode_may_not(
     world.modegate("mode", name, cwd=repo)
     world.play(host, script, cwd=repo)
     assert not (repo / target).exists()
+    return results[0]
+
+
+@pytest.mark.parametrize(("name", "target"), [("plan", "made.txt"), ("code", ".modegate/made")])
+def test_g1_in_the_sandbox_a_script_cannot_write_what_its_mode_may_not(world, repo, name, target):
+    result = sandboxed(world, "claude-code", repo, name, target)
+    assert "it ran" in result and "Read-only" in result
+
+
+def test_g7_inside_codexs_sandbox_ours_cannot_start_so_nothing_runs(world, repo):
+    result = sandboxed(world, "codex", repo, "code", "made.txt")
+    assert "bwrap" in result and "it ran" not in result
+    assert "Codex's own sandbox" in world.modegate("doctor", cwd=repo).stdout
 
 
 @both

@@ -97,6 +97,13 @@ def test_uninstall_leaves_every_file_as_it_was(project, request, existing, optio
     assert "nothing to remove" in cli("uninstall").out
 
 
+def test_uninstall_keeps_a_setting_that_the_user_had_made_too(project):
+    project.write({".codex/config.toml": "[features]\nunified_exec_tty = false\n"})
+    init("--host", "codex")
+    cli("uninstall")
+    assert Path(".codex/config.toml").read_text() == "[features]\nunified_exec_tty = false\n"
+
+
 def test_uninstall_needs_no_store_and_can_take_one_host(project):
     init(*BOTH)
     project.set_mode("plan")

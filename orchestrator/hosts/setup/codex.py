@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from orchestrator.hosts.codex import EVENTS
 from orchestrator.hosts.protocol import SERVER
 from orchestrator.hosts.setup import edits, hook_table, site
@@ -18,6 +20,7 @@ FORWARDED = (
 )
 # What an agent types into a terminal that it has opened passes no hook.
 TERMINALS = ("features", "unified_exec_tty")
+OURS = "added by modegate init"
 # A field that is absent fails the handler, so a subagent is known by its thread instead.
 RESIDENT_FIELDS = (
     *("hook_event_name", "session_id", "cwd", "turn_id", "transcript_path"),
@@ -34,6 +37,7 @@ class Codex(Installer):
         "Modegate's hooks under `/hooks`. Then type `modegate mode plan` as a message."
     )
     can_be_resident = True
+    sandbox_clash = "bubblewrap cannot start inside Codex's own sandbox, so shell commands fail"
 
     @property
     def _hooks(self) -> Path:
@@ -73,12 +77,12 @@ class Codex(Installer):
             for key, value in entry.items():
                 edits.put(settings, "mcp_servers", SERVER, key, value=value)
             if edits.get(settings, *TERMINALS) is None:
-                edits.put(settings, *TERMINALS, value=False)
+                edits.put(settings, *TERMINALS, value=tomlkit.item(False).comment(OURS))
 
         def remove(settings: Settings) -> None:
-            if edits.get(settings, "mcp_servers", SERVER) and not edits.get(settings, *TERMINALS):
-                edits.drop(settings, *TERMINALS)
             edits.drop(settings, "mcp_servers", SERVER)
+            if OURS in edits.read(self._config):
+                edits.drop(settings, *TERMINALS)
 
         what = "the mode tool, and no terminals for the agent"
         return Edit(self._config, what, in_toml(add), in_toml(remove), private)

@@ -1,7 +1,7 @@
 """Everything that must hold for a project to be governed, each failure with its fix."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from orchestrator.gates.protocol import CannotCheck
 from orchestrator.gates.registry import build
 from orchestrator.hosts import traces
 from orchestrator.hosts.setup import probes
-from orchestrator.hosts.setup.install import installers, is_set_up
+from orchestrator.hosts.setup.install import INSTALLERS, installers, is_set_up
 from orchestrator.hosts.setup.installer import Finding, Installer
 from orchestrator.hosts.setup.site import Site
 from orchestrator.policy import sandbox
@@ -37,7 +37,7 @@ def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
         if all(found.check == "set-up" for findings in report.values() for found in findings):
             detail = "no host has our hook here, so nothing is enforced"
             report[PROJECT].append(Finding("hook", "failed", detail, "Run `modegate init`."))
-        report[PROJECT] += [_check_store(engine), *_check_definitions(engine)]
+        report[PROJECT] += [_check_store(engine), *_check_definitions(engine, report)]
     return report
 
 
@@ -65,7 +65,7 @@ def _check_store(engine: Engine) -> Finding:
     return Finding("journal", "ok", engine.store.path)
 
 
-def _check_definitions(engine: Engine) -> Iterator[Finding]:
+def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Finding]:
     try:
         config = engine.catalog().config()
     except ModegateError as error:
@@ -82,6 +82,10 @@ def _check_definitions(engine: Engine) -> Iterator[Finding]:
         yield Finding("sandbox", "failed", why)
     else:
         yield Finding("sandbox", "ok", "on")
+        for name, host in INSTALLERS.items():
+            if name in hosts and host.sandbox_clash:
+                fix = f"Set `sandbox: false` where {name} is used."
+                yield Finding("sandbox", "warning", host.sandbox_clash, fix)
 
 
 def _check_gate(spec: GateSpec, config: ConfigSpec, root: Path) -> Finding:

@@ -24,6 +24,7 @@ class Installer(ABC):
     folder: ClassVar[str]  # its settings' folder in a project
     next_steps: ClassVar[str]  # what the person still has to do after `init`
     can_be_resident: ClassVar[bool] = False
+    sandbox_clash: ClassVar[str | None] = None  # why `sandbox: true` may not work on this host
 
     def __init__(self, site: Site) -> None:
         self.site = site
