@@ -20,7 +20,7 @@ def on_stop(
     if not (seat and seat.mode) or caller.agent or seat.bound:
         return None
     run = engine.ledger.load(seat.row.id)
-    if run.awaited() or not (run.gates(run.place) or run.gates(run.step)):
+    if not (run.gates(run.place) or run.gates(run.step)):
         return None
     place, examination = run.place, Examination(engine, run)
     earlier = run.stops.get(caller.actor, [])
@@ -35,7 +35,8 @@ def on_stop(
     else:
         cause, hold = None, False
     with engine.ledger.writing(run.id) as entry:
-        hold = hold and can_hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
+        hold = hold and can_hold and not entry.run.awaited()
+        hold = hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
         examination.record(entry)
         if cause:
             data = {"step": place, "cause": cause, "tree": examination.tree, "message": reason}
@@ -76,7 +77,7 @@ def _unverified_changes(run: Run, tree: str) -> str | None:
     def verified(name: str) -> bool:
         event = run.evidence.get((place, name))
         result = event and (event.data["tree"], event.data["status"])
-        return name in run.waivers or result == (tree, "passed")
+        return name in run.waivers or result in ((tree, "passed"), (tree, "waiting"))
 
     names = [gate["name"] for gate in run.gates(place) if not verified(gate["name"])]
     if not names:

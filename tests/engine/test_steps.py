@@ -210,3 +210,20 @@ def test_g5_handing_on_unseen_changes_is_authorship(project, files, authors):
     project.write(files)
     ok(project.agent.mode("set", name="b"))
     assert [event.actor for event in project.events("author.noted")] == authors
+
+
+def test_a_stop_while_a_person_is_awaited_is_free_but_unverified_work_is_recorded(project):
+    start(project, [CLEAN, {"uses": "approval"}])
+    project.edit(CHANGE)
+    assert code_of(project.agent.mode("set", name="b")) == "approval_required"
+    assert (stop(project), project.events("stop.unverified")) == (None, [])
+    project.edit({"bad.py": ""})
+    assert stop(project) is None
+    assert len(project.events("stop.unverified")) == 1
+
+
+def test_a_step_goes_by_its_modes_name_too(project):
+    steps = {"first": {"mode": "a"}, "second": {"mode": "b", "needs": ["first"]}}
+    project.define(modes={"a": WORK, "b": WORK}, workflows={"two": {"steps": steps}})
+    project.start("two")
+    assert ok(project.agent.mode("set", name="b")).output["step"] == "second"
