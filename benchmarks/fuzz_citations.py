@@ -42,7 +42,7 @@ def main(root: Path) -> None:
     os.environ["PATH"] = ""  # with neither git nor ctags to start, far more texts are tried
     worktree = Worktree(root, root.parent / "scratch")
     config = Catalog(root, option_models()).config()
-    context = Context(root, config, Runner(root), worktree="", base_tree="", entry_tree="", tree)
+    context = Context(root, config, Runner(root), worktree, tree="", base_tree="", entry_tree="")
     gate = CitationsGate("citations", Options())
 
     def check(data: bytes) -> None:

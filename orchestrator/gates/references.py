@@ -19,7 +19,10 @@ _PLACE = re.compile(
     r"|::?(?P<symbol>[A-Za-z_][\w.:]*)(?:\(\)|\[.*)?|#[\w-]+)?"
 )
 _SYMBOL = re.compile(r"((?:[^\W\d]|\$)[\w$]*(?:(?:\.|::|#)[\w$]+)*)(?:\(.*\))?")
-_WORD = re.compile(r"`([^`\n]{1,500})`(?P<lines>:\d[\d-]*)?|(?:[^\s`\]\u2014|]|\](?!\())+")
+_WORD = re.compile(r"`([^`\n]{1,500})`(?P<lines>:\d[\d-]*)?|(?:[^\s`\]\u2014\u2192|]|\](?!\())+")
+# As in "a.py/b.py". Folders are often named like next.js, so that ending does not split.
+_JOINED = re.compile(r"(\.(?:py|tsx?|go|rs|md)(?::\d{1,18})?)[/,](?=[^\W\d])")
+_TEMPLATE = re.compile(r"[*?<>{}$=\"'\\]|\.\.\.|\w\(|\bpath/to/|\b(?:NAME|FILE|RUN|ID)\.")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+")
 _LINES = rf"\blines? (?P<lines>{_SPAN}(?: (?:to|and) \d{{1,18}})?)"
 _LINES_AFTER = re.compile(rf"[ ,(]*(?:(?:at|on) )?{_LINES}\b(?! (?:of|in) )", re.IGNORECASE)
@@ -67,7 +70,7 @@ def sentences(text: str, exists: Callable[[str], bool]) -> Iterator[Sentence]:
     fenced = False
     for line in text.splitlines():
         fenced ^= line.lstrip().startswith(("```", "~~~"))
-        for part in _SENTENCE_END.split(line):
+        for part in _SENTENCE_END.split(_JOINED.sub(r"\1 ", line)):
             sentence = _read(part, exists)
             if fenced:  # quoted code and examples name all sorts of things
                 sentence = Sentence([found for found in sentence.references if found.lines])
@@ -77,6 +80,8 @@ def sentences(text: str, exists: Callable[[str], bool]) -> Iterator[Sentence]:
 def _read(text: str, exists: Callable[[str], bool]) -> Sentence:
     found: list[Reference | Symbol] = []
     for word in _WORD.finditer(text):
+        if word[0].isalnum() and not _FILE.search(word[0]):
+            continue
         before, after = text[max(word.start() - 80, 0) : word.start()], text[word.end() :][:80]
         if item := _item(word, before, exists):
             said = _LINES_BEFORE.search(before) or _LINES_AFTER.match(after)
@@ -127,7 +132,7 @@ def _is_path(path: str, exists: Callable[[str], bool], *, quoted: bool, numbered
         return False
     if (numbered or "/" in path or "." in path or _FILE.search(path)) and exists(path):
         return True
-    if re.search(r"[*?<>{}$=\"'\\]|\.\.\.|\w\(", path) or (" " in path and not numbered):
+    if _TEMPLATE.search(path) or (" " in path and not numbered):
         return False  # a pattern, a template or a command
     if path.startswith(("/", "~")) and not numbered:
         return False  # a route, or a file of the system

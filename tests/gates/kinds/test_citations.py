@@ -51,6 +51,7 @@ def check(request, context, monkeypatch):
         "`vat` in src/cart.py:6 comes from out/state.json.",
         "src/cart.py: e.g. Node.js and/or I/O at 10:30, v1.2.3, https://x.org/a.py:99, db.io:5432.",
         "src/ has src/tax.py. Run `pytest tests/test_x.py`, GET /api/v1.json or `src/*.py`.",
+        "src/cart.py:4/src/tax.py:1\u2192cart.py,tax.py write `logs/NAME.txt` or path/to/x.py",
         "There is no src/ghost.py, and `ghost_fn` does not exist. See src/tax.py's `rate`.",
         "src/tax.py:2\n```python\nimport missing.py\n`nothing_here`\n```",
     ],
