@@ -59,7 +59,8 @@ TRANSITION_FIRED = "transition.fired"
 TRANSITION_REFUSED = "transition.refused"
 
 # kind (gate, move, call), step, gate, subject, title, lines, adopts, blocking; call_id and paths
-# for a call; overrules for a gate, if granting it sets a failure aside. The event's seq is the request's id.
+# for a call; overrules for a gate, if granting it sets a failure aside.
+# The event's seq is the request's id.
 APPROVAL_REQUESTED = "approval.requested"
 # Both: request, title, reason, channel
 APPROVAL_GRANTED = "approval.granted"

@@ -157,8 +157,8 @@ def _search(call: Call, places: Places) -> list[Effect]:
 def _language_tool(call: Call) -> list[Effect]:
     operation = (call.text("operation") or "").lower()
     if call.tool == "python_check" or "diagnostic" in operation:
-        fixed = (call.paths() or [None]) if call.input.get("fix") else []
-        return [Effect("lsp.diagnostics"), *(Effect(WRITE, path) for path in fixed)]
+        fixed = [Effect(WRITE, path) for path in call.paths()] or [Effect(WRITE)]
+        return [Effect("lsp.diagnostics"), *(fixed if call.input.get("fix") else [])]
     return [Effect("symbol.find_references" if "reference" in operation else "ast.symbol_search")]
 
 

@@ -1,5 +1,6 @@
 """Connecting to a team's store, making its tables, and saying what went wrong."""
 
+import logging
 from importlib.resources import files
 from typing import Any
 
@@ -12,6 +13,9 @@ from orchestrator.journal.chain import FORMAT, canonical
 Connection = psycopg.Connection[tuple[Any, ...]]
 
 _DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
+
+# psycopg logs its own clean-up after a lost connection, which we report in plain words.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 def connect(url: str) -> Connection:
