@@ -16,7 +16,8 @@ from orchestrator.audit.filters import Filter
 from orchestrator.audit.stores import open_records, open_run
 from orchestrator.audit.story import story_of
 from orchestrator.cli import audit_views as views
-from orchestrator.cli.output import Json, RunId, print_json, warn
+from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.output import print_json, warn
 from orchestrator.engine.presence import find_root
 
 StoreUrl = Annotated[

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from orchestrator.cli.output import Json, print_json, say, table, warn
+from orchestrator.cli.options import Json
+from orchestrator.cli.output import print_json, say, table, warn
 from orchestrator.definitions import drawing
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.problems import DefinitionError

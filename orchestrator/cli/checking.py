@@ -8,8 +8,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from orchestrator.audit.text import plain
 from orchestrator.cli.authoring import project_catalog, project_root
-from orchestrator.cli.output import Json, plain, print_json, say
+from orchestrator.cli.options import Json
+from orchestrator.cli.output import print_json, say
 from orchestrator.definitions import checking
 from orchestrator.definitions.discovery import definitions_in
 from orchestrator.definitions.problems import DefinitionError, Problem

@@ -8,7 +8,8 @@ import typer
 from pydantic import BaseModel
 
 from orchestrator.cli.authoring import project_catalog, project_root
-from orchestrator.cli.output import Json, print_json, say
+from orchestrator.cli.options import Json
+from orchestrator.cli.output import print_json, say
 from orchestrator.definitions import roo
 from orchestrator.definitions.artifacts import ARTIFACTS
 from orchestrator.definitions.models import NAME, Config, ModeFile, OverlayFile, Workflow

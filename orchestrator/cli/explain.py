@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from orchestrator.cli.agent import parse_object
-from orchestrator.cli.output import Json, print_json, say, table
+from orchestrator.cli.options import Json
+from orchestrator.cli.output import print_json, say, table
 from orchestrator.engine.core import Engine
 from orchestrator.errors import BadInput
 from orchestrator.policy.decide import VERDICTS, Ruling, describe, judge

@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    # Hosts run these on every tool call or prompt, so they go before typer is imported.
+    # These run on every tool call or prompt, or all day long, so they go before typer is imported.
     if len(arguments) == 2 and arguments[0] == "hook" and not arguments[1].startswith("-"):
         from orchestrator.hosts import hook
 
@@ -45,6 +45,11 @@ def _dispatch(arguments: list[str]) -> int:
 
         if text := prompt_text(os.getcwd()):
             print(text)
+        return 0
+    if arguments in (["status"], ["status", "--json"]):
+        from orchestrator.cli.status_view import report
+
+        report(None, "--json" in arguments)
         return 0
 
     from orchestrator.cli.commands import COMMANDS, overview

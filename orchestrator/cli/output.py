@@ -1,33 +1,22 @@
 """Printing. Text from agents and users stays text: it cannot move the cursor or restyle a line."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated
 
-import typer
-
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-RunId = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="[RUN]",
-        help="A run's id or its start. Default: the open run here, else the latest.",
-    ),
-]
+from orchestrator.audit.text import plain
 
 WAITING = 3  # the exit code when only a person's answer is missing
-
-
-def plain(text: str) -> str:
-    """Control characters, direction overrides and undecodable bytes become visible escapes."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+# Styled here, since loading typer or rich for it would double the time that `status` takes.
+_STYLES = {"bold": "1", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
 def say(text: str = "", color: str | None = None, *, bold: bool = False) -> None:
-    typer.secho(plain(text), fg=color, bold=bold or None)
+    text, styles = plain(text), [_STYLES[name] for name in (color, bold and "bold") if name]
+    if styles and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        text = f"\x1b[{';'.join(styles)}m{text}\x1b[0m"
+    print(text, flush=True)
 
 
 def warn(text: str) -> None:

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.output import WAITING, Json, RunId, print_json, say, warn
+from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.engine.core import Engine
 from orchestrator.engine.outcome import AWAITS_PERSON
 from orchestrator.engine.people import Person, require_person

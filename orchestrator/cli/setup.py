@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orchestrator.cli.output import Json, print_json, say
+from orchestrator.cli.options import Json
+from orchestrator.cli.output import print_json, say
 from orchestrator.engine.presence import find_root
 from orchestrator.errors import BadInput
 from orchestrator.hosts.protocol import ADAPTERS

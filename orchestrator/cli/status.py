@@ -1,16 +1,14 @@
 """`modegate status`."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from orchestrator.cli.output import Json, RunId, print_json, say
-from orchestrator.engine.core import Engine
-from orchestrator.engine.status import prompt_text, summary
-
-_MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]"}
-_STEPS_SHOWN = 40
+from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.output import say
+from orchestrator.cli.status_view import report
+from orchestrator.engine.status import prompt_text
 
 
 def status(
@@ -23,46 +21,5 @@ def status(
     """Show where the run stands: its steps, its gates and what waits for you."""
     if prompt:
         say(prompt_text(os.getcwd()))
-        return
-    with Engine() as engine:
-        row = engine.find(run)
-        facts = summary(engine.ledger.load(row.id) if row else None)
-    if as_json:
-        print_json(facts)
-    elif row is None:
-        say("No run is open here, so nothing is restricted.")
-        say("Start one with `modegate start feature`, or set a mode with `modegate mode plan`.")
     else:
-        show_status(facts)
-
-
-def show_status(facts: dict[str, Any]) -> None:
-    what = f"workflow {facts['workflow']}" if facts["workflow"] else "a bare mode"
-    whose = f", for session {facts['session']} alone" if facts["session"] else ""
-    say(f"Run {facts['run']}: {what}{whose}, {facts['state']}", bold=True)
-    if facts["task"]:
-        say(f"Task: {facts['task']}")
-    if facts["mode"]:
-        say(f"Mode: {facts['mode']}")
-    steps = facts["steps"]
-    if len(steps) > _STEPS_SHOWN:
-        say(f"{sum(step['state'] == 'done' for step in steps)} of {len(steps)} steps are done.")
-        steps = [step for step in steps if step["state"] == "active"]
-    for step in steps:
-        say(f"  {_MARKS[step['state']]} {step['name']}")
-        _show_gates([g for g in facts["gates"] if g["step"].partition("/")[0] == step["name"]])
-    if not facts["workflow"]:
-        _show_gates(facts["gates"])
-    if facts["waivers"]:
-        say(f"Waived: {', '.join(facts['waivers'])}")
-    for request in facts["requests"]:
-        lead = "Waiting for you" if request["blocking"] else "You can approve"
-        say(f"{lead} (request {request['id']}): {request['title']}", "yellow")
-    if facts["requests"]:
-        say("Read and answer with `modegate approve` or `modegate reject`.")
-
-
-def _show_gates(gates: list[dict[str, Any]]) -> None:
-    for gate in gates:
-        result = f"{gate['status']}: {gate['summary']}" if gate["summary"] else gate["status"]
-        say(f"        {gate['gate']:<13}{result or 'not checked yet'}")
+        report(run, as_json)

@@ -12,7 +12,8 @@ from orchestrator.audit.filters import Filter, instant
 from orchestrator.audit.stores import open_records, require_extra
 from orchestrator.audit.verification import key_in
 from orchestrator.cli.audit import Project, StoreUrl, project_named
-from orchestrator.cli.output import Json, print_json, say, warn
+from orchestrator.cli.options import Json
+from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.people import require_person
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.wording import counted

@@ -11,7 +11,8 @@ from orchestrator.audit.seal import SealReport, verify_seal
 from orchestrator.audit.stores import open_run
 from orchestrator.audit.verification import Verification, key_in, verify_file, verify_run
 from orchestrator.cli.audit import StoreUrl
-from orchestrator.cli.output import Json, RunId, print_json, say, table
+from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.output import print_json, say, table
 from orchestrator.engine.presence import find_root
 from orchestrator.errors import BadInput, Refused
 
