@@ -35,6 +35,7 @@ class SealReport:
     run: str | None = None
     workflow: str | None = None
     tree: str | None = None
+    base_commit: str | None = None
     differing: list[str] = field(default_factory=list)
     gates: list[dict[str, Any]] = field(default_factory=list)
     skips: list[dict[str, Any]] = field(default_factory=list)
@@ -69,6 +70,7 @@ def verify_seal(
 
     sealed = statement.predicate
     report.run, report.workflow, report.tree = sealed.run, sealed.workflow, statement.tree
+    report.base_commit = sealed.base_commit
     for name in ("gates", "skips", "waivers", "approvers"):
         getattr(report, name).extend(row.model_dump() for row in getattr(sealed, name))
     comparison = Comparison(Git(root), statement, commit_id, content)
@@ -136,6 +138,8 @@ def _check_tree(report: SealReport, comparison: Comparison) -> None:
         names = ", ".join(few(comparison.unchecked, 5))
         report.notes.append(f"The commit also has caches or reports, which no gate read: {names}")
     if comparison.matches:
+        if inherited := ", ".join(few(comparison.inherited)):
+            report.notes.append(f"No gate judged the edits made before the run to: {inherited}")
         return
     report.differing, complete = comparison.differing()
     names = ", ".join(few(report.differing, 50))
@@ -152,6 +156,13 @@ def _check_results(report: SealReport, sealed: Sealed, allow_waivers: bool) -> N
     for gate in sealed.gates:
         if gate.status not in ("passed", "waived"):
             report.problems.append(f"Gate {gate.gate} of step {gate.step} ended {gate.status}.")
+    old = dict.fromkeys(name for gate in sealed.gates if gate.excused for name in gate.excused.ids)
+    for what, names in (
+        ("Failing since before the run", old),
+        ("Removed by the plan", sealed.removes_tests),
+    ):
+        if names:
+            report.notes.append(f"{what}: {', '.join(few(list(names)))}")
     waived = {gate.gate: "" for gate in sealed.gates if gate.status == "waived"}
     waived |= {w.gate: f" by {w.actor} ({w.reason})" for w in sealed.waivers}
     if not allow_waivers:

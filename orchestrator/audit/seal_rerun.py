@@ -29,6 +29,8 @@ def run_again(
     """A row for each distinct gate that needs no person and no artifact, and was not waived."""
     assert snapshot["workflow"] is not None
     waived = {waiver.gate for waiver in sealed.waivers}
+    # Only the signer ran the tests before the first edit, so old failures are on the seal's word.
+    excused = {(g.step, g.gate): g.excused.model_dump() for g in sealed.gates if g.excused}
     rows = {}
     with tempfile.TemporaryDirectory(prefix="modegate-") as scratch:
         context = _context(Worktree(root, Path(scratch)), snapshot, sealed, comparison)
@@ -37,7 +39,11 @@ def run_again(
             for spec in gates:
                 key = digest([spec["kind"], spec["options"]])
                 if key not in rows and spec["name"] not in waived and _is_automatic(spec):
-                    result = _check(spec, replace(context, peers=peers(snapshot["config"], gates)))
+                    others, old = (
+                        peers(snapshot["config"], gates),
+                        excused.get((name, spec["name"])),
+                    )
+                    result = _check(spec, replace(context, peers=others, baseline=old))
                     rows[key] = {
                         "step": name,
                         "gate": spec["name"],
@@ -71,8 +77,9 @@ def _context(
             "clone lacks it. Run `git fetch --unshallow` first."
         )
     # What the user had changed before the run is not the run's work, here either.
-    untouched = {p: comparison.files.get(p, "") for p in sealed.dirty if p in sealed.alternatives}
-    base_tree = worktree.compose(committed.counted(comparison.base) | untouched)
+    base = committed.counted(comparison.base)
+    untouched = (p for p in sealed.dirty if base.get(p, "") in sealed.alternatives.get(p, ()))
+    base_tree = worktree.compose(base | {p: comparison.files.get(p, "") for p in untouched})
     removals = Unit(id="sealed", removes_tests=sealed.removes_tests, acceptance="As sealed")
     return Context(
         root=worktree.root,

@@ -10,11 +10,19 @@ from orchestrator.gates.git import Entries, Git, content_id, differing
 from orchestrator.gates.leftovers import is_cache
 
 
+class Excused(BaseModel):
+    """The tests that failed before the run and still do, and the exit code that they cause."""
+
+    exit_code: int
+    ids: list[str]
+
+
 class GateResult(BaseModel):
     step: str
     gate: str
     status: str
     summary: str
+    excused: Excused | None = None
 
 
 class Skip(BaseModel):
@@ -102,6 +110,14 @@ class Comparison:
         leftovers = sealed.alternatives.keys() - sealed.changes.keys()
         new = (path for path, entry in self._all.items() if base.get(path) != entry)
         return [path for path in new if is_cache(path) or path in leftovers]
+
+    @property
+    def inherited(self) -> list[str]:
+        """Files that were dirty when the run began, and were committed with its work."""
+        changes = self._sealed.changes
+        return [
+            path for path in self._sealed.dirty if self.files.get(path, "") == changes.get(path)
+        ]
 
     @property
     def matches(self) -> bool:

@@ -88,7 +88,9 @@ def _show_record(result: Verification) -> None:
 def _show_seal(report: SealReport) -> None:
     if report.ok:
         say(f"The seal is verified for commit {report.commit[:12]}.", "green", bold=True)
-        say(f"Run {report.run} of workflow {report.workflow}, signed by key {report.key[:12]}.\n")
+        say(f"Run {report.run} of workflow {report.workflow}, signed by key {report.key[:12]}.")
+        base = f"commit {report.base_commit[:12]}" if report.base_commit else "an empty repository"
+        say(f"Its gates judged the changes since {base}.\n")
         columns = ("step", "gate", "status", "summary")
         rows = [[gate[column] for column in columns] for gate in report.gates]
         rows += [[skip["step"], skip["gate"], "skipped", skip["reason"]] for skip in report.skips]

@@ -1,6 +1,7 @@
 """The seal: signed last, at the finish, over evidence that holds for the final tree."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def seal(engine: Engine, entry: Entry, examination: Examination) -> None:
         base_tree=run.base_tree,
         base_commit=run.started.data["commit"],
         dirty=run.started.data["dirty"],
-        gates=[{key: result[key] for key in _EVIDENCE} for result in results],
+        gates=[_evidence(result) for result in results],
         skips=[
             {"step": step, "gate": gate["name"], "reason": gate["skip"]}
             for step in run.done
@@ -55,6 +56,13 @@ def seal(engine: Engine, entry: Entry, examination: Examination) -> None:
     )
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
     entry.add(events.RUN_SEALED, events.ENGINE, {"envelope": envelope})
+
+
+def _evidence(result: Mapping[str, Any]) -> dict[str, Any]:
+    row = {key: result[key] for key in _EVIDENCE}
+    if result["kind"] == "tests" and "excused" in result["facts"]:
+        row["excused"] = result["facts"]["excused"]
+    return row
 
 
 def write_file(run: Run) -> dict[str, Any]:

@@ -52,7 +52,7 @@ class TestsGate(Gate[ReportOptions]):
         comparison = _Comparison(context, run.cases)
         failures, known = comparison.failures()
         weakened, unproven = list(comparison.weakened()), list(comparison.unproven())
-        facts: dict[str, int] = dict(Counter(str(case.outcome) for case in run.cases))
+        facts: dict[str, Any] = dict(Counter(str(case.outcome) for case in run.cases))
         facts["already_failing"] = len(known)
         ran = sum(case.outcome in ("passed", "failed") for case in run.cases)
 
@@ -74,7 +74,9 @@ class TestsGate(Gate[ReportOptions]):
         summary = f"{counted(facts.get('passed', 0), 'test')} passed"
         if known:
             summary += f"; {len(known)} failed before the run too"
-        if context.baseline is None:
+            # The seal carries this, and `verify --rerun` hands it back in place of a baseline.
+            facts["excused"] = {"exit_code": run.produced.exit_code, "ids": [c.id for c in known]}
+        elif context.baseline is None:
             summary += "; there was no result from before the run to compare with"
         return Result("passed", summary, few([f"already failing: {c.id}" for c in known]), facts)
 
@@ -98,9 +100,12 @@ class _Comparison:
         self._units = context.plan.units if context.plan else []
         self._changes = context.worktree.changes(context.base_tree, context.tree)
         self._then, self._now = Naming(context, context.base_tree), Naming(context, context.tree)
+        baseline = context.baseline or {}
+        self._has_baseline = "tests" in baseline
+        self._excused = [Case(name, (), "failed") for name in baseline.get("ids", ())]
         self._before = [
             Case(group, tuple(titles), outcome)
-            for outcome, groups in (context.baseline or {}).get("tests", {}).items()
+            for outcome, groups in baseline.get("tests", {}).items()
             for group, names in groups.items()
             for titles in names
         ]
@@ -112,7 +117,7 @@ class _Comparison:
         names = [name for unit in self._units for name in unit.tests]
         named = {case.id for name in names for case in self._now.select(name, failing)}
         excusable = [case for case in self._before if case.failing and case.id not in named]
-        new = _beyond(failing, excusable)
+        new = _beyond(failing, [*excusable, *self._excused])
         return new, _beyond(failing, new)
 
     def weakened(self) -> Iterator[str]:
@@ -134,7 +139,7 @@ class _Comparison:
                     yield f"unit '{unit.id}' names {name}, and no such test ran"
 
     def _vanished(self) -> list[Case]:
-        if self._context.baseline is None:
+        if not self._has_baseline:
             return list(self._undeclared())
         # The tests of a file that no longer loads are told as that one failure.
         broken = {case.group for case in self._cases if case.failing and not case.titles}
@@ -158,7 +163,7 @@ class _Comparison:
                     yield Case(path, (title,), "passed")
 
     def _newly_skipped(self, skipped: list[Case]) -> list[Case]:
-        if self._context.baseline is None:
+        if not self._has_baseline:
             marked = {p for p in self._added if any(map(_SKIP.search, self._added[p].values()))}
             return [case for case in skipped if self._now.holder(case, marked)]
         return _beyond(skipped, [case for case in self._before if case.outcome == "skipped"])
