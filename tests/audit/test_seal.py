@@ -14,23 +14,12 @@ from orchestrator.errors import BadInput
 from orchestrator.gates.kinds.seal import PAYLOAD_TYPE
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
+from tests.gates.examples import example
 from tests.support.gates import Repo, git
-from tests.support.project import ok
+from tests.support.project import FILES, PYTEST, ok
 
 CHECK = {"name": "check", "run": 'echo ran > gate.log; test -z "$BROKEN"'}
 WORK = {"calc.py": "edited = 1\n", "new é.py": "new = 1\n"}
-# Verifies as someone would who has never heard of Modegate.
-STANDALONE = """\
-import json, sys
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
-from securesystemslib.dsse import Envelope
-from securesystemslib.signer import SSlibKey
-
-envelope = Envelope.from_dict(json.load(open(sys.argv[1])))
-key = SSlibKey.from_crypto(load_pem_public_key(open(sys.argv[2], "rb").read()))
-envelope.verify([key], 1)
-print(json.loads(envelope.payload)["subject"][0]["digest"]["gitTree"])
-"""
 
 
 def define(project, check=CHECK):
@@ -83,7 +72,13 @@ def test_a_seal_verifies_in_a_shallow_clone_with_no_journal(project, tmp_path, m
 def test_securesystemslib_alone_verifies_it_and_git_knows_its_subject(project):
     file = seal(project)
     project.git("add", *WORK)
-    argv = [sys.executable, "-c", STANDALONE, file, signing.public_key_path(state_home())]
+    argv = [
+        sys.executable,
+        "-c",
+        example("seals.md", "python"),
+        file,
+        signing.public_key_path(state_home()),
+    ]
     assert subprocess.check_output(argv, text=True).strip() == project.git("write-tree")
     envelope = json.loads(file.read_text())
     payload = base64.b64decode(envelope["payload"]).replace(b'"quick"', b'"quack"')
@@ -144,9 +139,11 @@ def test_files_that_were_dirty_and_left_alone_may_be_committed_or_not(project):
     assert verify(project, file).differing == list(WORK)  # calc.py was dirty, but not left alone
     project.git("add", *WORK)
     project.git("commit", "-qm", "The run's work")
-    assert verify(project, file, rerun=True).ok
+    report = verify(project, file, rerun=True)
+    assert report.ok and report.notes[-1].endswith("before the run to: calc.py")
     project.commit()
-    assert verify(project, file).ok
+    report = verify(project, file)
+    assert report.ok and report.notes[-1].endswith("README.md, calc.py, notes.txt, test_calc.py")
     project.write({"README.md": "Never seen by any gate"})
     project.commit()
     assert verify(project, file).differing == ["README.md"]
@@ -229,6 +226,31 @@ def test_a_rerun_does_not_take_the_seals_word(project, monkeypatch):
     monkeypatch.setenv("BROKEN", "1")
     assert verify(project, file).ok
     assert "gate check ended failed" in verify(project, file, rerun=True).problems[0]
+
+
+def test_a_rerun_excuses_the_old_failures_that_the_seal_names_and_no_other(project, monkeypatch):
+    tests = (
+        "import os\n\ndef test_old(): assert 0\ndef test_here(): assert not os.getenv('BROKEN')\n"
+    )
+    project.write({"test_more.py": tests})
+    command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTEST} --junitxml={{report}}"
+    define(project, {"uses": "tests", "run": command})
+    file = seal(project, {"calc.py": FILES["calc.py"] + "# Adds\n"})
+    project.commit()
+    report = verify(project, file, rerun=True)
+    assert report.ok and report.notes == ["Failing since before the run: test_more.py::test_old"]
+    monkeypatch.setenv("BROKEN", "1")
+    (problem,) = verify(project, file, rerun=True).problems
+    assert "1 test failed" in problem and "test_here" in problem
+
+
+def test_a_rerun_judges_a_dirty_file_that_the_run_edited_and_git_converted(project):
+    project.write({".gitattributes": "* text=auto\n"})
+    define(project, {"name": "check", "run": "cat {changed}"})
+    project.write({"calc.py": "mine = 1\r\n"})
+    file = seal(project, {"calc.py": "edited = 1\r\n"})
+    project.commit()
+    assert verify(project, file, rerun=True).reruns[-1]["summary"].endswith("exited with 0")
 
 
 def test_a_rerun_needs_the_commit_checked_out_with_its_history(project):

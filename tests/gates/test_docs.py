@@ -1,0 +1,107 @@
+"""docs/gates.md and docs/seals.md: their examples run, and the table of kinds is the code's."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from orchestrator.definitions.artifacts import Plan, Verdict
+from orchestrator.gates import registry
+from orchestrator.journal import signing
+from orchestrator.journal.home import state_home
+from tests.gates.examples import DOCS, example
+from tests.support.gates import git
+from tests.support.project import CONFIG, cli, code_of, ok
+
+
+def test_the_table_has_every_kind_and_its_options():
+    rows = re.findall(r"^\| \[`(\w+)`\].*?\|.*?\|(.*?)\|", (DOCS / "gates.md").read_text(), re.M)
+    listed = {kind: set(re.findall(r"\w+", options)) for kind, options in rows}
+    models = registry.option_models()
+    assert listed == {kind: set(models[kind].model_fields) for kind in registry.BUILT_IN}
+
+
+@pytest.fixture
+def size_gate(tmp_path, monkeypatch):
+    """The page's package, laid out as pip installs it."""
+    [(group, points)] = tomllib.loads(example("gates.md", "toml"))["project"][
+        "entry-points"
+    ].items()
+    info = tmp_path / "site/size_gate-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: size-gate\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[{group}]\nsize = {points['size']}\n")
+    (info.parent / "size_gate.py").write_text(example("gates.md", "python"))
+    monkeypatch.syspath_prepend(info.parent)
+    registry._added.cache_clear()
+    yield
+    registry._added.cache_clear()
+    sys.modules.pop("size_gate", None)
+
+
+def test_the_added_kind_holds_a_run(project, size_gate):
+    workflow = example("gates.md", "yaml")
+    project.write({".modegate/workflows/small.yaml": workflow.replace("50", "many")})
+    checked = cli("check")
+    assert checked.code and "most" in checked.out + checked.err
+    project.write({".modegate/workflows/small.yaml": workflow})
+    project.start("small", "Notes")
+    project.edit({"notes.md": "A line\n" * 51})
+    result = project.agent.mode("clear")
+    assert code_of(result) == "verification_failed"
+    assert "51 lines added; the limit is 50" in result.error["message"]
+    project.edit({"notes.md": "A line\n" * 50})
+    ok(project.agent.mode("clear"))
+
+
+def run_recipe(project, folder):
+    """The job's shell steps, in a clone of `main` on a machine with no state."""
+    git(folder, "clone", "-q", "--branch=main", project.root.as_uri(), "ci")
+    steps = yaml.safe_load(example("seals.md", "yaml"))["jobs"]["seal"]["steps"]
+    env = {
+        **os.environ,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MODEGATE_HOME": str(folder / "no state"),
+        "RUNNER_TEMP": str(folder),
+        "CHANGE": project.git("rev-parse", "HEAD"),
+    }
+    script = "".join(step["run"] for step in steps if "name" in step)
+    argv = ["bash", "-ec", script]
+    return subprocess.run(argv, cwd=folder / "ci", env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("before", "commit", "said"),
+    [
+        ({}, False, "Run again here, gate tests passed"),
+        ({"unjudged.py": ""}, True, "Some commits predate the run"),
+        (
+            {".modegate/config.yaml": f"{CONFIG}  sast: {{skip: Slow}}\n"},
+            False,
+            "another definition",
+        ),
+    ],
+)
+def test_the_ci_recipe(project, tmp_path, before, commit, said):
+    project.write({".modegate/signing.pub": signing.public_key(state_home())})
+    project.commit()
+    project.git("switch", "-qc", "change")
+    project.write(before)
+    if commit:
+        project.commit()
+    project.reach("finished")
+    project.commit()
+    done = run_recipe(project, tmp_path)
+    assert said in " ".join(done.stdout.split()), done.stderr
+    assert done.returncode == bool(before)
+
+
+def test_the_artifacts_fit_their_schemas():
+    plan, verdict = re.findall(r"```json\n(.*?)```", (DOCS / "gates.md").read_text(), re.DOTALL)
+    assert Plan.model_validate_json(plan).files == ["src/export.py", "tests/test_export.py"]
+    assert Verdict.model_validate_json(verdict).findings[0].line == 3
