@@ -10,6 +10,7 @@ import typer
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.engine.core import Engine
+from orchestrator.engine.driver.history import History
 from orchestrator.engine.outcome import AWAITS_PERSON
 from orchestrator.engine.people import Person, require_person
 from orchestrator.engine.state import Run
@@ -134,7 +135,12 @@ def _report(person: Person, run: Run, requests: Sequence[Event], verb: str, as_j
         print_json({"run": run.id, verb: [request_summary(request) for request in requests]})
         return
     titles = "; ".join(request.data["title"] for request in requests)
-    say(f"{verb.capitalize()} ({titles}). Tell the agent to go on.")
+    history = History(run.id)
+    history.catch_up(person.engine.store)
+    onward = "Tell the agent to go on."
+    if history.usage.agents:
+        onward = f"Unless its driver still runs, go on with `modegate run --resume {run.id}`."
+    say(f"{verb.capitalize()} ({titles}). {onward}")
     for request in person.engine.ledger.load(run.id).awaited():
         say(f"Still waiting (request {request.seq}): {request.data['title']}", "yellow")
 
