@@ -14,6 +14,8 @@ def has_wildcard(pattern: str) -> bool:
 def name_matches(pattern: str, name: str) -> bool:
     if pattern == name or not has_wildcard(pattern):
         return pattern == name
+    if pattern.endswith("*") and not has_wildcard(pattern[:-1]):
+        return name.startswith(pattern[:-1])  # as `mcp__*`, on every call: no regex to compile
     from fnmatch import fnmatchcase
 
     before, _, rest = pattern.partition("{")

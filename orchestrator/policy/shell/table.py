@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
 from orchestrator.policy.shell.values import ANY, NAME, NUMBER
 
@@ -20,24 +21,32 @@ _rows: dict[str, list[Row]] = {}
 
 
 class Row:
-    """`program subcommand -selecting-flag | capabilities | operand roles | flags`."""
+    """`program subcommand -selecting-flag | capabilities | operand roles | flags`.
 
-    __slots__ = ("_flags", "_written", "capabilities", "operands", "selectors", "subcommands")
+    A cell is read when it is first needed, as a call uses few of its program's rows.
+    """
 
     def __init__(self, line: str) -> None:
-        names, capabilities, operands, self._written = (cell.split() for cell in line.split(" |"))
-        self.subcommands = [word.split(",") for word in names[1:] if word[0] != "-"]
-        self.selectors = [flag for word in names if word[0] == "-" for flag in word.split(",")]
-        self.capabilities = [name for name in capabilities if name != "-"]
-        self.operands = operands
-        self._flags: dict[str, str] | None = None
+        names, self._capabilities, self._operands, self._flags = line.split(" |")
+        self._names = names.split()
+        self.subcommands = [word.split(",") for word in self._names[1:] if word[0] != "-"]
 
-    @property
+    @cached_property
+    def selectors(self) -> list[str]:
+        return [flag for word in self._names if word[0] == "-" for flag in word.split(",")]
+
+    @cached_property
+    def capabilities(self) -> list[str]:
+        return [name for name in self._capabilities.split() if name != "-"]
+
+    @cached_property
+    def operands(self) -> list[str]:
+        return self._operands.split()
+
+    @cached_property
     def flags(self) -> dict[str, str]:
         """Each flag with the roles of its values. One that takes none has an empty string."""
-        if self._flags is None:
-            self._flags = dict.fromkeys(self.selectors, "") | _parse_flags(self._written)
-        return self._flags
+        return dict.fromkeys(self.selectors, "") | _parse_flags(self._flags.split())
 
     def role(self, index: int) -> str:
         return self.operands[min(index, len(self.operands) - 1)]
