@@ -53,7 +53,7 @@ def test_a_worktrees_run_is_answered_and_resumed_from_the_checkout(stage, projec
     ran = stage.run("flow", "--worktree", "--json", plan=submit("plan", PLAN), code="touch new.py")
     ended = json.loads(ran.out.splitlines()[-1])["data"]
     assert (ran.code, ended["requests"][0]["title"]) == (3, "Approve the plan")
-    assert cli("approve", ended["run"]).code == 0
+    assert ended["resume"] in cli("approve", ended["run"]).out
     assert cli(*ended["resume"].split()[1:]).code == 0
     assert Path(ended["root"], "new.py").exists() and not (project.root / "new.py").exists()
 

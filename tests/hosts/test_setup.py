@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.hosts.setup import site
 from tests.support.gates import git
 from tests.support.hosts.payloads import Session, damage_store
 from tests.support.project import cli
@@ -145,6 +146,22 @@ def test_the_installed_hook_is_a_direct_path_that_blocks_when_it_fails():
         assert sys.executable in handler["command"] and handler["onFailure"] == "block"
 
 
+def test_the_hook_runs_from_a_path_with_odd_characters(project, monkeypatch, tmp_path):
+    odd = tmp_path / """a\\b "it's" é $HOME #"""
+    odd.symlink_to(sys.prefix)
+    monkeypatch.setattr(sys, "executable", str(odd / Path(sys.executable).relative_to(sys.prefix)))
+    before = files(project.root)
+    init()
+    assert "é $HOME" in settings()["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    assert not failures()
+    cli("uninstall")
+    assert files(project.root) == before
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        quoted = site.quoted([r"C:\Program Files\python.exe", r"C:\new\launch.py"])
+    assert quoted == '"C:/Program Files/python.exe" C:/new/launch.py'
+
+
 def test_init_detects_hosts_and_gate_commands(project, monkeypatch, tmp_path):
     Path(".modegate/config.yaml").unlink()
     put_on_path(monkeypatch)
@@ -183,6 +200,17 @@ def test_a_broken_settings_file_is_named_and_nothing_is_written(project, name, t
     before = files(project.root)
     ran = cli("init", *BOTH)
     assert ran.code == 2 and name in ran.err
+    assert files(project.root) == before
+
+
+def test_a_file_with_nothing_of_ours_never_stands_in_the_way(project):
+    project.write({".gemini/settings.json": "{\n  // mine\n}\n", ".claude/commands/old.md": ""})
+    Path(".claude/commands/old.md").write_bytes("résumé".encode("latin-1"))
+    Path(".git/info/exclude").write_bytes("résumé\n".encode("latin-1"))
+    before = files(project.root)
+    init("--host", "claude-code")
+    assert not failures()
+    assert cli("uninstall").code == 0
     assert files(project.root) == before
 
 
@@ -244,6 +272,20 @@ def test_doctor_catches_a_dead_server_disabled_hooks_a_missing_tool_and_a_damage
     project.set_mode("plan")
     damage_store(project)
     assert set(failures()) == {"trust", "mode tool", "gate lint", "journal"}
+
+
+def test_doctors_advice_keeps_resident_mode():
+    init("--resident")
+    change(lambda found: found["hooks"].pop("Stop"))
+    assert "--host claude-code --resident" in failures()["events"]
+
+
+def test_doctor_catches_a_gate_that_is_not_set_up_and_a_default_workflow_that_is_broken(project):
+    init()
+    project.write({".modegate/config.yaml": "version: 1\ndefault_workflow: feature\n"})
+    assert "warn  gate tests: feature needs it" in cli("doctor").out
+    project.write({".modegate/modes/plan.md": "---\nmode: [\n---\n"})
+    assert "plan.md" in failures()["workflow feature"]
 
 
 def test_doctor_catches_an_untrusted_codex_folder_and_an_unguarded_worktree(project, tmp_path):

@@ -128,7 +128,7 @@ class ClaudeCode(Installer):
 
     def findings(self) -> Iterator[Finding]:
         if hooked := self._hooked():
-            yield from hook_table.check_table(hooked, EVENTS, self.name)
+            yield from hook_table.check_table(hooked, EVENTS, self.repair())
         if self._setting("disableAllHooks"):
             fix = "Remove `disableAllHooks` from Claude Code's settings."
             yield Finding("trust", "failed", "all hooks are turned off", fix)

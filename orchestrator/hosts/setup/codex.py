@@ -106,7 +106,7 @@ class Codex(Installer):
     def findings(self) -> Iterator[Finding]:
         if not self.installed_hook():
             return
-        yield from hook_table.check_table(edits.load(self._hooks), EVENTS, self.name)
+        yield from hook_table.check_table(edits.load(self._hooks), EVENTS, self.repair())
         yield check_trust(self.site, self._hooks)
         if edits.get(edits.load(self._config), *TERMINALS) is not False:
             detail = "an agent can open a terminal, and no hook sees what it types there"

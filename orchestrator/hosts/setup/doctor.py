@@ -1,23 +1,27 @@
 """Everything that must hold for a project to be governed, each failure with its fix."""
 
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from orchestrator.definitions.catalog import Catalog
 from orchestrator.engine.core import Engine
+from orchestrator.engine.examination import peers
 from orchestrator.errors import ModegateError
 from orchestrator.gates.protocol import CannotCheck
 from orchestrator.gates.registry import build
 from orchestrator.hosts import traces
 from orchestrator.hosts.setup import probes
 from orchestrator.hosts.setup.install import INSTALLERS, installers, is_set_up
-from orchestrator.hosts.setup.installer import Finding, Installer
+from orchestrator.hosts.setup.installer import Finding, Installer, State
 from orchestrator.hosts.setup.site import Site
 from orchestrator.policy import sandbox
 from orchestrator.policy.snapshot import ConfigSpec, GateSpec
 
 PROJECT = "project"
+USUAL_WORKFLOW = "feature"
+CHECK = "Run `modegate check`, and fix what it finds."
 
 
 def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
@@ -26,7 +30,7 @@ def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
     with Engine(site.root) as engine, probes.trial_run() as trial:
         for host in installers(site, hosts) if hosts else installers(site):
             try:
-                if hosts or is_set_up(host) or host.installed_hook():
+                if hosts or _is_used(host):
                     report[host.name] = list(_check_host(host, trial, engine.home))
                 elif shutil.which(host.program):
                     detail = "it is installed, but not governed in this project"
@@ -39,6 +43,16 @@ def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
             report[PROJECT].append(Finding("hook", "failed", detail, "Run `modegate init`."))
         report[PROJECT] += [_check_store(engine), *_check_definitions(engine, report)]
     return report
+
+
+def _is_used(host: Installer) -> bool:
+    """A linked worktree may have no file of ours, and take its hook from the main one."""
+    if is_set_up(host):
+        return True
+    try:
+        return bool(host.installed_hook())
+    except ModegateError:  # Settings with nothing of ours in them are not ours to judge.
+        return False
 
 
 def _check_host(host: Installer, trial: probes.Trial, home: str) -> Iterator[Finding]:
@@ -67,15 +81,15 @@ def _check_store(engine: Engine) -> Finding:
 
 def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Finding]:
     try:
-        config = engine.catalog().config()
+        catalog = engine.catalog()
+        config = catalog.config()
     except ModegateError as error:
-        yield Finding(
-            "config", "failed", str(error), "Run `modegate check`, and fix what it finds."
-        )
+        yield Finding("config", "failed", str(error), CHECK)
         return
     for gate in config["gates"].values():
         if not gate["skip"]:
             yield _check_gate(gate, config, engine.root)
+    yield from _check_workflow(catalog, config, engine.root)
     if not config["sandbox"]:
         yield Finding("sandbox", "ok", "off: what a program does is caught at the gates")
     elif why := sandbox.probe():
@@ -88,10 +102,31 @@ def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Findi
                 yield Finding("sandbox", "warning", host.sandbox_clash, fix)
 
 
-def _check_gate(spec: GateSpec, config: ConfigSpec, root: Path) -> Finding:
-    name, peers = f"gate {spec['name']}", {n: g["options"] for n, g in config["gates"].items()}
+def _check_workflow(catalog: Catalog, config: ConfigSpec, root: Path) -> Iterator[Finding]:
+    """What the config does not show: a workflow that cannot start, or a gate that it lacks."""
+    name = config["default_workflow"] or USUAL_WORKFLOW
     try:
-        obstacle = build(spec).obstacle(root, peers)
+        workflow = catalog.for_workflow(name)["workflow"]
+    except ModegateError as error:
+        # Without its default workflow, a session that should be governed is not.
+        state: State = "failed" if config["default_workflow"] else "warning"
+        yield Finding(f"workflow {name}", state, str(error), CHECK)
+        return
+    assert workflow
+    gates = {gate["name"]: gate for step in workflow["steps"].values() for gate in step["gates"]}
+    for gate in gates.values():
+        if gate["name"] not in config["gates"] and not gate["skip"]:
+            found = _check_gate(gate, config, root, gates.values())
+            if found.state != "ok":
+                yield Finding(found.check, "warning", f"{name} needs it. {found.detail}")
+
+
+def _check_gate(
+    spec: GateSpec, config: ConfigSpec, root: Path, beside: Iterable[GateSpec] = ()
+) -> Finding:
+    name = f"gate {spec['name']}"
+    try:
+        obstacle = build(spec).obstacle(root, peers(config, beside))
     except CannotCheck as error:
         obstacle = str(error)
     if obstacle:

@@ -35,10 +35,14 @@ class Edit:
             raise _unreadable(self.path, error) from error
         return None if after == before else after
 
+    def removal(self) -> str | None:
+        """All that we add names us, so any other file is left unparsed: it may have comments."""
+        return self.preview(self.remove) if "modegate" in read(self.path) else None
+
 
 def read(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     except FileNotFoundError:
         return ""
     except (OSError, ValueError) as error:

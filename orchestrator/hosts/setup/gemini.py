@@ -80,8 +80,7 @@ class Gemini(Installer):
             return
         project, user = edits.load(self._settings), edits.load(_user_file("settings.json"))
         if missing := [event for event in EVENTS if not hook_table.handler_for(project, event)]:
-            fix = f"Run `modegate init --host {self.name}`."
-            yield Finding("events", "failed", f"no hook for {', '.join(missing)}", fix)
+            yield Finding("events", "failed", f"no hook for {', '.join(missing)}", self.repair())
         switches = [settings.get("hooksConfig") or {} for settings in (project, user)]
         enabled = next((switch["enabled"] for switch in switches if "enabled" in switch), True)
         if not enabled or any(SERVER in switch.get("disabled", ()) for switch in switches):

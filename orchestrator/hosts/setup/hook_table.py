@@ -55,8 +55,7 @@ def handler_for(settings: Settings, event: str) -> Handler:
     return next((h for group in groups for h in group.get("hooks", []) if is_ours(h)), {})
 
 
-def check_table(settings: Settings, events: Mapping[str, str], host: str) -> Iterator[Finding]:
-    fix = f"Run `modegate init --host {host}`."
+def check_table(settings: Settings, events: Mapping[str, str], fix: str) -> Iterator[Finding]:
     found = {event: handler_for(settings, event) for event in events}
     if missing := [event for event, handler in found.items() if not handler]:
         yield Finding("events", "failed", f"no hook for {', '.join(missing)}", fix)

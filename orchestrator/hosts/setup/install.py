@@ -57,7 +57,7 @@ def uninstall(site: Site, hosts: Sequence[str]) -> list[Changed]:
     edits = [edit for host in installers(site, hosts) for edit in host.edits()]
     if not any(host.installed_hook() for host in _elsewhere(site, hosts)):
         edits += _ignoring(site, edits)  # All worktrees share that list.
-    return _write(site, [(edit, edit.preview(edit.remove)) for edit in edits])
+    return _write(site, [(edit, edit.removal()) for edit in edits])
 
 
 def _elsewhere(site: Site, hosts: Sequence[str]) -> list[Installer]:
@@ -67,7 +67,7 @@ def _elsewhere(site: Site, hosts: Sequence[str]) -> list[Installer]:
 
 
 def is_set_up(host: Installer) -> bool:
-    return any(edit.preview(edit.remove) is not None for edit in host.edits())
+    return any(edit.removal() is not None for edit in host.edits())
 
 
 def _ignoring(site: Site, edits: Sequence[Edit]) -> list[Edit]:
@@ -113,7 +113,7 @@ def _replace(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")
     crlf = path.exists() and b"\r\n" in path.read_bytes()
-    draft.write_text(text, encoding="utf-8", newline="\r\n" if crlf else "\n")
+    draft.write_text(text, "utf-8", "surrogateescape", newline="\r\n" if crlf else "\n")
     if path.exists():
         shutil.copymode(path, draft)
     draft.replace(path)

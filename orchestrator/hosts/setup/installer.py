@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Literal
 from orchestrator.hosts.setup.edits import Edit
 from orchestrator.hosts.setup.site import Site
 
+State = Literal["ok", "warning", "failed"]
+
 
 @dataclass(frozen=True)
 class Finding:
     check: str
-    state: Literal["ok", "warning", "failed"]
+    state: State
     detail: str
     fix: str = ""
 
@@ -48,6 +50,10 @@ class Installer(ABC):
     def is_resident(self) -> bool:
         """Whether the host sends its tool calls to the running server."""
         return False
+
+    def repair(self) -> str:
+        """The advice for a broken set-up. A plain `init` would also end resident mode."""
+        return f"Run `modegate init --host {self.name}{' --resident' * self.is_resident()}`."
 
     def findings(self) -> Iterator[Finding]:
         """Checks of this host's own, such as whether it trusts the hook."""

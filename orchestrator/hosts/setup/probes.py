@@ -49,7 +49,7 @@ def trial_run() -> Iterator[Trial]:
 
 
 def probe_hook(host: Installer, trial: Trial) -> Finding:
-    fix = f"Run `modegate init --host {host.name}`."
+    fix = host.repair()
     if not (command := host.installed_hook()):
         return Finding("hook", "failed", "no hook is installed, so nothing is enforced", fix)
     try:
@@ -86,7 +86,7 @@ def _last_line(text: str) -> str:
 
 
 def probe_server(host: Installer, trial: Trial) -> Finding:
-    fix = f"Run `modegate init --host {host.name}`."
+    fix = host.repair()
     if not (command := host.installed_server()):
         return Finding("mode tool", "failed", "no MCP server is set up", fix)
     log = trial.home / "server.log"
@@ -97,7 +97,8 @@ def probe_server(host: Installer, trial: Trial) -> Finding:
         problem = f"`{' '.join(command)}` does not start: {said}"
     if problem:
         return Finding("mode tool", "failed", problem, fix)
-    return Finding("mode tool", "ok", "the MCP server answers")
+    also = ", and denied a forbidden write (resident)" if host.is_resident() else ""
+    return Finding("mode tool", "ok", f"the MCP server answers{also}")
 
 
 async def _talk(host: Installer, command: list[str], trial: Trial, log: Path) -> str | None:

@@ -39,6 +39,8 @@ def set_up(site: Site, named: Sequence[str]) -> SetUp:
     done.notes += [note for host in hosts for note in _notes(host)]
     if site.git("rev-parse", "--git-dir") is None:
         done.notes.append("this is not a git repository: modes work here, but workflows need one")
+    else:
+        done.next_steps.append("Commit the new files. Each clone still runs `modegate init` once.")
     config = site.root / ".modegate" / "config.yaml"
     if config.exists():
         _read_config(site.root, done)

@@ -70,7 +70,7 @@ class ShimInstaller(Installer):
             return
         if edits.read(self._path) != self._text(settings):
             detail = f"{self.file} was edited, or is from another version of Modegate"
-            yield Finding("shim", "failed", detail, f"Run `modegate init --host {self.name}`.")
+            yield Finding("shim", "failed", detail, self.repair())
         yield from self.trust_findings()
 
     def trust_findings(self) -> Iterator[Finding]:
