@@ -138,3 +138,22 @@ def test_the_resident_hook_decides_calls_and_nothing_else(project, served, claud
     assert "no tool" in send("PostToolBatch", {"claudecode/toolUseId": "from-the-model"})
     assert "Only events about tool calls" in send("UserPromptSubmit", prompt="/mode off")
     assert project.status()["mode"] == "plan"
+
+
+def test_the_resident_hook_records_what_follows_a_question_or_a_warning(project, served, claude):
+    def send(event, tool="Write"):
+        arguments = json.dumps({"file_path": "a.txt", "command": "make"})
+        payload = claude.payload(event, tool_name=tool, tool_input=arguments, tool_use_id="1")
+        return call(served, {"host": "claude-code", **payload}, tool="hook")
+
+    tools = {"confirm": ["filesystem.write"], "warn": ["shell.execute"]}
+    project.define(modes={"wary": {"tools": tools, "default_action": "allow"}})
+    project.set_mode("wary")
+    send("PostToolBatch")
+    assert '"ask"' in send("PreToolUse")
+    send("PostToolUse")
+    assert len(project.events("call.confirmed")) == 1
+    send("PostToolBatch")
+    assert '"deny"' in send("PreToolUse", "Bash") and '"deny"' in send("PreToolUse", "Bash")
+    send("PostToolBatch")
+    assert send("PreToolUse", "Bash") == ""
