@@ -26,6 +26,7 @@ PIECES = (
     *("src/a.py", "a.py", "src", "total", "Cart.total", "../", "/", "~", "file://", "%00", "$"),
     *("`", "```", "\n", " ", ":", "::", "#L", "-", ",", ".", "(", ")", "[", "](", "'s", "1", "99"),
     *(" in ", " is defined in ", " defines ", "line ", " of ", "no ", " does not exist", "\ud800"),
+    *(" or ", ", ", " with a ", " L"),
 )
 
 

@@ -54,9 +54,12 @@ _VALUE = re.compile(
     r"""|(?:[=:] *|Bearer )(?P<bare>[\w+/-]{12,200}={0,2})(?=[\s,;&"']|$)"""
 )
 _NAME = re.compile(r"([\w.-]+)[\W]{0,8}(?:(?:str|string|bytes|Bearer)\W{1,4})?[bur]?$")
-_SECRET_NAME = re.compile(r"secret|token|passw|pwd|credential|auth(?!or$)|key", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"secret|token|passw|pwd|credential|auth(?!or$)|key(?!word|board)", re.IGNORECASE
+)
 _PUBLIC_NAME = re.compile(
     r"(?i:hash|sha\d|md5|digest|checksum|integrity|fingerprint|etag|commit|cache|pub(?:lic)?[_-]?key)"
+    r"|(?i:(?:idempotency|primary|foreign|partition|sort|routing|s3|object)[_-]?key$)"
     r"|(?:\b|_)(?i:id|keyid|sig|sha|h1|rev)$|[a-z]Id$"
 )
 _LABELLED_HASH = re.compile(r"(?:sha\d+|md5|h1|blake\w+)[-:=]|data:|\$\w+\$|\w+://", re.IGNORECASE)

@@ -15,7 +15,7 @@ _FILE = re.compile(
 _PRODUCT = re.compile(r"(?:[A-Z][A-Za-z0-9]*|node|vue|next)\.js")
 _SPAN = r"L?\d{1,18}(?:[-\u2013]L?\d{1,18})?"
 _PLACE = re.compile(
-    rf"(?P<path>.+?)(?:(?::|#(?=L))(?P<lines>{_SPAN}(?:,{_SPAN})*)(?::\d+)?"
+    rf"(?P<path>.+?)(?:(?::|#(?=L))(?P<lines>{_SPAN}(?:,{_SPAN})*)(?::\d+(?:-\d+)?)?"
     r"|::?(?P<symbol>[A-Za-z_][\w.:]*)(?:\(\)|\[.*)?|#[\w-]+)?"
 )
 _SYMBOL = re.compile(r"((?:[^\W\d]|\$)[\w$]*(?:(?:\.|::|#)[\w$]+)*)(?:\(.*\))?")
@@ -24,7 +24,7 @@ _WORD = re.compile(r"`([^`\n]{1,500})`(?P<lines>:\d[\d-]*)?|(?:[^\s`\]\u2014\u21
 _JOINED = re.compile(r"(\.(?:py|tsx?|go|rs|md)(?::\d{1,18})?)[/,](?=[^\W\d])")
 _TEMPLATE = re.compile(r"[*?<>{}$=\"'\\]|\.\.\.|\w\(|\bpath/to/|\b(?:NAME|FILE|RUN|ID)\.")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+")
-_LINES = rf"\blines? (?P<lines>{_SPAN}(?: (?:to|and) \d{{1,18}})?)"
+_LINES = rf"\b(?:lines? |(?=(?-i:L)\d))(?P<lines>{_SPAN}(?: (?:to|and) \d{{1,18}})?)"
 _LINES_AFTER = re.compile(rf"[ ,(]*(?:(?:at|on) )?{_LINES}\b(?! (?:of|in) )", re.IGNORECASE)
 _LINES_BEFORE = re.compile(rf"{_LINES} (?:of|in) $", re.IGNORECASE)
 _NOUN = r"(?:(?:the )?(?:function|method|class|constant|variable|type|helper) )?"
@@ -34,8 +34,19 @@ _IS_IN = re.compile(
     r"(?:in|at|from|on|see) (?:lines? \S+ (?:of|in) )?)?"
 )
 _HAS = re.compile(rf"(?:'s|:| has| contains| (?P<defined>defines|declares|implements)) {_NOUN}")
-_SAID_ABSENT_BEFORE = re.compile(r"\b(?:no|create|add|a new)(?: file| function)? $", re.IGNORECASE)
-_SAID_ABSENT_AFTER = re.compile(r" (?:does not exist|doesn't exist|is missing)\b")
+# What is said to be missing, or is proposed, is not cited.
+_SAID_ABSENT_BEFORE = re.compile(
+    r"(?:\b(?:no|neither|without|lacks?|create|add|a new|(?:consider|suggest|recommend) "
+    r"(?:adding|creating))|(?:n['\u2019]t|not) (?:find|have))"
+    r"(?: an?| any)?(?: (?:file|function|module)(?:,| called| named)?)? $",
+    re.IGNORECASE,
+)
+_SAID_ABSENT_AFTER = re.compile(
+    r" (?:does(?: not|n['\u2019]t) exist|is missing|(?:is|was)(?: not|n['\u2019]t) found)\b"
+)
+# A bare comma carries that on to the next name only in a list that ends with "or".
+_ALSO_ABSENT = re.compile(r"(?:,? n?or(?: an?)?| with an?) |(?P<comma>, )")
+_LIST_GOES_ON = re.compile(r"(?: ?[^\s,]*,)* n?or ")
 _OPENERS, _CLOSERS = "([{<\"'*\u201c\u2018", ")]}>\"'*.,:;!?\u201d\u2019"
 _LANGUAGE_WORDS = frozenset(
     {*dir(builtins), *keyword.kwlist, "true", "false", "null", "nil", "undefined", "self", "this"}
@@ -79,6 +90,7 @@ def sentences(text: str, exists: Callable[[str], bool]) -> Iterator[Sentence]:
 
 def _read(text: str, exists: Callable[[str], bool]) -> Sentence:
     found: list[Reference | Symbol] = []
+    last_absent = None  # where the latest name that was said to be absent ends
     for word in _WORD.finditer(text):
         if word[0].isalnum() and not _FILE.search(word[0]):
             continue
@@ -89,8 +101,14 @@ def _read(text: str, exists: Callable[[str], bool]) -> Sentence:
                 item.lines += _numbers(said["lines"])
                 item.end += said.end() if said.re is _LINES_AFTER else 0
             absent = _SAID_ABSENT_BEFORE.search(before) or _SAID_ABSENT_AFTER.match(after)
+            if last_absent and not absent:
+                absent = _ALSO_ABSENT.fullmatch(text, last_absent, word.start())
+                if absent and absent["comma"]:
+                    absent = _LIST_GOES_ON.match(text, item.end, item.end + 200)
             if not absent or (isinstance(item, Reference) and (item.lines or exists(item.path))):
                 found.append(item)
+            else:
+                last_absent = item.end
     return _tied(text, found)
 
 
