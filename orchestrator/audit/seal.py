@@ -178,9 +178,12 @@ def _definition_problems(sealed: Sealed, snapshot: Snapshot) -> list[str]:
     if sealed.workflow != workflow["name"]:
         return [f"The run followed workflow {sealed.workflow}, and {workflow['name']} is required."]
     if sealed.definitions != workflow_digest(snapshot):
+        remedy = "Run it again with these definitions."
+        if own := [path for path in sealed.dirty if path.startswith((".modegate/", ".amplifier/"))]:
+            remedy += f" Or bring in what was uncommitted when it began: {', '.join(few(own))}."
         return [
             f"The run followed another definition of workflow {sealed.workflow} than this checkout "
-            "has: its steps, modes, gates or config differ. Run it again with these definitions."
+            f"has: its steps, modes, gates or config differ. {remedy}"
         ]
     results = {(gate.step, gate.gate) for gate in sealed.gates}
     return [

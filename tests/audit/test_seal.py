@@ -209,6 +209,15 @@ def test_another_key_workflow_or_definition_fails(project, tmp_path):
     assert "another definition" in problem
 
 
+def test_rules_that_were_never_committed_are_named(project):
+    project.write({".modegate/config.yaml": "protect: [Makefile]\n"})
+    file = seal(project)
+    project.git("restore", ".modegate/config.yaml")
+    project.commit()
+    (problem,) = verify(project, file).problems
+    assert problem.endswith("uncommitted when it began: .modegate/config.yaml.")
+
+
 def test_a_waiver_fails_unless_it_is_allowed(project, monkeypatch):
     monkeypatch.setenv("BROKEN", "1")
     file = seal(project, waive="check")
