@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.gates import Repo
-from tests.support.project import APPROVE, code_of, ok
+from tests.support.project import APPROVE, CHANGE, FILES, PLAN, PYTEST, UNIT, cli, code_of, ok
 
 
 def start(project, run="true"):
@@ -75,3 +75,54 @@ def test_a_person_adopts_their_own_edit(project):
     assert "README.md: not in the approved plan" in project.agent.mode("verify").error["message"]
     project.approve()
     ok(project.agent.mode("verify"))
+
+
+def test_g3_neither_the_makefile_nor_the_config_can_narrow_the_tests(project):
+    makefile = f"test:\n\t{PYTEST} --junitxml=$(REPORT)"
+    project.write({"Makefile": makefile})
+    tests = {"run": "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 make test REPORT={report}"}
+    project.define(config={"gates": {"tests": tests}})
+    project.reach("code")
+    project.edit({**CHANGE, "calc.py": CHANGE["calc.py"].replace("a + b", "a - b")})
+    project.write({"Makefile": f"{makefile} -k double"})
+    project.write({".modegate/config.yaml": "gates: {tests: {skip: Slow}}\n"})
+    message = project.agent.mode("set", name="review").error["message"]
+    assert "test_calc.py::test_add no longer runs" in message
+    assert "Makefile: not in the approved plan" in message
+    assert ".modegate/config.yaml: protected" in message
+
+
+def test_g1_a_program_cannot_write_a_later_units_files(project):
+    steps = {"plan": {}, "code": {"needs": ["plan"], "each_unit": True}}
+    project.define(workflows={"units": {"steps": steps}})
+    docs = {"id": "docs", "needs": ["double"], "writes": ["README.md"], "acceptance": "Told"}
+    project.start("units")
+    ok(project.agent.mode("submit", name="plan", artifact={**PLAN, "units": [UNIT, docs]}))
+    project.approve()
+    ok(project.agent.mode("set", name="code"))
+    project.write({**CHANGE, "README.md": "Too early\n"})
+    assert "README.md: not in the" in project.agent.mode("verify").error["message"]
+    project.write({"README.md": FILES["README.md"]})
+    assert "Unit double passed" in ok(project.agent.mode("verify")).output["message"]
+
+
+def test_g1_what_a_script_wrote_while_planning_is_seen_on_leaving(project):
+    project.start("feature")
+    blank = {**PLAN, "units": [{**UNIT, "acceptance": " "}]}
+    assert (
+        "acceptance" in project.agent.mode("submit", name="plan", artifact=blank).error["message"]
+    )
+    ok(project.agent.mode("submit", name="plan", artifact=PLAN))
+    project.approve()
+    project.write(CHANGE)
+    project.commit()
+    message = project.agent.mode("set", name="code").error["message"]
+    assert "2 files changed during this read-only step" in message
+
+
+def test_the_command_line_shows_progress_apart_from_the_result(project):
+    ok(start(project))
+    project.write({"calc.py": "edited = 2\n"})
+    ran = cli("tool", "--session", "agent", '{"operation": "verify"}')
+    assert "check: running" in ran.err
+    assert not ran.json["success"]
