@@ -270,3 +270,97 @@ def test_a_denial_names_the_mode_the_effect_and_the_rule(decide):
 )
 def test_what_counts_as_a_writing_mode(spec, files, anything):
     assert (writes_files(spec), can_write(spec)) == (files, anything)
+
+
+def test_g5_no_mode_allows_a_command_for_people_and_the_reason_says_who_may(decide):
+    decision = decide(ANYTHING, "bash", command="modegate approve")
+    assert (decision.verdict, decision.rule) == ("deny", "people-only")
+    assert "`modegate approve` is a Modegate command for people" in decision.reason
+
+
+def test_only_a_denied_program_is_told_that_reading_commands_run(decide):
+    reads, blind = mode(safe=["filesystem.read"]), mode()
+    calls = [(reads, "mystery"), (reads, "touch a"), (blind, "mystery")]
+    hinted = ["still runs" in decide(spec, "bash", command=text).reason for spec, text in calls]
+    assert hinted == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("spec", "command", "sandboxed", "verdict"),
+    [
+        (mode(safe=["filesystem.read"]), "mystery; pytest", True, "allow"),
+        (mode(safe=["filesystem.read"], block=["shell.execute"]), "mystery", True, "allow"),
+        (mode(safe=["filesystem.read"]), "mystery", False, "deny"),
+        (mode(safe=["filesystem.read"]), "mystery; git push", True, "deny"),
+        (mode(safe=["filesystem.read"]), "mystery > a", True, "deny"),
+        (mode(safe=["filesystem.read"], block=["shell.run_test"]), "pytest", True, "deny"),
+        (mode(safe=["filesystem.read"], block=["bash"]), "mystery", True, "deny"),
+        (mode(safe=["filesystem.read", "filesystem.write(docs/**)"]), "mystery", True, "deny"),
+        (mode(), "mystery", True, "deny"),
+    ],
+)
+def test_g1_the_sandbox_frees_only_programs_in_a_reading_mode(
+    decide, spec, command, sandboxed, verdict
+):
+    assert decide(spec, "bash", config={"sandbox": sandboxed}, command=command).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "capabilities"),
+    [
+        ("python_check", {"path": "a.py"}, ["lsp.diagnostics"]),
+        ("python_check", {"path": "a.py", "fix": True}, ["lsp.diagnostics", "filesystem.write"]),
+        ("python_check", {"fix": True}, ["lsp.diagnostics", "filesystem.write"]),
+        ("LSP", {"operation": "getDiagnostics"}, ["lsp.diagnostics"]),
+        ("LSP", {"operation": "findReferences"}, ["symbol.find_references"]),
+        ("LSP", {}, ["ast.symbol_search"]),
+        ("grep", {"glob": "!*.pem"}, ["filesystem.read"]),
+        ("write_file", {"file_path": ".env"}, ["filesystem.write"]),
+        ("read_file", {"file_path": "src/environ"}, ["filesystem.read"]),
+        ("read_file", {"file_path": "/proc/1/environ"}, ["filesystem.read", "secrets.view"]),
+        ("web_fetch", {"url": "https://example.com"}, ["network.http"]),
+        ("bash", {}, ["shell.raw_eval"]),
+    ],
+)
+def test_what_a_tool_does(decide, tool, arguments, capabilities):
+    assert [e.capability for e in decide(ANYTHING, tool, **arguments).effects] == capabilities
+
+
+def test_a_tools_exact_description_goes_before_a_glob(decide):
+    config = {"tools": {"mcp__fs__*": ["filesystem.write"], "mcp__fs__get": ["filesystem.read"]}}
+    assert decide(mode(safe=["filesystem.read"]), "mcp__fs__get", config=config).verdict == "allow"
+
+
+def test_g6_a_tool_that_may_remove_a_folder_is_held_to_all_below_it(decide):
+    config = {"tools": {"remove": ["filesystem.write"]}}
+    for tool in ("remove", "delete_file"):
+        assert decide(ANYTHING, tool, config=config, path=".").rule == "protected-path"
+
+
+def test_only_a_write_to_a_real_folder_is_held_to_the_scopes_below_it(decide):
+    spec = mode("safe", block=["filesystem.write(**/*.lock)", "filesystem.read(src/gen/**)"])
+    commands = ["rm -r src", "rm -r notes.txt", "grep -r x src"]
+    assert [decide(spec, "bash", command=c).verdict for c in commands] == ["deny", "allow", "allow"]
+
+
+def test_g6_settings_that_a_variable_or_the_config_puts_elsewhere(decide, write, root, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(root.parent / "codex"))
+    verdicts = [write(ANYTHING, f"../codex/{name}") for name in ("hooks.json", "notes.md")]
+    assert verdicts == ["deny", "allow"]
+    config = {"protect": ["../bundles/team"]}
+    assert decide(ANYTHING, "bash", config=config, command="rm -r ../bundles").verdict == "deny"
+
+
+def test_a_config_pattern_with_a_slash_starts_at_the_root(write):
+    config = {"protect": ["gen/*.py"]}
+    verdicts = [write(ANYTHING, path, config=config) for path in ("gen/a.py", "src/gen/a.py")]
+    assert verdicts == ["deny", "allow"]
+
+
+def test_g1_a_temporary_folder_that_holds_the_worktree_is_not_scratch_space(write, root):
+    spec = mode(safe=["filesystem.write($tmp)"])
+    assert [write(spec, root.parent / "beside"), write(spec, root.parent)] == ["allow", "deny"]
+
+
+def test_an_effect_that_repeats_is_judged_once(decide):
+    assert len(decide(ANYTHING, "bash", command="touch a; touch a; touch b").effects) == 2
