@@ -3,18 +3,22 @@
 Usage: python benchmarks/mutation.py WORK FOLDER [TESTS...] [--sample N] [--seed N] [--seconds N]
 
 FOLDER is one package, such as orchestrator/engine, without its subpackages. WORK holds a clone of
-the last commit and the results so far. Run it again to try the survivors on new tests.
+the last commit and the results so far. A later run keeps that source, takes TESTS from the newest
+commit, and tries only the survivors.
 Each mutant meets the tests that reach its statement, fastest first, as far as `--seconds` of
 them. A survivor that did not meet them all is reported apart.
 """
 
 import argparse
 import ast
+import gc
+import hashlib
 import importlib
 import json
 import multiprocessing
 import os
 import random
+import resource
 import signal
 import subprocess
 import sys
@@ -26,9 +30,19 @@ from pathlib import Path
 import coverage
 import pytest
 
-PRELOADED = ("hypothesis", "networkx", "pydantic.main", "structlog", "transitions", "typer", "yaml")
+PRELOADED = (
+    *("hypothesis.strategies", "networkx", "pydantic.fields", "pydantic.main", "structlog"),
+    *("transitions", "typer", "yaml"),
+)
 PYTEST = ["-q", "--tb=no", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
-TIME_LIMIT = 120
+LEFT_OUT = (
+    "tests/engine/test_model.py",  # too slow to run for each mutant
+    # It would run for real whatever a broken analysis takes for a read.
+    "tests/policy/shell/test_differential.py::test_g1_what_is_judged_read_only",
+)
+PYTEST += ["--basetemp=../tmp", *(f"--deselect={test}" for test in LEFT_OUT)]
+TIME_LIMIT = 180
+MEMORY_LIMIT = 4 << 30
 SWAPS = {
     ast.Eq: ast.NotEq,
     ast.NotEq: ast.Eq,
@@ -95,30 +109,36 @@ def mutants_in(path: Path, node: ast.AST, statement: int = 0) -> Iterator[Mutant
         yield from mutants_in(path, child, child.lineno if is_function else statement)
 
 
-def forked(work: Callable[[], int], limit: float | None = None) -> int:
+def forked(work: Callable[[], int], cpu_seconds: int | None = None) -> int:
     """The exit code of some work, done in a process that has yet to import the package."""
 
     def child() -> None:
-        os.setsid()
+        os.setpgid(0, 0)
+        # A mutant may loop or grow for ever. Processor time tells that from a busy machine.
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, MEMORY_LIMIT))
+        if cpu_seconds:
+            resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds, cpu_seconds))
         with open("../pytest.log", "w") as log:
             os.dup2(log.fileno(), sys.stdout.fileno())
         sys.exit(int(work()))
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
-    process.join(limit)
-    if process.is_alive():
-        os.killpg(process.pid, signal.SIGKILL)
-        process.join()
+    try:
+        process.join(cpu_seconds and TIME_LIMIT)
+    finally:
+        if process.is_alive():
+            os.killpg(process.pid, signal.SIGKILL)
+            process.join()
     return process.exitcode
 
 
 class Survey:
     """A pytest plugin that notes how long each test takes, and which lines it reaches."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
         self.seconds: Counter[str] = Counter()
-        self.coverage = coverage.Coverage(data_file=None, source=["orchestrator"])
+        self.coverage = coverage.Coverage(data_file=None, include=[f"{folder}/*"])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.coverage.switch_context(nodeid)
@@ -136,14 +156,17 @@ class Survey:
         return code
 
 
-def survey(tests: list[str]) -> dict:
-    file = Path("..", "+".join(tests).replace("/", "-")[-200:] + ".json")
-    if not file.exists() and forked(lambda: Survey().take(tests, file)):
+def survey(folder: Path, tests: list[str]) -> dict:
+    subprocess.run(["git", "fetch", "-q", "origin", "HEAD"], check=True)
+    subprocess.run(["git", "restore", "-SW", "--source=FETCH_HEAD", "--", *tests], check=True)
+    versions = subprocess.check_output(["git", "ls-files", "--stage", "--", *tests])
+    file = Path("..", f"{folder.name}-{hashlib.sha256(versions).hexdigest()[:12]}.json")
+    if not file.exists() and forked(lambda: Survey(folder).take(tests, file)):
         sys.exit("The tests fail with no mutant. See pytest.log in the work folder.")
     return json.loads(file.read_text())
 
 
-def dies(mutant: Mutant, tests: list[str]) -> bool:
+def dies(mutant: Mutant, tests: list[str], seconds: float) -> bool:
     source = mutant.path.read_bytes()
 
     def write(content: bytes) -> None:
@@ -151,27 +174,33 @@ def dies(mutant: Mutant, tests: list[str]) -> bool:
         # Cached code is trusted by size and second, which two mutants can share.
         Path(importlib.util.cache_from_source(str(mutant.path))).unlink(missing_ok=True)
 
+    def run() -> int:
+        return forked(lambda: pytest.main([*PYTEST, "-x", *tests]), 5 + round(seconds))
+
     write(mutant.applied(source))
     try:
-        code = forked(lambda: pytest.main([*PYTEST, "-x", *tests]), TIME_LIMIT)
+        code = run()
     finally:
         write(source)
-    if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, -signal.SIGKILL):
-        sys.exit(f"pytest could not run on {mutant}. See pytest.log in the work folder.")
+    # Any other end, such as a hang or a failed import, counts only if the mutant was its cause.
+    if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and run():
+        sys.exit(f"The tests of {mutant} fail without it. See pytest.log in the work folder.")
     return code != pytest.ExitCode.OK
 
 
 def fate(mutant: Mutant, surveyed: dict, budget: float) -> str:
-    seconds, by_line = surveyed["seconds"], surveyed["lines"][str(mutant.path)]
+    seconds, by_line = surveyed["seconds"], surveyed["lines"].get(str(mutant.path), {})
     lines = range(mutant.statement, mutant.node.end_lineno + 1)
-    reaching = {test for line in lines for test in by_line.get(str(line), ()) if test}
+    reaching = {test for line in lines for test in by_line.get(str(line), ())}
+    if "" in reaching:  # it runs on import, and so before every test
+        reaching = seconds
     ordered = sorted(reaching, key=seconds.get)
     chosen = []
     while ordered and sum(map(seconds.get, chosen)) < budget:
         chosen.append(ordered.pop(0))
     if not chosen:
         return "not reached"
-    if dies(mutant, chosen):
+    if dies(mutant, chosen, sum(map(seconds.get, chosen))):
         return "killed"
     return "survived its fastest tests" if ordered else "survived"
 
@@ -183,12 +212,15 @@ def enter_copy(work: Path) -> None:
     if not copy.exists():
         subprocess.run(["git", "clone", "-q", Path(__file__).parents[1], copy], check=True)
     os.environ.update(HOME=str(home), MODEGATE_HOME=str(home / "state"), PYTHONPATH=str(copy))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
     os.chdir(copy)
     sys.path.insert(0, str(copy))
     if not Path(importlib.util.find_spec("orchestrator").origin).is_relative_to(copy):
         sys.exit("The tests would import the installed package, and not the copy.")
     for name in PRELOADED:
         importlib.import_module(name)
+    gc.freeze()
 
 
 def main() -> None:
@@ -200,11 +232,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=30)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the source is put back
     enter_copy(options.work)
     paths = sorted(options.folder.glob("*.py"))
     mutants = [m for path in paths for m in mutants_in(path, ast.parse(path.read_bytes()))]
     random.Random(options.seed).shuffle(mutants)
-    surveyed, file = survey(options.tests), options.work / "killed.txt"
+    surveyed, file = survey(options.folder, options.tests), options.work / "killed.txt"
     file.touch()
     killed, fates = file.read_text().splitlines(), Counter()
     for mutant in mutants[: options.sample]:
