@@ -35,6 +35,7 @@ SHAPES = {
     "assignments": ("", "a=b; ", ""),
     "sed script": ("sed '", "s/a/b/;", "'"),
     "awk program": ("awk '", "{print $1}", "'"),
+    "patch": ("patch -p1 <<'E'\n", "--- a/x.py\n+++ b/x.py\n", "E"),
     "inline code": ("python -c '", 'os.system("git x/y ");', "'"),
 }
 PAST_LIMITS = {

@@ -1,10 +1,24 @@
 """The files that a patch touches, in the `*** Begin Patch` form or as a unified diff."""
 
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 _HEADERS = ("*** add file:", "*** update file:", "*** delete file:", "*** move to:")
 _RENAMES = ("rename from ", "rename to ", "copy to ")
+_GIT_HEADER = "diff --git "
+_ESCAPES = dict(zip("abtnvfr", "\a\b\t\n\v\f\r", strict=True))
 
 
-def patch_paths(text: str) -> list[str]:
+def patch_paths(text: str, strips: bool = False) -> list[str]:
+    """Both forms are read, so that a line of content shaped like one cannot hide the other.
+
+    `strips` says that a diff's names lose their first folder, even if that is not a/ or b/.
+    """
     # Not splitlines(): a host ends lines at newlines only, and a path may hold the other breaks.
     lines = text.split("\n")
     # Hosts trim a line before they look for a header, so an indented one counts too.
@@ -12,15 +26,42 @@ def patch_paths(text: str) -> list[str]:
     paths = [
         line.partition(":")[2].strip() for line in trimmed if line.lower().startswith(_HEADERS)
     ]
-    return list(dict.fromkeys(path for path in paths or _diff_paths(lines) if path))
+    for name, prefix in _diff_names(lines):
+        if name != "/dev/null":
+            paths.append(name.removeprefix(prefix))
+            if strips and not name.startswith(prefix):
+                paths.append(name.partition("/")[2])
+    return list(dict.fromkeys(filter(None, paths)))
 
 
-def _diff_paths(lines: list[str]) -> list[str]:
-    paths = []
+def _diff_names(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Each name in a header, with the prefix that git would have put on it."""
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         if line.startswith("--- ") and following.startswith("+++ "):
-            for header, prefix in ((line, "a/"), (following, "b/")):
-                paths.append(header[4:].partition("\t")[0].strip().strip('"').removeprefix(prefix))
+            yield _unquoted(line[4:].partition("\t")[0]), "a/"
+            yield _unquoted(following[4:].partition("\t")[0]), "b/"
         elif line.startswith(_RENAMES):
-            paths.append(line.split(" ", 2)[2].strip())
-    return [path for path in paths if path != "/dev/null"]
+            yield _unquoted(line.split(" ", 2)[2]), ""
+        elif line.startswith(_GIT_HEADER):
+            # A change of mode, or to an empty or binary file, has no other header. Names may hold
+            # spaces, but the two differ only in a rename or a copy.
+            both = line.removeprefix(_GIT_HEADER).strip()
+            old, new = both[: len(both) // 2], both[len(both) // 2 + 1 :]
+            if old == new or ("/" in old and old.partition("/")[2] == new.partition("/")[2]):
+                yield _unquoted(new), "b/"
+
+
+def _unquoted(name: str) -> str:
+    """Git writes a name with unusual characters as a C string, as in "caf\\303\\251.py"."""
+    name = name.strip()
+    if not name.startswith('"'):
+        return name
+    import re
+
+    def unescaped(escape: re.Match[str]) -> str:
+        if escape[1]:
+            return _ESCAPES.get(escape[1], escape[1])
+        return os.fsdecode(bytes(int(code, 8) for code in escape[0].split("\\")[1:]))
+
+    quoted = name[1:].removesuffix('"')
+    return re.sub(r"(?:\\[0-3][0-7][0-7])+|\\(.)", unescaped, quoted).partition("\0")[0]

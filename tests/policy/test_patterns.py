@@ -44,3 +44,14 @@ def test_every_path_of_a_patch_is_found():
     assert patch_paths(patch) == ["a b.py", "c.py", "d.py", "e.py"]
     diff = "--- a/x.py\t2020\n+++ b/y.py\n@@\n--- /dev/null\n+++ b/z.py\n"
     assert patch_paths(diff) == ["x.py", "y.py", "z.py"]
+
+
+def test_g6_a_diff_cannot_hide_a_path():
+    diff = (
+        "--- a/x.py\n+++ b/x.py\n@@ -1 +1,2 @@\n *** Add File: decoy\n+x\n"
+        "diff --git a/run me.sh b/run me.sh\nold mode 100644\nnew mode 100755\n"
+        '--- /dev/null\n+++ "b/\\056mcp.json"\n'
+        'diff --git a/old b/new\nrename from old\nrename to "caf\\303\\251"\n'
+    )
+    assert set(patch_paths(diff)) == {"decoy", "x.py", "run me.sh", ".mcp.json", "old", "café"}
+    assert ".mcp.json" in patch_paths("--- old/.mcp.json\n+++ new/.mcp.json\n", strips=True)

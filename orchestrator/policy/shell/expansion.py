@@ -7,6 +7,7 @@ import re
 
 from orchestrator.policy.effects import EXECUTE, RAW_EVAL
 from orchestrator.policy.shell import patterns, variables
+from orchestrator.policy.shell.record import PIPE
 from orchestrator.policy.shell.syntax import Arithmetic, Array, Parameter, Substitution, Text, Word
 from orchestrator.policy.shell.values import ANY, BREAK, NAME, NUMBER, known, numeric
 
@@ -14,7 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orchestrator.policy.shell.walker import Shell
 
-PIPE = "/dev/fd/63"  # what a process substitution expands to
 _KEPT = "\ud804"  # marks a word that stays an argument even if it is empty
 _SPLIT = patterns.AS_GLOB | dict.fromkeys(b" \t\n", ord(BREAK))
 _ASSIGNED = r"(?<![=!<>])=(?!=)|<<=|>>=|\+\+|--"

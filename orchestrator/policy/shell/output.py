@@ -20,6 +20,7 @@ _LINE_FILTERS = ("head", "tail", "sort", "uniq", "tac", "shuf", "cat", "grep", "
 # Flags with which a filter prints whole lines of its input, and nothing else.
 _KEEPS_LINES = frozenset({"-#", "-n", "-r", "-u", "-v", "-E", "-F", "-i", "-z", "-e", "-V", "-k"})
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg")
+_PRINTS_MATCHES = frozenset("-n -m -i -E -F -w -o -r -R -H --include --exclude-dir".split())  # noqa: SIM905
 _LISTS_FILES = frozenset({"-l", "-L", "--files", "--files-with-matches", "--files-without-match"})
 _GIT_LISTINGS = ("ls-files", "merge-base", "describe", "symbolic-ref", "hash-object", "rev-parse")
 _GIT_NAMING = frozenset({"--name-only", "--show-current", "-l", "--files-with-matches"})
@@ -35,11 +36,12 @@ _GIT_PLAIN = frozenset(
 _COUNTS = f"{NUMBER} {NAME}{BREAK}\n"
 _COMMITS = f"{NAME} {ANY}{BREAK}\n"
 _NUMBERED = f"{NUMBER}:{ANY}{BREAK}\n"
+_LOCATED = f"{NAME}:{ANY}{BREAK}\n"  # a file's name, or else a line's number
 
 
 def first_field(lines: str | None, separator: str) -> str:
     """What `cut -f1` or `awk '{print $1}'` leaves."""
-    if lines in (_COUNTS, _COMMITS, _NUMBERED) and lines[1] == separator:
+    if lines in (_COUNTS, _COMMITS, _NUMBERED, _LOCATED) and lines[1] == separator:
         return lines[0] + "\n"
     return NUMBER + "\n" if numeric(lines or ANY) else ANY
 
@@ -52,8 +54,9 @@ def printed_by(call: Invocation, parsed: Parsed) -> str:
         return _COUNTS if operands else NUMBER + "\n"
     if name == "grep" and flags <= {"-c", "-v", "-i", "-E", "-F", "-w"} and "-c" in flags:
         return f"{NAME}:{NUMBER}\n" if len(operands) > 2 else NUMBER + "\n"
-    if name == "grep" and "-n" in flags and flags <= {"-n", "-m", "-i", "-E", "-F", "-w"}:
-        return _NUMBERED if len(operands) == 2 and NAME not in operands[1] else ANY
+    replaces = name == "rg" and "-r" in flags
+    if name in _SEARCHERS and "-n" in flags and flags <= _PRINTS_MATCHES and not replaces:
+        return _NUMBERED if _searches_one_file(call, parsed) else _LOCATED
     if name in _SEARCHERS and flags & _LISTS_FILES and "--label" not in flags:
         return NAME + "\n"
     if name in ("ls", "fd", "fdfind") and flags <= {*"-1 -a -A -d -t -r -S -e -0 -H".split()}:  # noqa: SIM905
@@ -67,6 +70,15 @@ def printed_by(call: Invocation, parsed: Parsed) -> str:
     if name == "stat" and operands and {*parsed.flags.values()} <= {"%s", "%Y"} and flags:
         return NUMBER + "\n"
     return _path(call, operands) if not flags - {"-f"} else ANY
+
+
+def _searches_one_file(call: Invocation, parsed: Parsed) -> bool:
+    files = parsed.operands[1:]
+    if len(files) > 1 or parsed.flags.keys() & {"-r", "-R", "-H"}:
+        return False
+    if not files:
+        return call.shell.piped and call.name != "rg"
+    return NAME not in files[0] and not call.is_folder(files[0])
 
 
 def _filtered(call: Invocation, parsed: Parsed) -> str:

@@ -8,7 +8,10 @@ from orchestrator.policy.effects import WRITE, Effect
 from orchestrator.policy.shell.state import MAX_PATH
 from orchestrator.policy.shell.values import ANY, NAME, shown
 
-_STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero")
+PIPE = "/dev/fd/63"  # what a process substitution expands to
+_DEVICES = ("/dev/null", "/dev/tty", "/dev/zero")
+_STREAMS = (*_DEVICES, "/dev/stdin", "/dev/stdout", "/dev/stderr")
+_OUTPUTS = {"/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", PIPE}
 _MAX_LINKS = 64
 _MAX_CONTENT = 256 * 1024
 
@@ -23,6 +26,9 @@ class Record:
         self.written: set[str] = set()
         self.contents: dict[str, str] = {}  # all the text that was redirected into each file
         self.made: set[str] = set()  # folders
+        self.inputs: dict[str, None] = {}  # files that a redirect opened for reading
+        self.crossed = False  # an input may have been put on a descriptor that is for output
+        self._streams_written: set[str] = set()
         self._links: dict[str, str] = {}
 
     def add(self, capability: str, target: str | None = None, recursive: bool = False) -> None:
@@ -56,6 +62,8 @@ class Record:
 
     def touch(self, capability: str, path: str, recursive: bool = False) -> None:
         if is_stream(path):
+            if capability == WRITE and path not in _DEVICES:
+                self._streams_written.add(path)
             return
         if ANY in path or NAME in path or len(path) > MAX_PATH:
             self.add(capability)
@@ -68,6 +76,12 @@ class Record:
         if capability == WRITE:
             self.written.add(os.path.normpath(path))
             self.made.discard(os.path.normpath(path))
+
+    def reopen_inputs(self) -> None:
+        """Linux opens the file behind a descriptor anew, so `tee /dev/stdin < a` writes `a`."""
+        if self._streams_written - (set() if self.crossed else _OUTPUTS):
+            for path in self.inputs:
+                self.touch(WRITE, path)
 
     def store(self, path: str, text: str) -> None:
         """Notes text that goes into a file, which may be run as a script later on."""

@@ -29,6 +29,7 @@ def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[st
             shell.stdin, shell.piped = text if redirect.descriptor in ("", "0") else ANY, False
             continue
         targets = expansion.arguments(shell, redirect.target)
+        shell.record.crossed |= _crosses(redirect, targets)
         paths = [path for target in targets for path in _open(shell, operator, target)]
         if operator[0] == "<":
             shell.stdin, shell.piped = shell.record.stored(paths) or ANY, False
@@ -37,6 +38,12 @@ def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[st
         elif redirect.descriptor != "2" or not paths:
             destinations += paths or [os.devnull]
     return destinations
+
+
+def _crosses(redirect: Redirect, targets: list[str]) -> bool:
+    if redirect.operator[0] == "<":
+        return redirect.descriptor not in ("", "0", *"3456789")
+    return redirect.operator == ">&" and not {*targets} <= {"1", "2", "-"}
 
 
 def _open(shell: Shell, operator: str, target: str) -> list[str]:
@@ -49,6 +56,7 @@ def _open(shell: Shell, operator: str, target: str) -> list[str]:
     for path in paths:
         if operator[0] == "<":
             shell.record.touch(READ, path)
+            shell.record.inputs[path] = None
         if ">" in operator:
             shell.record.touch(WRITE, path)
     return paths

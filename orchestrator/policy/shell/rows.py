@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _ASKS_ABOUT_ITSELF = (["--version"], ["--help"])
+_RECIPES = {
+    **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "GNUmakefile")),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
+    "just": ("justfile",),
+}
 _SKIPPING_FLAGS = ("exclude", "ignore", "skip", "omit")
 
 
@@ -22,6 +27,8 @@ def apply(call: Invocation) -> str:
     """Records the program's effects, and returns what it prints."""
     if call.args in _ASKS_ABOUT_ITSELF and table.rows(call.program):
         return ANY
+    if any("push" in (call.stored(name) or "") for name in _RECIPES.get(call.program, ())):
+        call.does(RAW_EVAL)  # this same command wrote the recipes, and one of them may push
     parsed = table.fit(call.program, call.args)
     if parsed is None:
         unknown_program(call)

@@ -38,6 +38,7 @@ class Shell:
         self.record = Record()
         self.lister = Lister()
         self.taught = taught
+        self.started_in = cwd
         self.state = State((cwd,), {})
         self.stdin: str | None = None
         self.piped = False
@@ -105,6 +106,7 @@ class Shell:
             self.script(text)
         if self.traps or len(self._functions) > functions:  # a trap that prepares yet more
             self.record.add(RAW_EVAL, "trap")
+        self.record.reopen_inputs()
 
     def substitute(self, substitution: Substitution) -> str:
         saved = self.stdin, self.piped

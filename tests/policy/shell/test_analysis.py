@@ -42,6 +42,7 @@ UNKNOWN = "filesystem.write"
         ("find . -name 'a*.py' -exec rm {} +", {"src/app.py"}),
         ("git apply change.patch", {"src/code.py"}),
         ("patch -p1 < change.patch", {"src/code.py"}),
+        ("tee /dev/stdin < notes.txt; tee /dev/stderr < /dev/null", {"notes.txt"}),
         ("git checkout topic; git checkout README.md", {"README.md"}),
         ("tar czf a.tgz src; tar -xf a.tgz", {"a.tgz", UNKNOWN}),
         ("ruff format src src/app.py", {"src/app.py"}),

@@ -16,6 +16,15 @@ REFUSED_READS = {
     "perl -ne 'print if /one/' notes.txt",
     # Arithmetic on a file's text runs any `a[$(...)]` in it.
     's=0; while IFS=, read -r n v; do [ "$n" = name ] || s=$((s+v)); done < data.csv; echo $s',
+    # It makes a folder in .git for a moment.
+    "git log --remerge-diff -1",
+    # Text that is not known in advance could be a flag, or a sed command, that writes.
+    "git branch -a | grep -v HEAD | sed 's/^[* ]*//' | "
+    'while read b; do git log -1 --format="%cr $b" "$b"; done',
+    'sed "s/one/$(whoami)/" notes.txt',
+    "git log --format='%h %s' | "
+    'while read h s; do echo "$s: $(git show --stat --format= $h | tail -1)"; done',
+    'grep -n def src/app.py | while IFS=: read n _; do sed -n "$n,$((n+1))p" src/app.py; done',
 }
 
 

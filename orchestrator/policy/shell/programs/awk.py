@@ -1,4 +1,4 @@
-"""awk: a program only reads unless it redirects its output, opens a pipe or calls `system`."""
+"""awk: a program only reads unless it redirects its output or starts a command."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from orchestrator.policy.shell.words import WordReader
 
 _TOKEN = r"""(?s)(?:[ \t]|\\\n|\#[^\n]*)*+("(?:[^"\\\n]|\\.)*+"|[\w.]+|\|\||&&|>>|\+\+|--|.|$)"""
 _REGEX = r"(?:\\.|\[\^?\]?(?:\[:[a-z]+:\]|\\.|[^\]\n])*+\]|[^/\\\n\[])*+/"
+_LONE_STRING = r'(?:[ \t]*"([^"\\]*)"(?=[ \t]*(?:[;})\n]|$)))?'
 _BEFORE_A_VALUE = ("print", "printf", "return", "in", "else", "do", "case", "exit")
 _DOUBTFUL_BEFORE_SLASH = (")", "++", "--", "length", "getline")
 
@@ -51,6 +52,7 @@ class _Program(WordReader):
     def __init__(self, call: Invocation, source: str) -> None:
         super().__init__(source, 0)
         self.call = call
+        self._may_export = "ENVIRON" in source or "SYMTAB" in source
 
     def judge(self) -> None:
         previous = ""
@@ -58,9 +60,11 @@ class _Program(WordReader):
         printing: int | None = None  # the nesting at which the current print statement began
         getting = False
         while token := self._token():
-            if token in ("system", "|", "@", '"'):
+            if token in ("system", "@", '"') or (token == "|" and printing is None):
                 raise Unreadable
-            if token == "/" and self._skips_regex(previous):
+            if token == "|":
+                self._pipe()
+            elif token == "/" and self._skips_regex(previous):
                 token = '""'
             elif token in ("print", "printf"):
                 printing = nesting
@@ -80,10 +84,20 @@ class _Program(WordReader):
 
     def _file(self) -> str:
         """The file after a redirect, which is known only as a lone plain string."""
-        path = self.take(r'(?:[ \t]*"([^"\\]*)"(?=[ \t]*(?:[;})\n]|$)))?').group(1)
+        path = self.take(_LONE_STRING).group(1)
         if path is None or path.startswith("/inet"):
             self.call.does(EXECUTE)
         return path or ANY
+
+    def _pipe(self) -> None:
+        """Judges the command in `print | "sort"`."""
+        command, shell = self.take(_LONE_STRING).group(1), self.call.shell
+        if command is None or self._may_export:
+            raise Unreadable
+        saved = shell.stdin, shell.piped
+        shell.stdin, shell.piped = ANY, True
+        shell.child_script(command, [])
+        shell.stdin, shell.piped = saved
 
     def _skips_regex(self, previous: str) -> bool:
         if previous in _DOUBTFUL_BEFORE_SLASH:

@@ -119,13 +119,11 @@ def patch(call: Invocation) -> None:
 
 
 def write_patched(call: Invocation, text: str, strip: str = "1") -> None:
-    paths = patch_paths(text)
+    paths = patch_paths(text, strips=strip == "1")
     if not paths or not known(text) or strip not in ("0", "1"):
         call.does(WRITE)
     for path in paths:
         call.writes(path)
-        if strip == "1" and f"b/{path}" not in text and "*** " not in text:
-            call.writes(path.partition("/")[2])  # its first folder has some other name than b/
 
 
 def dd(call: Invocation) -> None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 
-from orchestrator.policy.effects import CONTROL
+from orchestrator.policy.effects import CONTROL, RAW_EVAL
 from orchestrator.policy.shell import rows, table
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.programs.control import ACTING
@@ -66,6 +66,8 @@ def inline_code(call: Invocation, code: str) -> None:
     backticks_run = call.name in ("perl", "ruby", "php") and "`" in code
     if backticks_run or re.search(_STARTS_PROGRAMS, code):
         note_commands(call.shell.record, code)
+        if re.search(r"\bgit\b", code) and re.search(r"(?<![\w.])push\b(?!\()", code):
+            call.does(RAW_EVAL)  # it may put the two words together
     if "orchestrator" in code and re.search(_IMPORTS_MODEGATE, code):
         call.does(CONTROL)
     literals = re.findall(r"""(?<=['"])[\w~./-]{0,200}[./][\w./-]{1,200}(?=['"])""", code)

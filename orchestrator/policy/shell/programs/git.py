@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import EXECUTE, RAW_EVAL, WRITE
+from orchestrator.policy.effects import EXECUTE, RAW_EVAL, WRITE, lineage
 from orchestrator.policy.shell import rows, table
 from orchestrator.policy.shell.invocation import Invocation, worktree
 from orchestrator.policy.shell.output import printed_by
@@ -60,7 +60,29 @@ def git(call: Invocation) -> str:
         call.does(RAW_EVAL)
         text = alias[1:] if alias.startswith("!") else f"git {alias}"
         call.shell.child_script(f'{text} "$@"', call.args[1:])
-    return _subcommand(call)
+    with call.shell.record.collecting() as found:
+        printed = _subcommand(call)
+    changes = any("git.write" in lineage(effect.capability) for effect in found)
+    repository = own.flags.get("--git-dir") or call.shell.state.facts.get("GIT_DIR") or "."
+    if changes and _is_a_remote(call, repository):
+        call.does("git.push")
+    return printed
+
+
+def _is_a_remote(call: Invocation, repository: str) -> bool:
+    """Changing a bare repository that the project pushes to is a push by another route."""
+    folders = {os.path.realpath(path) for path in call.paths(repository) if known(path)}
+    if not any(os.path.isfile(os.path.join(folder, "HEAD")) for folder in folders):
+        return False
+    top = worktree(call.shell.started_in)
+    addresses = _addresses(call.content(os.path.join(top, ".git", "config")))
+    paths = (os.path.join(top, address.removeprefix("file://")) for address in addresses)
+    return any(os.path.realpath(path) in folders for path in paths if "\0" not in path)
+
+
+def _addresses(config: str) -> list[str]:
+    settings = (line.partition("=") for line in config.splitlines())
+    return [value.strip() for key, _, value in settings if key.strip() == "url"]
 
 
 def _setting(call: Invocation, key: str, value: str) -> None:
@@ -95,6 +117,8 @@ def _subcommand(call: Invocation) -> str:
         )
         if "-n" not in parsed.flags and not all(_is_folder(call, name) for name in remotes):
             call.does("network.egress")
+    elif subcommand == "merge-tree" and len(parsed.operands) < 3:
+        call.does("git.write")  # given two commits, it stores the merged tree
     elif subcommand == "config" and changes:
         _write_config(call, parsed)
     elif subcommand == "apply" and changes and "--cached" not in parsed.flags:
@@ -117,8 +141,7 @@ def _config_file(call: Invocation) -> str:
 def _is_folder(call: Invocation, remote: str) -> bool:
     """Whether asking this remote needs no network, because its address is a path."""
     section = call.content(_config_file(call)).partition(f'[remote "{remote}"]')[2]
-    settings = (line.partition("=") for line in section.partition("[")[0].splitlines())
-    addresses = [value.strip() for key, _, value in settings if key.strip() == "url"]
+    addresses = _addresses(section.partition("[")[0])
     return all(address.startswith(("/", ".")) for address in addresses or [remote])
 
 
