@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import shlex
+import sys
 
 from orchestrator.policy import sandbox
 from orchestrator.policy.decide import Decision
@@ -25,6 +27,9 @@ def confine_call(call: Call, decision: Decision, mode: ModeSpec, places: Places)
     used = {name for effect in decision.effects for name in lineage(effect.capability)}
     # A lone report such as `modegate status` needs the state that a sandbox hides.
     if used == {"policy.read", READ} and re.fullmatch(r"modegate( [\w=./-]+)*", command.strip()):
+        # Not by its name: a sandboxed command may have put a `modegate` of its own on PATH.
+        words = [sys.executable, "-EP", "-m", "orchestrator", *command.split()[1:]]
+        decision.command = shlex.join(words)
         return decision
     # What a call is known to use has just been judged, so the sandbox need not keep that from it.
     decision.command = sandbox.wrap(

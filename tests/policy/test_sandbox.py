@@ -1,5 +1,6 @@
 """The sandbox, with real bubblewrap and programs that the shell analysis cannot see into."""
 
+import json
 import shlex
 import socket
 import subprocess
@@ -150,6 +151,42 @@ def test_a_gate_may_write_its_own_folder_inside_the_hidden_state(run, project):
     script = f"ls {state_home()} > {scratch}/report"
     subprocess.run([*prefix, "sh", "-c", script], check=True)
     assert (scratch / "report").read_text() == "scratch\n"
+
+
+@pytest.fixture
+def confined(project, bubblewrap):
+    """What the host is told to run, in code mode with the sandbox on."""
+    project.define(config={"sandbox": True, "commands": {"acme": "policy.read"}})
+    project.set_mode("code")
+    return lambda command: project.agent.decide("bash", {"command": command}).command
+
+
+def test_g6_only_a_lone_report_is_left_outside_the_sandbox(confined):
+    lone = ["modegate status", " modegate runs --limit=3 --json\n"]
+    others = [
+        "modegate status; ./tool",
+        "modegate status\n./tool",
+        "modegate status | cat",
+        "modegate show $(./tool)",
+        "modegate report --output r.md",
+        "modegate export > r.jsonl",
+        "modegate check README.md && modegate status",
+        "PYTHONPATH=. modegate status",
+        ".venv/bin/modegate status",
+        "python -m orchestrator status",
+        "cat .modegate/config.yaml",
+        "acme status",
+    ]
+    assert [command for command in lone + others if "bwrap" not in confined(command)] == lone
+    assert confined("modegate approve") is None  # denied
+
+
+def test_g6_a_lone_report_sees_the_run_and_is_never_the_agents_own_program(confined, project):
+    project.write({"modegate": "#!/bin/sh\necho fake\n", "orchestrator.py": "print('fake')\n"})
+    (project.root / "modegate").chmod(0o755)
+    command = f"export PATH=.:$PATH PYTHONPATH=.; {confined('modegate status --json')}"
+    done = subprocess.run(["bash", "-c", command], cwd=project.root, capture_output=True, text=True)
+    assert json.loads(done.stdout)["mode"] == "code"
 
 
 def test_g7_a_missing_bubblewrap_is_explained(monkeypatch, tmp_path):
