@@ -6,28 +6,18 @@ import shutil
 import pytest
 
 from tests.support.gates import git
-from tests.support.hosts.calculator import PLAN, succeeded
-from tests.support.hosts.script import delegate, mode, native, say, shell, write
+from tests.support.hosts.calculator import succeeded
+from tests.support.hosts.modes import define_mode, refused_a_write
+from tests.support.hosts.script import mode, native, say, shell, write
 from tests.support.hosts.world import require
 
 pytestmark = pytest.mark.host
 both = pytest.mark.parametrize("host", ["claude-code", "codex"])
 
 
-def define_mode(repo, name, **keys):
-    (repo / ".modegate/modes").mkdir(exist_ok=True)
-    front = json.dumps({"mode": {"description": name, **keys}})
-    (repo / f".modegate/modes/{name}.md").write_text(f"---\n{front}\n---\nGuidance of {name}.\n")
-
-
 def configure(repo, text):
     with (repo / ".modegate/config.yaml").open("a") as config:
         config.write(text)
-
-
-def refused_a_write(heard):
-    heard = yield shell("touch refused.txt")
-    assert "mode does not allow" in heard.result
 
 
 @both
@@ -197,47 +187,3 @@ def test_g7_inside_codexs_sandbox_ours_cannot_start_so_nothing_runs(world, repo)
     result = sandboxed(world, "codex", repo, "code", "made.txt")
     assert "bwrap" in result and "it ran" not in result
     assert "Codex's own sandbox" in world.modegate("doctor", cwd=repo).stdout
-
-
-@both
-def test_resident_decides_for_agents_and_subagents_out_of_the_models_reach(world, repo, host):
-    def reviewer(heard):
-        yield from refused_a_write(heard)
-        heard = yield mode("set", name="code")
-        assert "delegated" in heard.result
-
-    def script(heard):
-        yield from refused_a_write(heard)
-        heard = yield shell("cat calc.py")
-        assert "a + b" in heard.result
-        heard = yield native("mcp__modegate__hook", {})
-        assert "No such tool" in heard.result or "unsupported call" in heard.result
-        yield delegate("OKAPI look")
-        heard = yield mode("submit", name="plan", artifact=PLAN)
-        assert succeeded(heard) and "warning" not in heard.result
-
-    world.install(host, repo, "--resident")
-    world.model.on("OKAPI", reviewer)
-    world.modegate("start", "feature", cwd=repo)
-    world.play(host, script, cwd=repo)
-    events = map(json.loads, world.modegate("export", cwd=repo).stdout.splitlines())
-    denied = [event["actor"] for event in events if event["type"] == "call.denied"]
-    assert ["/" in actor for actor in denied] == [False, True]
-    world.modegate("doctor", cwd=repo)
-
-
-@both
-def test_g7_resident_denies_once_the_server_is_dead(world, repo, host):
-    def script(heard):
-        yield shell("touch before.txt")
-        [server] = [p for p in world.processes() if p.cmdline()[-1:] == ["mcp"]]
-        server.kill()
-        yield shell("touch .modegate/after.txt")
-        yield shell("touch .modegate/after.txt")
-
-    world.install(host, repo, "--resident")
-    define_mode(repo, "anything", default_action="allow")
-    world.modegate("mode", "anything", cwd=repo)
-    world.play(host, script, cwd=repo)
-    assert (repo / "before.txt").exists()
-    assert not (repo / ".modegate/after.txt").exists()

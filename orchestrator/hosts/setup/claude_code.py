@@ -25,6 +25,9 @@ RESIDENT_FIELDS = (
     *("hook_event_name", "session_id", "cwd", "agent_id", "agent_type", "permission_mode"),
     *("tool_name", "tool_input", "tool_use_id"),
 )
+# Claude Code begins without a server that takes over 5 seconds to start, as ours can on a busy
+# machine. The odd figure tells our setting from the user's.
+SERVER_WAIT, WAIT_MILLISECONDS = ("env", "MCP_CONNECT_TIMEOUT_MS"), "29999"
 COMMAND_FILE = """\
 ---
 description: {description}
@@ -63,6 +66,8 @@ class ClaudeCode(Installer):
             hook_table.set_handlers(settings, handlers)
             edits.include(settings, "enabledMcpjsonServers", item=SERVER)
             edits.include(settings, "permissions", "allow", item=MODE_TOOL)
+            if not any(edits.get(edits.load(path), *SERVER_WAIT) for path in self._sources()):
+                edits.put(settings, *SERVER_WAIT, value=WAIT_MILLISECONDS)
             if _has_our_status_line(settings) or not self._setting("statusLine"):
                 settings["statusLine"] = {"type": "command", "command": line, "refreshInterval": 2}
 
@@ -70,6 +75,8 @@ class ClaudeCode(Installer):
             hook_table.set_handlers(settings, {})
             edits.exclude(settings, "enabledMcpjsonServers", item=SERVER)
             edits.exclude(settings, "permissions", "allow", item=MODE_TOOL)
+            if edits.get(settings, *SERVER_WAIT) == WAIT_MILLISECONDS:
+                edits.drop(settings, *SERVER_WAIT)
             if _has_our_status_line(settings):
                 del settings["statusLine"]
 
