@@ -10,8 +10,12 @@ from pathlib import Path
 
 from orchestrator.gates.credentials import find
 
-# They handle keys and tokens all day and hold no live one, so every alarm is false.
-LIBRARIES = ("cryptography", "jwt", "mcp", "pydantic", "requests", "securesystemslib", "urllib3")
+# Published code holds no live key, so every alarm is false. The first group handles keys and tokens
+# all day, and was at hand when the rules were written. Do not tune the rules on the second.
+LIBRARIES = (
+    ("cryptography", "jwt", "mcp", "pydantic", "requests", "securesystemslib", "urllib3"),
+    ("jinja2", "networkx", "psycopg", "starlette", "structlog", "typer", "uvicorn"),
+)
 LETTERS = string.ascii_letters + string.digits
 SHAPES = (
     ('API_KEY = "{}"', LETTERS, 20),
@@ -24,11 +28,13 @@ TRIALS = 1000
 
 
 def main() -> None:
-    lines = []
-    for name in LIBRARIES:
-        for file in Path(find_spec(name).origin).parent.rglob("*.py"):
-            lines += file.read_text("utf-8").splitlines()
-    print(f"{sum(any(find(line)) for line in lines)} false alarms in {len(lines):,} lines")
+    for names in LIBRARIES:
+        files = (
+            file for name in names for file in Path(find_spec(name).origin).parent.rglob("*.py")
+        )
+        lines = [line for file in files for line in file.read_text("utf-8").splitlines()]
+        alarms = sum(any(find(line)) for line in lines)
+        print(f"{alarms} false alarms in {len(lines):,} lines of {', '.join(names)}")
     chance = random.Random(1)
     for shape, alphabet, length in SHAPES:
         keys = ("".join(chance.choices(alphabet, k=length)) for _ in range(TRIALS))

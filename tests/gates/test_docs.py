@@ -16,7 +16,7 @@ from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
 from tests.gates.examples import DOCS, example
 from tests.support.gates import git
-from tests.support.project import CONFIG, cli, code_of, ok
+from tests.support.project import cli, code_of, ok
 
 
 def test_the_table_has_every_kind_and_its_options():
@@ -75,30 +75,45 @@ def run_recipe(project, folder):
     return subprocess.run(argv, cwd=folder / "ci", env=env, capture_output=True, text=True)
 
 
+@pytest.fixture
+def branch(project):
+    """A branch off a `main` that has the key and a short `feature` workflow."""
+    mode = {"default_action": "allow", "verify": ["secrets", "seal"]}
+    project.write({".modegate/signing.pub": signing.public_key(state_home())})
+    project.define(modes={"work": mode}, workflows={"feature": {"steps": {"work": {}}}})
+    project.git("switch", "-qc", "change")
+    return project
+
+
+def commit_a_run(project, path):
+    project.start("feature")
+    project.edit({path: ""})
+    ok(project.agent.mode("clear"))
+    project.commit()
+
+
+def test_the_ci_recipe_follows_a_second_run_back_to_the_first(branch, tmp_path):
+    commit_a_run(branch, "first.md")
+    commit_a_run(branch, "second.md")
+    done = run_recipe(branch, tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"verified for commit {branch.git('rev-parse', 'HEAD~')[:12]}" in done.stdout
+    assert "Run again here, gate secrets passed" in done.stdout
+
+
 @pytest.mark.parametrize(
-    ("before", "commit", "said"),
+    ("before", "said"),
     [
-        ({}, False, "Run again here, gate tests passed"),
-        ({"unjudged.py": ""}, True, "Some commits predate the run"),
-        (
-            {".modegate/config.yaml": f"{CONFIG}  sast: {{skip: Slow}}\n"},
-            False,
-            "another definition",
-        ),
+        ({"unjudged.py": ""}, "No seal covers commit"),
+        ({".modegate/config.yaml": "gates: {secrets: {skip: Slow}}"}, "another definition"),
     ],
 )
-def test_the_ci_recipe(project, tmp_path, before, commit, said):
-    project.write({".modegate/signing.pub": signing.public_key(state_home())})
-    project.commit()
-    project.git("switch", "-qc", "change")
-    project.write(before)
-    if commit:
-        project.commit()
-    project.reach("finished")
-    project.commit()
-    done = run_recipe(project, tmp_path)
-    assert said in " ".join(done.stdout.split()), done.stderr
-    assert done.returncode == bool(before)
+def test_the_ci_recipe_refuses_unjudged_commits_and_other_rules(branch, tmp_path, before, said):
+    branch.write(before)
+    branch.commit()
+    commit_a_run(branch, "work.md")
+    done = run_recipe(branch, tmp_path)
+    assert done.returncode == 1 and said in done.stdout
 
 
 def test_the_artifacts_fit_their_schemas():

@@ -44,6 +44,11 @@ class CoverageGate(Gate[CoverageOptions]):
     def check(self, context: Context) -> Result:
         everything = context.worktree.added_lines(context.base_tree, context.tree)
         added = {path: lines for path, lines in everything.items() if self._needs_tests(path)}
+        for link in [path for path in added if (context.root / path).is_symlink()]:
+            # A link has no lines of its own. It is exempt only if its target is measured.
+            target = ProjectFiles.of(context).find(str(context.root / link))
+            if target and self._needs_tests(target):
+                del added[link]
         changed = context.worktree.changes(context.base_tree, context.tree)
         for path in filter(self._needs_tests, changed.keys() - added.keys()):
             if "\0" in text_of(context, context.tree, path):

@@ -87,3 +87,12 @@ def test_g3_source_that_git_takes_for_binary_is_not_overlooked(tmp_path):
 def test_another_runner_needs_a_command_of_its_own(tmp_path):
     peers = {"tests": {"run": "go test -json ./... > {report}"}}
     assert "no coverage command is set" in gate("coverage").obstacle(tmp_path, peers)
+
+
+def test_a_link_needs_no_tests_unless_it_brings_in_code_that_is_not_measured(tmp_path):
+    watched = watch(tmp_path, {"calc.py": OLD}, "coverage", peers={"tests": {"run": JUNIT}})
+    (watched.repo.root / "alias.py").symlink_to("calc.py")
+    assert said(watched.check()) == "passed: the run added no source lines"
+    (watched.repo.root / "sign.py").symlink_to("sign.txt")
+    text = said(watched.check({"sign.txt": SIGN, "test_calc.py": IMPORT_ONLY}))
+    assert "sign.py: not in the coverage report" in text
