@@ -83,9 +83,8 @@ def read_events(file: Path) -> Iterator[Event]:
     """Raises `Broken` at a line that is not an event."""
     try:
         with open(file, "rb") as stream:
-            for number, line in enumerate(
-                iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1
-            ):
+            lines = iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
+            for number, line in enumerate(lines, 1):
                 if len(line) > MAX_LINE_BYTES:
                     raise Broken(f"Line {number} is over the limit of {MAX_LINE_BYTES >> 20} MiB.")
                 if event := _parse(line, number):

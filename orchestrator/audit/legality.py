@@ -10,7 +10,7 @@ import networkx as nx
 
 from orchestrator.engine import consent
 from orchestrator.engine.examination import recheck_of
-from orchestrator.engine.moves import GATED, Move, step_graph
+from orchestrator.engine.moves import GATED, Move, runs_gates, step_graph
 from orchestrator.engine.situation import finishes, has_edge, unfinished_needs
 from orchestrator.engine.state import Run, is_person
 from orchestrator.journal import events
@@ -139,10 +139,7 @@ def _reopens(run: Run, move: Move) -> set[str]:
 def _owed(run: Run, move: Move, tree: str) -> list[tuple[str, GateSpec]]:
     """The gates that had to pass for this move (G3), and at a finish to pass again (G4)."""
     source = move.source or ""
-    idle_detour = move.kind == "return" and tree == run.visits[source].tree != ""
-    owed = []
-    if move.kind in GATED and not idle_detour and source not in run.done:
-        owed += [(source, gate) for gate in run.gates(source)]
+    owed = [(source, gate) for gate in run.gates(source)] if runs_gates(run, move, tree) else []
     if move.kind == "finish":
         owed += [
             (s, gate) for s in run.done for gate in run.gates(s) if recheck_of(gate) != "never"

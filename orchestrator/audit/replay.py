@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.audit.checker import MALFORMED
 from orchestrator.audit.timeline import call_text
 from orchestrator.definitions.catalog import Catalog
+from orchestrator.definitions.discovery import folder_of
 from orchestrator.engine.state import Run
 from orchestrator.errors import BadInput, StoreDamaged
 from orchestrator.gates.registry import option_models
@@ -30,6 +31,11 @@ _UNJUDGED = ("bad-input", "step-over", "no-mode")
 
 class Replay:
     def __init__(self, root: Path, drafts: Sequence[Path] = ()) -> None:
+        if stray := [draft for draft in drafts if folder_of(draft) not in ("modes", "config")]:
+            raise BadInput(
+                f"{stray[0]} is not taken for a mode or a config, so it would change nothing. "
+                "Give a mode as NAME.md, or a config as a file whose name starts with 'config'."
+            )
         self._catalog = Catalog(root, option_models(), drafts)
         self._config = self._catalog.config()
         self._modes: dict[str, ModeSpec] = {}

@@ -195,7 +195,7 @@ def _agent_started(data: Data) -> Wording:
 
 
 def _agent_exited(data: Data) -> Wording:
-    facts = [duration(data["seconds"])]
+    facts = ["time unknown" if data["seconds"] is None else duration(data["seconds"])]
     if tokens := data["tokens"]:
         facts.append(f"{tokens['input']:,} tokens in, {tokens['output']:,} out")
     if data["cost"]:

@@ -72,6 +72,13 @@ def test_an_event_of_an_unknown_type_is_shown_as_it_is():
     assert (entry.title, entry.details) == ("Deploy noted", ["where: staging"])
 
 
+def test_an_agent_that_was_lost_with_its_driver_is_shown_as_a_failure():
+    data = {"agent": "codex", "step": "code", "problem": "was lost", "log": "a.log"}
+    data |= dict.fromkeys(("seconds", "tokens", "cost"))
+    entry = describe(Event(1, "agent.exited", "", "engine", data, ""))
+    assert (entry.tone, entry.title) == ("bad", "codex failed in code (time unknown)")
+
+
 def test_escapes_and_markup_stay_text_everywhere(quick):
     runs.finished(quick, f"{HOSTILE} ![x](//a) | @all", f"{HOSTILE}\n09:00:00 + Run finished")
     for command in (["show"], ["runs"], ["report"], ["export", "--format", "csv"]):

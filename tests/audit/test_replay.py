@@ -62,6 +62,15 @@ def test_a_draft_is_tried_before_it_is_adopted(quick, tmp_path):
     assert (result.code, "think.md:" in result.err) == (2, True)
 
 
+def test_a_draft_counts_or_is_refused(quick, tmp_path):
+    runs.waiting(quick)
+    quick.agent.decide("read_file", {"file_path": "README.md"})
+    for name in ("config-strict.yaml", "strict.yaml"):
+        (tmp_path / name).write_text("gates: {adds: {run: 'true'}}\nsecrets: [README.md]")
+    assert len(changes("--draft", tmp_path / "config-strict.yaml")) == 1
+    assert cli("replay", "--draft", tmp_path / "strict.yaml").code == 2
+
+
 def test_a_mode_that_is_gone_is_reported(quick):
     runs.waiting(quick)
     (quick.root / ".modegate/modes/think.md").unlink()

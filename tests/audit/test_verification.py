@@ -11,7 +11,7 @@ from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
 from tests.audit import runs
 from tests.audit.runs import exported, rechained, saved
-from tests.support.project import APPROVE, cli, code_of, ok
+from tests.support.project import APPROVE, PLAN, cli, code_of, ok
 
 
 @pytest.fixture
@@ -182,6 +182,21 @@ def test_g8_a_changed_store_fails_and_can_still_be_read(quick, statement, says):
     assert says in result.out
     assert says in cli("show", run).out
     assert "fails verification" in cli("report", run, "--format", "html").out
+
+
+def test_g8_a_plan_from_a_detour_needs_its_evidence_though_no_file_changed(quick, tmp_path):
+    quick.define({"poke": {"verify": ["plan", "approval"]}})
+    run, agent = runs.held(quick), quick.agent
+    ok(agent.mode("set", name="poke"))
+    ok(agent.mode("submit", name="plan", artifact=PLAN))
+    assert code_of(agent.mode("set", name="build")) == "approval_required"
+    quick.approve()
+    ok(agent.mode("set", name="build"))
+    lines = exported(run)
+    assert verify_file(saved(tmp_path, lines), allow_open=True).ok
+    drop_the_approval(lines)
+    result = verify_file(saved(tmp_path, rechained(lines)), allow_open=True)
+    assert "no person had approved" in result.problem
 
 
 def test_detours_waivers_and_agreed_reworks_are_lawful(quick, tmp_path):
