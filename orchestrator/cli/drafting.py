@@ -43,8 +43,10 @@ def new(
     place, text = (part.format(name=name) for part in SCAFFOLDS[kind])
     path = catalog.root / ".modegate" / place
     holder = (catalog.mode_files if kind == "mode" else catalog.workflow_files).get(name)
-    if holder and holder.path.parent == path.parent:
-        raise Refused(f"{holder.shown} exists already. Edit it, or choose another name.")
+    taken = holder.path if holder and holder.path.parent == path.parent else path
+    if os.path.lexists(taken):
+        shown = taken.relative_to(catalog.root)
+        raise Refused(f"{shown} exists already. Edit it, or choose another name.")
     _write(path, text)
     instead = f" It takes the place of {holder.shown}." if holder else ""
     say(f"Wrote .modegate/{place}.{instead} Edit it, then run `modegate check`.")

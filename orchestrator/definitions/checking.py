@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.discovery import definitions_in, folder_of
+from orchestrator.definitions.discovery import SHARED, definitions_in, folder_of
 from orchestrator.definitions.gatespecs import Kinds
 from orchestrator.definitions.lints import graphs, names, policy, text
 from orchestrator.definitions.problems import Problem, errors
@@ -37,7 +37,8 @@ def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> Findings:
     modes = chosen("modes", catalog.mode_files)
     workflows = chosen("workflows", catalog.workflow_files)
     problems = [*_modes(catalog, modes), *_workflows(catalog, workflows)]
-    problems += _project(catalog) if whole else errors(catalog.shared_problems)
+    shared = [f for f, kind in kinds_given.items() if kind in SHARED or f.name == "SKILL.md"]
+    problems += _project(catalog, shared) if whole else errors(catalog.shared_problems)
     problems += [p for p in text.paired_regions(catalog) if whole or p.path in kinds_given]
     return Findings(sorted(set(problems)), len(modes), len(workflows))
 
@@ -97,7 +98,7 @@ def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
             yield Place(source).problem("duplicate-key", f"{twin.name} has the same name; keep one")
 
 
-def _project(catalog: Catalog) -> list[Problem]:
+def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
     """What belongs to no one mode or workflow, shared files that nothing uses yet included."""
     problems = [
         *catalog.shared_problems,
@@ -105,9 +106,11 @@ def _project(catalog: Catalog) -> list[Problem]:
         *text.heavy_baseline(catalog),
     ]
     texts, source = catalog.library.texts, catalog.discovery.source
-    for folder in ("context", "agents", "skills"):
-        for path in sorted((catalog.root / ".modegate" / folder).rglob("*.md")):
-            texts.adapted(source(path), None, problems)
+    installed = (
+        file for kind in SHARED for file in (catalog.root / ".modegate" / kind).rglob("*.md")
+    )
+    for path in [*shared, *installed]:
+        texts.adapted(source(path), None, problems)
     for path, overlays in texts.overlays.items():
         for mode in {None, *(name for overlay in overlays for name in overlay.modes)}:
             texts.adapted(source(path), mode, problems)

@@ -10,7 +10,7 @@ from orchestrator.definitions.gatespecs import GateBook, Kinds
 from orchestrator.definitions.models import Config
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.definitions.sources import Passage, Place, Source
-from orchestrator.definitions.validation import duplicate_keys, validate
+from orchestrator.definitions.validation import read_model
 from orchestrator.policy.snapshot import ConfigSpec
 
 CONFIG = ".modegate/config.yaml"
@@ -64,9 +64,7 @@ def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedCon
             raise Place(stray).failure("unreadable-file", "rename this file to config.yaml")
     except DefinitionError as error:
         problems += error.problems
-    problems += duplicate_keys(document)
-    data = {} if document.data is None else document.data
-    model = validate(Config, document, problems, data) or Config()
+    model = read_model(Config, document, problems) or Config()
     gates = GateBook(kinds)
     gates.configure(model.gates, document, problems)
     return LoadedConfig(model, document, gates, _bundles(root, model, document, problems), problems)

@@ -4,12 +4,15 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from orchestrator.definitions.sources import BUILT_IN, Place, Source
+from orchestrator.policy.paths import inside
 
 MENTION = re.compile(r"@(\w[\w.-]*):(\S.*)")
-FOLDERS = ("modes", "workflows", "agents", "skills", "context", "overlays")
+SHARED = ("agents", "skills", "context")
+FOLDERS = ("modes", "workflows", *SHARED, "overlays")
 RESERVED_NAMESPACES = ("project", "user", "modegate")
 
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -50,6 +53,7 @@ class Discovery:
         ]
         self.extra = extra
         self._sources: dict[Path, Source] = {}
+        self._real_folder = cache(os.path.realpath)  # a file can hold thousands of mentions
 
     def files(self, folder: str) -> list[Source]:
         """Every file of a kind, shadowed ones too, in order of precedence."""
@@ -81,7 +85,7 @@ class Discovery:
         for base in () if escapes or "\0" in relative else self._bases(mention, place.source):
             for form in forms:
                 path = base / form.format(relative)
-                if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(base)):
+                if not inside(self._real_folder(str(base)), self._real(str(path))):
                     escapes = True
                 elif os.path.isfile(path):
                     return path
@@ -98,6 +102,12 @@ class Discovery:
         folders = [x.base / mention[2] for x in self.layers if x.namespace == mention[1]]
         skills = (file for f in folders if os.path.isdir(f) for file in f.glob("*/SKILL.md"))
         return sorted({file.parent.name for file in skills})
+
+    def _real(self, path: str) -> str:
+        if os.path.islink(path):
+            return os.path.realpath(path)
+        folder, name = os.path.split(path)
+        return os.path.join(self._real_folder(folder), name)
 
     def _bases(self, mention: re.Match[str] | None, origin: Source) -> Iterator[Path]:
         if mention is None and origin.path.parent.name == "modes":
@@ -118,7 +128,7 @@ class Discovery:
 
 def folder_of(path: Path) -> str:
     """The kind of definition that a file holds, going by its place and its name."""
-    if path.parent.name in (*FOLDERS[2:], "scenarios") or path.name == "SKILL.md":
+    if path.parent.name in (*SHARED, "overlays", "scenarios") or path.name == "SKILL.md":
         return path.parent.name
     if path.suffix.lower() == ".md":
         return "modes"

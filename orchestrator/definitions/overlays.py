@@ -7,7 +7,7 @@ from orchestrator.definitions.documents import Document, read_yaml
 from orchestrator.definitions.models import OverlayFile
 from orchestrator.definitions.problems import DefinitionError, Problem, hint
 from orchestrator.definitions.sources import Passage, Place, Source, split_frontmatter
-from orchestrator.definitions.validation import duplicate_keys, validate
+from orchestrator.definitions.validation import read_model
 from orchestrator.guidance.sections import anchored, sections
 
 _ACTIONS = ("replace", "add", "drop")
@@ -38,8 +38,8 @@ def read_overlay(source: Source) -> Overlay:
         message = "an overlay starts with frontmatter that has 'overlay: {target: ...}'"
         raise Place(source).failure("syntax", message)
     document = read_yaml(frontmatter)
-    problems = duplicate_keys(document)
-    model = validate(OverlayFile, document, problems, document.data)
+    problems: list[Problem] = []
+    model = read_model(OverlayFile, document, problems)
     edits = _edits(body, problems)
     if problems or model is None:
         raise DefinitionError(problems)

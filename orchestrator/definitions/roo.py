@@ -12,7 +12,7 @@ from orchestrator.definitions.models import Name
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.definitions.regex_globs import to_globs
 from orchestrator.definitions.sources import Passage, Source
-from orchestrator.definitions.validation import validate
+from orchestrator.definitions.validation import read_model
 from orchestrator.policy.effects import EXECUTE, READ, WRITE
 
 _GROUPS = {
@@ -53,9 +53,8 @@ class Converted:
 
 
 def convert(source: Source) -> list[Converted]:
-    document = _read(source)
     problems: list[Problem] = []
-    file = validate(RooFile, document, problems, document.data or {})
+    file = read_model(RooFile, _read(source), problems)
     if problems or file is None:
         raise DefinitionError(problems)
     converted: dict[str, Converted] = {}

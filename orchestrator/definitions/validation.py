@@ -23,6 +23,12 @@ _EXPECTED = {
 }
 
 
+def read_model(model: type[ModelT], document: Document, problems: list[Problem]) -> ModelT | None:
+    """As `validate`, for a whole document. An empty one has no keys, and none may come twice."""
+    problems += duplicate_keys(document)
+    return validate(model, document, problems, {} if document.data is None else document.data)
+
+
 def validate(
     model: type[ModelT], document: Document, problems: list[Problem], data: Any
 ) -> ModelT | None:

@@ -11,7 +11,7 @@ from orchestrator.definitions.models import MAX_STEPS, Step, Workflow
 from orchestrator.definitions.modes import LoadedMode, check_name
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
 from orchestrator.definitions.sources import Passage, Source
-from orchestrator.definitions.validation import duplicate_keys, validate
+from orchestrator.definitions.validation import read_model
 from orchestrator.policy.snapshot import GateSpec, StepSpec, WorkflowSpec
 
 
@@ -37,9 +37,7 @@ class WorkflowCompiler:
         except DefinitionError as error:
             problems += error.problems
             return None
-        problems += duplicate_keys(document)
-        data = {} if document.data is None else document.data
-        model = validate(Workflow, document, problems, data)
+        model = read_model(Workflow, document, problems)
         if model is None:
             return None
         problems += check_name(model.name, document.at("name"))

@@ -79,6 +79,14 @@ def test_check_has_nothing_to_pass_in_a_missing_or_empty_place(project):
     assert [cli("check", path).code for path in ("empty", "gone.md")] == [2, 2]
 
 
+@pytest.mark.parametrize("file", ["drafts/context/tone.md", "drafts/tone/SKILL.md"])
+def test_check_reads_a_shared_file_that_is_not_installed_yet(project, file):
+    project.write({file: "<!-- mode:plan -->Be brief."})
+    assert [problem["rule"] for problem in cli("check", file, "--json").json["problems"]] == [
+        "bad-region"
+    ]
+
+
 def test_sarif_points_at_the_file(project):
     project.write({"my drafts/w.yaml": "steps: {plna: {}}"})
     [run] = cli("check", "my drafts/w.yaml", "--format", "sarif").json["runs"]
@@ -115,6 +123,18 @@ def test_a_scaffold_passes_check_and_is_never_overwritten(project, kind):
     assert "release-notes" in cli(f"{kind}s").out
     assert cli("new", kind, "release-notes").code == 1
     assert cli("new", kind, "../escape").code == 2
+
+
+def test_a_scaffold_spares_a_file_that_is_no_definition(project):
+    project.write({".modegate/modes/README.md": "Ours."})
+    assert cli("new", "mode", "README").code == 1
+    assert (project.root / ".modegate/modes/README.md").read_text() == "Ours."
+
+
+def test_import_refuses_a_key_that_is_given_twice(project):
+    project.write({".roomodes": "customModes: [{slug: docs, groups: [read], groups: [edit]}]"})
+    ran = cli("import")
+    assert (ran.code, "'groups' is given twice" in ran.err) == (2, True)
 
 
 def test_the_schemas_take_real_definitions_and_refuse_typos(project):

@@ -64,6 +64,14 @@ def test_a_mention_cannot_leave_its_bundle(folder, mention, where):
         folder.mode("drafting")
 
 
+@pytest.mark.parametrize("name", ["secret.md", "absent.md"])
+def test_a_mention_cannot_leave_through_a_linked_folder(folder, name):
+    folder.write({"../secret.md": "Secret", "modes/drafting.md": mode(f"@project:up/{name}")})
+    (folder.root / ".modegate/up").symlink_to("..")
+    with pytest.raises(DefinitionError, match="leads out of its bundle"):
+        folder.mode("drafting")
+
+
 def test_a_shared_file_reads_differently_in_each_mode(folder):
     text = "All.\n<!-- mode:plan -->\nPlan.\n<!-- /mode -->\n"
     text += "End<!-- mode:code, debug -->!<!-- /mode -->"

@@ -17,8 +17,7 @@ _OUT = ""  # a node that stands for having left every mode
 class ModeGraph:
     def __init__(self, catalog: Catalog, workflows: list[LoadedWorkflow]) -> None:
         self.modes = catalog.modes()
-        stepped = {step["mode"] for each in workflows for step in each.spec["steps"].values()}
-        self.led_to = set(stepped)
+        self.led_to = {step["mode"] for each in workflows for step in each.spec["steps"].values()}
         graph: nx.DiGraph[str] = nx.DiGraph()
         graph.add_node(_OUT)
         for name, mode in self.modes.items():
