@@ -37,11 +37,11 @@ finishes = []
 class Model:
     def __init__(self):
         self.step, self.done, self.finished = "build", set(), False
-        self.content, self.reviewed, self.reworks = CONTENTS[0], None, 0
+        self.content, self.reviewed, self.reworks = CONTENTS[0], set(), 0
 
     def passes(self, step):
         if step == "review":
-            return self.reviewed == self.content
+            return self.content in self.reviewed  # G4: restored content keeps its review
         return {"build": "works", "scan": "safe", "ship": ""}[step] in self.content
 
     def set(self, target):
@@ -121,7 +121,7 @@ class Agents(RuleBasedStateMachine):
         accepted = self.model.step == "review" and not by_author
         assert session.mode("submit", name="verdict", artifact=APPROVE).success == accepted
         if accepted:
-            self.model.reviewed = self.model.content
+            self.model.reviewed.add(self.model.content)
 
     @precondition(running)
     @rule(steps=st.integers(1, 3))
