@@ -54,8 +54,9 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
     read_fields(event, TOOLS)
     event.project_dir = environ.get("CLAUDE_PROJECT_DIR")
     event.can_ask = event.optional("permission_mode") != "dontAsk"
+    event.process = environ.get("CLAUDE_PID", "")
     if event.kind == START and not event.agent:
-        event.window = environ.get("CLAUDE_PID")
+        event.window = event.process
         event.cleared = event.optional("source") == "clear"
     if event.native == "PowerShell":
         # The analysis reads bash. With no command to read, this is text that could do anything.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.engine import presence
-from orchestrator.hosts import traces
+from orchestrator.hosts import follow_ups, traces
 from orchestrator.hosts.protocol import CALL, HEARD, PROMPT, RAN, START, Reply
 
 TYPE_CHECKING = False
@@ -22,6 +22,8 @@ COMMAND_STARTS = ("/", "modegate ")
 def handle(event: Event, home: str, environ: Mapping[str, str]) -> Reply:
     """With no run open, this loads nothing of the engine unless the event could open one."""
     _note_firing(event, home)
+    if event.kind in (RAN, HEARD) and event.process is not None:
+        return _follow_up(event, home)
     if event.window:
         _follow_window(event, home)
     reply = Reply()
@@ -43,6 +45,14 @@ def handle(event: Event, home: str, environ: Mapping[str, str]) -> Reply:
     if not (event.kind == CALL and reply.block):
         _leave_traces(event, home, reply)
     return reply
+
+
+def _follow_up(event: Event, home: str) -> Reply:
+    if follow_ups.is_expected(home, event):
+        _govern(event, home, Reply())
+        if event.kind == HEARD:
+            follow_ups.settle(home, event)
+    return Reply()
 
 
 def _caller(event: Event) -> Caller:
@@ -90,6 +100,8 @@ def _decide(guard: Guard, caller: Caller, event: Event) -> Reply:
     changes = {"command": decision.command} if decision.command else None
     if decision.verdict == "allow":
         return Reply(changes=changes)
+    if event.process is not None and any(r.tier in ("warn", "confirm") for r in decision.rulings):
+        follow_ups.expect(guard.home, event)
     if decision.verdict == "ask":
         return Reply(ask=decision.reason, changes=changes)
     return Reply(block=decision.reason or "Modegate denied this call.")

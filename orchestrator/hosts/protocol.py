@@ -70,6 +70,7 @@ class Event:
         self.project_dir: str | None = None  # where the session began, if the host says
         self.agent: str | None = None  # a subagent's id
         self.agent_type: str | None = None
+        self.process: str | None = None  # of a host that sends RAN and HEARD after every call
 
         # CALL and RAN
         self.tool = ""  # the canonical name: see policy.tools

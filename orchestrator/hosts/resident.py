@@ -15,33 +15,15 @@ TOOL = "hook"  # The server does not list it, and hosts let a model call only wh
 KINDS = (CALL, RAN, HEARD)  # A prompt speaks for a person, so it never comes this way.
 
 
-class Resident:
-    """Only a question or a warning leaves anything to record once a call is over.
-
-    So the events after a call skip the store for an actor that has had neither since its last
-    batch ended. A server that has just started knows of no such actor.
-    """
-
-    def __init__(self) -> None:
-        self._settled: set[str] = set()
-
-    def answer(self, arguments: dict[str, Any], meta: dict[str, Any]) -> str:
-        payload = dict(arguments)
-        host = str(payload.pop("host", ""))
-        kind = adapter_for(host).EVENTS.get(payload.get("hook_event_name", ""))
-        if kind not in KINDS:
-            raise BadInput("Only events about tool calls can be sent to the server.")
-        actor = f"{payload.get('session_id')}/{payload.get('agent_id') or ''}"
-        if kind != CALL and actor in self._settled:
-            return ""
-        status, said = respond(host, _as_hook_input(payload, meta), os.environ)
-        if status or said:
-            self._settled.discard(actor)
-        elif kind == HEARD:
-            self._settled.add(actor)
-        if status == REFUSE:
-            return json.dumps(write_answer(Event(host, CALL, payload), Reply(block=said)))
-        return "" if status else said
+def answer(arguments: dict[str, Any], meta: dict[str, Any]) -> str:
+    payload = dict(arguments)
+    host = str(payload.pop("host", ""))
+    if adapter_for(host).EVENTS.get(payload.get("hook_event_name", "")) not in KINDS:
+        raise BadInput("Only events about tool calls can be sent to the server.")
+    status, said = respond(host, _as_hook_input(payload, meta), os.environ)
+    if status == REFUSE:
+        return json.dumps(write_answer(Event(host, CALL, payload), Reply(block=said)))
+    return "" if status else said
 
 
 def _as_hook_input(payload: dict[str, Any], meta: dict[str, Any]) -> bytes:

@@ -36,7 +36,6 @@ class ModeServer:
         self._home = home
         self._cwd = cwd
         self._jobs = Jobs()
-        self._resident = resident.Resident()
         self._own_session = f"mcp-{uuid.uuid4()}"
         self.server: Server[Any] = Server(
             SERVER,
@@ -58,7 +57,7 @@ class ModeServer:
             if params.name == "mode":
                 return await self._call_mode(context, arguments, meta, call_id)
             if params.name == resident.TOOL and call_id is None:  # A model's call has an id.
-                return _text(self._resident.answer(arguments, meta))
+                return _text(resident.answer(arguments, meta))
         except (ModegateError, OSError, ValueError) as error:
             return _text(f"Modegate could not take this call. {error}", failed=True)
         return _text(f"There is no tool '{params.name}'. Call `mode`.", failed=True)

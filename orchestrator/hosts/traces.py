@@ -20,9 +20,13 @@ SCHEDULED = "scheduled"  # a command's text: an agent arranged for it to come ba
 SUBAGENTS = "subagents"  # a subagent's id: its type
 PARENTS = "parents"  # a subagent's own session: the top session above it, and its type
 WINDOWS = "windows"  # (a host's process, its folder): its latest session
+FOLLOW_UPS = "follow-ups"  # see `follow_ups`
 
 WEEK = 7 * 24 * 3600  # Claude Code's scheduled prompts last this long.
-LIFETIMES = {TICKETS: 24 * 3600, SCHEDULED: WEEK, SUBAGENTS: WEEK, WINDOWS: WEEK, PARENTS: WEEK}
+LIFETIMES = {
+    TICKETS: 24 * 3600,
+    **dict.fromkeys((SCHEDULED, SUBAGENTS, WINDOWS, PARENTS, FOLLOW_UPS), WEEK),
+}
 
 
 def _path(home: str, kind: str, key: object) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.hosts.setup import site
+from orchestrator.journal.home import state_home
 from tests.support.gates import git
 from tests.support.hosts.payloads import Session, damage_store
 from tests.support.project import cli
@@ -144,6 +146,28 @@ def test_the_installed_hook_is_a_direct_path_that_blocks_when_it_fails():
     for name in (LOCAL, ".codex/hooks.json"):
         [handler] = settings(name)["hooks"]["PreToolUse"][0]["hooks"]
         assert sys.executable in handler["command"] and handler["onFailure"] == "block"
+
+
+def test_events_after_a_call_start_python_only_after_a_warning(project, monkeypatch):
+    def starts_python(process="7", home=None):
+        environ = {"PATH": os.defpath, "CLAUDE_PID": process, "MODEGATE_HOME": home or state_home()}
+        done = subprocess.run(command, shell=True, env=environ, input=b"", capture_output=True)
+        return b"no-python" in done.stderr
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", "/no-python")
+        init()
+    command = settings()["hooks"]["PostToolBatch"][0]["hooks"][0]["command"]
+    claude = Session("claude-code", project.root, environ={"CLAUDE_PID": "7"})
+    project.define(modes={"wary": {"tools": {"safe": ["git.read"], "warn": ["shell.execute"]}}})
+    project.set_mode("wary")
+    assert claude.shell("git log") is None and not starts_python()
+    assert starts_python(home="~/not-as-the-shell-reads-it")
+    assert [claude.shell("make"), claude.shell("make", agent_id="helper")] == ["deny", "deny"]
+    claude.send("PostToolBatch")
+    assert starts_python() and not starts_python(process="8")
+    claude.send("PostToolBatch", agent_id="helper")
+    assert not starts_python()
 
 
 def test_the_hook_runs_from_a_path_with_odd_characters(project, monkeypatch, tmp_path):

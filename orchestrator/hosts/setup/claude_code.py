@@ -14,6 +14,7 @@ from orchestrator.gates.registry import option_models
 from orchestrator.hosts.claude_code import COMMAND_MARK, EVENTS, OWN_COMMANDS
 from orchestrator.hosts.commands import COMMANDS
 from orchestrator.hosts.common_format import MODE_TOOL
+from orchestrator.hosts.follow_ups import SHELL_SKIP
 from orchestrator.hosts.protocol import CALL, HEARD, RAN, SERVER
 from orchestrator.hosts.setup import edits, hook_table, site
 from orchestrator.hosts.setup.edits import Edit, Settings, in_json
@@ -60,6 +61,8 @@ class ClaudeCode(Installer):
             if self.site.resident and kind in (CALL, RAN, HEARD):
                 handler = hook_table.resident_handler(handlers[event], self.name, RESIDENT_FIELDS)
                 handlers[event] = handler
+            elif kind in (RAN, HEARD) and private and os.name == "posix":
+                handlers[event]["command"] = SHELL_SKIP + handlers[event]["command"]
         line = site.quoted([*(site.launcher() if private else ["modegate"]), "status", "--prompt"])
 
         def add(settings: Settings) -> None:
