@@ -66,6 +66,16 @@ class GovernedSession:
         self._state = ModeState(coordinator.session_state, self.caller, self.home)
         self._turn: str | None = None  # set while the model is at work
         self._introduced = False
+        self._id, self._parent = coordinator.session_id, coordinator.parent_id
+        self._read_coordinator()
+
+    def _read_coordinator(self) -> None:
+        """Only between calls: it raises while the kernel is handling a parallel call's result."""
+        coordinator = self._coordinator
+        self._working_dir = coordinator.get_capability("session.working_dir")
+        self._display = coordinator.display_system
+        self._can_ask = coordinator.approval_system is not None
+        self._can_rewrite = isinstance(coordinator.get("tools", "bash"), Shell)
 
     def caller(self) -> Caller:
         event = self._event(START, {})
@@ -74,10 +84,12 @@ class GovernedSession:
         )
 
     async def on_start(self, name: str, data: Data) -> HookResult:
+        self._read_coordinator()
         await self._ask(START, {"fresh": True})
         return HookResult()
 
     async def on_prompt(self, name: str, data: Data) -> HookResult:
+        self._read_coordinator()
         self._turn = None
         reply = await self._ask(PROMPT, data)
         if reply.block:
@@ -85,6 +97,7 @@ class GovernedSession:
         return _injecting(reply.context if reply.notice else "")  # Requests bring the guidance.
 
     async def on_request(self, name: str, data: Data) -> HookResult:
+        self._read_coordinator()
         reply = await self._ask(START, {})
         self._turn = uuid.uuid4().hex
         self.rewrites.clear()
@@ -95,7 +108,7 @@ class GovernedSession:
         if reply.block:
             return HookResult(action="deny", reason=reply.block)
         if sandboxed := reply.changes.get("command"):
-            if not isinstance(self._coordinator.get("tools", "bash"), Shell):
+            if not self._can_rewrite:
                 reason = (
                     "Modegate cannot put this command in the sandbox, as the bash tool was "
                     "mounted after it. Ask the person to list that tool in the bundle."
@@ -123,8 +136,8 @@ class GovernedSession:
 
     async def _ask(self, kind: str, data: Data) -> Reply:
         reply = await asyncio.to_thread(self._answer, kind, data)  # Gates can take minutes.
-        if reply.notice and (display := self._coordinator.display_system):
-            display.show_message(reply.notice, "info", SERVER)
+        if reply.notice and self._display:
+            self._display.show_message(reply.notice, "info", SERVER)
         return reply
 
     def _answer(self, kind: str, data: Data) -> Reply:
@@ -152,14 +165,14 @@ class GovernedSession:
             return True
 
     def _event(self, kind: str, data: Data) -> Event:
-        own_id, parent = self._coordinator.session_id, self._coordinator.parent_id
+        own_id, parent = self._id, self._parent
         if parent and not self._introduced:
             # Amplifier ends a subagent's id with the agent's name.
             families.note_child(own_id, parent, own_id.partition("_")[2] or None)
             self._introduced = True
         event = Event(HOST, kind, data)
         families.identify(event, own_id)
-        event.cwd = str(self._coordinator.get_capability("session.working_dir") or os.getcwd())
+        event.cwd = str(self._working_dir or os.getcwd())
         event.fresh = bool(data.get("fresh")) and not parent
         event.text = event.optional("prompt") or ""
         event.can_hold = False
@@ -172,7 +185,7 @@ class GovernedSession:
         if event.kind == RAN:
             return
         event.input = event.required("tool_input", dict)
-        event.can_ask = self._coordinator.approval_system is not None
+        event.can_ask = self._can_ask
         event.batch = lambda: event.optional("parallel_group_id") or self._turn or uuid.uuid4().hex
         if event.tool == "delegate":
             families.require_own_subagent(event, "session_id")

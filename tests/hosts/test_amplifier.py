@@ -1,6 +1,7 @@
 """The Amplifier module, on the real kernel."""
 
 import json
+import sys
 
 import pytest
 
@@ -42,6 +43,21 @@ def test_g1_a_denied_write_leaves_no_file_and_a_read_passes(project):
     project.set_mode("plan")
     assert Amplifier(project.root).play(script) == "done"
     assert written(project) == []
+
+
+def test_g1_parallel_calls_do_not_race_the_kernel_for_its_coordinator(project):
+    def script(heard):
+        for _ in range(10):
+            heard = yield [write(f"{number}.txt", "x\n") for number in range(20)]
+            assert all("plan mode does not allow" in result for result in heard.results)
+
+    project.set_mode("plan")
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        assert Amplifier(project.root).play(script) == "done"
+    finally:
+        sys.setswitchinterval(usual)
 
 
 def test_g9_with_no_run_open_nothing_is_refused_or_injected(project):
