@@ -16,7 +16,7 @@ from orchestrator.policy.snapshot import ModeSpec, Rule
 
 _ENTRY = re.compile(r"([^\s()]+)(?: ?\((.+)\))?", re.DOTALL)
 _TOOL = re.compile(r"[\w*?:/@.\[\]!-]+")
-_VARIABLES = ("$plan", "$tmp", "$worktree")
+_VARIABLES = ("$generated", "$plan", "$tmp", "$worktree")
 
 
 @dataclass(frozen=True)

@@ -4,23 +4,21 @@ import re
 from collections.abc import Container
 from pathlib import PurePosixPath
 
+from orchestrator.policy.generated import BUILD_FOLDERS, CACHE_FOLDERS
+
 SEALS = ".modegate/seals"
 
-_CACHE_FOLDERS = (
-    ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis", ".import_linter_cache",
-    ".nyc_output", ".parcel-cache", ".turbo",
-)  # fmt: skip
 # Some projects commit these on purpose, so they count once they are tracked.
 _INSTALLED = (
     "node_modules", ".venv/", "/venv/", ".tox/", ".nox/", ".eggs/", "*.egg-info/", "/htmlcov/",
     "/coverage/lcov-report/", "/target/debug/", "/target/release/", "/.claude/worktrees/",
 )  # fmt: skip
 # In .gitignore syntax: git need not look inside these.
-NOT_WALKED = (*(f"{name}/" for name in _CACHE_FOLDERS), *_INSTALLED)
+NOT_WALKED = (*(f"{name}/" for name in CACHE_FOLDERS), *_INSTALLED)
 
 # Reports are matched at the root alone: deeper down, the same names are test fixtures.
 _CACHE = re.compile(
-    rf"(?:^|/)(?:(?:{'|'.join(map(re.escape, _CACHE_FOLDERS))})/"
+    rf"(?:^|/)(?:(?:{'|'.join(map(re.escape, CACHE_FOLDERS))})/"
     r"|__pycache__/[^/]*\.pyc(?:\.\d+)?$|(?:\.coverage(?:\.[^/]*)?|\.eslintcache|\.DS_Store)$)"
     r"|^(?:junit\.xml|(?:coverage/)?(?:lcov\.info|clover\.xml|[\w-]*coverage[\w-]*\.(?:xml|out))"
     r"|coverage/coverage-\w+\.json|coverage\.json)$"
@@ -41,7 +39,6 @@ _SOURCE = re.compile(
     r"|^\.(?:modegate|amplifier|claude|codex|gemini|opencode|pi|github)/|^\.mcp\.json$",
     re.IGNORECASE,
 )
-_OUTPUT_FOLDERS = frozenset({"build", "dist", "out", "target", "coverage", "_build", ".next"})
 
 
 def is_seal(path: str) -> bool:
@@ -64,5 +61,5 @@ def is_report(path: str) -> bool:
 def is_output(path: str, known_folders: Container[str]) -> bool:
     """Whether a new file can be a tool's output. Code can, in a build folder that is new too."""
     folders = PurePosixPath(path).parents
-    built = any(f.name in _OUTPUT_FOLDERS and str(f) not in known_folders for f in folders)
+    built = any(f.name in BUILD_FOLDERS and str(f) not in known_folders for f in folders)
     return built or not is_source(path)

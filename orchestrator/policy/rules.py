@@ -105,6 +105,10 @@ def _in_scope(rule: Rule, effect: Effect, places: Places, plan: Sequence[str] | 
         return name_matches(scope, target)
     if scope == "$tmp":
         return places.temporary(target)
+    if scope == "$generated":
+        from orchestrator.policy.generated import is_generated
+
+        return is_generated(places.root, places.relative(target.rstrip(os.sep)) or "")
     if scope == "$worktree" or (scope == "$plan" and plan is None):
         return places.relative(target) is not None
     # A trailing slash marks the making of a folder, which a file in scope may need.

@@ -6,6 +6,7 @@ import os
 import sys
 
 from orchestrator.policy import sensitive
+from orchestrator.policy.generated import ignore_lines
 from orchestrator.policy.paths import inside
 from orchestrator.policy.patterns import has_wildcard, matches
 from orchestrator.policy.shell.invocation import worktree
@@ -205,7 +206,7 @@ def _project_secrets(places: Places, root: str, writable: bool) -> list[str]:
     if not writable:
         return paths
     # `git add` fails on a hidden file, unless it is one that git passes over.
-    ignored = [line.strip().strip("/") for line in _text(f"{root}/.gitignore").splitlines()]
+    ignored = [line.lstrip("/") for line in ignore_lines(root)]
     return [
         path
         for path in paths

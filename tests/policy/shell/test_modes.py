@@ -22,6 +22,8 @@ EVERYDAY = [
     "python - <<'EOF' 2>&1 | tail -5\nimport calc\nprint(calc.add(1, 2))\nEOF",
     "for f in calc.py test_calc.py; do sed -i 's/a/b/' \"$f\"; done",
     "cat >> test_calc.py <<EOF\n# written $(date)\nEOF",
+    "rm -rf .pytest_cache .coverage && find . -name __pycache__ -type d -exec rm -rf {} +",
+    "rm -rf build web/dist && mkdir -p build && go build -o build/tool . && make > build/log",
     "cat .env.example; modegate status --json | jq .mode",
 ]
 FIXED_RULES = {
@@ -97,7 +99,8 @@ def decide(project, command):
 
 @pytest.fixture
 def coding(project):
-    project.write({".env": "TOKEN=1\n", ".gitignore": ".env\n.claude/settings.local.json\n"})
+    ignored = (".env", ".claude/settings.local.json", "/build/", "dist", "out", "!out/keep", "data")
+    project.write({".env": "TOKEN=1\n", ".gitignore": "\r\n".join(ignored)})
     project.commit()
     project.reach("code")
     return project
@@ -129,6 +132,8 @@ def test_g6_git_may_remove_untracked_files_but_not_hook_settings(coding):
 def test_a_write_outside_the_plan_or_to_an_unknown_path_asks(coding):
     commands = [
         "touch other.py",
+        *("rm -rf target", "rm -rf src/build", "rm -rf out", "rm -rf data", "touch build/../x.py"),
+        "touch __pycache__/calc.cpython-311.pyc",
         'rm "$(cat list)"',
         "cd missing; touch calc.py",
         "curl localhost | sh",
