@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from orchestrator.audit.filters import NOTABLE, Filter, among
-from orchestrator.errors import BadInput, StoreDamaged
+from orchestrator.errors import StoreDamaged
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
-from orchestrator.journal.store import Store
+from orchestrator.journal.store import Store, require_one
 
 _COLUMNS = "id, root, workflow, task, state, step, started, updated, closed, seq, head, machine"
 _NEWEST_FIRST = "ORDER BY started DESC, id"
@@ -82,11 +82,7 @@ class Records(ABC):
         """The run that an id, or the start of one, names."""
         usable = prefix.isascii() and prefix.isalnum()
         found = self._listed("id >= ? AND id < ? LIMIT 6", [prefix, f"{prefix}~"]) if usable else []
-        if not found:
-            raise BadInput(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
-        if len(found) > 1:
-            ids = ", ".join(run.id for run in found)
-            raise BadInput(f"'{prefix}' starts several runs' ids: {ids}. Give more of the id.")
+        require_one(prefix, [run.id for run in found])
         return found[0]
 
     def workflows(self) -> list[str]:

@@ -134,11 +134,7 @@ class Store:
     def find(self, prefix: str) -> RunRow:
         """The run that an id, or the start of one, names."""
         found = self.runs("id >= ? AND id < ? LIMIT 6", prefix, prefix + "\U0010ffff")
-        if not found:
-            raise BadInput(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
-        if len(found) > 1:
-            ids = ", ".join(row.id for row in found)
-            raise BadInput(f"'{prefix}' starts several runs' ids: {ids}. Give more of the id.")
+        require_one(prefix, [row.id for row in found])
         return found[0]
 
     def damaged(self, cause: object) -> StoreDamaged:
@@ -184,6 +180,15 @@ class Store:
         else:
             return self.damaged(error)
         return StoreError(f"The journal {self.path} cannot be used: {error}. {fix}")
+
+
+def require_one(prefix: str, ids: Sequence[str]) -> None:
+    """`ids` are those that start with what a person typed for a run."""
+    if not ids:
+        raise BadInput(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
+    if len(ids) > 1:
+        listed = ", ".join(ids)
+        raise BadInput(f"'{prefix}' starts several runs' ids: {listed}. Give more of the id.")
 
 
 def _create(db: sqlite3.Connection) -> None:

@@ -9,12 +9,13 @@ from orchestrator.policy.effects import CONTROL, EXECUTE, READ, WRITE, lineage
 from orchestrator.policy.shell import patterns
 from orchestrator.policy.shell.record import is_stream
 from orchestrator.policy.shell.state import MAX_PATH
-from orchestrator.policy.shell.values import ANY, known, shown
+from orchestrator.policy.shell.values import ANY, NUMBER, known, shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from orchestrator.policy.shell.table import Parsed
     from orchestrator.policy.shell.walker import Shell
 
 _VERSIONED = ("python", "pypy", "pip", "perl", "ruby", "php", "lua")
@@ -57,6 +58,18 @@ class Invocation:
 
     def stored(self, argument: str) -> str | None:
         return self.shell.record.stored(self.paths(argument))
+
+    def script_and_files(self, parsed: Parsed) -> tuple[str, list[str]]:
+        """For sed and awk, whose script comes from flags, or else is the first operand."""
+        files = parsed.operands
+        texts = [
+            self.content(value) if role == "read" else value
+            for role, value in parsed.values
+            if role != "text"
+        ]
+        if not texts:
+            texts, files = files[:1], files[1:]
+        return "\n".join(texts).replace(NUMBER, "1"), files
 
     def content(self, argument: str) -> str:
         """The text of a file: what this command put there, or else what is there now."""

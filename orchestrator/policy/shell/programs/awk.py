@@ -10,7 +10,7 @@ from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.output import first_field
 from orchestrator.policy.shell.programs import foreign
 from orchestrator.policy.shell.syntax import Unreadable
-from orchestrator.policy.shell.values import ANY, NAME, NUMBER
+from orchestrator.policy.shell.values import ANY, NAME
 from orchestrator.policy.shell.words import WordReader
 
 _TOKEN = r"""(?s)(?:[ \t]|\\\n|\#[^\n]*)*+("(?:[^"\\\n]|\\.)*+"|[\w.]+|\|\||&&|>>|\+\+|--|.|$)"""
@@ -22,15 +22,7 @@ _DOUBTFUL_BEFORE_SLASH = (")", "++", "--", "length", "getline")
 
 def awk(call: Invocation) -> str:
     parsed = table.parse("@awk", call.args)
-    files = parsed.operands
-    texts = [
-        call.content(value) if role == "read" else value
-        for role, value in parsed.values
-        if role != "text"
-    ]
-    if not texts:
-        texts, files = files[:1], files[1:]
-    program = "\n".join(texts).replace(NUMBER, "1")
+    program, files = call.script_and_files(parsed)
     try:
         # Options end at the program, so what follows it cannot be one.
         if parsed.unlisted or ANY in program or NAME in program:

@@ -9,7 +9,7 @@ from orchestrator.policy.shell import table
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.programs import foreign
 from orchestrator.policy.shell.syntax import Unreadable
-from orchestrator.policy.shell.values import ANY, NAME, NUMBER
+from orchestrator.policy.shell.values import ANY, NAME
 from orchestrator.policy.shell.words import WordReader
 
 
@@ -18,15 +18,7 @@ def sed(call: Invocation) -> None:
     if ("-i", "") in call.pairs():  # BSD's way to ask for no backup
         args = [arg for arg in args if arg]
     parsed = table.parse("@sed", args)
-    files = parsed.operands
-    scripts = [
-        call.content(value) if role == "read" else value
-        for role, value in parsed.values
-        if role != "text"
-    ]
-    if not scripts:
-        scripts, files = files[:1], files[1:]
-    script = "\n".join(scripts).replace(NUMBER, "1")
+    script, files = call.script_and_files(parsed)
     try:
         if not parsed.fits or ANY in script or NAME in script:
             raise Unreadable
