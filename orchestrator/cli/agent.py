@@ -54,5 +54,5 @@ def parse_object(text: str) -> dict[str, object]:
     except (RecursionError, ValueError) as error:
         raise BadInput(f"The arguments are not JSON: {error}. Give one object.") from error
     if not isinstance(parsed, dict):
-        raise BadInput('The arguments must be a JSON object, such as {"operation": "current"}.')
+        raise BadInput('The arguments must be one JSON object, in the form {"key": "value"}.')
     return parsed

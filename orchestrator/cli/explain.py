@@ -10,6 +10,7 @@ from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, table
 from orchestrator.engine.core import Engine
 from orchestrator.errors import BadInput
+from orchestrator.hosts.claude_code import TOOLS
 from orchestrator.policy.decide import VERDICTS, Ruling, describe, judge
 from orchestrator.policy.effects import ON_PATHS
 from orchestrator.policy.paths import Places
@@ -21,7 +22,7 @@ _COLORS = {"allow": "green", "warn": "yellow", "ask": "yellow", "deny": "red"}
 def explain(
     mode: Annotated[str, typer.Option(help="The mode to judge by, as it is on disk now.")],
     shell: Annotated[str | None, typer.Option(metavar="CMD", help="A shell command.")] = None,
-    tool: Annotated[str | None, typer.Option(help="A tool, such as write_file.")] = None,
+    tool: Annotated[str | None, typer.Option(help="A tool, such as write_file or Write.")] = None,
     arguments: Annotated[
         str, typer.Option("--input", metavar="JSON", help="The tool's arguments.")
     ] = "{}",
@@ -34,7 +35,8 @@ def explain(
     if (shell is None) == (tool is None):
         raise BadInput("Give either --shell CMD, or --tool NAME with its --input JSON.")
     given = parse_object(arguments) if tool else {"command": shell}
-    call = Call(tool or "bash", given, os.getcwd())
+    name = tool or "bash"
+    call = Call(TOOLS.get(name, name), given, os.getcwd(), name)
     with Engine() as engine:
         catalog = engine.catalog()
         mode = catalog.resolve(mode)

@@ -108,6 +108,8 @@ def test_explain_shows_each_effect_with_its_rule_and_place(project):
     shown = cli("explain", "--mode", "code", "--tool", "read_file", "--input", '{"path": ".env"}')
     assert "secrets.view(.env)" in shown.out
     assert "built-in:modes/code.md:" in shown.out
+    native = cli("explain", "--mode", "code", "--tool", "Write", "--input", '{"file_path": "a"}')
+    assert "code mode allows filesystem.write(a)" in native.out
 
 
 def test_the_demo_runs_to_a_verified_record(tmp_path):
