@@ -364,3 +364,46 @@ def test_g1_a_temporary_folder_that_holds_the_worktree_is_not_scratch_space(writ
 
 def test_an_effect_that_repeats_is_judged_once(decide):
     assert len(decide(ANYTHING, "bash", command="touch a; touch a; touch b").effects) == 2
+
+
+def test_a_glob_under_tools_describes_each_tool_that_it_fits(decide):
+    config = {"tools": {"mcp__docs__*": ["filesystem.read"], "mcp__docs__rm": ["filesystem.write"]}}
+    reader = mode(safe=["filesystem.read"])
+    tools = ("mcp__docs__search", "mcp__docs__rm", "mcp__docs_x")
+    verdicts = [decide(reader, tool, config=config).verdict for tool in tools]
+    assert verdicts == ["allow", "deny", "deny"]
+
+
+def test_the_worktree_scope_goes_beyond_the_plan_and_no_further(decide):
+    spec = mode(safe=["filesystem.write($worktree)"])
+    inside = decide(spec, "write_file", plan=["a.py"], file_path="b.py")
+    assert (inside.verdict, inside.rule) == ("allow", "safe: filesystem.write($worktree)")
+    assert decide(spec, "write_file", file_path="../b.py").verdict == "deny"
+
+
+@pytest.mark.parametrize(
+    ("tier", "words"), [("warn", "make the call again"), ("confirm", "a person's approval")]
+)
+def test_a_reason_names_the_next_move_of_its_tier(decide, tier, words):
+    assert words in decide(mode(tier), "write_file", file_path="a.py").reason
+
+
+def test_a_stale_index_lock_and_a_certificate_are_everyday_files(decide):
+    spec = mode("safe", block=["secrets.view"])
+    assert decide(spec, "bash", command="rm .git/index.lock; cat fullchain.pem").verdict == "allow"
+    assert decide(spec, "bash", command="rm .git/index").rule == "protected-path"
+    assert decide(spec, "bash", command="cat privkey.pem").rule == "block: secrets.view"
+
+
+def test_g6_a_worktree_in_a_protected_folder_opens_only_its_own_files(root):
+    places = Places(root, str(root.parent), CONFIG)
+    assert not places.protected(str(root / "a.py"))
+    assert places.protected(str(root.parent / "journal.db"))
+
+
+def test_g6_the_libraries_beside_an_installed_copy_are_protected(decide, tmp_path, monkeypatch):
+    package = tmp_path / "site-packages/orchestrator"
+    (package / "builtin").mkdir(parents=True)
+    monkeypatch.setattr("orchestrator.policy.paths.__file__", str(package / "policy/paths.py"))
+    beside = str(package.parent / "evil.pth")
+    assert decide(ANYTHING, "write_file", file_path=beside).rule == "protected-path"

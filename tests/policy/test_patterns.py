@@ -24,6 +24,12 @@ from orchestrator.policy.patterns import matches, reaches_below
         ("app/[id]/page.tsx", "app/[id]/page.tsx", True),
         ("src/a.py", "src/a.pyc", False),
         ("src/a.py", "src", False),
+        ("**/**/a.py", "a.py", True),
+        ("ab*", "ac", False),
+        ("ab?", "ab", False),
+        ("ab?", "abcd", False),
+        ("a?{b", "ax{b", True),
+        ("a?{b", "axb", False),
         ("**/" * 200 + "b", "a/" * 200 + "c", False),
     ],
 )
