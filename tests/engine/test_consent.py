@@ -26,7 +26,9 @@ def test_g2_starting_a_workflow_is_no_way_past_its_first_modes_gate_policy(proje
 
 def test_starting_a_workflow_is_warned_of_once(project):
     project.define(modes={"deploy": {"gate_policy": "warn"}}, workflows=WORKFLOWS)
-    assert [project.agent.mode("start", name="guarded").success for _ in "12"] == [False, True]
+    warned = project.agent.mode("start", name="guarded")
+    assert not warned.success and "Tell the person" in str(warned.output)
+    ok(project.agent.mode("start", name="guarded"))
 
 
 def test_an_agent_withdraws_its_request_to_enter_a_mode(project):
@@ -51,6 +53,7 @@ def test_g5_a_rejected_move_stays_refused_until_the_person_relents(project):
     project.agent.mode("clear")
     project.reject(reason="Keep looking")
     assert "Keep looking" in project.agent.mode("clear").error["message"]
+    assert code_of(project.agent.mode("clear")) == "transition_denied"
     assert project.status()["state"] == "active"
     project.approve()
     ok(project.agent.mode("clear"))

@@ -71,3 +71,13 @@ def test_g1_a_detour_vouches_for_its_own_changes_alone(project, before):
     project.write({"README.md": "Fixed\n"})
     ok(project.agent.mode("set", name="look"))
     assert project.agent.mode("clear").success is not before
+
+
+def test_g2_starting_a_workflow_is_no_way_out_of_a_detour(project):
+    project.define(
+        modes={"main": {"detours": ["aside"]}, "aside": {}, "free": {}},
+        workflows={"escape": {"steps": {"free": {}}}},
+    )
+    for name in ("main", "aside"):
+        ok(project.agent.mode("set", name=name))
+    assert code_of(project.agent.mode("start", name="escape")) == "transition_denied"

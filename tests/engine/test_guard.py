@@ -124,6 +124,8 @@ def test_g2_a_subagent_cannot_move_its_parents_run(project):
     helper = project.agent.subagent("helper")
     assert code_of(helper.mode("set", name="plan")) == "transition_denied"
     assert code_of(helper.mode("clear")) == "clear_denied"
+    recorded = project.events("transition.refused")[-2:]
+    assert all("delegated to you" in event.data["message"] for event in recorded)
     assert project.status()["step"] == "code"
 
 

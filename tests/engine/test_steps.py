@@ -151,6 +151,11 @@ def test_the_prompt_names_the_mode_the_step_and_a_wait(project):
     assert prompt_text(str(project.root)) == "[a] two:a waiting"
 
 
+def test_the_prompt_shows_a_sessions_own_mode_to_that_session(project):
+    ok(project.agent.mode("set", name="explore"))
+    assert [prompt_text(str(project.root), who) for who in ("agent", None)] == ["[explore]", ""]
+
+
 @pytest.mark.parametrize("action", ["allow", "block"])
 def test_the_tool_gives_the_default_action_as_it_was_written(project, action):
     project.define(modes={"own": {"default_action": action}})

@@ -161,6 +161,13 @@ def confined(project, bubblewrap):
     return lambda command: project.agent.decide("bash", {"command": command}).command
 
 
+def test_g1_a_mode_that_blocks_secrets_hides_them_from_any_program(confined, project):
+    project.write({".gitignore": ".env\n", ".env": "hunter2", "tool": "echo ran; cat .env"})
+    command = ["bash", "-c", confined("sh tool")]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert done.stdout == "ran\n"
+
+
 def test_g6_only_a_lone_report_is_left_outside_the_sandbox(confined):
     lone = ["modegate status", " modegate runs --limit=3 --json\n"]
     others = [

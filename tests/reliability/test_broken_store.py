@@ -163,6 +163,14 @@ def test_g7_a_broken_key_does_not_lock_a_person_in(project, journal):
     assert cli("verify").code == 1
 
 
+def test_g8_an_agent_cannot_close_a_run_unsigned(project, journal):
+    project.abort()
+    ok(project.agent.mode("set", name="explore"))
+    (journal.parent / "keys/signing.pem").write_text("garbage")
+    assert "cannot be used" in project.agent.mode("clear").error["message"]
+    assert project.agent.mode("current").output["active_mode"] == "explore"
+
+
 def test_a_clock_set_back_changes_nothing(project, journal, monkeypatch):
     ok(project.agent.mode("submit", name="plan", artifact=PLAN))
     assert code_of(project.agent.mode("set", name="code")) == "approval_required"
