@@ -1,7 +1,7 @@
 """A project's definitions: found, compiled once, and pinned into snapshots."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -135,7 +135,23 @@ class Catalog:
         # Proofs about a graph that lacks parts would only add false alarms.
         if not errors(problems):
             problems += prove(workflow, {name: self.sound_modes[name].spec for name in names})
+        if source.built_in and not errors(problems):
+            problems += self._dropped_gates(workflow.spec)
         return workflow, problems
+
+    def _dropped_gates(self, workflow: WorkflowSpec) -> Iterator[Problem]:
+        steps = workflow["steps"].values()
+        kept = {(gate["name"], gate["kind"]) for step in steps for gate in step["gates"]}
+        built_in = {s.path.stem: s for s in self.discovery.files("modes") if s.built_in}
+        for name in dict.fromkeys(step["mode"] for step in steps):
+            original, _ = self.load_mode(built_in[name])
+            gates = original.spec["gates"] if original else []
+            if lost := ", ".join(g["name"] for g in gates if (g["name"], g["kind"]) not in kept):
+                message = (
+                    f"this replaces the built-in {name} mode, so built-in workflows run without "
+                    f"{lost}; list them under 'verify', or rename this file"
+                )
+                yield self.sound_modes[name].document.at("mode").problem("dropped-gate", message)
 
     def _no_such_mode(self, name: str) -> NotFound:
         """An agent may read this, so it gives no hidden mode away."""

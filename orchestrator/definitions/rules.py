@@ -33,6 +33,7 @@ _WARNINGS = {
     "unreachable-mode": "A mode is hidden, has no shortcut, and nothing leads to it.",
     "dead-end": "An agent in this mode can never leave it.",
     "unusable-built-in": "A built-in workflow cannot start with this project's definitions.",
+    "dropped-gate": "A mode that replaces a built-in takes gates out of a built-in workflow.",
     "shell-bypass": "The file tools are denied, yet the shell can write.",
     "agents-without-delegate": "A mode has agents but cannot delegate.",
     "skills-without-load": "A mode has skills but cannot load them.",

@@ -11,6 +11,7 @@ PAIR = "<!-- mode:plan -->a<!-- /mode --><!-- mode:code -->b<!-- /mode -->"
 LONE = "<!-- mode:plan -->a<!-- /mode -->"
 OVERLAY = "---\noverlay: {{target: code}}\n---\n<!-- add: {} -->\nMore.\n"
 AGENT = {"agents": {"critic": {"instruction": "Find faults."}}}
+WHOLE_PLAN_MODE = {"modes/plan.md": mode(verify=["unchanged", "plan", "approval"])}
 
 
 def m(body=BODY, **keys):
@@ -100,7 +101,15 @@ EXAMPLES = {
         | {OTHER: mode(allow_clear=False, allowed_transitions=["drafting"])},
         m(allow_clear=False, allowed_transitions=["editing"]) | {OTHER: mode()},
     ),
-    "unusable-built-in": ({"modes/plan.md": mode()}, {"modes/plan.md": mode(verify=["approval"])}),
+    "unusable-built-in": ({"modes/plan.md": mode()}, WHOLE_PLAN_MODE),
+    "dropped-gate": (
+        {
+            "modes/plan.md": mode(
+                verify=["unchanged", "plan", {"name": "approval", "uses": "scope"}]
+            )
+        },
+        WHOLE_PLAN_MODE,
+    ),
     "shell-bypass": (
         m(tools={"warn": ["bash"]}),
         m(tools={"warn": ["bash"], "block": ["filesystem.write", "shell.execute"]}),
