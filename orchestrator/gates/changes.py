@@ -32,9 +32,25 @@ def unadopted(context: Context, since: str) -> dict[str, str]:
     return dict(change for change in changes.items() if change not in context.adopted)
 
 
-def is_allowed(context: Context, path: str) -> bool:
-    """Whether a person let this file, or a folder above it, be written."""
-    return not context.allowed_paths.isdisjoint([path, *map(str, PurePosixPath(path).parents)])
+def allowed_among(context: Context, changes: Mapping[str, str]) -> set[str]:
+    """The files whose change a person consented to, in a call that they were asked about.
+
+    Consent for a folder covers deleting from it, and filling it if it is new. Were it to cover
+    edits too, one `git checkout .` would free the whole worktree for the rest of the run.
+    """
+    allowed = context.allowed_paths
+    before = context.worktree.entries(context.base_tree) if allowed and changes else {}
+    old_folders = {folder for path in before for folder in _folders(path)}
+    return {
+        path
+        for path, content in changes.items()
+        if path in allowed
+        or any(f in allowed and not (content and f in old_folders) for f in _folders(path))
+    }
+
+
+def _folders(path: str) -> list[str]:
+    return [".", *(path[:end] for end, mark in enumerate(path) if mark == "/")]
 
 
 def described(changes: Mapping[str, str]) -> list[str]:

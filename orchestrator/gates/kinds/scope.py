@@ -1,6 +1,6 @@
 """`scope`: every change since the run began was planned, or allowed by a person (G1, G6)."""
 
-from orchestrator.gates.changes import PatternIndex, described, is_allowed, refusal, unadopted
+from orchestrator.gates.changes import PatternIndex, allowed_among, described, refusal, unadopted
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted
 from orchestrator.policy.paths import Places
@@ -11,11 +11,12 @@ class ScopeGate(Gate[Options]):
         places = Places(context.root, context.home, context.config)
         planned = PatternIndex(context.plan.files if context.plan else ["**"])
         changes = unadopted(context, context.base_tree)
+        allowed = allowed_among(context, changes)
         stray, lines = {}, []
         for (path, content), shown in zip(changes.items(), described(changes), strict=True):
             if places.protected(str(context.root / path)):
                 lines.append(f"{shown}: protected, so only a person may change it")
-            elif not (any(planned.covering(path)) or is_allowed(context, path)):
+            elif not (any(planned.covering(path)) or path in allowed):
                 lines.append(f"{shown}: not in the approved plan")
             else:
                 continue

@@ -1,6 +1,6 @@
 """`unchanged`: a read-only step left the tree as it found it, whichever tool was used (G1)."""
 
-from orchestrator.gates.changes import described, is_allowed, refusal, unadopted
+from orchestrator.gates.changes import allowed_among, described, refusal, unadopted
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted
 
@@ -10,7 +10,8 @@ class UnchangedGate(Gate[Options]):
 
     def check(self, context: Context) -> Result:
         changes = unadopted(context, context.entry_tree)
-        changes = {path: id_ for path, id_ in changes.items() if not is_allowed(context, path)}
+        allowed = allowed_among(context, changes)
+        changes = {path: id_ for path, id_ in changes.items() if path not in allowed}
         if not changes:
             vouched = "" if context.tree == context.entry_tree else " without a person's consent"
             return Result("passed", f"no file has changed in this step{vouched}")

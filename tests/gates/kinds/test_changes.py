@@ -56,7 +56,20 @@ def test_an_adoption_covers_that_content_and_an_allowance_that_path(repo, kind):
     assert status(adopted=adopted) == "passed"
     repo.write({"src/b.py": "the agent's edit"})
     assert status(adopted=adopted) == status(allowed_paths=frozenset({"sr"})) == "failed"
-    assert status(allowed_paths=frozenset({"src"})) == "passed"
+    assert status(allowed_paths=frozenset({"src/b.py"})) == "passed"
+
+
+@pytest.mark.parametrize("kind", ["unchanged", "scope"])
+def test_an_allowed_folder_may_be_made_or_emptied_but_is_not_free_for_good(repo, kind):
+    def status(*folders):
+        return gate(kind).check(repo.context(plan=PLAN, allowed_paths=frozenset(folders))).status
+
+    repo.write({"copy/deep/c.py": ""})
+    assert (status("copy"), status(".")) == ("passed", "failed")
+    (repo.root / "src/b.py").unlink()
+    assert status("copy", "src") == "passed"
+    repo.write({"src/b.py": "the agent's edit"})
+    assert status("copy", "src", ".") == "failed"
 
 
 def test_with_no_plan_the_scope_is_the_worktree(repo):
