@@ -3,7 +3,8 @@ description: Reproduce a fault, fix it, review and seal the fix
 max_rework: 3
 require: [reproduction, tests, verdict]
 steps:
-  debug: {}
+  debug:
+    gates: [scope]  # with no plan, it refuses only changes to protected paths
   review:
     needs: [debug]
   security:

@@ -27,6 +27,9 @@ class Visit:
         self.tree = tree
         self.replies: dict[str, Event] = {}  # people's answers, by subject
 
+    def answers(self, type: str) -> dict[str, Event]:
+        return {subject: reply for subject, reply in self.replies.items() if reply.type == type}
+
 
 class Run:
     """A *place* is a step's name, a bare mode's name, or `STEP/MODE` for a detour from either."""
@@ -172,7 +175,10 @@ class Run:
             if self.visits[target].tree == self.visits[source].tree:
                 self.visits[target].tree = tree
         else:
-            self.visits[target] = Visit(event.seq, tree)
+            before, self.visits[target] = self.visits.get(target), Visit(event.seq, tree)
+            # Going away and coming back with the same files does not undo their rejection (G5).
+            rejected = before.answers(events.APPROVAL_REJECTED) if before and tree else {}
+            self.visits[target].replies = {s: r for s, r in rejected.items() if s.endswith(tree)}
         if kind == "detour":
             self.submissions.pop(target, None)
         elif kind != "return" and self.workflow is None:
@@ -191,12 +197,9 @@ class Run:
         place = event.data["step"]
         self.submissions.setdefault(place, {}).setdefault(event.data["name"], []).append(event)
         self._drop_requests(place, kind="gate")
-        visit = self.visits[place]
-        visit.replies = {
-            subject: reply
-            for subject, reply in visit.replies.items()
-            if reply.type == events.APPROVAL_GRANTED
-        }
+        # A revised plan or answer deserves a new hearing. An agent's verdict overrules no person.
+        if event.data["name"] != "verdict":
+            self.visits[place].replies = self.visits[place].answers(events.APPROVAL_GRANTED)
 
     def _checked(self, event: Event) -> None:
         data = event.data

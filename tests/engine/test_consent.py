@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import code_of, ok
+from tests.support.project import APPROVE, CHANGE, code_of, ok
 
 WORKFLOWS = {"guarded": {"steps": {"deploy": {}}}}
 
@@ -63,3 +63,33 @@ def test_of_two_gate_policies_the_stricter_counts(project):
     project.define(modes={"loose": {"gate_policy": "auto"}, "asked": {"gate_policy": "confirm"}})
     project.set_mode("loose")
     assert code_of(project.agent.mode("set", name="asked")) == "approval_required"
+
+
+def test_g5_no_agents_verdict_undoes_a_persons_rejection_of_the_same_files(project):
+    def approved_by_an_agent():
+        ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+        return project.agent.mode("set", name="security")
+
+    project.reach("review")
+    project.agent.mode("set", name="security")
+    project.reject(reason="Do not ship")
+    assert "Do not ship" in approved_by_an_agent().error["message"]
+    for step in ("code", "review"):
+        ok(project.agent.mode("set", name=step))
+    assert "Do not ship" in approved_by_an_agent().error["message"]
+    ok(project.agent.mode("set", name="code"))
+    project.edit({"calc.py": CHANGE["calc.py"] + "# Mended\n"})
+    ok(project.agent.mode("set", name="review"))
+    ok(approved_by_an_agent())
+
+
+def test_g2_security_is_no_way_out_of_a_mode_that_an_agent_may_not_clear(project):
+    project.set_mode("code")
+    ok(project.agent.mode("set", name="security"))
+    assert code_of(project.agent.mode("clear")) == "clear_denied"
+
+
+def test_g6_a_bugfix_needs_a_person_for_a_protected_file_that_a_program_changed(project):
+    project.start("bugfix")
+    project.write({".claude/settings.json": '{"disableAllHooks": true}'})
+    assert "only a person may change it" in project.agent.mode("verify").error["message"]
