@@ -66,6 +66,9 @@ class Engine:
         ):
             return []
         if row := seats.worktree_run(self.store, str(self.root)):
+            if not presence.may_be_governed(self.home, None, [row.root]):
+                with self.store.transaction():  # what is reported as open must be enforced
+                    seats.restore_markers(self.store)
             return [row]
         with self.store.transaction():
             seats.require_no_lost_run(self.store, None, [str(self.root)])

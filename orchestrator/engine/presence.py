@@ -67,7 +67,7 @@ def marked_runs(home: str, session: str | None, folders: Iterable[str]) -> list[
     prefixes = tuple(map(_prefix, keys))
     runs = []
     for name in names:
-        if name.startswith(prefixes) and _read(home, name) in keys:
+        if name.startswith(prefixes) and _read(home, name) in {*keys, ""}:  # emptied, it counts
             runs.append(name.partition("-")[2])
     return runs
 
@@ -109,6 +109,10 @@ def release(home: str, run: str) -> None:
             os.replace(os.path.join(folder, name), os.path.join(home, RELEASED + run))
 
 
+def is_released(home: str, run: str) -> bool:
+    return os.path.exists(os.path.join(home, RELEASED + run))
+
+
 def marker_folder(home: str) -> str:
     return os.path.join(home, "open")
 
@@ -120,6 +124,6 @@ def _prefix(key: str) -> str:
 def _read(home: str, name: str) -> str | None:
     try:
         with open(os.path.join(marker_folder(home), name), "rb") as marker:
-            return os.fsdecode(marker.read()) or None
+            return os.fsdecode(marker.read())
     except FileNotFoundError:
         return None

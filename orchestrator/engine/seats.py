@@ -132,9 +132,10 @@ def require_no_lost_run(store: Store, session: str | None, folders: list[str]) -
 
 
 def restore_markers(store: Store) -> None:
-    if os.path.isdir(presence.marker_folder(store.home)):
-        return
+    """Call it inside a transaction. A journal that comes from a backup has no markers."""
+    home, marked = store.home, presence.markers(store.home)
     worktrees = store.execute("SELECT id, root FROM runs WHERE closed IS NULL AND session IS NULL")
     for run, key in worktrees + store.execute("SELECT run, session FROM members"):
-        presence.mark(store.home, run, key)
-    os.makedirs(presence.marker_folder(store.home), exist_ok=True)
+        if key not in marked.get(run, ()) and not presence.is_released(home, run):
+            presence.mark(home, run, key)
+    os.makedirs(presence.marker_folder(home), exist_ok=True)

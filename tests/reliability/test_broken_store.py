@@ -114,6 +114,16 @@ def test_a_journal_restored_without_its_markers_still_governs(project, journal):
     assert project.session("new").decide("write_file", {"file_path": "a"}).verdict == "deny"
 
 
+def test_g1_a_run_that_status_reports_is_enforced_whatever_became_of_its_markers(project, journal):
+    for marker in (journal.parent / "open").iterdir():
+        marker.write_text("")
+    assert project.session("one").decide("write_file", {"file_path": "a"}).verdict == "deny"
+    for marker in (journal.parent / "open").iterdir():
+        marker.unlink()
+    assert cli("status", "--json").json["state"] == "active"
+    assert project.session("two").decide("write_file", {"file_path": "a"}).verdict == "deny"
+
+
 def test_a_store_from_a_newer_version_is_refused_untouched(project, journal):
     sql(journal, "PRAGMA user_version = 99")
     before = journal.read_bytes()
