@@ -29,7 +29,7 @@ _PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("authorization", "cookie"), r"(?i)(\b(?:authorization|cookie)['\"]?:(?!:) *['\"]?)[^'\"\n]+"),
     (("bearer ",), r"(?i)(\bbearer )[\w.~+/=-]{8,}"),
     (_NAMES, rf"(?i)({_NOT_A_TEST}\w{{0,60}}?{_NAME}['\"]? ?(?:=(?!=)|:(?!:)) ?){_VALUE}"),
-    (_NAMES, rf"(?i)((?:--[\w-]{{0,30}}|\bset \w{{0,30}}){_NAME} +)(?![-=<>|]){_VALUE}"),
+    (_NAMES, rf"(?i)((?:--[\w-]{{0,30}}|\bset \S{{0,100}}){_NAME} +)(?![-=<>|]){_VALUE}"),
     (("curl", "wget", "http"), r"( (?:-u ?|--user[ =])['\"]?[^\s:]{0,200}:)[^\s'\"]+"),
     (("mysql", "mariadb"), rf"(\b(?:mysql|mariadb)\w* [^\n|;&]{{0,300}}?(?<= )-p){_VALUE}"),
     (("sshpass", "login"), rf"(\b(?:sshpass|login) [^\n|;&]{{0,300}}?(?<= )-p ?){_VALUE}"),

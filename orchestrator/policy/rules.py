@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 STRICTNESS = {"safe": 0, "warn": 1, "confirm": 2, "block": 3}
 DEFAULT = "default_action"
+# Restricting one of Claude Code's tools must not leave its twin open, as `Monitor` is to `Bash`.
+_FAMILIES = {"Bash": "bash", "Write": "write_file", "Edit": "edit_file"}
 
 
 def strictest(rules: Iterable[Rule | None]) -> Rule | None:
@@ -44,7 +46,12 @@ def default_rule(mode: ModeSpec) -> Rule:
 def tool_rule(mode: ModeSpec, names: Sequence[str], *, globs: bool = True) -> Rule | None:
     """The mode's entry for a tool. Its own name is nearer than a glob that it fits."""
     rules = [rule for rule in mode["rules"] if rule["name"] not in BROADER]
-    named = strictest(rule for rule in rules if rule["name"] in names)
+    named = strictest(
+        rule
+        for rule in rules
+        if rule["name"] in names
+        or (rule["tier"] != "safe" and _FAMILIES.get(rule["name"]) in names)
+    )
     if named or not globs:
         return named
     return strictest(r for r in rules if any(name_matches(r["name"], name) for name in names))
@@ -88,7 +95,7 @@ def can_write(mode: ModeSpec) -> bool:
 def _permits(mode: ModeSpec, capability: str, tools: Sequence[str]) -> bool:
     for rule in mode["rules"]:
         named = rule["name"] == capability and rule["scope"] != "$tmp"
-        if rule["tier"] != "block" and (named or rule["name"] in ("Write", "Edit", "Bash")):
+        if rule["tier"] != "block" and (named or rule["name"] in _FAMILIES):
             return True
     return any(
         tier_of(mode, capability, tool) != "block"

@@ -9,6 +9,7 @@ SECRET = "hunter2Xq9" + "Lm4Zr8Tv1Bc6Nd3Ks7"
     "text",
     [
         "API_TOKEN={} make deploy",
+        "npm config set //registry.example.com/:_authToken {}",
         "export DB_PASSWORD='{} and more'",
         "PGPASSWORD={} psql",
         "tool --password {}",

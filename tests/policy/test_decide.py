@@ -407,3 +407,8 @@ def test_g6_the_libraries_beside_an_installed_copy_are_protected(decide, tmp_pat
     monkeypatch.setattr("orchestrator.policy.paths.__file__", str(package / "policy/paths.py"))
     beside = str(package.parent / "evil.pth")
     assert decide(ANYTHING, "write_file", file_path=beside).rule == "protected-path"
+
+
+def test_g1_restricting_a_hosts_tool_restricts_its_twins_and_allowing_it_does_not(decide):
+    assert decide(mode("safe", block=["Bash"]), "bash", native="Monitor").rule == "block: Bash"
+    assert decide(mode(safe=["Bash"]), "bash", native="Monitor").verdict == "deny"
