@@ -8,6 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from orchestrator.hosts.setup import site
 from orchestrator.journal.home import state_home
@@ -105,6 +106,38 @@ def test_uninstall_keeps_a_setting_that_the_user_had_made_too(project):
     init("--host", "codex")
     cli("uninstall")
     assert Path(".codex/config.toml").read_text() == "[features]\nunified_exec_tty = false\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers.a.command = "a"\nsandbox_mode = "read-only"\n',
+        '[mcp_servers.a]\ncommand = "a"\n[profiles.p]\nx = 1\n[mcp_servers.b]\ncommand = "b"\n',
+        "features = { web_search = true }  # mine\n",
+        'mcp_servers = { a = { command = "a" } }\nmodel = "o"\n',
+        'features.a = true\nmodel = "o"\nfeatures.b = true\n\n[tui]\nx = 1\n',
+        "[features.a]\nx = 1\n\n[tui]\nx = 1\n\n[features.b]\nx = 1\n",
+    ],
+)
+def test_codexs_config_keeps_its_meaning_in_any_layout(project, text):
+    project.write({".codex/config.toml": text})
+    config, wanted = Path(".codex/config.toml"), tomllib.loads(text)
+    init("--host", "codex")
+    found = tomllib.loads(config.read_text())
+    assert found["mcp_servers"].pop("modegate").keys() >= {"command", "args", "required"}
+    assert found["features"].pop("unified_exec_tty") is False
+    assert {key: value for key, value in found.items() if value} == wanted
+    assert "up to date" in init("--host", "codex")
+    assert cli("uninstall").code == 0
+    assert tomllib.loads(config.read_text()) == wanted and "modegate" not in config.read_text()
+
+
+def test_toml_that_would_not_read_back_as_intended_is_not_written(project, theirs, monkeypatch):
+    before, dumps = files(project.root), tomlkit.dumps
+    monkeypatch.setattr(tomlkit, "dumps", lambda data: dumps(data) + "stray = 1\n")
+    ran = cli("init", *BOTH)
+    assert ran.code == 2 and "config.toml" in ran.err and "would change others" in ran.err
+    assert files(project.root) == before
 
 
 def test_uninstall_needs_no_store_and_can_take_one_host(project):

@@ -21,6 +21,8 @@ FORWARDED = (
 # What an agent types into a terminal that it has opened passes no hook.
 TERMINALS = ("features", "unified_exec_tty")
 OURS = "added by modegate init"
+# An inline table cannot hold a comment, so there the mark takes a line of its own.
+OURS_LINE = f"# {'.'.join(TERMINALS)} was {OURS}\n"
 # A field that is absent fails the handler, so a subagent is known by its thread instead.
 RESIDENT_FIELDS = (
     *("hook_event_name", "session_id", "cwd", "turn_id", "transcript_path"),
@@ -73,19 +75,23 @@ class Codex(Installer):
             "default_tools_approval_mode": "approve",
         }
 
-        def add(settings: Settings) -> None:
+        def add_server(settings: Settings) -> None:
             for key, value in entry.items():
                 edits.put(settings, "mcp_servers", SERVER, key, value=value)
-            if edits.get(settings, *TERMINALS) is None:
-                edits.put(settings, *TERMINALS, value=tomlkit.item(False).comment(OURS))
 
-        def remove(settings: Settings) -> None:
-            edits.drop(settings, "mcp_servers", SERVER)
-            if OURS in edits.read(self._config):
-                edits.drop(settings, *TERMINALS)
+        def add(text: str) -> str:
+            served = in_toml(add_server)(text)
+            text = in_toml(_forbid_terminals)(served)
+            return text if text == served or OURS in text else OURS_LINE + text
+
+        def remove(text: str) -> str:
+            if OURS in text:
+                unmarked = text.replace(OURS_LINE, "")
+                text = in_toml(lambda settings: edits.drop(settings, *TERMINALS))(unmarked)
+            return in_toml(lambda settings: edits.drop(settings, "mcp_servers", SERVER))(text)
 
         what = "the mode tool, and no terminals for the agent"
-        return Edit(self._config, what, in_toml(add), in_toml(remove), private)
+        return Edit(self._config, what, add, remove, private)
 
     def installed_hook(self) -> str | None:
         event = "SessionStart" if self.is_resident() else "PreToolUse"
@@ -112,3 +118,8 @@ class Codex(Installer):
             detail = "an agent can open a terminal, and no hook sees what it types there"
             fix = "Set `unified_exec_tty = false` under [features] in .codex/config.toml."
             yield Finding("terminals", "warning", detail, fix)
+
+
+def _forbid_terminals(settings: Settings) -> None:
+    if edits.get(settings, *TERMINALS) is None:
+        edits.put(settings, *TERMINALS, value=tomlkit.item(False).comment(OURS))

@@ -3,12 +3,15 @@
 import copy
 import json
 import re
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
 
 from orchestrator.errors import BadInput
 
@@ -53,7 +56,7 @@ def load(path: Path) -> dict[str, Any]:
     """The settings in a JSON or TOML file."""
     text = read(path)
     try:
-        return tomlkit.parse(text).unwrap() if path.suffix == ".toml" else _parse_json(text)
+        return _parse_toml(text) if path.suffix == ".toml" else _parse_json(text)
     except ValueError as error:
         raise _unreadable(path, error) from error
 
@@ -67,6 +70,13 @@ def _parse_json(text: str) -> dict[str, Any]:
     if not isinstance(settings, dict):
         raise ValueError("they are not a JSON object")
     return settings
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomlkit.parse(text).unwrap()
+    except TOMLKitError as error:  # a repeated key, for one, is no ValueError
+        raise ValueError(error) from error
 
 
 def in_json(change: Change) -> Callable[[str], str]:
@@ -83,16 +93,53 @@ def in_json(change: Change) -> Callable[[str], str]:
 
 
 def in_toml(change: Change) -> Callable[[str], str]:
+    """The change is made to plain data, and the text is then brought into line with that."""
+
     def rewrite(text: str) -> str:
-        document = tomlkit.parse(text)
-        before = document.unwrap()
-        change(document)
-        if document.unwrap() == before:
+        before = _parse_toml(text)
+        change(after := copy.deepcopy(before))
+        if after == before:
             return text
-        dumped = tomlkit.dumps(document).strip()
-        return f"{dumped}\n" if dumped else ""
+        # tomlkit misplaces keys in some layouts, so only what reads back as intended is written.
+        with suppress(ValueError, TOMLKitError):
+            for keys, value in _differences(before, after):
+                text = _set_in_toml(text, keys, value)
+            if _parse_toml(text) == after:
+                return f"{text.strip()}\n" if text.strip() else ""
+        raise ValueError(
+            "editing them as they are laid out would change others. "
+            "Give each table a [header] of its own, in place of dotted keys or braces"
+        )
 
     return rewrite
+
+
+def _differences(before: Settings, after: Settings) -> Iterator[tuple[list[str], Any]]:
+    """The path to each value that differs, with the new value, or None for one that is gone."""
+    for key in {**before, **after}:
+        old, new = before.get(key), after.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from (([key, *below], value) for below, value in _differences(old, new))
+        elif old != new:
+            yield [key], new
+
+
+def _set_in_toml(text: str, keys: list[str], value: Any) -> str:
+    document = tomlkit.parse(text)
+    table: Any = document
+    inline = False
+    for key in keys[:-1]:
+        table = table[key]
+        inline = inline or isinstance(table, InlineTable)
+    if value is None:
+        del table[keys[-1]]
+    elif isinstance(value, dict) and not inline:
+        # Only at the end can a new header not capture the keys that follow it.
+        put(addition := {}, *keys, value=value)
+        return f"{text.rstrip()}\n\n{tomlkit.dumps(addition)}"
+    else:
+        table[keys[-1]] = value
+    return tomlkit.dumps(document)
 
 
 def whole_file(path: Path, what: str, text: str, mark: str, private: bool = False) -> Edit:
