@@ -351,3 +351,31 @@ def test_doctor_catches_an_untrusted_codex_folder_and_an_unguarded_worktree(proj
     ran = cli("doctor")
     assert ran.code == 1 and "FAIL  trust" in ran.out and "/hooks" in ran.out
     assert "other is unguarded" in ran.out
+
+
+@pytest.mark.parametrize("entry", [{"args": []}, "modegate", {"command": "modegate", "args": 1}])
+def test_doctor_fails_a_malformed_server_entry(entry):
+    init(*BOTH, "--host", "gemini")
+    for name in (".mcp.json", ".gemini/settings.json"):
+        change(lambda found: found["mcpServers"].update(modegate=entry), name)
+    Path(".codex/config.toml").write_text(tomlkit.dumps({"mcp_servers": {"modegate": entry}}))
+    checks = cli("doctor", "--json").json["checks"]
+    assert [check["state"] for check in checks if check["check"] == "mode tool"] == ["failed"] * 3
+
+
+def test_doctor_fails_a_malformed_hook_table():
+    init()
+    change(lambda found: found["hooks"].update(Stop=["stop.sh"]))
+    assert "no hook for Stop" in failures("--host", "claude-code")["events"]
+
+
+@pytest.mark.parametrize(
+    ("permissions", "cause"),
+    [({"allow": "Bash"}, "`permissions.allow` is not a list"), ([], "`permissions` is not a")],
+)
+def test_init_refuses_a_setting_of_the_wrong_type(project, permissions, cause):
+    project.write({LOCAL: json.dumps({"permissions": permissions})})
+    before = files(project.root)
+    ran = cli("init")
+    assert ran.code == 2 and LOCAL in ran.err and cause in ran.err
+    assert files(project.root) == before

@@ -129,8 +129,7 @@ class ClaudeCode(Installer):
         return "server" in hook_table.handler_for(self._hooked(), "PreToolUse")
 
     def installed_server(self) -> list[str] | None:
-        entry = edits.get(edits.load(self.site.root / ".mcp.json"), "mcpServers", SERVER)
-        return [entry["command"], *entry.get("args", [])] if entry else None
+        return edits.server_command(self.site.root / ".mcp.json", "mcpServers", SERVER)
 
     def write_payload(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         call = {"tool_name": "Write", "tool_input": {"file_path": str(folder / file)}}

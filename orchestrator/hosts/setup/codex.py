@@ -101,8 +101,7 @@ class Codex(Installer):
         return "server" in hook_table.handler_for(edits.load(self._hooks), "PreToolUse")
 
     def installed_server(self) -> list[str] | None:
-        entry = edits.get(edits.load(self._config), "mcp_servers", SERVER)
-        return [entry["command"], *entry.get("args", [])] if entry else None
+        return edits.server_command(self._config, "mcp_servers", SERVER)
 
     def write_payload(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         patch = f"*** Begin Patch\n*** Add File: {file}\n+x\n*** End Patch\n"

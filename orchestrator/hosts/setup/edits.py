@@ -156,17 +156,21 @@ def whole_file(path: Path, what: str, text: str, mark: str, private: bool = Fals
 def put(settings: Settings, *keys: str, value: object) -> None:
     for key in keys[:-1]:
         settings = settings.setdefault(key, {})
+        if not isinstance(settings, MutableMapping):
+            raise ValueError(f"`{key}` is not a table of settings")
     if settings.get(keys[-1]) != value:
         settings[keys[-1]] = value
 
 
 def include(settings: Settings, *keys: str, item: str) -> None:
-    if item not in (items := get(settings, *keys) or []):
+    if not isinstance(get(settings, *keys), list | None):
+        raise ValueError(f"`{'.'.join(keys)}` is not a list")
+    if item not in (items := listed(settings, *keys)):
         put(settings, *keys, value=[*items, item])
 
 
 def exclude(settings: Settings, *keys: str, item: str) -> None:
-    if item in (items := get(settings, *keys) or []):
+    if item in (items := listed(settings, *keys)):
         put(settings, *keys, value=[other for other in items if other != item])
         if not get(settings, *keys):
             drop(settings, *keys)
@@ -176,6 +180,21 @@ def get(settings: Any, *keys: str) -> Any:
     for key in keys:
         settings = settings.get(key) if isinstance(settings, MutableMapping) else None
     return settings
+
+
+def listed(settings: Any, *keys: str) -> list[Any]:
+    """The list at these keys. Anything else there counts as an empty one."""
+    return found if isinstance(found := get(settings, *keys), list) else []
+
+
+def server_command(path: Path, *keys: str) -> list[str] | None:
+    """What the MCP server's entry at these keys runs. None if it is absent or malformed."""
+    entry = get(load(path), *keys)
+    program, arguments = get(entry, "command"), get(entry, "args") or []
+    if not (program and isinstance(arguments, list)):
+        return None
+    command = [program, *arguments]
+    return command if all(isinstance(word, str) for word in command) else None
 
 
 def drop(settings: Settings, key: str, *below: str) -> None:

@@ -68,8 +68,7 @@ class Gemini(Installer):
         return hook_table.handler_for(edits.load(self._settings), "BeforeTool").get("command")
 
     def installed_server(self) -> list[str] | None:
-        entry = edits.get(edits.load(self._settings), "mcpServers", SERVER)
-        return [entry["command"], *entry.get("args", [])] if entry else None
+        return edits.server_command(self._settings, "mcpServers", SERVER)
 
     def write_payload(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         call = {"tool_name": "write_file", "tool_input": {"file_path": str(folder / file)}}

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.hosts.protocol import CALL, SERVER, TIMEOUTS
-from orchestrator.hosts.setup.edits import Settings, drop, get, put
+from orchestrator.hosts.setup.edits import Settings, drop, get, listed, put
 from orchestrator.hosts.setup.installer import Finding
 
 Handler = dict[str, Any]
 
 
 def is_ours(handler: Handler) -> bool:
-    return handler.get("server") == SERVER or "modegate hook " in str(handler.get("command"))
+    return get(handler, "server") == SERVER or "modegate hook " in str(get(handler, "command"))
 
 
 def command_handlers(events: Mapping[str, str], command: str) -> dict[str, Handler]:
@@ -51,8 +51,8 @@ def set_handlers(settings: Settings, handlers: Mapping[str, Handler]) -> None:
 
 def handler_for(settings: Settings, event: str) -> Handler:
     """Our handler of all such events, or an empty one. A matcher would hide some from us."""
-    groups = [g for g in get(settings, "hooks", event) or [] if g.get("matcher", "") in ("", "*")]
-    return next((h for group in groups for h in group.get("hooks", []) if is_ours(h)), {})
+    groups = [g for g in listed(settings, "hooks", event) if get(g, "matcher") in (None, "", "*")]
+    return next((h for group in groups for h in listed(group, "hooks") if is_ours(h)), {})
 
 
 def check_table(settings: Settings, events: Mapping[str, str], fix: str) -> Iterator[Finding]:

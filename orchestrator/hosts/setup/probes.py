@@ -88,7 +88,7 @@ def _last_line(text: str) -> str:
 def probe_server(host: Installer, trial: Trial) -> Finding:
     fix = host.repair()
     if not (command := host.installed_server()):
-        return Finding("mode tool", "failed", "no MCP server is set up", fix)
+        return Finding("mode tool", "failed", "no MCP server with a command is set up", fix)
     log = trial.home / "server.log"
     try:
         problem = asyncio.run(asyncio.wait_for(_talk(host, command, trial, log), PATIENCE))
