@@ -379,3 +379,15 @@ def test_init_refuses_a_setting_of_the_wrong_type(project, permissions, cause):
     ran = cli("init")
     assert ran.code == 2 and LOCAL in ran.err and cause in ran.err
     assert files(project.root) == before
+
+
+def test_uninstall_leaves_links_and_their_targets(tmp_path):
+    (tmp_path / "claude").mkdir()
+    (tmp_path / "mcp.json").write_text("{}\n")
+    Path(".claude").symlink_to(tmp_path / "claude")
+    Path(".mcp.json").symlink_to(tmp_path / "mcp.json")
+    init()
+    ran = cli("uninstall")
+    assert ran.code == 0 and "updated .mcp.json" in ran.out
+    assert Path(".mcp.json").is_symlink() and Path(".mcp.json").read_text() == "{}\n"
+    assert Path(".claude").is_symlink() and not any(Path(".claude").iterdir())

@@ -98,9 +98,14 @@ def _write(site: Site, planned: Sequence[tuple[Edit, str | None]]) -> list[Chang
     for edit, text in planned:
         if text is None:
             continue
-        action = "deleted" if not text else "updated" if edit.path.exists() else "created"
+        # A link and its target are the user's, even with nothing left in them.
+        keep = bool(text) or edit.path.is_symlink()
+        action = "deleted" if not keep else "updated" if edit.path.exists() else "created"
         try:
-            _replace(edit.path, text) if text else _delete(edit.path, site.root)
+            if keep:
+                _replace(edit.path, text or ("{}\n" if edit.path.suffix == ".json" else ""))
+            else:
+                _delete(edit.path, site.root)
         except OSError as error:
             raise BadInput(f"Cannot write {edit.path}: {error.strerror}.") from error
         changed.append(Changed(edit.path, action, edit.what))
@@ -120,9 +125,8 @@ def _replace(path: Path, text: str) -> None:
 
 
 def _delete(path: Path, root: Path) -> None:
-    path.resolve().unlink()
-    path.unlink(missing_ok=True)  # the link, if it was one
+    path.unlink()
     for folder in path.parents:
-        if folder == root or any(folder.iterdir()):
+        if folder == root or folder.is_symlink() or any(folder.iterdir()):
             break
         folder.rmdir()
