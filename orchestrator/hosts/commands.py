@@ -76,12 +76,30 @@ def _carry_out(person: people.Person, caller: Caller, word: str, rest: str) -> R
     if word == "modes" or not rest:
         return Reply(block=_listing(person.engine, caller))
     name, task = [*rest.split(maxsplit=1), ""][:2]
-    if name == "off" or task == "off":
+    if name == "off" and task:
+        raise Refused("`/mode off` takes no other words, so nothing was changed.")
+    if task == "off":
+        _require_bare_mode(person.engine, caller, name)
+    if "off" in (name, task):
         return Reply(block=f"Modegate: {person.mode_off()}")
     if not (outcome := person.set_mode(name)).ok:
         raise Refused(outcome.message)
     said = f"Modegate: {_active(person.engine, caller)} mode is on."
     return Reply(block=said) if task in ("", "on") else Reply(notice=said, context=said)
+
+
+def _require_bare_mode(engine: Engine, caller: Caller, name: str) -> None:
+    """`/NAME off` ends only that mode: it must not abort a workflow, or lift another mode."""
+    seat = engine.guard.seat(caller)
+    if seat and seat.row.workflow:
+        raise Refused(
+            f"Workflow {seat.row.workflow} is open, so nothing was turned off. "
+            "To abort the whole workflow, type `/mode off`."
+        )
+    active = seat and seat.mode
+    if name != active and (meant := engine.catalog().resolve(name)) != active:
+        instead = f" To end {active} mode, type `/mode off`." if active else ""
+        raise Refused(f"{meant} mode is not on, so nothing was turned off.{instead}")
 
 
 def _answer(person: people.Person, granted: bool, reason: str) -> Reply:

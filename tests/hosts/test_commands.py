@@ -20,11 +20,29 @@ def test_a_mode_is_set_without_a_call_to_the_model(claude, typed):
     assert claude.shell("touch x") == "deny"
 
 
-@pytest.mark.parametrize("typed", ["/mode off", "/mode plan off", "modegate mode off"])
+@pytest.mark.parametrize("typed", ["/mode off", "/mode plan off", "/plan off", "modegate mode off"])
 def test_a_mode_is_turned_off(claude, typed):
     claude.type("/plan")
     claude.type(typed)
     assert claude.shell("touch x") is None
+
+
+NOT_OFF = ["/ask off", "/mode nosuch off", "/mode off by one in the parser"]
+
+
+@pytest.mark.parametrize("typed", [*NOT_OFF, "/plan off", "/mode plan off"])
+def test_only_mode_off_aborts_a_workflow(project, claude, typed):
+    project.start("feature")
+    assert "`/mode off`" in claude.type(typed)["reason"]
+    assert project.status()["state"] == "active"
+    assert "Aborted" in claude.type("/mode off")["reason"]
+
+
+@pytest.mark.parametrize("typed", NOT_OFF)
+def test_a_bare_mode_is_not_ended_under_another_name(claude, typed):
+    claude.type("/plan")
+    assert claude.type(typed)["decision"] == "block"
+    assert "* plan " in claude.type("/modes")["reason"]
 
 
 def test_words_after_the_mode_go_on_to_the_agent_with_its_guidance(claude):
