@@ -391,3 +391,21 @@ def test_uninstall_leaves_links_and_their_targets(tmp_path):
     assert ran.code == 0 and "updated .mcp.json" in ran.out
     assert Path(".mcp.json").is_symlink() and Path(".mcp.json").read_text() == "{}\n"
     assert Path(".claude").is_symlink() and not any(Path(".claude").iterdir())
+
+
+@pytest.mark.parametrize("added", [{"async": True}, {"if": "Bash(git *)"}])
+def test_doctor_catches_a_hook_that_is_skipped_or_not_awaited_and_init_mends_it(added):
+    init()
+    sound = settings()
+    change(lambda found: found["hooks"]["PreToolUse"][0]["hooks"][0].update(added))
+    assert "modegate init" in failures()["events"]
+    init()
+    assert settings() == sound
+
+
+@pytest.mark.parametrize("rule", ["mcp__modegate", "mcp__modegate__mode", "mcp__modegate__*"])
+def test_doctor_catches_a_denied_mode_tool(project, rule):
+    init()
+    denied = {"permissions": {"deny": [rule, "mcp__docs"]}}
+    project.write({".claude/settings.json": json.dumps(denied)})
+    assert f"Remove `{rule}` from `permissions.deny`" in failures()["trust"]

@@ -6,6 +6,7 @@ it also holds for a session started in a subfolder or in another worktree.
 
 import os
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -144,6 +145,11 @@ class ClaudeCode(Installer):
         if SERVER in (self._setting("disabledMcpjsonServers") or ()):
             fix = f"Remove `{SERVER}` from `disabledMcpjsonServers` in Claude Code's settings."
             yield Finding("trust", "failed", "the mode tool is turned off", fix)
+        for path in dict.fromkeys(self._sources()):  # a denial in any of them wins
+            for rule in edits.listed(edits.load(path), "permissions", "deny"):
+                if rule == f"mcp__{SERVER}" or fnmatchcase(MODE_TOOL, str(rule)):
+                    fix = f"Remove `{rule}` from `permissions.deny` in {path}."
+                    yield Finding("trust", "failed", "the mode tool is denied", fix)
 
 
 def _has_our_status_line(settings: Settings) -> bool:

@@ -8,6 +8,8 @@ from orchestrator.hosts.setup.edits import Settings, drop, get, listed, put
 from orchestrator.hosts.setup.installer import Finding
 
 Handler = dict[str, Any]
+# With one of these, the host does not wait for a handler's answer, or skips it for some calls.
+_WEAKENING = ("async", "asyncRewake", "if")
 
 
 def is_ours(handler: Handler) -> bool:
@@ -61,3 +63,6 @@ def check_table(settings: Settings, events: Mapping[str, str], fix: str) -> Iter
         yield Finding("events", "failed", f"no hook for {', '.join(missing)}", fix)
     elif any(found[e].get("onFailure") != "block" for e, kind in events.items() if kind == CALL):
         yield Finding("events", "failed", "a call would run if the hook failed", fix)
+    elif weak := [f"`{key}` on {e}" for e in events for key in _WEAKENING if found[e].get(key)]:
+        detail = f"the host skips our hook, or does not wait for it: {', '.join(weak)}"
+        yield Finding("events", "failed", detail, fix)
