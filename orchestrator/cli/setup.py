@@ -51,14 +51,25 @@ def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
 
     require_person(state_home())
     site = _site()
-    changed = install.uninstall(site, hosts or list(install.INSTALLERS))
+    hosts = hosts or list(install.INSTALLERS)
+    changed = install.uninstall(site, hosts)
+    notes = [
+        f"{host.name} still runs the hook of the main checkout here. "
+        f"To remove that too, run `modegate uninstall` in {main}."
+        for host in install.installers(site, hosts)
+        if (main := host.inherited_from())
+    ]
     if as_json:
-        print_json({"changed": _as_json(changed)})
-    elif changed:
-        say(f"Modegate is removed from {site.root}. Restart any session that is open there.")
+        print_json({"changed": _as_json(changed), "notes": notes})
+        return
+    if changed:
+        removed = "Modegate's files are" if notes else "Modegate is"
+        say(f"{removed} removed from {site.root}. Restart any session that is open there.")
         _show_changes(changed, site.root)
     else:
-        say(f"Modegate is not set up in {site.root}, so there was nothing to remove.")
+        absent = "has no files" if notes else "is not set up"
+        say(f"Modegate {absent} in {site.root}, so there was nothing to remove.")
+    _section("Notes", notes)
 
 
 def doctor(hosts: Hosts = None, as_json: Json = False) -> None:

@@ -409,3 +409,17 @@ def test_doctor_catches_a_denied_mode_tool(project, rule):
     denied = {"permissions": {"deny": [rule, "mcp__docs"]}}
     project.write({".claude/settings.json": json.dumps(denied)})
     assert f"Remove `{rule}` from `permissions.deny`" in failures()["trust"]
+
+
+def test_uninstall_in_a_linked_worktree_says_that_the_main_hook_still_applies(
+    project, tmp_path, monkeypatch
+):
+    init()
+    git(project.root, "worktree", "add", "--quiet", str(tmp_path / "other"))
+    monkeypatch.chdir(tmp_path / "other")
+    init()
+    for said in (cli("uninstall").out, cli("uninstall").out):
+        assert "still runs the hook" in said and f"uninstall` in {project.root}" in said
+    assert cli("uninstall", "--host", "codex", "--json").json["notes"] == []
+    monkeypatch.chdir(project.root)
+    assert "still runs" not in cli("uninstall").out

@@ -6,11 +6,13 @@ it also holds for a session started in a subfolder or in another worktree.
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from orchestrator.definitions.catalog import Catalog
+from orchestrator.errors import BadInput
 from orchestrator.gates.registry import option_models
 from orchestrator.hosts.claude_code import COMMAND_MARK, EVENTS, OWN_COMMANDS
 from orchestrator.hosts.commands import COMMANDS
@@ -128,6 +130,13 @@ class ClaudeCode(Installer):
 
     def is_resident(self) -> bool:
         return "server" in hook_table.handler_for(self._hooked(), "PreToolUse")
+
+    def inherited_from(self) -> Path | None:
+        main = self.site.worktrees()[0]
+        with suppress(BadInput):  # The host runs no hook from settings that it cannot read.
+            if main != self.site.root and ClaudeCode(site.Site(main)).installed_hook():
+                return main
+        return None
 
     def installed_server(self) -> list[str] | None:
         return edits.server_command(self.site.root / ".mcp.json", "mcpServers", SERVER)

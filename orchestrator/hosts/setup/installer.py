@@ -51,6 +51,10 @@ class Installer(ABC):
         """Whether the host sends its tool calls to the running server."""
         return False
 
+    def inherited_from(self) -> Path | None:
+        """Another checkout whose hook the host also runs in this one."""
+        return None
+
     def repair(self) -> str:
         """The advice for a broken set-up. A plain `init` would also end resident mode."""
         return f"Run `modegate init --host {self.name}{' --resident' * self.is_resident()}`."
