@@ -84,7 +84,10 @@ def _carry_out(person: people.Person, caller: Caller, word: str, rest: str) -> R
         return Reply(block=f"Modegate: {person.mode_off()}")
     if not (outcome := person.set_mode(name)).ok:
         raise Refused(outcome.message)
-    said = f"Modegate: {_active(person.engine, caller)} mode is on."
+    seat = person.engine.guard.seat(caller)
+    said = f"Modegate: {seat and seat.mode} mode is on."
+    if seat and not seat.row.workflow and seat.row.session is None:
+        said += " It replaces this worktree's mode, for every session here."
     return Reply(block=said) if task in ("", "on") else Reply(notice=said, context=said)
 
 
@@ -118,11 +121,6 @@ def _answer(person: people.Person, granted: bool, reason: str) -> Reply:
         notice="\n".join([f"Modegate: you {verb}: {titles}", *details]),
         context=f"Modegate: the person {verb}: {titles}\n{onward}",
     )
-
-
-def _active(engine: Engine, caller: Caller) -> str | None:
-    seat = engine.guard.seat(caller)
-    return seat.mode if seat else None
 
 
 def _listing(engine: Engine, caller: Caller) -> str:

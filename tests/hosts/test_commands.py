@@ -27,6 +27,12 @@ def test_a_mode_is_turned_off(claude, typed):
     assert claude.shell("touch x") is None
 
 
+def test_replacing_the_worktrees_mode_is_said_to_reach_every_session(project, claude):
+    project.set_mode("plan")
+    assert "for every session" in claude.type("/mode code")["reason"]
+    assert project.status()["mode"] == "code"
+
+
 NOT_OFF = ["/ask off", "/mode nosuch off", "/mode off by one in the parser"]
 
 
