@@ -42,7 +42,9 @@ class Replay:
         self._changes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._missing: Counter[str] = Counter()
         self._runs = self._calls = 0
-        for draft in drafts:
+        self._drafts = [draft for draft in drafts if folder_of(draft) == "modes"]
+        self._used: set[str] = set()
+        for draft in self._drafts:
             self._mode(draft.stem)  # its mistakes are reported even if no run used it
 
     def add(self, run_id: str, record: Iterable[Event]) -> None:
@@ -67,7 +69,12 @@ class Replay:
             "calls": self._calls,
             "changes": sorted(self._changes.values(), key=lambda change: -change["calls"]),
             "missing_modes": dict(self._missing),
+            "unused_drafts": [str(draft) for draft in self.unused_drafts()],
         }
+
+    def unused_drafts(self) -> list[Path]:
+        """Drafts of modes in which no replayed call was made, and of which nothing was learnt."""
+        return [draft for draft in self._drafts if draft.stem not in self._used]
 
     def _mode(self, name: str) -> ModeSpec | None:
         if name not in self._modes and name in self._catalog.mode_files:
@@ -78,6 +85,7 @@ class Replay:
         data = event.data
         name, scope = data["mode"], run.scope(run.place)
         self._calls += 1
+        self._used.add(name)
         if (mode := self._mode(name)) is None:
             self._missing[name] += 1
             return

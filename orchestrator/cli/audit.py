@@ -170,6 +170,11 @@ def replay(
         for listed in [records.find(run)] if run else records.runs(Filter(root, since=since)):
             result.add(listed.id, records.events(listed.id))
     print_json(result.to_json()) if as_json else views.show_replay(result.to_json())
+    for path in result.unused_drafts():
+        warn(
+            f"{path} was not tried: no replayed call was made in a mode named '{path.stem}'. "
+            "A mode goes by its file's name, so name the draft after the mode that it replaces."
+        )
 
 
 def project_named(text: str | None) -> str | None:

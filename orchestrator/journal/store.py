@@ -82,7 +82,9 @@ class Store:
 
     def stream(self, sql: str, *values: object) -> Iterator[Any]:
         try:
-            yield from self._connection().execute(sql, values)
+            # `yield from` would close an abandoned cursor, which fails once the store has closed.
+            for row in self._connection().execute(sql, values):  # noqa: UP028
+                yield row
         except (sqlite3.Error, OSError) as error:
             raise self._explain(error) from error
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 from tests.audit import runs
 from tests.support.project import cli
 
@@ -75,3 +78,21 @@ def test_a_mode_that_is_gone_is_reported(quick):
     runs.waiting(quick)
     (quick.root / ".modegate/modes/think.md").unlink()
     assert "no think mode now, so 1 call" in cli("replay").out
+
+
+def test_a_draft_of_a_mode_that_no_call_used_is_warned_of(quick, tmp_path):
+    runs.waiting(quick)
+    for name in ("think.md", "think-v2.md"):
+        (tmp_path / name).write_text("---\nmode: {name: think, description: D}\n---\nGo.\n")
+    assert not cli("replay", "--draft", tmp_path / "think.md").err
+    ran = cli("replay", "--draft", tmp_path / "think-v2.md", "--json")
+    assert "think-v2.md was not tried" in ran.err and "its file's name" in ran.err
+    assert ran.json["unused_drafts"] == [str(tmp_path / "think-v2.md")]
+
+
+def test_a_damaged_run_gets_a_message_and_no_traceback(quick):
+    run = runs.finished(quick)
+    runs.tamper("UPDATE events SET data = '{}' WHERE seq = 1")
+    command = [sys.executable, "-m", "orchestrator", "replay"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert f"Run {run} cannot be replayed" in said and "Traceback" not in said
