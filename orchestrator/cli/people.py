@@ -11,6 +11,7 @@ from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.engine.core import Engine
 from orchestrator.engine.driver.history import History
+from orchestrator.engine.opening import detour_gates
 from orchestrator.engine.outcome import AWAITS_PERSON
 from orchestrator.engine.people import Person, require_person
 from orchestrator.engine.state import Run
@@ -55,10 +56,15 @@ def show_opening(run: Run, obstacles: dict[str, str]) -> None:
             say(f"  {path}")
         if len(dirty) > _DIRTY_SHOWN:
             say(f"  and {len(dirty) - _DIRTY_SHOWN} more")
+    optional = obstacles.keys() & detour_gates(run)
+    for gates, consequence in (
+        (obstacles.keys() - optional, "and will hold the run when it reaches them"),
+        (optional, "which matters only if the run takes a detour that has them"),
+    ):
+        if gates:
+            say(f"These gates cannot run, {consequence}:", "yellow")
+            say("\n".join(f"  {gate}: {why}" for gate, why in obstacles.items() if gate in gates))
     if obstacles:
-        say("These gates cannot run, and will hold the run when it reaches them:", "yellow")
-        for gate, why in obstacles.items():
-            say(f"  {gate}: {why}")
         say("A run keeps the config it started with: after changing that, abort and start again.")
 
 

@@ -163,6 +163,12 @@ def all_gates(run: Run) -> list[GateSpec]:
     return [gate for _, gate in _pinned_gates(run.snapshot) if gate["name"] not in left_out]
 
 
+def detour_gates(run: Run) -> set[str]:
+    """The gates of a workflow that no step has, so that only a detour comes to them."""
+    on_the_way = (gate for step in run.steps.values() for gate in step["gates"] if not gate["skip"])
+    return {gate["name"] for gate in all_gates(run)} - {gate["name"] for gate in on_the_way}
+
+
 def _pinned_gates(snapshot: Snapshot) -> Iterable[tuple[list[GateSpec], GateSpec]]:
     """Each gate that is not skipped, with those that stand beside it."""
     modes, workflow = snapshot["modes"], snapshot["workflow"]
