@@ -45,6 +45,10 @@ def _exited(data: Data) -> Line:
     return Line(f"agent ended after {', '.join(facts)}")
 
 
+def _refused(data: Data) -> Line:
+    return Line(f"{data['name']} refused: {'; '.join(data['problems'])}", "red")
+
+
 def _checked(data: Data) -> Line | None:
     if data["reused"] or data["status"] == "waiting":
         return None  # the earlier pass has a line, and so does the request
@@ -70,6 +74,7 @@ _LINES: dict[str, Callable[[Data], Line | None]] = {
     events.AGENT_EXITED: _exited,
     events.CALL_DENIED: lambda data: Line(f"denied a {data['native']} call ({data['rule']})"),
     events.ARTIFACT_SUBMITTED: lambda data: Line(f"{data['name']} submitted"),
+    events.ARTIFACT_REFUSED: _refused,
     events.GATE_CHECKED: _checked,
     events.UNIT_FINISHED: lambda data: Line(f"unit {data['unit']} done", "green"),
     events.TRANSITION_FIRED: _moved,

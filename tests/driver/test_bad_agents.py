@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.engine.driver.process import LOG_HEAD, LOG_TAIL
 from orchestrator.journal.home import state_home
-from tests.support.driver import step
+from tests.support.driver import REQUEST_CHANGES, step, submit
 from tests.support.project import cli
 
 
@@ -76,3 +76,18 @@ def test_a_failure_lets_a_sibling_finish_and_a_resume_does_not_repeat_it(stage):
     assert stage.run(bad='[ "$N" = 2 ]', good="sleep 0.5").code == 1
     assert stage.resume().code == 0
     assert sorted(stage.steps) == ["bad", "bad", "good"]
+
+
+def test_a_refused_artifact_is_explained_by_its_problems(stage):
+    stage.define({"a": step("judge", attempts=2)})
+    ran = stage.run(a="echo Reviewing; " + submit("verdict", {"verdict": "maybe"}))
+    progress, _, reason = ran.out.partition("Step a failed")
+    assert "a: verdict refused: verdict: Input should be" in progress
+    for text in (reason, stage.prompt("a", 2)):
+        assert "code 1.\n  Reviewing\nIts verdict was not accepted:\n  verdict: Input" in text
+
+
+def test_a_refusal_that_the_agent_mended_is_not_given_as_the_reason(stage):
+    stage.define({"a": step("judge", attempts=1)})
+    ran = stage.run(a=f"{submit('verdict', {})}; {submit('verdict', REQUEST_CHANGES)}; exit 7")
+    assert "code 7" in ran.out and "not accepted" not in ran.out

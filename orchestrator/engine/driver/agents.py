@@ -1,5 +1,6 @@
 """All that the driver knows of an agent: how to start one, and how to read what it printed."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,6 +9,7 @@ from orchestrator.gates.process import excerpt
 from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
 
 SHOWN_LINES = 5
+_TOOL_REPLY = re.compile(r"^\{\n(?:  .*\n)+\}$", re.MULTILINE)  # as `modegate tool` prints one
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,12 @@ class CommandAgent:
         return prompt
 
     def report(self, output: str, since: float) -> Report:
-        return Report(last_lines(output))
+        return Report(last_lines(_TOOL_REPLY.sub(_unless_refusal, output)))
+
+
+def _unless_refusal(reply: re.Match[str]) -> str:
+    """A refused artifact's reply is mostly its schema. The problems are shown from the record."""
+    return "" if '"invalid_artifact"' in reply[0] and '"schema": {' in reply[0] else reply[0]
 
 
 def last_lines(output: str) -> list[str]:

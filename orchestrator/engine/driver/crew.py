@@ -39,6 +39,7 @@ class Ended:
 class _Member:
     agent: Agent
     visit: int
+    since: int  # the run's last event before it started
     started: dict[str, Any]  # its event's data
     process: AgentProcess
 
@@ -77,7 +78,7 @@ class Crew:
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             on_end=lambda: self._ended.put(session),
         )
-        self._members[session] = _Member(agent, run.visits[step].seq, started, process)
+        self._members[session] = _Member(agent, run.visits[step].seq, run.seq, started, process)
 
     def wait(self, seconds: float) -> Ended | None:
         """The next agent to end, if one does in time."""
@@ -132,9 +133,25 @@ class Crew:
             problem = process.stopped  # even if it had just ended well, its work is of no visit
         self._record(started, problem, report, process)
         lines = [f"The agent {problem}.", *(f"  {mask(line)}" for line in report.last_words)]
+        if problem:
+            lines += self._refusals(member)
         hopeless = process.exit_code in _NOT_RUN or bool(problem and problem == report.fault)
         log = Path(self._engine.home, started["log"])
         return Ended(started["step"], log, "\n".join(lines) if problem else "", hopeless)
+
+    def _refusals(self, member: _Member) -> list[str]:
+        """What was wrong with each artifact whose last submission by this agent was refused."""
+        last = {
+            event.data["name"]: event.data.get("problems")
+            for event in self._engine.store.events(self._folder.run, member.since, routine=False)
+            if event.type in (events.ARTIFACT_SUBMITTED, events.ARTIFACT_REFUSED)
+            and event.data["step"] == member.started["step"]
+        }
+        return [
+            "\n  ".join([f"Its {name} was not accepted:", *problems])
+            for name, problems in last.items()
+            if problems
+        ]
 
     def _record(
         self,
