@@ -135,7 +135,8 @@ def _set_in_toml(text: str, keys: list[str], value: Any) -> str:
         del table[keys[-1]]
     elif isinstance(value, dict) and not inline:
         # Only at the end can a new header not capture the keys that follow it.
-        put(addition := {}, *keys, value=value)
+        addition: dict[str, Any] = {}
+        put(addition, *keys, value=value)
         return f"{text.rstrip()}\n\n{tomlkit.dumps(addition)}"
     else:
         table[keys[-1]] = value
