@@ -41,6 +41,8 @@ def start(
     """Start a workflow. It governs every agent session in this worktree."""
     with _person() as person:
         run, obstacles = person.start(workflow, task)
+        for problem in person.engine.catalog().lost_gates(workflow):
+            warn(str(problem))
     if as_json:
         print_json({**summary(run), "dirty": run.started.data["dirty"], "cannot_run": obstacles})
         return

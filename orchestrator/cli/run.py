@@ -110,7 +110,10 @@ def _driven_run(engine: Engine, prefix: str, workflow: str | None) -> Run:
 def _begin(
     engine: Engine, workflow: str, task: str, worktree: bool, options: Options, view: View
 ) -> Ending:
-    snapshot = engine.catalog().for_workflow(workflow)
+    catalog = engine.catalog()
+    snapshot = catalog.for_workflow(workflow)
+    for problem in catalog.lost_gates(workflow):
+        warn(str(problem))
     assert snapshot["workflow"]
     roster = Roster(snapshot["workflow"], options)
     if not worktree and (rows := engine.open_rows()) and rows[0].workflow:

@@ -53,6 +53,11 @@ class Catalog:
         assert workflow is not None  # it is missing only after an error
         return self._snapshot(workflow.spec, self._modes_of(workflow.spec))
 
+    def lost_gates(self, name: str) -> list[Problem]:
+        """The gates that a workflow which loads has lost to modes that replace built-in ones."""
+        _, problems = self.load_workflow(self.workflow_files[name])
+        return [problem for problem in problems if problem.rule == "dropped-gate"]
+
     def for_mode(self, name: str | None) -> Snapshot:
         """Every mode that loads. The named one must, and so must those that it leads to."""
         if name is not None and name not in self.mode_files:
@@ -141,15 +146,15 @@ class Catalog:
 
     def _dropped_gates(self, workflow: WorkflowSpec) -> Iterator[Problem]:
         steps = workflow["steps"].values()
-        kept = {(gate["name"], gate["kind"]) for step in steps for gate in step["gates"]}
+        kept = {(step["mode"], g["name"], g["kind"]) for step in steps for g in step["gates"]}
         built_in = {s.path.stem: s for s in self.discovery.files("modes") if s.built_in}
         for name in dict.fromkeys(step["mode"] for step in steps):
             original, _ = self.load_mode(built_in[name])
             gates = original.spec["gates"] if original else []
-            if lost := ", ".join(g["name"] for g in gates if (g["name"], g["kind"]) not in kept):
+            if lost := [g["name"] for g in gates if (name, g["name"], g["kind"]) not in kept]:
                 message = (
                     f"this replaces the built-in {name} mode, so built-in workflows run without "
-                    f"{lost}; list them under 'verify', or rename this file"
+                    f"{', '.join(lost)}; list them under 'verify', or rename this file"
                 )
                 yield self.sound_modes[name].document.at("mode").problem("dropped-gate", message)
 

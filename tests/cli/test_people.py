@@ -8,3 +8,10 @@ def test_start_sets_apart_the_gates_that_only_a_detour_has(project):
     holding, _, optional = cli("start", "feature").out.partition("only if the run takes a detour")
     assert "  tests:" in holding and "  reproduction:" not in holding
     assert "  reproduction:" in optional and "  tests:" not in optional
+
+
+def test_start_and_run_warn_of_gates_that_a_replaced_built_in_mode_lost(project):
+    plan = {"allowed_transitions": ["code"], "verify": ["plan", "approval"]}
+    project.define(modes={"plan": plan})
+    for command in (["start", "feature"], ["run", "feature", "--agent-command", "true"]):
+        assert "built-in workflows run without unchanged" in cli(*command).err
