@@ -81,7 +81,8 @@ class Filter:
         with_event = f"id IN (SELECT run FROM events WHERE {NOTABLE} AND"
         if self.project:
             ending = f"/{self.project}"
-            clause = "(root = ? OR substr(root, length(root) - ?) = ?)"
+            named = "replace(root, '.worktrees/' || id, '')"  # as in Listed.project
+            clause = f"(root = ? OR substr({named}, length({named}) - ?) = ?)"
             yield clause, [self.project, len(self.project), ending]
         if self.workflow:
             yield "workflow = ?", [self.workflow]

@@ -39,7 +39,9 @@ class Listed:
 
     @property
     def project(self) -> str:
-        return self.root.replace("\\", "/").rpartition("/")[2]
+        """The folder's name. A run with a worktree of its own goes by its repository's."""
+        root = self.root.replace("\\", "/").removesuffix(f".worktrees/{self.id}")
+        return root.rpartition("/")[2]
 
 
 class Records(ABC):

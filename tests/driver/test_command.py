@@ -58,6 +58,15 @@ def test_a_worktrees_run_is_answered_and_resumed_from_the_checkout(stage, projec
     assert Path(ended["root"], "new.py").exists() and not (project.root / "new.py").exists()
 
 
+def test_a_worktrees_run_is_listed_under_its_repository(stage, project):
+    stage.define({"a": step("build")})
+    ran = stage.run("flow", "--worktree", "--json", a="touch new.py")
+    run = json.loads(ran.out.splitlines()[-1])["data"]["run"]
+    assert run in cli("runs", "--project", project.root.name).out
+    assert run not in cli("runs", "--project", "another").out
+    assert f"in {project.root.name}," in cli("show", run).out
+
+
 def test_a_worktree_is_taken_away_if_its_run_cannot_start(project):
     ran = cli("run", "feature", "--worktree", "--agent-command", "true", "--task", "x" * 200_000)
     assert ran.code == 2
