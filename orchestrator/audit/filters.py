@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from orchestrator.engine.presence import WORKTREES_SUFFIX
 from orchestrator.errors import BadInput
 from orchestrator.journal import events
 
@@ -81,7 +82,7 @@ class Filter:
         with_event = f"id IN (SELECT run FROM events WHERE {NOTABLE} AND"
         if self.project:
             ending = f"/{self.project}"
-            named = "replace(root, '.worktrees/' || id, '')"  # as in Listed.project
+            named = f"replace(root, '{WORKTREES_SUFFIX}/' || id, '')"  # as in Listed.project
             clause = f"(root = ? OR substr({named}, length({named}) - ?) = ?)"
             yield clause, [self.project, len(self.project), ending]
         if self.workflow:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from orchestrator.audit.filters import NOTABLE, Filter, among
+from orchestrator.engine.presence import WORKTREES_SUFFIX
 from orchestrator.errors import StoreDamaged
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
@@ -40,7 +41,7 @@ class Listed:
     @property
     def project(self) -> str:
         """The folder's name. A run with a worktree of its own goes by its repository's."""
-        root = self.root.replace("\\", "/").removesuffix(f".worktrees/{self.id}")
+        root = self.root.replace("\\", "/").removesuffix(f"{WORKTREES_SUFFIX}/{self.id}")
         return root.rpartition("/")[2]
 
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 RELEASED = "released-"
+# A run's own worktree is REPOSITORY.worktrees/RUN. The audit reads this back from stored runs.
+WORKTREES_SUFFIX = ".worktrees"
 
 
 def worktrees_above(folder: str) -> list[str]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.engine.examination import in_git
+from orchestrator.engine.presence import WORKTREES_SUFFIX
 from orchestrator.errors import BadInput
 from orchestrator.gates.git import Git
 
@@ -23,7 +24,7 @@ def new_worktree(root: Path, run: str) -> Iterator[Path]:
     git = Git(root)
     if not (in_git(root) and git.commit()):
         raise BadInput(f"--worktree starts from a commit, and {root} has none. Commit first.")
-    path = root.with_name(f"{root.name}.worktrees") / run
+    path = root.with_name(root.name + WORKTREES_SUFFIX) / run
     git("worktree", "add", "--quiet", "--no-track", "-b", branch_of(run), str(path), "HEAD")
     try:
         yield path
