@@ -38,7 +38,13 @@ def test_an_honest_run_verifies_in_the_store_and_as_a_file(lines, tmp_path):
 def test_g8_every_edit_drop_swap_and_cut_fails_at_its_event(lines, tmp_path):
     for at, line in enumerate(lines):
         before, after = lines[:at], lines[at + 1 :]
-        damaged = [[*before, {**line, "actor": "person:other"}, *after], before + after, before]
+        edits = {
+            "actor": "person:other",
+            "time": "2001-01-01T00:00:00.000Z",
+            "data": {**line["data"], "added": True},
+        }
+        damaged = [[*before, {**line, key: value}, *after] for key, value in edits.items()]
+        damaged += [before + after, before]
         damaged += [[*before, after[0], line, *after[1:]]] if after else []
         for record in damaged:
             result = verify_file(saved(tmp_path, record))
