@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from orchestrator.gates.tree import Worktree
+from orchestrator.worktree.tree import Worktree
 
 ROUNDS = 15
 FILES_PER_FOLDER = 100

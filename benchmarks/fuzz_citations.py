@@ -14,13 +14,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["orchestrator.gates"]):
-    from orchestrator.gates.kinds.citations import CitationsGate
+    from orchestrator.gates.kinds.citations.gate import CitationsGate
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.gates.process import Runner
+from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.protocol import Context, Options
-from orchestrator.gates.registry import option_models
-from orchestrator.gates.tree import Worktree
+from orchestrator.gates.registry import kinds
+from orchestrator.worktree.tree import Worktree
 
 PIECES = (
     *("src/a.py", "a.py", "src", "total", "Cart.total", "../", "/", "~", "file://", "%00", "$"),
@@ -42,7 +42,7 @@ def main(root: Path) -> None:
     (root / "src/a.py").write_text("class Cart:\n    def total(self): ...\n")
     os.environ["PATH"] = ""  # with neither git nor ctags to start, far more texts are tried
     worktree = Worktree(root, root.parent / "scratch")
-    config = Catalog(root, option_models()).config()
+    config = Catalog(root, kinds()).config()
     context = Context(root, config, Runner(root), worktree, tree="", base_tree="", entry_tree="")
     gate = CitationsGate("citations", Options())
 

@@ -8,7 +8,7 @@ import string
 from importlib.util import find_spec
 from pathlib import Path
 
-from orchestrator.gates.credentials import find
+from orchestrator.gates.kinds.secrets.credentials import find
 
 # Published code holds no live key, so every alarm is false. The first group handles keys and tokens
 # all day, and was at hand when the rules were written. Do not tune the rules on the second.

@@ -67,10 +67,10 @@ def _define(folder: Path) -> None:
 
 def engine(folder: Path) -> float:
     """The transition itself. Only the moves ahead are timed, as the way back runs no gate."""
-    from orchestrator.engine import moves
-    from orchestrator.engine.core import Engine
-    from orchestrator.engine.opening import Opening
-    from orchestrator.engine.transition import fire
+    from orchestrator.engine.moves import choosing
+    from orchestrator.engine.moves.transition import fire
+    from orchestrator.engine.run.engine import Engine
+    from orchestrator.engine.run.opening import Opening
 
     _define(folder)
     with Engine(folder, str(folder / "state")) as core:
@@ -78,7 +78,7 @@ def engine(folder: Path) -> float:
 
         def go(name: str, gates: int) -> None:
             run = core.ledger.load(run_id)
-            outcome = fire(core, run, moves.to(run, name), ["agent:a"], "api")
+            outcome = fire(core, run, choosing.to(run, name), ["agent:a"], "api")
             assert outcome.ok and len(outcome.checks) == gates, outcome
 
         return median_ms(lambda: go("b", 1), lambda: go("a", 0))

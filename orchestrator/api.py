@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 from uuid import uuid4
 
-from orchestrator.engine import status
-from orchestrator.engine.core import Engine
-from orchestrator.engine.people import Person, require_person
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.tool import call_mode_tool
+from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.run import status
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import BadInput
 from orchestrator.guidance.compose import baseline, invariant
 from orchestrator.policy.decide import Decision

@@ -17,6 +17,10 @@ class BadInput(ModegateError):
     exit_code = 2
 
 
+class CannotCheck(ModegateError):
+    """The gate could not find out. The engine records `error`, which is never a pass."""
+
+
 class StoreError(ModegateError):
     """The journal cannot be read or written."""
 

@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from orchestrator.engine.people import SESSION_VARIABLES
+from orchestrator.engine.person import SESSION_VARIABLES
 from tests.support.project import Project
 
 settings.register_profile(

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from orchestrator.audit import exports
-from orchestrator.audit.records import LocalRecords
-from orchestrator.audit.verification import verify_file, verify_run
+from orchestrator.audit.verifying.verification import verify_file, verify_run
 from orchestrator.errors import Refused
+from orchestrator.journal.records import LocalRecords
 from orchestrator.journal.store import Store
 
 
@@ -51,7 +51,6 @@ def _remove(home: str, run: str) -> None:
     store = Store(home)
     try:
         with store.transaction():
-            store.execute("DELETE FROM runs WHERE id = ?", run)  # which unlocks its events
-            store.execute("DELETE FROM events WHERE run = ?", run)
+            store.remove_run(run)
     finally:
         store.close()

@@ -9,12 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from orchestrator.audit.legality import Broken
-from orchestrator.audit.text import plain
-from orchestrator.audit.timeline import describe
+from orchestrator.audit.reading.text import plain
+from orchestrator.audit.reading.timeline import describe
+from orchestrator.audit.verifying.legality import Broken
 from orchestrator.errors import BadInput, Refused
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, canonical
+from orchestrator.journal.events import read_event
 
 MAX_LINE_BYTES = 64 << 20
 _FIELDS = {
@@ -44,7 +45,7 @@ def write_csv(record: Iterable[Event], stream: TextIO) -> None:
 
 
 def write_seal(record: Iterable[Event], stream: TextIO) -> None:
-    sealed = [event for event in record if event.type == events.RUN_SEALED]
+    sealed = [event for event in record if event.type == events.RunSealed.TYPE]
     if not sealed:
         raise Refused(
             "This run has no seal. A workflow with a `seal` gate gets one as it finishes."
@@ -106,7 +107,8 @@ def _parse(line: bytes, number: int) -> Event | None:
         raise Broken(f"Line {number} is cut off, or is not JSON Lines ({cause}).") from error
     if not isinstance(fields, dict) or {k: type(v) for k, v in fields.items()} != _FIELDS:
         raise Broken(f"Line {number} is not an event, which has exactly: {', '.join(_FIELDS)}.")
-    return Event(**fields)
+    event: Event = read_event(**fields)
+    return event
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

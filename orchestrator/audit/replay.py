@@ -9,13 +9,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audit.checker import MALFORMED
-from orchestrator.audit.timeline import call_text
+from orchestrator.audit.reading.timeline import call_text
+from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.discovery import folder_of
-from orchestrator.engine.state import Run
+from orchestrator.definitions.load.discovery import folder_of
+from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, StoreDamaged
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 from orchestrator.journal.home import state_home
@@ -36,7 +36,7 @@ class Replay:
                 f"{stray[0]} is not taken for a mode or a config, so it would change nothing. "
                 "Give a mode as NAME.md, or a config as a file whose name starts with 'config'."
             )
-        self._catalog = Catalog(root, option_models(), drafts)
+        self._catalog = Catalog(root, kinds(), drafts)
         self._config = self._catalog.config()
         self._modes: dict[str, ModeSpec] = {}
         self._changes: dict[tuple[str, ...], dict[str, Any]] = {}
@@ -55,7 +55,7 @@ class Replay:
             then = Places(run.root, state_home(), run.snapshot["config"])
             now = Places(run.root, state_home(), self._config)
             for event in remaining:
-                if event.type in events.CALLS and event.data["rule"] not in _UNJUDGED:
+                if isinstance(event, events.CallEvent) and event.data["rule"] not in _UNJUDGED:
                     self._compare(run, event, then, now)
                 run.apply(event)
         except MALFORMED as error:

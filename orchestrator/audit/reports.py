@@ -6,9 +6,9 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from orchestrator.audit import text
-from orchestrator.audit.story import Step, Story
-from orchestrator.audit.timeline import TONES
+from orchestrator.audit.reading import text
+from orchestrator.audit.reading.story import Step, Story
+from orchestrator.audit.reading.timeline import TONES
 from orchestrator.definitions import drawing
 from orchestrator.gates.wording import counted
 

@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.output import WAITING, print_json, warn
-from orchestrator.engine.core import Engine
-from orchestrator.engine.outcome import AWAITS_PERSON
-from orchestrator.engine.people import require_person
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.tool import call_mode_tool
+from orchestrator.engine.moves.outcome import AWAITS_PERSON
+from orchestrator.engine.person import require_person
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import BadInput, Refused
 
 _BAD_INPUT = ("invalid_operation", "missing_name", "invalid_definition")

@@ -11,14 +11,14 @@ from typing import Annotated, TextIO
 import typer
 
 from orchestrator.audit import exports
-from orchestrator.audit.figures import figures_of
-from orchestrator.audit.filters import Filter
-from orchestrator.audit.stores import open_records, open_run
-from orchestrator.audit.story import story_of
+from orchestrator.audit.reading.figures import figures_of
+from orchestrator.audit.reading.stores import open_records, open_run
+from orchestrator.audit.reading.story import story_of
 from orchestrator.cli import audit_views as views
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, warn
-from orchestrator.engine.presence import find_root
+from orchestrator.journal.filters import Filter
+from orchestrator.worktree.roots import find_root
 
 StoreUrl = Annotated[
     str | None,

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.audit.figures import Figures
-from orchestrator.audit.records import Listed
-from orchestrator.audit.story import Story
-from orchestrator.audit.text import duration, moment, one_line
-from orchestrator.audit.timeline import Entry
+from orchestrator.audit.reading.figures import Figures
+from orchestrator.audit.reading.story import Story
+from orchestrator.audit.reading.text import duration, moment, one_line
+from orchestrator.audit.reading.timeline import Entry
 from orchestrator.cli.output import say, table
 from orchestrator.gates.wording import counted
+from orchestrator.journal.records import Listed
 
 _MARKS = {"good": "+", "bad": "x", "wait": "?", "move": ">", "plain": "*", "quiet": " "}
 _COLORS = {"good": "green", "bad": "red", "wait": "yellow"}

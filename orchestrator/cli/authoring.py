@@ -11,10 +11,10 @@ from orchestrator.cli.output import print_json, say, table, warn
 from orchestrator.definitions import drawing
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.problems import DefinitionError
-from orchestrator.engine.presence import find_root
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import few
 from orchestrator.guidance import compose
+from orchestrator.worktree.roots import find_root
 
 _DRAW = {"mermaid": drawing.mermaid, "dot": drawing.dot, "svg": drawing.svg}
 
@@ -24,7 +24,7 @@ def project_root() -> Path:
 
 
 def project_catalog() -> Catalog:
-    return Catalog(project_root(), option_models())
+    return Catalog(project_root(), kinds())
 
 
 def modes(

@@ -8,16 +8,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from orchestrator.audit.text import plain
+from orchestrator.audit.reading.text import plain
 from orchestrator.cli.authoring import project_catalog, project_root
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
-from orchestrator.definitions import checking
-from orchestrator.definitions.discovery import definitions_in
+from orchestrator.definitions.checks import project
+from orchestrator.definitions.checks.sarif import sarif
+from orchestrator.definitions.load.discovery import definitions_in
 from orchestrator.definitions.problems import DefinitionError, Problem
-from orchestrator.definitions.sarif import sarif
 from orchestrator.errors import BadInput, Refused
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import counted
 from orchestrator.guidance import overlaps
 from orchestrator.journal.home import state_home
@@ -39,7 +39,7 @@ def check(
 ) -> None:
     """Find mistakes in modes, workflows and the config. Exits 1 if any is an error."""
     root = project_root()
-    findings = checking.check(root, option_models(), paths or ())
+    findings = project.check(root, kinds(), paths or ())
     counts = Counter(problem.severity for problem in findings.problems)
     failed = bool(counts["error"] or (strict and counts["warning"]))
     if as_json or form == "json":

@@ -10,10 +10,10 @@ from typing import Any
 
 from orchestrator.cli import demo_project as project
 from orchestrator.cli.output import say
-from orchestrator.engine.core import Engine
-from orchestrator.engine.people import SESSION_VARIABLES
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.tool import call_mode_tool
+from orchestrator.engine.person import SESSION_VARIABLES
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import ModegateError
 
 SESSION = "demo"

@@ -10,16 +10,16 @@ from pydantic import BaseModel
 from orchestrator.cli.authoring import project_catalog, project_root
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
-from orchestrator.definitions import roo
 from orchestrator.definitions.artifacts import ARTIFACTS
-from orchestrator.definitions.models import NAME, Config, ModeFile, OverlayFile, Workflow
+from orchestrator.definitions.importers import roo
+from orchestrator.definitions.load.models import NAME, Config, ModeFile, OverlayFile, Workflow
+from orchestrator.definitions.load.sources import Source
 from orchestrator.definitions.problems import NotFound
 from orchestrator.definitions.scaffolds import SCAFFOLDS
 from orchestrator.definitions.schemas import json_schema
-from orchestrator.definitions.sources import Source
 from orchestrator.engine.scenarios import ScenarioFile
 from orchestrator.errors import BadInput, Refused
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 
 _ROO_FILES = (".roomodes", ".kilocodemodes")
 _SCHEMAS: dict[str, type[BaseModel]] = {
@@ -87,7 +87,7 @@ def schema(
     """Print the JSON Schema of a definition or an artifact, for your editor."""
     if kind not in _SCHEMAS:
         raise NotFound("schema", kind, _SCHEMAS)
-    print_json(json_schema(_SCHEMAS[kind], option_models()))
+    print_json(json_schema(_SCHEMAS[kind], kinds()))
 
 
 def _roo_file() -> Path:

@@ -8,7 +8,7 @@ import typer
 from orchestrator.cli.agent import parse_object
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, table
-from orchestrator.engine.core import Engine
+from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput
 from orchestrator.hosts.claude_code import TOOLS
 from orchestrator.policy.decide import VERDICTS, Ruling, describe, judge

@@ -41,7 +41,7 @@ def _dispatch(arguments: list[str]) -> int:
 
         return hook.main(arguments[1])
     if arguments == ["status", "--prompt"]:
-        from orchestrator.engine.status import prompt_text
+        from orchestrator.engine.run.status import prompt_text
 
         if text := prompt_text(os.getcwd()):
             print(text)

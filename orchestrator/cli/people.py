@@ -9,13 +9,13 @@ import typer
 
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
-from orchestrator.engine.core import Engine
 from orchestrator.engine.driver.history import History
-from orchestrator.engine.opening import detour_gates
-from orchestrator.engine.outcome import AWAITS_PERSON
-from orchestrator.engine.people import Person, require_person
-from orchestrator.engine.state import Run
-from orchestrator.engine.status import request_summary, summary
+from orchestrator.engine.moves.outcome import AWAITS_PERSON
+from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.opening import detour_gates
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.status import request_summary, summary
 from orchestrator.errors import Refused
 from orchestrator.journal.chain import Event
 

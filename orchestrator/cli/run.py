@@ -12,18 +12,18 @@ import typer
 from orchestrator.cli.main import INTERRUPTED
 from orchestrator.cli.output import WAITING, warn
 from orchestrator.cli.run_view import View, choose_view
-from orchestrator.engine.core import Engine
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
 from orchestrator.engine.driver.history import History
-from orchestrator.engine.driver.judging import CHANNEL
 from orchestrator.engine.driver.loop import Driver, Ending, closed
-from orchestrator.engine.driver.worktrees import branch_of, new_worktree
-from orchestrator.engine.opening import Opening, already_open, new_id
-from orchestrator.engine.people import Person, require_person
-from orchestrator.engine.state import Run
+from orchestrator.engine.driver.turns import CHANNEL
+from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.opening import Opening, already_open, new_id
+from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts.headless.roster import HOSTS, Roster, extend_hooks, prove_hooks
 from orchestrator.policy.snapshot import Snapshot
+from orchestrator.worktree.linked import branch_of, new_worktree
 
 _EXIT_CODES = {"finished": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
 _NO_HOOK = (

@@ -12,10 +12,10 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from orchestrator.audit.text import duration, plain
+from orchestrator.audit.reading.text import duration, plain
 from orchestrator.cli.run_lines import GATE_COLORS, Line, agent_at_work
-from orchestrator.engine.state import Run
-from orchestrator.engine.status import step_state
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.status import step_state
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 
@@ -84,11 +84,11 @@ class Board:
         self._live = None
 
     def _time(self, event: Event) -> None:
-        if event.type == events.AGENT_STARTED:
+        if event.type == events.AgentStarted.TYPE:
             self._agents[event.data["step"]] = event
-        elif event.type == events.AGENT_EXITED:
+        elif event.type == events.AgentExited.TYPE:
             self._agents.pop(event.data["step"], None)
-        if event.type in (events.AGENT_EXITED, events.GATE_CHECKED):
+        if event.type in (events.AgentExited.TYPE, events.GateChecked.TYPE):
             self._seconds[event.data["step"]] += event.data["seconds"] or 0
 
     def _row(self, run: Run, step: str) -> _Row:

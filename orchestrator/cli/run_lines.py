@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from orchestrator.audit.text import duration, one_line
+from orchestrator.audit.reading.text import duration, one_line
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 
@@ -70,15 +70,15 @@ def _requested(data: Data) -> Line | None:
 
 
 _LINES: dict[str, Callable[[Data], Line | None]] = {
-    events.AGENT_STARTED: lambda data: Line(f"agent started: {agent_at_work(data)}"),
-    events.AGENT_EXITED: _exited,
-    events.CALL_DENIED: lambda data: Line(f"denied a {data['native']} call ({data['rule']})"),
-    events.ARTIFACT_SUBMITTED: lambda data: Line(f"{data['name']} submitted"),
-    events.ARTIFACT_REFUSED: _refused,
-    events.GATE_CHECKED: _checked,
-    events.UNIT_FINISHED: lambda data: Line(f"unit {data['unit']} done", "green"),
-    events.TRANSITION_FIRED: _moved,
-    events.APPROVAL_REQUESTED: _requested,
-    events.APPROVAL_GRANTED: lambda data: Line(f"approved: {data['title']}"),
-    events.APPROVAL_REJECTED: lambda data: Line(f"rejected: {data['title']}"),
+    events.AgentStarted.TYPE: lambda data: Line(f"agent started: {agent_at_work(data)}"),
+    events.AgentExited.TYPE: _exited,
+    events.CallDenied.TYPE: lambda data: Line(f"denied a {data['native']} call ({data['rule']})"),
+    events.ArtifactSubmitted.TYPE: lambda data: Line(f"{data['name']} submitted"),
+    events.ArtifactRefused.TYPE: _refused,
+    events.GateChecked.TYPE: _checked,
+    events.UnitFinished.TYPE: lambda data: Line(f"unit {data['unit']} done", "green"),
+    events.TransitionFired.TYPE: _moved,
+    events.ApprovalRequested.TYPE: _requested,
+    events.ApprovalGranted.TYPE: lambda data: Line(f"approved: {data['title']}"),
+    events.ApprovalRejected.TYPE: lambda data: Line(f"rejected: {data['title']}"),
 }

@@ -16,8 +16,8 @@ from orchestrator.cli.run_board import Board
 from orchestrator.cli.run_lines import describe, spent
 from orchestrator.engine.driver.history import Usage
 from orchestrator.engine.driver.loop import Answer, Ending
-from orchestrator.engine.state import Run
-from orchestrator.engine.status import request_summary
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.status import request_summary
 from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event
 

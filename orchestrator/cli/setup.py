@@ -9,10 +9,10 @@ import typer
 
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
-from orchestrator.engine.presence import find_root
 from orchestrator.errors import BadInput
 from orchestrator.hosts.protocol import ADAPTERS
 from orchestrator.journal.home import state_home
+from orchestrator.worktree.roots import find_root
 
 if TYPE_CHECKING:
     from orchestrator.hosts.setup.install import Changed
@@ -46,7 +46,7 @@ def init(hosts: Hosts = None, resident: Resident = False, as_json: Json = False)
 
 def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
     """Remove what `init` added to the hosts' settings. Your config and the record stay."""
-    from orchestrator.engine.people import require_person
+    from orchestrator.engine.person import require_person
     from orchestrator.hosts.setup import install
 
     require_person(state_home())

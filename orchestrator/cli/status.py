@@ -8,7 +8,7 @@ import typer
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import say
 from orchestrator.cli.status_view import report
-from orchestrator.engine.status import prompt_text
+from orchestrator.engine.run.status import prompt_text
 
 
 def status(

@@ -3,8 +3,8 @@
 from typing import Any
 
 from orchestrator.cli.output import print_json, say
-from orchestrator.engine.core import Engine
-from orchestrator.engine.status import summary
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.status import summary
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]"}
 _STEPS_SHOWN = 40

@@ -8,15 +8,15 @@ from typing import Annotated
 import typer
 
 from orchestrator.audit.archive import archive_run
-from orchestrator.audit.filters import Filter, instant
-from orchestrator.audit.stores import open_records, require_extra
-from orchestrator.audit.verification import key_in
+from orchestrator.audit.reading.stores import open_records, require_extra
+from orchestrator.audit.verifying.verification import key_in
 from orchestrator.cli.audit import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, warn
-from orchestrator.engine.people import require_person
+from orchestrator.engine.person import require_person
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.wording import counted
+from orchestrator.journal.filters import Filter, instant
 from orchestrator.journal.home import state_home
 
 

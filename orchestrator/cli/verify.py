@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.audit.seal import SealReport, verify_seal
-from orchestrator.audit.stores import open_run
-from orchestrator.audit.verification import Verification, key_in, verify_file, verify_run
+from orchestrator.audit.reading.stores import open_run
+from orchestrator.audit.seals.verification import SealReport, verify_seal
+from orchestrator.audit.verifying.verification import Verification, key_in, verify_file, verify_run
 from orchestrator.cli.audit import StoreUrl
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, say, table
-from orchestrator.engine.presence import find_root
 from orchestrator.errors import BadInput, Refused
+from orchestrator.worktree.roots import find_root
 
 
 def verify(

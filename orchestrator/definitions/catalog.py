@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.definitions.config import load_config
-from orchestrator.definitions.discovery import Discovery, folder_of
-from orchestrator.definitions.gatespecs import Kinds
-from orchestrator.definitions.library import Library, Mount
-from orchestrator.definitions.modes import LoadedMode, ModeCompiler
+from orchestrator.definitions.compile.config import load_config
+from orchestrator.definitions.compile.gates import Kinds
+from orchestrator.definitions.compile.library import Library, Mount
+from orchestrator.definitions.compile.modes import LoadedMode, ModeCompiler
+from orchestrator.definitions.compile.proofs import prove, side_modes
+from orchestrator.definitions.compile.texts import Texts
+from orchestrator.definitions.compile.workflows import LoadedWorkflow, WorkflowCompiler
+from orchestrator.definitions.load.discovery import Discovery, folder_of
+from orchestrator.definitions.load.sources import Source
 from orchestrator.definitions.problems import DefinitionError, NotFound, Problem, errors, hint
-from orchestrator.definitions.proofs import prove, side_modes
-from orchestrator.definitions.sources import Source
-from orchestrator.definitions.texts import Texts
-from orchestrator.definitions.workflows import LoadedWorkflow, WorkflowCompiler
 from orchestrator.policy.snapshot import ConfigSpec, ModeSpec, Snapshot, WorkflowSpec
 
 FORMAT = 1
@@ -26,7 +26,7 @@ class Catalog:
     """Files are read at most once, so make a new catalog to see changes."""
 
     def __init__(self, root: Path, kinds: Kinds, extra: Sequence[Path] = ()) -> None:
-        """`kinds` gives each kind of gate's options. `extra` files shadow the project's own."""
+        """`kinds` are those of gates. `extra` files shadow the project's own."""
         self.root = Path(os.path.abspath(root))
         config = next((path for path in extra if folder_of(path) == "config"), None)
         self.settings = load_config(self.root, kinds, config)
@@ -139,7 +139,11 @@ class Catalog:
         problems += errors(self._problems_of(names))
         # Proofs about a graph that lacks parts would only add false alarms.
         if not errors(problems):
-            problems += prove(workflow, {name: self.sound_modes[name].spec for name in names})
+            problems += prove(
+                workflow,
+                {name: self.sound_modes[name].spec for name in names},
+                self.settings.gates.kinds,
+            )
         if source.built_in and not errors(problems):
             problems += self._dropped_gates(workflow.spec)
         return workflow, problems

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from orchestrator.definitions.gatespecs import Kinds
+from orchestrator.definitions.compile.gates import Kinds
 
 
 def json_schema(model: type[BaseModel], kinds: Kinds) -> dict[str, Any]:
@@ -15,7 +15,7 @@ def json_schema(model: type[BaseModel], kinds: Kinds) -> dict[str, Any]:
         gate["properties"]["uses"]["examples"] = sorted(kinds)
         forms: dict[str, list[Any]] = {}
         for kind in sorted(kinds):
-            options = kinds[kind].model_json_schema()
+            options = kinds[kind].options_model.model_json_schema()
             shared.update(options.get("$defs", {}))
             for key, form in options["properties"].items():
                 if form not in forms.setdefault(key, []):

@@ -9,15 +9,15 @@ import networkx as nx
 from pydantic import Field, StrictBool, model_validator
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.documents import read_yaml
 from orchestrator.definitions.fields import Strict
-from orchestrator.definitions.models import Name, Text, Texts
+from orchestrator.definitions.load.documents import read_yaml
+from orchestrator.definitions.load.models import Name, Text, Texts
+from orchestrator.definitions.load.sources import Passage, Place, Source
+from orchestrator.definitions.load.validation import duplicate_keys, validate
 from orchestrator.definitions.problems import DefinitionError, NotFound, hint
-from orchestrator.definitions.sources import Passage, Place, Source
-from orchestrator.definitions.validation import duplicate_keys, validate
-from orchestrator.engine import consent, moves
-from orchestrator.engine.opening import started_data
-from orchestrator.engine.state import Run
+from orchestrator.engine.moves import choosing, consent
+from orchestrator.engine.run.opening import started_data
+from orchestrator.engine.run.state import Run
 from orchestrator.guidance.mounts import unmounted_agent
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
@@ -106,7 +106,7 @@ class Bench:
             if here not in run.steps:
                 message = f"there is no step '{here}'{hint(here, run.steps)}"
                 raise place.failure("unknown-step", message)
-            run.done = dict.fromkeys(nx.ancestors(moves.step_graph(run), here), 0)
+            run.done = dict.fromkeys(nx.ancestors(choosing.step_graph(run), here), 0)
         # A misspelt target would otherwise pass as the denial that was expected.
         if scenario.set and scenario.set not in (known := {*self.modes, *run.steps}):
             message = f"there is no mode or step '{scenario.set}'{hint(scenario.set, known)}"
@@ -128,14 +128,14 @@ class Bench:
 def rehearsal(root: str, snapshot: Snapshot, place: str) -> Run:
     """A run that exists only in memory."""
     data = started_data("scenario", root, snapshot, place, "test")
-    return Run(Event(1, events.RUN_STARTED, "", "agent:scenario", data, "", ""))
+    return Run(Event(1, events.RunStarted.TYPE, "", "agent:scenario", data, "", ""))
 
 
 def _move(run: Run, scenario: Scenario) -> tuple[str, str]:
     """The answer to a move whose gates pass."""
     try:
-        move = moves.to(run, scenario.set) if scenario.set else moves.out(run)
-    except moves.MoveDenied as denied:
+        move = choosing.to(run, scenario.set) if scenario.set else choosing.out(run)
+    except choosing.MoveDenied as denied:
         return "deny", str(denied)
     if needed := consent.needed(run, move):
         return {"warned": "warn", "approval_required": "ask"}.get(needed.code, "deny"), needed.why

@@ -1,9 +1,9 @@
 """The end of an agent's turn. It is held only to report unverified changes or false citations."""
 
-from orchestrator.engine.core import Engine
-from orchestrator.engine.examination import Examination
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.state import Run
+from orchestrator.engine.moves.gates import Examination
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.state import Run
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 from orchestrator.policy.rules import can_write
@@ -15,11 +15,11 @@ def on_stop(
     engine: Engine, caller: Caller, message: str | None, *, can_hold: bool = True
 ) -> str | None:
     """The reason to keep the agent going, or None. Some hosts cannot hold a stop."""
-    seat = engine.guard.seat(caller)
+    member = engine.member(caller)
     # A subagent's work is its parent's to verify, and the driver checks its own agents.
-    if not (seat and seat.mode) or caller.agent or seat.bound:
+    if not (member and member.mode) or caller.agent or member.bound:
         return None
-    run = engine.ledger.load(seat.row.id)
+    run = engine.ledger.load(member.row.id)
     if not (run.gates(run.place) or run.gates(run.step)):
         return None
     place, examination = run.place, Examination(engine, run)
@@ -29,7 +29,7 @@ def on_stop(
     elif reason := _unverified_changes(run, examination.tree):
         # The agent hears of one tree once. After that, stopping is its informed choice.
         told = [event for event in earlier if event.data["tree"] == examination.tree]
-        if any(event.type == events.STOP_UNVERIFIED for event in told):
+        if any(event.type == events.StopUnverified.TYPE for event in told):
             return None
         cause, hold = "changes", not told
     else:
@@ -40,7 +40,9 @@ def on_stop(
         examination.record(entry)
         if cause:
             data = {"step": place, "cause": cause, "tree": examination.tree, "message": reason}
-            entry.add(events.STOP_HELD if hold else events.STOP_UNVERIFIED, caller.actor, data)
+            entry.add(
+                events.StopHeld.TYPE if hold else events.StopUnverified.TYPE, caller.actor, data
+            )
     return reason if hold else None
 
 
@@ -51,7 +53,7 @@ def _holds_in_a_row(run: Run, stops: list[Event], cause: str | None) -> int:
         for event in run.evidence.values()
         if cause == "citations" and event.data["kind"] == cause and event.data["status"] == "passed"
     )
-    released = (event.seq for event in stops if event.type == events.STOP_UNVERIFIED)
+    released = (event.seq for event in stops if event.type == events.StopUnverified.TYPE)
     since = max([0, *passes, *released])
     return sum(event.seq > since for event in stops)
 

@@ -11,20 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 from orchestrator.definitions.fields import Strict
+from orchestrator.errors import CannotCheck as CannotCheck
 from orchestrator.errors import ModegateError
 from orchestrator.journal.home import state_home
 
 if TYPE_CHECKING:
     from orchestrator.definitions.artifacts import Plan
-    from orchestrator.gates.process import Runner
-    from orchestrator.gates.tree import Worktree
+    from orchestrator.gates.commands.process import Runner
     from orchestrator.policy.snapshot import ConfigSpec
+    from orchestrator.worktree.tree import Worktree
 
 Status = Literal["passed", "failed", "error", "waiting", "waived"]
-
-
-class CannotCheck(ModegateError):
-    """The gate could not find out. The engine records `error`, which is never a pass."""
 
 
 class ArtifactRefused(ModegateError):
@@ -117,6 +114,7 @@ class Gate(Generic[OptionsT]):
     """A kind of gate. Other packages add one under the `modegate.gates` entry point group."""
 
     options_model: ClassVar[type[Options]] = Options
+    needs_person: ClassVar[bool] = False
     # The artifact that it takes through mode(submit).
     artifact: ClassVar[str | None] = None
     # At the finish, stale evidence is taken again, reopens its step, or was about one moment (G4).

@@ -8,24 +8,38 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from orchestrator.gates.protocol import CannotCheck, Gate, Options
+from orchestrator.gates.protocol import CannotCheck, Gate
 from orchestrator.policy.snapshot import GateSpec
 
 ENTRY_POINT_GROUP = "modegate.gates"
-BUILT_IN = (
-    "approval", "citations", "command", "coverage", "dependencies", "lint", "plan",
-    "reproduction", "sast", "scope", "seal", "secrets", "tests", "unchanged", "verdict",
-)  # fmt: skip
+# Each built-in kind's module, in `orchestrator.gates.kinds`.
+BUILT_IN = {
+    "approval": "approval",
+    "citations": "citations.gate",
+    "command": "command",
+    "coverage": "coverage",
+    "dependencies": "dependencies.gate",
+    "lint": "lint.gate",
+    "plan": "plan",
+    "reproduction": "reproduction.gate",
+    "sast": "sast",
+    "scope": "scope",
+    "seal": "seal",
+    "secrets": "secrets.gate",
+    "tests": "tests",
+    "unchanged": "unchanged",
+    "verdict": "verdict",
+}
 
 
-def option_models() -> Mapping[str, type[Options]]:
-    """Each kind's options. A kind is imported only when it is looked up."""
-    return _OptionModels()
+def kinds() -> Mapping[str, type[Gate[Any]]]:
+    """Every kind by name. One is imported only when it is looked up."""
+    return _Kinds()
 
 
 def kind(name: str) -> type[Gate[Any]]:
     if name in BUILT_IN:
-        module = import_module(f"orchestrator.gates.kinds.{name}")
+        module = import_module(f"orchestrator.gates.kinds.{BUILT_IN[name]}")
         built_in: type[Gate[Any]] = getattr(module, f"{name.capitalize()}Gate")
         return built_in
     entry = _added().get(name)
@@ -61,11 +75,11 @@ def _added() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in found if entry.name not in BUILT_IN}
 
 
-class _OptionModels(Mapping[str, type[Options]]):
-    def __getitem__(self, name: str) -> type[Options]:
+class _Kinds(Mapping[str, type[Gate[Any]]]):
+    def __getitem__(self, name: str) -> type[Gate[Any]]:
         if name not in self:
             raise KeyError(name)
-        return kind(name).options_model
+        return kind(name)
 
     def __contains__(self, name: object) -> bool:
         return name in BUILT_IN or name in _added()

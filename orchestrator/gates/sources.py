@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from orchestrator.gates.git import Git, records
-from orchestrator.gates.leftovers import NOT_WALKED
 from orchestrator.gates.protocol import Context
+from orchestrator.worktree.git import Git, records
+from orchestrator.worktree.leftovers import NOT_WALKED
 
 PYTHON = (".py",)
 JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from orchestrator.gates.installed import missing_program, set_or_skip
+from orchestrator.gates.commands.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import Produced, ReportOptions, produce

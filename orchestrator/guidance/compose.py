@@ -44,7 +44,7 @@ _TIERS = {
 }
 
 
-class Situation:
+class RunFacts:
     """Where the reader stands in a run."""
 
     __slots__ = (
@@ -96,7 +96,7 @@ def baseline(snapshot: Snapshot) -> str:
     return _join(offers, *_fitted(context, "", LIMIT - len(_INVARIANT) - len(offers), ()))
 
 
-def engaged(snapshot: Snapshot, mode: str, situation: Situation | None = None) -> str:
+def engaged(snapshot: Snapshot, mode: str, situation: RunFacts | None = None) -> str:
     """The layer for one active mode. What does not fit is named, with the call that loads it."""
     spec = snapshot["modes"][mode]
     situation = situation or _outside_a_run(snapshot, spec)
@@ -115,18 +115,18 @@ def engaged(snapshot: Snapshot, mode: str, situation: Situation | None = None) -
     )
 
 
-def _outside_a_run(snapshot: Snapshot, spec: ModeSpec) -> Situation:
+def _outside_a_run(snapshot: Snapshot, spec: ModeSpec) -> RunFacts:
     modes, moves = snapshot["modes"], spec["allowed_transitions"]
     if moves is None:
         moves = sorted(name for name in modes if modes[name]["advertised"] and name != spec["name"])
-    return Situation(
+    return RunFacts(
         moves=[name for name in moves if name in modes],
         finishes=spec["allow_clear"],
         gates=[gate["name"] for gate in spec["gates"] if not gate["skip"]],
     )
 
 
-def _position(spec: ModeSpec, situation: Situation) -> list[str]:
+def _position(spec: ModeSpec, situation: RunFacts) -> list[str]:
     lines = [_clip(f"Active mode: {spec['name']}. {spec['description']}".rstrip(), 400, "list")]
     if situation.workflow:
         lines.append(f"Workflow: {situation.workflow}, at step {situation.step}.")
@@ -169,7 +169,7 @@ def _offers(items: dict[str, Item]) -> list[str]:
     return lines
 
 
-def _next_steps(situation: Situation) -> list[str]:
+def _next_steps(situation: RunFacts) -> list[str]:
     lines = []
     if situation.gates:
         lines.append(_clip(f"Gates on the way forward: {', '.join(situation.gates)}.", 250))

@@ -8,8 +8,8 @@ from typing import Any
 
 from amplifier_core import HookResult, ToolResult
 
-from orchestrator.engine import presence
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.run import markers
+from orchestrator.engine.run.members import Caller
 from orchestrator.errors import ModegateError
 from orchestrator.hosts import families, mode_tool, traces
 from orchestrator.hosts.amplifier_state import ModeState
@@ -160,7 +160,7 @@ class GovernedSession:
     def _may_be_governed(self) -> bool:
         try:
             caller = self.caller()
-            return presence.may_be_governed(self.home, caller.session, caller.folders)
+            return markers.may_be_governed(self.home, caller.session, caller.folders)
         except OSError:
             return True
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from orchestrator.engine.guard import Guard
-from orchestrator.engine.people import Person
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.calls.guard import Guard
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.members import Caller
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.hosts.lifecycle import engine_for
 from orchestrator.hosts.origin import doubt
@@ -55,21 +55,21 @@ class ModeState:
         if why := doubt(event, self._home, os.environ):
             raise Refused(f"Only a person may, and {why}.")
         with engine_for(caller, self._home) as engine:
-            person, seat = Person(engine, caller.host, caller), engine.guard.seat(caller)
-            if seat and seat.mode == wanted:  # as when a resumed session's state is restored
+            person, member = Person(engine, caller.host, caller), engine.member(caller)
+            if member and member.mode == wanted:  # as when a resumed session's state is restored
                 return
             if wanted:
                 if not (outcome := person.set_mode(wanted)).ok:
                     raise Refused(outcome.message)
-            elif seat and seat.row.workflow:  # Repeating a shortcut also clears the name.
+            elif member and member.row.workflow:  # Repeating a shortcut also clears the name.
                 raise Refused("That would abort the workflow. To do so, send `modegate mode off`.")
             else:
                 person.mode_off()
 
     def refresh(self) -> None:
         with closing(Guard(self._home)) as guard:
-            seat = guard.seat(self._caller())
-        self._shown = self._state[ACTIVE] = seat.mode if seat else None
+            member = guard.member(self._caller())
+        self._shown = self._state[ACTIVE] = member.mode if member else None
 
     # Amplifier's command line calls the methods below.
 

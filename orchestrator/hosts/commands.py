@@ -7,9 +7,9 @@ modes`, `modegate mode NAME` or `modegate reject [--reason TEXT]` works too.
 import re
 from collections.abc import Mapping
 
-from orchestrator.engine import people
-from orchestrator.engine.core import Engine
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.hosts.lifecycle import GATE_SECONDS, engine_for
 from orchestrator.hosts.origin import doubt
@@ -45,7 +45,7 @@ def obey(event: Event, caller: Caller, home: str, environ: Mapping[str, str]) ->
                     f"Only a person may give this command, and {why}. "
                     "A person can give it to `modegate` in a terminal of their own."
                 )
-            return _carry_out(people.Person(engine, event.host, caller), caller, word, rest)
+            return _carry_out(Person(engine, event.host, caller), caller, word, rest)
     except ModegateError as error:
         return Reply(block=f"Modegate: {error}")
 
@@ -69,7 +69,7 @@ def _shortcuts(engine: Engine) -> dict[str, str]:
         return {}
 
 
-def _carry_out(person: people.Person, caller: Caller, word: str, rest: str) -> Reply:
+def _carry_out(person: Person, caller: Caller, word: str, rest: str) -> Reply:
     """A blocked prompt is shown to the person, and costs no call to the model."""
     if word in ("approve", "reject"):
         return _answer(person, word == "approve", rest)
@@ -84,28 +84,28 @@ def _carry_out(person: people.Person, caller: Caller, word: str, rest: str) -> R
         return Reply(block=f"Modegate: {person.mode_off()}")
     if not (outcome := person.set_mode(name)).ok:
         raise Refused(outcome.message)
-    seat = person.engine.guard.seat(caller)
-    said = f"Modegate: {seat and seat.mode} mode is on."
-    if seat and not seat.row.workflow and seat.row.session is None:
+    member = person.engine.member(caller)
+    said = f"Modegate: {member and member.mode} mode is on."
+    if member and not member.row.workflow and member.row.session is None:
         said += " It replaces this worktree's mode, for every session here."
     return Reply(block=said) if task in ("", "on") else Reply(notice=said, context=said)
 
 
 def _require_bare_mode(engine: Engine, caller: Caller, name: str) -> None:
     """`/NAME off` ends only that mode: it must not abort a workflow, or lift another mode."""
-    seat = engine.guard.seat(caller)
-    if seat and seat.row.workflow:
+    member = engine.member(caller)
+    if member and member.row.workflow:
         raise Refused(
-            f"Workflow {seat.row.workflow} is open, so nothing was turned off. "
+            f"Workflow {member.row.workflow} is open, so nothing was turned off. "
             "To abort the whole workflow, type `/mode off`."
         )
-    active = seat and seat.mode
+    active = member and member.mode
     if name != active and (meant := engine.catalog().resolve(name)) != active:
         instead = f" To end {active} mode, type `/mode off`." if active else ""
         raise Refused(f"{meant} mode is not on, so nothing was turned off.{instead}")
 
 
-def _answer(person: people.Person, granted: bool, reason: str) -> Reply:
+def _answer(person: Person, granted: bool, reason: str) -> Reply:
     """The prompt goes on to the agent, which has been waiting for it."""
     run, requests = person.questions()
     person.answer(run, requests, granted, reason)
@@ -124,9 +124,11 @@ def _answer(person: people.Person, granted: bool, reason: str) -> Reply:
 
 
 def _listing(engine: Engine, caller: Caller) -> str:
-    seat = engine.guard.seat(caller)
-    modes = engine.ledger.load(seat.row.id).snapshot["modes"] if seat else engine.catalog().modes()
-    active, width = seat and seat.mode, max(map(len, modes), default=0)
+    member = engine.member(caller)
+    modes = (
+        engine.ledger.load(member.row.id).snapshot["modes"] if member else engine.catalog().modes()
+    )
+    active, width = member and member.mode, max(map(len, modes), default=0)
     lines = [
         f"{'*' if name == active else ' '} {name:<{width}}  {mode['description']}"
         + ("" if mode["advertised"] else " (hidden from agents)")

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.engine import presence
+from orchestrator.engine.run import markers
 from orchestrator.hosts import follow_ups, traces
 from orchestrator.hosts.protocol import CALL, HEARD, PROMPT, RAN, START, Reply
+from orchestrator.worktree import roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from orchestrator.engine.guard import Guard
-    from orchestrator.engine.seats import Caller
+    from orchestrator.engine.calls.guard import Guard
+    from orchestrator.engine.run.members import Caller
     from orchestrator.hosts.protocol import Event
 
 COMMAND_STARTS = ("/", "modegate ")
@@ -36,7 +37,7 @@ def handle(event: Event, home: str, environ: Mapping[str, str]) -> Reply:
 
         reply = start_default(_caller(event), home)
     folders = [event.cwd, event.project_dir or event.cwd]
-    if not reply.block and presence.may_be_governed(home, event.session, folders):
+    if not reply.block and markers.may_be_governed(home, event.session, folders):
         reply = _govern(event, home, reply)
     elif event.kind == START and _config_may_set(b"baseline", event):
         from orchestrator.hosts.lifecycle import baseline_text
@@ -56,7 +57,7 @@ def _follow_up(event: Event, home: str) -> Reply:
 
 
 def _caller(event: Event) -> Caller:
-    from orchestrator.engine.seats import Caller
+    from orchestrator.engine.run.members import Caller
 
     return Caller(
         event.session,
@@ -69,7 +70,7 @@ def _caller(event: Event) -> Caller:
 
 
 def _govern(event: Event, home: str, reply: Reply) -> Reply:
-    from orchestrator.engine.guard import Guard
+    from orchestrator.engine.calls.guard import Guard
 
     guard, caller = Guard(home), _caller(event)
     try:
@@ -83,7 +84,7 @@ def _govern(event: Event, home: str, reply: Reply) -> Reply:
             if event.kind == PROMPT:
                 guard.end_batch(caller)
             reply.context = "\n\n".join(filter(None, (reply.context, guard.guidance(caller))))
-        elif guard.seat(caller):
+        elif guard.member(caller):
             from orchestrator.hosts.lifecycle import check_stop
 
             return check_stop(event, caller, home)
@@ -123,7 +124,7 @@ def _follow_window(event: Event, home: str) -> None:
     """`/clear` gives the same window a new session, which must not silently end its mode."""
     window = (event.window, event.project_dir)
     before = traces.find(home, traces.WINDOWS, window) if event.cleared else None
-    if before and presence.may_be_governed(home, before[1], []):
+    if before and markers.may_be_governed(home, before[1], []):
         from orchestrator.hosts.lifecycle import inherit_mode
 
         inherit_mode(_caller(event), before[1], home)
@@ -132,7 +133,7 @@ def _follow_window(event: Event, home: str) -> None:
 
 def _note_firing(event: Event, home: str) -> None:
     try:
-        root = presence.find_root(event.project_dir or event.cwd)
+        root = roots.find_root(event.project_dir or event.cwd)
         traces.touch(home, traces.FIRED, (event.host, root))
     except OSError:  # Only `doctor` reads this, so it is no reason to refuse.
         pass
@@ -140,7 +141,7 @@ def _note_firing(event: Event, home: str) -> None:
 
 def _config_may_set(key: bytes, event: Event) -> bool:
     """A quick look, to spare most sessions the loading of every definition."""
-    config = os.path.join(presence.find_root(event.cwd), ".modegate", "config.yaml")
+    config = os.path.join(roots.find_root(event.cwd), ".modegate", "config.yaml")
     try:
         with open(config, "rb") as file:
             return any(key in line.partition(b"#")[0] for line in file)

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from orchestrator.engine.presence import may_be_governed
+from orchestrator.engine.run.markers import may_be_governed
 from orchestrator.errors import BadInput, ModegateError
 from orchestrator.hosts.dispatch import handle
 from orchestrator.hosts.protocol import CALL, MARGIN, TIMEOUTS, Event, adapter_for

@@ -4,8 +4,8 @@ import os
 import time
 from collections.abc import Callable
 
-from orchestrator.engine.core import Engine
-from orchestrator.engine.seats import Caller, find_seat, join
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller, find_member, join
 from orchestrator.errors import ModegateError
 from orchestrator.guidance.compose import baseline
 from orchestrator.hosts.protocol import MARGIN, STOP, TIMEOUTS, Event, Reply
@@ -28,11 +28,11 @@ def engine_for(
 
 
 def start_default(caller: Caller, home: str) -> Reply:
-    from orchestrator.engine import people
+    from orchestrator.engine import person
 
     try:
         with engine_for(caller, home) as engine:
-            run = people.start_default(engine, caller)
+            run = person.start_default(engine, caller)
     except ModegateError as error:
         said = f"Modegate could not start the default workflow, so nothing is enforced. {error}"
         return Reply(notice=said, context=f"{said}\nTell the person before you do anything else.")
@@ -43,9 +43,9 @@ def start_default(caller: Caller, home: str) -> Reply:
 
 def inherit_mode(caller: Caller, predecessor: str, home: str) -> None:
     with engine_for(caller, home) as engine, engine.store.transaction():
-        seat = find_seat(engine.store, Caller(predecessor, caller.cwd))
-        if seat and not find_seat(engine.store, caller):
-            join(engine.store, seat.row.id, caller)
+        member = find_member(engine.store, Caller(predecessor, caller.cwd))
+        if member and not find_member(engine.store, caller):
+            join(engine.store, member.row.id, caller)
 
 
 def baseline_text(caller: Caller, home: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.run.members import Caller
 
 DESCRIPTION = """\
 Modegate's modes and workflows. The active mode decides which tools you may use, and only this \
@@ -40,7 +40,7 @@ def call_as(
     caller: Caller, arguments: dict[str, Any], home: str, progress: Callable[[str], None]
 ) -> dict[str, Any]:
     # Imported here, as a host waits for the server to start before the session can.
-    from orchestrator.engine.tool import call_mode_tool
+    from orchestrator.engine.tool.operations import call_mode_tool
     from orchestrator.hosts.lifecycle import engine_for
 
     with engine_for(caller, home, progress=progress) as engine:

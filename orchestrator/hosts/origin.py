@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 import psutil
 
-from orchestrator.engine import presence
-from orchestrator.engine.people import SESSION_VARIABLES, governs
+from orchestrator.engine.person import SESSION_VARIABLES, governs
+from orchestrator.engine.run import markers
 from orchestrator.hosts import traces
 from orchestrator.hosts.protocol import Event
 
@@ -21,7 +21,7 @@ def doubt(event: Event, home: str, environ: Mapping[str, str]) -> str | None:
     if traces.find(home, traces.SCHEDULED, event.text.split()):
         return "an agent scheduled a prompt with these very words"
     for inherited in (environ, *_ancestors_environments()):
-        if "GEMINI_CLI_IN_SHELL" in inherited and presence.markers(home):  # It names no session.
+        if "GEMINI_CLI_IN_SHELL" in inherited and markers.all_marked(home):  # It names no session.
             return "this session was started from Gemini CLI's shell while a run is open"
         for session in filter(None, map(inherited.get, SESSION_VARIABLES)):
             # Hosts also tell a hook its own session. Only a shell's copy of that id is telling.

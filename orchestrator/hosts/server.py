@@ -12,7 +12,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.run.members import Caller
 from orchestrator.errors import ModegateError
 from orchestrator.guidance.compose import invariant
 from orchestrator.hosts import resident, tickets, traces

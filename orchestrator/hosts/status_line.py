@@ -3,7 +3,7 @@
 import json
 import sys
 
-from orchestrator.engine.status import prompt_text
+from orchestrator.engine.run.status import prompt_text
 
 
 def show() -> int:

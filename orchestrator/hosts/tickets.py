@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import os
 
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.run.members import Caller
 from orchestrator.hosts import traces
 
 TYPE_CHECKING = False

@@ -8,6 +8,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
 # Of the store's tables and of an export's lines. A run's first event states it.
@@ -31,6 +32,8 @@ def now() -> str:
 
 
 class Event:
+    """One line of a record. Read `data` through the event's own class in `journal.events`."""
+
     __slots__ = ("actor", "data", "hash", "prev", "seq", "time", "type")
 
     def __init__(
@@ -39,7 +42,7 @@ class Event:
         type: str,
         time: str,
         actor: str,
-        data: dict[str, Any],
+        data: Mapping[str, Any],
         prev: str,
         hash: str | None = None,
     ) -> None:

@@ -1,71 +1,258 @@
-"""The kinds of event, each with the keys of its `data`.
+"""The type of every event, for those that write it and those that read it.
 
-`step` is where the run was: a step's name, a bare mode's name, or `STEP/MODE` in a detour.
-`channel` is how a request arrived: cli, api, web, mcp, driver, config, or a host's name.
+A *place* is where a run stands: a step, a bare mode, or `STEP/MODE` in a detour. Events call it
+`step`. A `channel` is how a request arrived: cli, api, web, mcp, driver, config, or a host's name.
 """
 
+from __future__ import annotations
+
+from orchestrator.journal.typed import TypedEvent, read_event
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Literal
+
+    from orchestrator.journal.shapes import AdoptedPlan, GateStatus, Tokens
+    from orchestrator.policy.snapshot import Snapshot
+
+__all__ = ["read_event"]  # from here, so that every type is known by the time one is read
+
 ENGINE = "engine"  # the actor of what Modegate does by itself
+# The two artifacts that the engine itself reads.
+PLAN, VERDICT = "plan", "verdict"
 
-# format, run, root, session (None governs the worktree), workflow, task, snapshot, definitions
-# (the snapshot's digest), step, tree, commit, dirty, left_out (gate -> why), channel
-RUN_STARTED = "run.started"
-# envelope
-RUN_SEALED = "run.sealed"
-# outcome (finished, aborted), reason, channel; then key and signature, or unsigned (why not)
-RUN_CLOSED = "run.closed"
 
-# session, host, step (the one that the driver bound it to)
-SESSION_JOINED = "session.joined"
-# step. The event's actor is the author.
-AUTHOR_NOTED = "author.noted"
+class RunStarted(TypedEvent, type="run.started"):
+    format: int
+    run: str
+    root: str
+    session: str | None  # the only one that it governs; None for the whole worktree
+    workflow: str | None
+    task: str
+    snapshot: Snapshot
+    definitions: str  # the snapshot's digest
+    step: str
+    tree: str  # empty outside git
+    commit: str | None
+    dirty: Sequence[str]
+    left_out: Mapping[str, str]  # the gates that a bare run goes without, and why
+    channel: str
 
-# The driver's agents. Both: step, session, agent, model, attempt, unit, log (below the state home)
-AGENT_STARTED = "agent.started"
-# Also exit_code, problem (None if it ended well), seconds, tokens (input, output), cost (dollars)
-AGENT_EXITED = "agent.exited"
 
-# All five: step, mode, tool, native, input (masked, without file contents), cwd, rule, and effects
-# as [capability, target, recursive]. All but the first: reason.
-CALL_ALLOWED = "call.allowed"
-CALL_DENIED = "call.denied"
-CALL_WARNED = "call.warned"  # also warnings, batch
-CALL_ASKED = "call.asked"  # the host put it to the person
-CALL_PENDING = "call.pending"  # the host could not, so it was denied for now
-CALLS = (CALL_ALLOWED, CALL_DENIED, CALL_WARNED, CALL_ASKED, CALL_PENDING)
-# A call that a person allowed went ahead: step, subject, paths, channel
-CALL_CONFIRMED = "call.confirmed"
-# The actor has been handed the warnings given so far. No data.
-WARNINGS_READ = "warnings.read"
+class RunSealed(TypedEvent, type="run.sealed"):
+    envelope: Mapping[str, Any]
 
-# step, name, artifact, digest, tree, facts
-ARTIFACT_SUBMITTED = "artifact.submitted"
-# step, name, problems
-ARTIFACT_REFUSED = "artifact.refused"
-# key, gate, baseline (None if it could not be taken), problem
-BASELINE_TAKEN = "baseline.taken"
-# paths
-LEFTOVERS_NOTED = "leftovers.noted"
-# step, gate, kind, status, summary, details, facts, tree, seconds, key (if reusable), reused
-GATE_CHECKED = "gate.checked"
-# gate, reason, channel
-GATE_WAIVED = "gate.waived"
-# step, unit, tree, evidence
-UNIT_FINISHED = "unit.finished"
 
-# kind (see engine.moves), from, to, mode, tree, evidence (seqs of gate.checked), reopened, channel;
-# plan (seq and ordered units) when the step that was left delivered one
-TRANSITION_FIRED = "transition.fired"
-# step, to, code, message, channel
-TRANSITION_REFUSED = "transition.refused"
+class RunClosed(TypedEvent, type="run.closed"):
+    outcome: Literal["finished", "aborted"]
+    reason: str
+    channel: str
+    key: str = ""
+    signature: Mapping[str, Any] | None = None
+    unsigned: str | None = None  # why there is no signature
 
-# kind (gate, move, call), step, gate, subject, title, lines, adopts, blocking; call_id and paths
-# for a call; overrules for a gate, if granting it sets a failure aside.
-# The event's seq is the request's id.
-APPROVAL_REQUESTED = "approval.requested"
-# Both: request, title, reason, channel
-APPROVAL_GRANTED = "approval.granted"
-APPROVAL_REJECTED = "approval.rejected"
 
-# Both: step, cause (changes, citations), tree, message
-STOP_HELD = "stop.held"
-STOP_UNVERIFIED = "stop.unverified"
+class SessionJoined(TypedEvent, type="session.joined"):
+    session: str
+    host: str
+    step: str | None  # the one that the driver bound it to
+
+
+class AuthorNoted(TypedEvent, type="author.noted"):
+    """The event's actor is the author."""
+
+    step: str
+
+
+class AgentEvent(TypedEvent):
+    """About one of the driver's agents."""
+
+    step: str
+    session: str
+    agent: str
+    model: str | None
+    attempt: int
+    unit: str | None
+    log: str  # a path below the state folder
+
+
+class AgentStarted(AgentEvent, type="agent.started"):
+    pass
+
+
+class AgentExited(AgentEvent, type="agent.exited"):
+    exit_code: int | None
+    problem: str | None  # None if it ended well
+    seconds: float | None
+    tokens: Tokens | None
+    cost: float | None  # dollars
+
+
+class CallEvent(TypedEvent):
+    """The decision on a tool call, with enough of the call to judge it again."""
+
+    step: str
+    mode: str | None
+    tool: str
+    native: str
+    input: Mapping[str, str]  # masked, and without file contents
+    cwd: str
+    rule: str
+    effects: Sequence[tuple[str, str | None, bool]]  # capability, target, recursive
+    reason: str = ""  # an allowed call has none
+
+
+class CallAllowed(CallEvent, type="call.allowed"):
+    pass
+
+
+class CallDenied(CallEvent, type="call.denied"):
+    pass
+
+
+class CallWarned(CallEvent, type="call.warned"):
+    warnings: Sequence[str]
+    batch: str | None
+
+
+class CallAsked(CallEvent, type="call.asked"):
+    """The host put the call to the person."""
+
+
+class CallPending(CallEvent, type="call.pending"):
+    """The host could not ask, so the call was denied until a person approves it."""
+
+
+class CallConfirmed(TypedEvent, type="call.confirmed"):
+    """A call that a person allowed went ahead."""
+
+    step: str
+    subject: str
+    paths: Sequence[str]
+    channel: str
+
+
+class WarningsRead(TypedEvent, type="warnings.read"):
+    """The actor has been handed the warnings given so far."""
+
+
+class ArtifactSubmitted(TypedEvent, type="artifact.submitted"):
+    step: str
+    name: str
+    artifact: Mapping[str, Any]  # fits the model of that name in `definitions.artifacts`
+    digest: str
+    tree: str
+    facts: Mapping[str, Any]
+
+
+class ArtifactRefused(TypedEvent, type="artifact.refused"):
+    step: str
+    name: str
+    problems: Sequence[str]
+
+
+class BaselineTaken(TypedEvent, type="baseline.taken"):
+    key: str
+    gate: str
+    baseline: Mapping[str, Any] | None
+    problem: str | None = None  # why it could not be taken
+
+
+class LeftoversNoted(TypedEvent, type="leftovers.noted"):
+    paths: Sequence[str]
+
+
+class GateChecked(TypedEvent, type="gate.checked"):
+    step: str
+    gate: str
+    kind: str
+    status: GateStatus
+    summary: str
+    details: Sequence[str]
+    facts: Mapping[str, Any]
+    tree: str
+    seconds: float
+    key: str | None  # a digest of all that the result depends on, if it can be reused
+    reused: bool
+
+
+class GateWaived(TypedEvent, type="gate.waived"):
+    gate: str
+    reason: str
+    channel: str
+
+
+class UnitFinished(TypedEvent, type="unit.finished"):
+    step: str
+    unit: str
+    tree: str
+    evidence: Sequence[int]  # the seqs of its `GateChecked` events
+
+
+class TransitionFired(TypedEvent, type="transition.fired"):
+    kind: str  # see `engine.run.move_table`
+    source: str | None
+    target: str | None
+    mode: str | None  # the one that it leads into
+    tree: str
+    evidence: Sequence[int]
+    reopened: Sequence[str]
+    channel: str
+    plan: AdoptedPlan | None = None  # if the place that was left delivered one
+
+
+class TransitionRefused(TypedEvent, type="transition.refused"):
+    step: str | None
+    target: str | None
+    code: str
+    message: str
+    channel: str
+
+
+class ApprovalRequested(TypedEvent, type="approval.requested"):
+    """A question for a person. The event's seq is the request's id."""
+
+    kind: Literal["gate", "move", "call"]
+    step: str
+    gate: str | None
+    subject: str  # an answer counts only for the same subject
+    title: str
+    lines: Sequence[str]
+    adopts: Mapping[str, str]  # path -> content id, for changes that granting it accepts
+    blocking: bool  # nothing else stands in the agent's way
+    call_id: str | None = None
+    paths: Sequence[str] = ()  # what the call would write
+    overrules: bool = False  # granting it sets a gate's failure aside
+
+
+class ApprovalAnswered(TypedEvent):
+    request: int
+    title: str
+    reason: str
+    channel: str
+
+
+class ApprovalGranted(ApprovalAnswered, type="approval.granted"):
+    pass
+
+
+class ApprovalRejected(ApprovalAnswered, type="approval.rejected"):
+    pass
+
+
+class StopEvent(TypedEvent):
+    """An agent ended its turn with something unverified."""
+
+    step: str
+    cause: str  # "changes", or the kind of gate that objected to its last message
+    tree: str
+    message: str
+
+
+class StopHeld(StopEvent, type="stop.held"):
+    pass
+
+
+class StopUnverified(StopEvent, type="stop.unverified"):
+    pass

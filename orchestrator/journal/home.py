@@ -3,6 +3,9 @@
 import os
 import sys
 
+# A run's own worktree is REPOSITORY.worktrees/RUN. Lists of runs go by the repository's name.
+WORKTREES_SUFFIX = ".worktrees"
+
 
 def state_home() -> str:
     if chosen := os.environ.get("MODEGATE_HOME"):

@@ -6,9 +6,9 @@ import re
 
 from markdown_it import MarkdownIt
 
-from orchestrator.audit import story
-from orchestrator.audit.figures import Waits
-from orchestrator.audit.timeline import describe
+from orchestrator.audit.reading import story
+from orchestrator.audit.reading.figures import Waits
+from orchestrator.audit.reading.timeline import describe
 from orchestrator.journal.chain import Event
 from tests.audit import runs
 from tests.audit.runs import HOSTILE

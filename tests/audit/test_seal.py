@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from orchestrator.audit.seal import verify_seal
+from orchestrator.audit.seals.verification import verify_seal
 from orchestrator.errors import BadInput
 from orchestrator.gates.kinds.seal import PAYLOAD_TYPE
 from orchestrator.journal import signing

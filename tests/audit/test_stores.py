@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.audit.filters import Filter
-from orchestrator.audit.stores import open_records
-from orchestrator.engine.asking import person
+from orchestrator.audit.reading.stores import open_records
+from orchestrator.engine.calls.asking import person
+from orchestrator.journal.filters import Filter
 from tests.audit import runs
 from tests.support.project import cli, ok
 

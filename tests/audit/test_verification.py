@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.audit import exports
-from orchestrator.audit.verification import verify_file
+from orchestrator.audit.verifying.verification import verify_file
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
 from tests.audit import runs

@@ -11,7 +11,7 @@ from pathlib import Path
 import orchestrator
 from orchestrator.cli.commands import COMMANDS
 from orchestrator.cli.main import command
-from orchestrator.engine.tool import OPERATIONS
+from orchestrator.engine.tool.operations import OPERATIONS
 from orchestrator.gates import protocol
 
 GATE_PROTOCOL = ("ArtifactRefused", "CannotCheck", "Context", "Gate", "Options", "Result")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from orchestrator.definitions.artifacts import ARTIFACTS
-from orchestrator.definitions.discovery import Discovery
+from orchestrator.definitions.load.discovery import Discovery
 from tests.support.project import APPROVE, cli, ok
 
 COMMANDS = ["cat a.py", "touch a.py", "python a.py", "git commit -m x", "git push", "cat .env"]

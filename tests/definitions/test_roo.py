@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from orchestrator.definitions.regex_globs import to_globs
+from orchestrator.definitions.importers.regex_globs import to_globs
 from orchestrator.policy.patterns import matches
 from tests.support.project import cli
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from orchestrator.definitions.walks import Walks
-from orchestrator.engine import moves
+from orchestrator.definitions.compile.walks import Walks
+from orchestrator.engine.moves import choosing
 from orchestrator.engine.scenarios import rehearsal
 from tests.support.definitions import mode, workflow
 
@@ -41,8 +41,8 @@ def engine_can_strand(snapshot):
         onward = len(run.done) + 1 == len(order)
         for step in order:
             try:
-                move = moves.to(run, step)
-            except moves.MoveDenied:
+                move = choosing.to(run, step)
+            except choosing.MoveDenied:
                 continue
             onward |= move.kind == "ahead"
             after = copy.copy(run)

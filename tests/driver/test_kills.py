@@ -59,7 +59,7 @@ def test_a_run_killed_again_and_again_ends_the_same(stage, project, seed, record
         [("complete", "code"), ("complete", "review")],
     )
     assert sorted(name for _, name in moves[rework + 1 :]) == sorted(STEPS)
-    started = [event.data["session"] for event in project.events(events.AGENT_STARTED)]
+    started = [event.data["session"] for event in project.events(events.AgentStarted.TYPE)]
     assert sorted(started) == sorted(data["session"] for data in stage.exits())
     ended_well = [data["step"] for data in stage.exits() if not data["problem"]]
     assert [ended_well.count(name) for name in ("code", "scan", "join")] == [3, 2, 1]

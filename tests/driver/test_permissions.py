@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.engine.core import Engine
 from orchestrator.engine.driver.folder import Options
+from orchestrator.engine.run.engine import Engine
 from orchestrator.hosts.headless.roster import HOSTS, Roster
 from tests.support.driver import step
 from tests.support.project import cli

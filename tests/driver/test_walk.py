@@ -15,7 +15,7 @@ DIAMOND = {
 
 
 def timeline(stage):
-    kinds = {events.AGENT_STARTED: "+", events.AGENT_EXITED: "-"}
+    kinds = {events.AgentStarted.TYPE: "+", events.AgentExited.TYPE: "-"}
     return [kinds[e.type] + e.data["step"] for e in stage.project.events() if e.type in kinds]
 
 
@@ -111,7 +111,7 @@ def test_an_agent_has_its_own_session_and_cannot_move_or_approve(stage, project)
     )
     assert (first[0], first[2]) == (stage.id, str(project.root))
     assert first[1] != second[1]
-    authors = [event.actor for event in project.events(events.AUTHOR_NOTED)]
+    authors = [event.actor for event in project.events(events.AuthorNoted.TYPE)]
     assert authors == [f"agent:{first[1]}"]
 
 
@@ -119,7 +119,7 @@ def test_g5_a_program_cannot_review_the_step_that_it_wrote(stage, project):
     stage.define({"a": {**step("build", attempts=1), "gates": ["verdict"]}})
     ran = stage.run(a=f"touch new; {submit('verdict', APPROVE)}")
     assert ran.code == 1
-    [refusal] = project.events(events.ARTIFACT_REFUSED)
+    [refusal] = project.events(events.ArtifactRefused.TYPE)
     assert "is an author" in refusal.data["problems"][0]
 
 

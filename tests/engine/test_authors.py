@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.engine.core import Engine
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.tool import call_mode_tool
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.tool.operations import call_mode_tool
 from tests.support.project import APPROVE
 
 
@@ -55,6 +55,6 @@ def test_g5_where_hooks_tell_agents_apart_a_call_that_none_saw_is_no_review(proj
     project.set_mode("look")
     verdict = {"operation": "submit", "name": "verdict", "artifact": APPROVE}
     with Engine(project.root) as engine:
-        engine.guard.seat(Caller("agent", str(project.root), host="codex" if hooked else "mcp"))
+        engine.member(Caller("agent", str(project.root), host="codex" if hooked else "mcp"))
         result = call_mode_tool(engine, Caller("unknown", str(project.root), host="mcp"), verdict)
     assert result["success"] is not hooked

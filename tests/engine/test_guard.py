@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from orchestrator import Orchestrator, Refused
-from orchestrator.engine import guard as guard_module
-from orchestrator.engine.guard import Caller, Guard
+from orchestrator.engine.calls import guard as guard_module
+from orchestrator.engine.calls.guard import Caller, Guard
 from orchestrator.journal.home import state_home
 from orchestrator.policy.tools import Call
 from tests.support.project import CHANGE, code_of, ok

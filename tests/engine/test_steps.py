@@ -3,11 +3,11 @@
 import pytest
 
 from orchestrator import Refused
-from orchestrator.engine import moves
-from orchestrator.engine.core import Engine
-from orchestrator.engine.people import Person
-from orchestrator.engine.seats import Caller
-from orchestrator.engine.status import prompt_text
+from orchestrator.engine.moves import choosing
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.status import prompt_text
 from tests.support.project import CHANGE, PLAN, UNIT, code_of, ok
 from tests.support.stops import stop
 
@@ -46,12 +46,12 @@ def test_g2_an_edge_to_a_mode_outside_the_workflow_leads_nowhere_unless_a_detour
 def test_g2_the_driver_opens_only_a_ready_step_and_closes_only_an_open_one(project):
     run_id = start(project)
     with Engine(project.root) as engine:
-        for act, step in [(moves.enter, "a"), (moves.enter, "b"), (moves.complete, "b")]:
+        for act, step in [(choosing.enter, "a"), (choosing.enter, "b"), (choosing.complete, "b")]:
             with pytest.raises(Refused):
                 act(engine.ledger.load(run_id), step)
         ok(project.agent.mode("set", name="b"))
         with pytest.raises(Refused):
-            moves.enter(engine.ledger.load(run_id), "a")
+            choosing.enter(engine.ledger.load(run_id), "a")
 
 
 def test_g3_a_failure_is_never_reused_as_a_pass(project):

@@ -8,7 +8,6 @@ import pytest
 
 from orchestrator import Refused
 from orchestrator.gates.kinds.command import CommandGate
-from orchestrator.journal.events import LEFTOVERS_NOTED
 from tests.support.project import code_of, ok
 
 
@@ -128,4 +127,4 @@ def test_of_two_people_racing_for_an_approval_one_wins(project):
 def test_what_a_gate_leaves_behind_is_noted_even_if_its_result_is_void(project, operation):
     start(project, "touch report.txt; echo '# more' >> calc.py")
     assert code_of(project.agent.mode(operation, name="b")) == "verification_failed"
-    assert [event.data["paths"] for event in project.events(LEFTOVERS_NOTED)] == [["report.txt"]]
+    assert [event.data["paths"] for event in project.events("leftovers.noted")] == [["report.txt"]]

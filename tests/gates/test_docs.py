@@ -22,7 +22,7 @@ from tests.support.project import cli, code_of, ok
 def test_the_table_has_every_kind_and_its_options():
     rows = re.findall(r"^\| \[`(\w+)`\].*?\|.*?\|(.*?)\|", (DOCS / "gates.md").read_text(), re.M)
     listed = {kind: set(re.findall(r"\w+", options)) for kind, options in rows}
-    models = registry.option_models()
+    models = registry.kinds()
     assert listed == {kind: set(models[kind].model_fields) for kind in registry.BUILT_IN}
 
 

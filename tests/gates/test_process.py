@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from orchestrator.gates import process
-from orchestrator.gates.process import MAX_OUTPUT, Runner, excerpt
+from orchestrator.gates.commands import process
+from orchestrator.gates.commands.process import MAX_OUTPUT, Runner, excerpt
 from orchestrator.gates.protocol import CannotCheck
 
 PYTHON = f"{shlex.quote(sys.executable)} -IS"
@@ -101,7 +101,7 @@ def test_a_timeout_ends_every_process(tmp_path, kind):
 
 
 def test_killing_modegate_ends_the_command(tmp_path):
-    code = "import sys; from orchestrator.gates.process import *; "
+    code = "import sys; from orchestrator.gates.commands.process import *; "
     code += "Runner(Path('.')).run(sys.argv[1], timeout=60)"
     argv = [sys.executable, "-c", code, f"{holder(tmp_path, 'daemon')}; sleep 60"]
     with subprocess.Popen(argv, cwd=tmp_path) as engine:

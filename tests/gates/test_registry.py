@@ -38,12 +38,12 @@ def installed(tmp_path, monkeypatch):
 
 
 def test_every_built_in_kind_has_options():
-    assert all(issubclass(registry.option_models()[name], Options) for name in registry.BUILT_IN)
+    assert all(issubclass(registry.kinds()[name], Options) for name in registry.BUILT_IN)
 
 
 def test_listing_the_kinds_imports_none():
     code = (
-        "import sys; from orchestrator.gates.registry import option_models as models\n"
+        "import sys; from orchestrator.gates.registry import kinds as models\n"
         "assert 'plan' in models() and list(models())\n"
         "print([name for name in sys.modules if '.kinds.' in name])"
     )

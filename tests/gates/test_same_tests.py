@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.gates.same_tests import keeps_tests
+from orchestrator.gates.kinds.reproduction.same_tests import keeps_tests
 
 PY = "from a import f\nclass TestF:\n    def test_f(self):\n        assert f()\n"
 JS = "test('f', () => { assert(f()); });\n"

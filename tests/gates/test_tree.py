@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.gates.committed import tree_id
 from orchestrator.gates.protocol import CannotCheck
-from orchestrator.gates.tree import Worktree
+from orchestrator.worktree.committed import tree_id
+from orchestrator.worktree.tree import Worktree
 from tests.support.gates import Repo, git
 
 FILES = {"a.py": "one = 1\n", "src/b.py": "two = 2\n", ".gitignore": "*.tmp\n"}
@@ -303,7 +303,7 @@ def test_concurrent_fingerprints_agree(repo, tmp_path):
 
 def test_a_kill_at_any_moment_leaves_a_usable_scratch(repo):
     loop = (
-        "import sys, itertools, pathlib; from orchestrator.gates.tree import Worktree\n"
+        "import sys, itertools, pathlib; from orchestrator.worktree.tree import Worktree\n"
         "root, scratch = map(pathlib.Path, sys.argv[1:]); print(flush=True)\n"
         "for n in itertools.count():\n"
         "    (root / f'{n % 3}.py').write_text(str(n)); Worktree(root, scratch).fingerprint()"

@@ -5,7 +5,8 @@ import pytest
 
 from orchestrator.errors import BadInput, StoreError
 from orchestrator.journal.chain import FORMAT, GENESIS
-from orchestrator.journal.store import SHORT_LOG, Store
+from orchestrator.journal.database import SHORT_LOG
+from orchestrator.journal.store import Store
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.journal import store as store_module
+from orchestrator.journal import database
 from orchestrator.journal.home import state_home
 from tests.support.project import PLAN, cli, code_of, ok
 
@@ -133,7 +133,7 @@ def test_a_store_from_a_newer_version_is_refused_untouched(project, journal):
 
 
 def test_g7_a_locked_store_denies_and_the_abort_is_recorded_later(project, journal, monkeypatch):
-    monkeypatch.setattr(store_module, "LOCK_WAIT", 0.1)
+    monkeypatch.setattr(database, "LOCK_WAIT", 0.1)
     holder = sqlite3.connect(journal, isolation_level=None)
     holder.execute("BEGIN IMMEDIATE")
     assert "locked" in denied(project)

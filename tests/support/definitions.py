@@ -3,8 +3,8 @@
 import yaml
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.checking import check
-from orchestrator.gates.registry import option_models
+from orchestrator.definitions.checks.project import check
+from orchestrator.gates.registry import kinds
 
 BODY = "Do the work. When it is done, call mode(clear).\n"
 # Long enough not to be too small to contribute.
@@ -36,13 +36,13 @@ class Definitions:
 
     @property
     def catalog(self):
-        return Catalog(self.root, option_models())
+        return Catalog(self.root, kinds())
 
     def mode(self, name):
         return self.catalog.for_mode(name)["modes"][name]
 
     def problems(self):
-        return check(self.root, option_models()).problems
+        return check(self.root, kinds()).problems
 
     def rules(self):
         return {problem.rule for problem in self.problems()}

@@ -106,10 +106,10 @@ class Stage:
         return (self.folder / f"{step}-{number}.prompt").read_text()
 
     def exits(self):
-        return [event.data for event in self.project.events(events.AGENT_EXITED)]
+        return [event.data for event in self.project.events(events.AgentExited.TYPE)]
 
     def moves(self):
-        fired = (event.data for event in self.project.events(events.TRANSITION_FIRED))
+        fired = (event.data for event in self.project.events(events.TransitionFired.TYPE))
         return [(data["kind"], data["from"] or data["to"]) for data in fired]
 
     def survivors(self):

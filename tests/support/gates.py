@@ -6,10 +6,10 @@ from pathlib import Path
 
 from orchestrator.definitions.artifacts import ARTIFACTS, Plan
 from orchestrator.gates import registry
-from orchestrator.gates.process import Runner
+from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.protocol import Context, Submission
-from orchestrator.gates.tree import Worktree
 from orchestrator.journal.chain import digest
+from orchestrator.worktree.tree import Worktree
 
 CONFIG = {
     "default_workflow": None,

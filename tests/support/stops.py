@@ -1,7 +1,7 @@
 """The end of an agent's turn, as a host reports it."""
 
-from orchestrator.engine.core import Engine
-from orchestrator.engine.seats import Caller
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
 from orchestrator.engine.stops import on_stop
 
 

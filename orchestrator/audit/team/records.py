@@ -7,9 +7,9 @@ from typing import Any
 
 import psycopg
 
-from orchestrator.audit.records import Records
 from orchestrator.audit.team import database
 from orchestrator.errors import StoreDamaged
+from orchestrator.journal.records import Records
 
 _ROWS_AT_ONCE = 500
 

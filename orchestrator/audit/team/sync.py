@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 import psycopg
 
-from orchestrator.audit.checker import Checker
-from orchestrator.audit.filters import Filter
-from orchestrator.audit.legality import Broken, require
-from orchestrator.audit.records import Listed, Records
 from orchestrator.audit.team import database
 from orchestrator.audit.team.database import Connection
+from orchestrator.audit.verifying.checker import Checker
+from orchestrator.audit.verifying.legality import Broken, require
 from orchestrator.errors import StoreDamaged
 from orchestrator.journal.chain import GENESIS, Event, canonical
+from orchestrator.journal.filters import Filter
+from orchestrator.journal.records import Listed, Records
 
 PATIENCE = 30.0  # seconds to wait for a server that went away during a sync
 _PAUSE = 0.25

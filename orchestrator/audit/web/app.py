@@ -19,14 +19,14 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from orchestrator.audit import reports
-from orchestrator.audit.figures import figures_of
-from orchestrator.audit.filters import STATES, Filter
-from orchestrator.audit.records import Records
-from orchestrator.audit.stores import open_records
-from orchestrator.audit.story import story_of
+from orchestrator.audit.reading.figures import figures_of
+from orchestrator.audit.reading.stores import open_records
+from orchestrator.audit.reading.story import story_of
 from orchestrator.audit.web import approvals
 from orchestrator.audit.web.access import HOST, Access, same
 from orchestrator.errors import BadInput, ModegateError, Refused
+from orchestrator.journal.filters import STATES, Filter
+from orchestrator.journal.records import Records
 
 PAGE_SIZE = 50
 _MAX_FORM_BYTES = 64 << 10

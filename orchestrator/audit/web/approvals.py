@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from orchestrator.engine.core import Engine
-from orchestrator.engine.people import Person
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.engine import Engine
 from orchestrator.journal.home import state_home
 
 Request = dict[str, Any]  # as `engine.status.request_summary` gives it

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from orchestrator.gates.process import excerpt
+from orchestrator.gates.commands.process import excerpt
 from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
 
 SHOWN_LINES = 5

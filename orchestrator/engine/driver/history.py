@@ -45,19 +45,19 @@ class History:
 
     def _apply(self, event: Event) -> None:
         type, data = event.type, event.data
-        if type == events.AGENT_STARTED:
+        if type == events.AgentStarted.TYPE:
             self.unfinished[data["session"]] = data
             self.delivered.discard(data["step"])
-        elif type == events.AGENT_EXITED:
+        elif type == events.AgentExited.TYPE:
             del self.unfinished[data["session"]]
             self.usage.add(data)
             if data["problem"] is None:
                 self.delivered.add(data["step"])
-        elif type == events.APPROVAL_REQUESTED:
+        elif type == events.ApprovalRequested.TYPE:
             self.asked[event.seq] = data["lines"]
-        elif type == events.UNIT_FINISHED:
+        elif type == events.UnitFinished.TYPE:
             self.delivered.discard(data["step"])
-        elif type == events.TRANSITION_FIRED:
+        elif type == events.TransitionFired.TYPE:
             self._moved(data)
 
     def _moved(self, data: dict[str, Any]) -> None:

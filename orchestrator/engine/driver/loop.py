@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from orchestrator.engine import moves, sealing
-from orchestrator.engine.closing import tidy
-from orchestrator.engine.core import Engine
 from orchestrator.engine.driver import prompt
 from orchestrator.engine.driver.agents import Agent
-from orchestrator.engine.driver.crew import Crew, Ended
 from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.driver.history import History
-from orchestrator.engine.driver.judging import CHANNEL, Judgement, Turn, judge, try_move
+from orchestrator.engine.driver.pool import Crew, Ended
 from orchestrator.engine.driver.schedule import next_step
-from orchestrator.engine.opening import take_first_baselines
-from orchestrator.engine.people import Person
-from orchestrator.engine.state import Run
+from orchestrator.engine.driver.turns import CHANNEL, Judgement, Turn, judge, try_move
+from orchestrator.engine.moves import choosing, sealing
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.closing import tidy
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.opening import take_first_baselines
+from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event
@@ -128,7 +128,7 @@ class Driver:
 
     def _advance(self, run: Run, step: str) -> None:
         if step not in run.open:
-            if not (outcome := try_move(self._engine, run, moves.enter(run, step))).ok:
+            if not (outcome := try_move(self._engine, run, choosing.enter(run, step))).ok:
                 self._fail(f"Step {step} could not be opened.", outcome.message)
             return
         effort = self._effort(run, step)

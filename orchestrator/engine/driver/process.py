@@ -12,7 +12,7 @@ from typing import IO
 
 import psutil
 
-from orchestrator.gates.process import SUPERVISOR, dismiss
+from orchestrator.gates.commands.process import SUPERVISOR, dismiss
 
 MIB = 1 << 20
 MAX_OUTPUT = 64 * MIB  # an agent that prints more is stopped

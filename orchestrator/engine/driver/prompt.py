@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from orchestrator.engine.core import Engine
 from orchestrator.engine.driver.history import History
-from orchestrator.engine.examination import Examination
-from orchestrator.engine.situation import engaged_text
-from orchestrator.engine.state import Run
+from orchestrator.engine.moves.gates import Examination
+from orchestrator.engine.run.briefing import engaged_text
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
@@ -92,7 +92,7 @@ def _failures(run: Run, step: str, source: str | None = None) -> str:
 def _answers(run: Run, step: str, history: History) -> Iterator[str]:
     for subject, reply in run.visits[step].replies.items():
         data, about_a_call = reply.data, subject.startswith("call:")
-        if reply.type == events.APPROVAL_REJECTED:
+        if reply.type == events.ApprovalRejected.TYPE:
             yield f"Rejected: {data['title']}. Reason: {data['reason'] or 'none was given'}"
         elif about_a_call:
             yield f"Granted: {data['title']}. It has not run yet, so make this same call:"

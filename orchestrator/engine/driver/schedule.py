@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from orchestrator.engine.moves import ready_steps
-from orchestrator.engine.state import Run
+from orchestrator.engine.moves.choosing import ready_steps
+from orchestrator.engine.run.state import Run
 from orchestrator.policy.rules import can_write, writes_files
 from orchestrator.policy.snapshot import ModeSpec
 

@@ -6,7 +6,7 @@ from orchestrator.gates.detect.compiled import detect_cargo, detect_go
 from orchestrator.gates.detect.found import Detected
 from orchestrator.gates.detect.node import detect_node
 from orchestrator.gates.detect.python import detect_python
-from orchestrator.gates.kinds.dependencies import DependenciesGate, DependenciesOptions
+from orchestrator.gates.kinds.dependencies.gate import DependenciesGate, DependenciesOptions
 from orchestrator.gates.sources import JAVASCRIPT, PYTHON, project_paths
 
 __all__ = ["Detected", "detect"]

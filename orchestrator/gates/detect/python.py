@@ -6,13 +6,9 @@ from pathlib import Path
 from shutil import which
 
 from orchestrator.gates.detect.found import Detected
+from orchestrator.gates.kinds.coverage import PYTEST_COVERAGE
+from orchestrator.gates.kinds.sast import RUFF_SECURITY
 
-PYTEST_COVERAGE = "--cov=. --cov-branch --cov-report=xml:{report}"
-# Isolated, so that no setting hides a finding. S603 and S607 object to ordinary subprocess calls.
-RUFF_SECURITY = (
-    "check --isolated --ignore-noqa --select S --ignore S603,S607 --output-format sarif "
-    "--output-file {report} {changed}"
-)
 _ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _MANAGERS = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _MODULES = ("pytest", "pytest_cov", "ruff", "flake8")

@@ -1,1 +1,1 @@
-"""The built-in kinds of gate, one to a file."""
+"""The built-in kinds of gate: a file for each, or a folder for one with helpers of its own."""

@@ -7,6 +7,7 @@ from orchestrator.gates.wording import counted
 
 
 class ApprovalGate(Gate[Options]):
+    needs_person = True
     recheck = "never"
     needs_tree = False
 

@@ -8,8 +8,8 @@ from pydantic import Field
 
 from orchestrator.definitions.artifacts import Text
 from orchestrator.definitions.fields import Duration
-from orchestrator.gates.installed import missing_program
-from orchestrator.gates.process import excerpt
+from orchestrator.gates.commands.installed import missing_program
+from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
 
 

@@ -9,8 +9,7 @@ from typing import Any, TypeGuard
 
 from pydantic import Field
 
-from orchestrator.gates.detect.python import PYTEST_COVERAGE
-from orchestrator.gates.installed import missing_program, set_or_skip
+from orchestrator.gates.commands.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
 from orchestrator.gates.reports.coverage import Line, merged, read_coverage
 from orchestrator.gates.reports.produce import ReportOptions
@@ -19,6 +18,7 @@ from orchestrator.gates.suite import run_fresh
 from orchestrator.gates.wording import few
 from orchestrator.policy.patterns import matches
 
+PYTEST_COVERAGE = "--cov=. --cov-branch --cov-report=xml:{report}"
 _NO_COMMAND = f"no coverage command is set; for one that writes Cobertura or LCOV, {set_or_skip()}"
 _PLAIN_PYTEST = re.compile(r"[^;&|<>#\n]*\bpytest\b[^;&|<>#\n]*")
 # Source files that set up tools or declare types: no test runs them.

@@ -9,8 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
-from orchestrator.gates.detect.python import RUFF_SECURITY
-from orchestrator.gates.installed import missing_program, set_or_skip
+from orchestrator.gates.commands.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
 from orchestrator.gates.reports.finding import Finding, Severity, at_least
 from orchestrator.gates.reports.produce import Produced
@@ -27,6 +26,11 @@ from orchestrator.gates.scanning import (
 from orchestrator.gates.sources import PYTHON, SOURCE, ProjectFiles, is_test, project_paths
 from orchestrator.gates.wording import counted, few
 
+# Isolated, so that no setting hides a finding. S603 and S607 object to ordinary subprocess calls.
+RUFF_SECURITY = (
+    "check --isolated --ignore-noqa --select S --ignore S603,S607 --output-format sarif "
+    "--output-file {report} {changed}"
+)
 _ASSERT_RULES = ("S101", "B101")
 _NO_SCANNER = f"the built-in scanner reads only Python; for one that writes SARIF, {set_or_skip()}"
 # How each scanner is called, and the flag that has it disregard comments.

@@ -9,12 +9,12 @@ from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.errors import ModegateError
-from orchestrator.gates import committed
-from orchestrator.gates.git import Entries, Git, differing
-from orchestrator.gates.leftovers import is_source
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
-from orchestrator.gates.tree import Worktree
 from orchestrator.journal import signing
+from orchestrator.worktree import committed
+from orchestrator.worktree.git import Entries, Git, differing
+from orchestrator.worktree.leftovers import is_source
+from orchestrator.worktree.tree import Worktree
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"

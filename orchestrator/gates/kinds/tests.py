@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.gates.process import excerpt
+from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.protocol import Context, Gate, Result
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import ReportOptions

@@ -10,7 +10,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from orchestrator.definitions.fields import Duration
-from orchestrator.gates.process import excerpt
+from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context, Options
 
 MAX_REPORT = 256 << 20  # bytes

@@ -13,7 +13,7 @@ from typing import Any
 
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.errors import BadInput
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 from orchestrator.hosts.claude_code import COMMAND_MARK, EVENTS, OWN_COMMANDS
 from orchestrator.hosts.commands import COMMANDS
 from orchestrator.hosts.common_format import MODE_TOOL
@@ -100,7 +100,7 @@ class ClaudeCode(Installer):
     def _commands(self) -> Iterator[Edit]:
         """The interactive screen drops a `/command` that has no file."""
         folder = self.site.root / ".claude/commands"
-        catalog = Catalog(self.site.root, option_models())
+        catalog = Catalog(self.site.root, kinds())
         modes = catalog.modes()
         shortcuts = {word: n for word, n in catalog.shortcuts().items() if modes[n]["advertised"]}
         wanted = {word: f"Switch to {name} mode" for word, name in shortcuts.items()} | COMMANDS

@@ -6,8 +6,8 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.engine.core import Engine
-from orchestrator.engine.examination import peers
+from orchestrator.engine.moves.gates import peers
+from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import ModegateError
 from orchestrator.gates.protocol import CannotCheck
 from orchestrator.gates.registry import build

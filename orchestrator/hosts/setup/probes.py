@@ -13,8 +13,8 @@ from typing import Any
 
 from mcp import Client, StdioServerParameters, stdio_client
 
-from orchestrator.engine.core import Engine
-from orchestrator.engine.people import Person
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.engine import Engine
 from orchestrator.hosts import resident
 from orchestrator.hosts.setup.installer import Finding, Installer
 

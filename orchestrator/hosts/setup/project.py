@@ -10,7 +10,7 @@ import yaml
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.errors import BadInput, ModegateError
 from orchestrator.gates.detect.project import detect
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 from orchestrator.hosts.setup.install import Changed, detect_hosts, install, installers
 from orchestrator.hosts.setup.installer import Installer
 from orchestrator.hosts.setup.site import Site, is_on_path
@@ -64,7 +64,7 @@ def _notes(host: Installer) -> list[str]:
 
 def _read_config(root: Path, done: SetUp) -> None:
     try:
-        gates = Catalog(root, option_models()).config()["gates"]
+        gates = Catalog(root, kinds()).config()["gates"]
     except ModegateError:
         done.notes.append("the config has errors, so no run can start: see `modegate check`")
         return

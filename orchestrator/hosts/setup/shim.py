@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.gates.registry import option_models
+from orchestrator.gates.registry import kinds
 from orchestrator.hosts.commands import COMMANDS
 from orchestrator.hosts.protocol import TIMEOUTS, adapter_for
 from orchestrator.hosts.setup import edits, site
@@ -41,7 +41,7 @@ class ShimInstaller(Installer):
 
     def _commands(self) -> dict[str, str]:
         """A host's screen completes an unknown `/word` to another, or will not send it."""
-        catalog = Catalog(self.site.root, option_models())
+        catalog = Catalog(self.site.root, kinds())
         modes = catalog.modes()
         offered = {w: name for w, name in catalog.shortcuts().items() if modes[name]["advertised"]}
         return {word: f"Switch to {name} mode" for word, name in offered.items()} | COMMANDS

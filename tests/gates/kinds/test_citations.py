@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.gates.kinds import citations
+from orchestrator.gates.kinds.citations import gate as citations
 from tests.support.gates import Repo, gate
 
 CART = '''\ufeff"""Totals. Once had a legacy_sum."""\r

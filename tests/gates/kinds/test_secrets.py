@@ -5,7 +5,7 @@ import string
 
 import pytest
 
-from orchestrator.gates.credentials import find
+from orchestrator.gates.kinds.secrets.credentials import find
 from tests.support.gates import Repo, gate
 
 ALPHABET = string.ascii_letters + string.digits

@@ -1,0 +1,1 @@
+"""Runs as a lead reads them: one run's story and timeline, and figures across many."""

@@ -1,0 +1,1 @@
+"""Checking a seal against a commit, with no journal."""

@@ -1,0 +1,106 @@
+"""Runs a sealed workflow's automatic gates again, in the verifier's own checkout."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from orchestrator.audit.seals.statement import Comparison, Sealed
+from orchestrator.definitions.artifacts import Plan, Unit
+from orchestrator.engine.moves.gates import peers, recheck_of
+from orchestrator.errors import BadInput, ModegateError
+from orchestrator.gates import registry
+from orchestrator.gates.commands.process import Runner
+from orchestrator.gates.protocol import Context, Result
+from orchestrator.gates.wording import few
+from orchestrator.journal.chain import digest
+from orchestrator.journal.masking import mask
+from orchestrator.policy.snapshot import GateSpec, Snapshot
+from orchestrator.worktree import committed
+from orchestrator.worktree.git import Git
+from orchestrator.worktree.tree import Worktree
+
+# These rest on what a person allowed or on the signer's key, and neither travels with a commit.
+_NOT_AUTOMATIC = ("approval", "scope", "seal", "unchanged")
+
+
+def run_again(
+    root: Path, snapshot: Snapshot, sealed: Sealed, comparison: Comparison
+) -> list[dict[str, Any]]:
+    """A row for each distinct gate that needs no person and no artifact, and was not waived."""
+    assert snapshot["workflow"] is not None
+    waived = {waiver.gate for waiver in sealed.waivers}
+    # Only the signer ran the tests before the first edit, so old failures are on the seal's word.
+    excused = {(g.step, g.gate): g.excused.model_dump() for g in sealed.gates if g.excused}
+    rows = {}
+    with tempfile.TemporaryDirectory(prefix="modegate-") as scratch:
+        context = _context(Worktree(root, Path(scratch)), snapshot, sealed, comparison)
+        for name in snapshot["workflow"]["order"]:
+            gates = snapshot["workflow"]["steps"][name]["gates"]
+            for spec in gates:
+                key = digest([spec["kind"], spec["options"]])
+                if key not in rows and spec["name"] not in waived and _is_automatic(spec):
+                    others, old = (
+                        peers(snapshot["config"], gates),
+                        excused.get((name, spec["name"])),
+                    )
+                    result = _check(spec, replace(context, peers=others, baseline=old))
+                    rows[key] = {
+                        "step": name,
+                        "gate": spec["name"],
+                        "status": result.status,
+                        "summary": mask(result.summary),
+                        "details": [mask(line) for line in result.details],
+                    }
+    return list(rows.values())
+
+
+def _is_automatic(spec: GateSpec) -> bool:
+    if spec["skip"] or spec["kind"] in _NOT_AUTOMATIC or recheck_of(spec) != "again":
+        return False
+    return registry.kind(spec["kind"]).artifact is None
+
+
+def _check(spec: GateSpec, context: Context) -> Result:
+    try:
+        return registry.build(spec).check(context)
+    except ModegateError as error:
+        return Result("error", str(error))
+
+
+def _context(
+    worktree: Worktree, snapshot: Snapshot, sealed: Sealed, comparison: Comparison
+) -> Context:
+    _require_checked_out(worktree, sealed, comparison)
+    if comparison.base is None:
+        raise BadInput(
+            f"--rerun compares with commit {sealed.base_commit}, where the run began, and this "
+            "clone lacks it. Run `git fetch --unshallow` first."
+        )
+    # What the user had changed before the run is not the run's work, here either.
+    base = committed.counted(comparison.base)
+    untouched = (p for p in sealed.dirty if base.get(p, "") in sealed.alternatives.get(p, ()))
+    base_tree = worktree.compose(base | {p: comparison.files.get(p, "") for p in untouched})
+    removals = Unit(id="sealed", removes_tests=sealed.removes_tests, acceptance="As sealed")
+    return Context(
+        root=worktree.root,
+        config=snapshot["config"],
+        runner=Runner(worktree.root),
+        worktree=worktree,
+        tree=worktree.compose(comparison.files),
+        base_tree=base_tree,
+        entry_tree=base_tree,
+        base_commit=sealed.base_commit,
+        plan=Plan(goal="As sealed", units=[removals]),
+    )
+
+
+def _require_checked_out(worktree: Worktree, sealed: Sealed, comparison: Comparison) -> None:
+    """Commands run where the project's tools are installed, so the files must be the commit's."""
+    git = Git(worktree.root)
+    if git.entries(git.commit()) != git.entries(comparison.commit):
+        raise BadInput(f"--rerun runs commands in this checkout. Check out {comparison.commit}.")
+    dirty = worktree.dirty(worktree.fingerprint())
+    if edited := [p for p in dirty if p in comparison.files and p not in sealed.alternatives]:
+        names = ", ".join(few(edited))
+        raise BadInput(f"--rerun needs the commit's files, and these were edited: {names}.")

@@ -1,0 +1,161 @@
+"""What a seal states, and how a commit compares with the tree that it names."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from orchestrator.worktree import committed
+from orchestrator.worktree.git import Entries, Git, content_id, differing
+from orchestrator.worktree.leftovers import is_cache
+
+
+class Excused(BaseModel):
+    """The tests that failed before the run and still do, and the exit code that they cause."""
+
+    exit_code: int
+    ids: list[str]
+
+
+class GateResult(BaseModel):
+    step: str
+    gate: str
+    status: str
+    summary: str
+    excused: Excused | None = None
+
+
+class Skip(BaseModel):
+    step: str
+    gate: str
+    reason: str
+
+
+class Waiver(BaseModel):
+    gate: str
+    reason: str
+    actor: str
+
+
+class Approver(BaseModel):
+    actor: str
+    title: str
+    channel: str
+
+
+class Sealed(BaseModel):
+    """The parts of the predicate that verification uses. docs/seals.md describes them all."""
+
+    format: Literal[1]
+    run: str
+    workflow: str
+    definitions: str
+    base_commit: str | None
+    dirty: list[str]
+    changes: Entries
+    alternatives: dict[str, list[str]]
+    open_submodules: list[str]
+    removes_tests: list[str]
+    gates: list[GateResult]
+    skips: list[Skip]
+    waivers: list[Waiver]
+    approvers: list[Approver]
+
+
+class Subject(BaseModel):
+    digest: dict[Literal["gitTree"], str] = Field(min_length=1)
+
+
+class Statement(BaseModel):
+    type: Literal["https://in-toto.io/Statement/v1"] = Field(alias="_type")
+    subject: tuple[Subject]
+    predicate_type: Literal["urn:modegate:seal:v1"] = Field(alias="predicateType")
+    predicate: Sealed
+
+    @property
+    def tree(self) -> str:
+        return self.subject[0].digest["gitTree"]
+
+
+class Comparison:
+    """A commit beside a sealed tree. Matching needs no history: a shallow clone will do."""
+
+    def __init__(self, git: Git, statement: Statement, commit: str, seal_text: bytes) -> None:
+        self._git = git
+        self._sealed = statement.predicate
+        self._tree = statement.tree
+        self._algorithm = committed.algorithm_of(commit)
+        self.commit = commit
+        self._all = git.entries(commit)
+        itself = committed.object_id("blob", seal_text, self._algorithm)
+        # The seal cannot cover itself, wherever it was put.
+        self.files = {
+            path: entry
+            for path, entry in committed.counted(self._all).items()
+            if content_id(entry) != itself or not path.endswith(".json")
+        }
+
+    @cached_property
+    def base(self) -> Entries | None:
+        """The commit that the run began on, or None if this clone lacks it."""
+        commit = self._sealed.base_commit
+        if commit and not self._git.commit(commit):
+            return None
+        return self._git.entries(commit)
+
+    @cached_property
+    def unchecked(self) -> list[str]:
+        """Caches and reports that were committed since the run began."""
+        base, sealed = self.base or {}, self._sealed
+        leftovers = sealed.alternatives.keys() - sealed.changes.keys()
+        new = (path for path, entry in self._all.items() if base.get(path) != entry)
+        return [path for path in new if is_cache(path) or path in leftovers]
+
+    @property
+    def inherited(self) -> list[str]:
+        """Files that were dirty when the run began, and were committed with its work."""
+        changes = self._sealed.changes
+        return [
+            path for path in self._sealed.dirty if self.files.get(path, "") == changes.get(path)
+        ]
+
+    @property
+    def matches(self) -> bool:
+        try:
+            return committed.tree_id(self._as_sealed, self._algorithm) == self._tree
+        except ValueError:  # an entry of the seal's is malformed
+            return False
+
+    def differing(self) -> tuple[list[str], bool]:
+        """The files that differ, and whether that is all of them."""
+        changes = self._sealed.changes
+        if self.base is None:
+            return sorted(p for p, e in changes.items() if self._as_sealed.get(p, "") != e), False
+        expected = self._opened(committed.counted(self.base)) | changes
+        return differing(_present(expected), self._as_sealed), True
+
+    @cached_property
+    def _as_sealed(self) -> Entries:
+        """The commit's entries, with each alternative that the seal allows turned back."""
+        files = self._opened(self.files) | self._planted_bytecode()
+        for path, allowed in self._sealed.alternatives.items():
+            if files.get(path, "") in allowed:
+                files[path] = self._sealed.changes.get(path, "")
+        return _present(files)
+
+    def _opened(self, entries: Entries) -> Entries:
+        return committed.expanded(self._git, entries, self._sealed.open_submodules)
+
+    def _planted_bytecode(self) -> Entries:
+        """A .pyc that is not tied to a timestamp runs in place of its source in any checkout."""
+        paths = [path for path in self.unchecked if path.endswith(".pyc")]
+        contents = self._git.blobs([content_id(self._all[path]) for path in paths])
+        return {
+            path: self._all[path]
+            for path, content in zip(paths, contents, strict=True)
+            if content[2:4] == b"\r\n" and content[4:8] != bytes(4)  # PEP 552's magic and flags
+        }
+
+
+def _present(entries: Entries) -> Entries:
+    return {path: entry for path, entry in entries.items() if entry}

@@ -1,0 +1,1 @@
+"""Whether a run's record is whole, allowed by its rules, and signed."""

@@ -1,0 +1,148 @@
+"""Whether a record is whole, lawful and signed: `modegate verify`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.audit.exports import read_events
+from orchestrator.audit.verifying.checker import Checker
+from orchestrator.audit.verifying.legality import Broken
+from orchestrator.engine.run.briefing import position
+from orchestrator.errors import BadInput, StoreDamaged
+from orchestrator.journal import signing
+from orchestrator.journal.chain import Event
+from orchestrator.journal.home import state_home
+from orchestrator.journal.records import Listed, LocalRecords, Records
+
+_MAX_KEY_BYTES = 1 << 16
+
+
+@dataclass
+class Verification:
+    """`events` counts those that held. `signer` is `given`, `this machine` or `unknown`."""
+
+    ok: bool
+    run: str | None
+    state: str | None
+    events: int
+    head: str
+    problem: str | None = None
+    bad_event: int | None = None
+    key: str | None = None
+    signer: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def sentence(self) -> str:
+        if self.problem:
+            return self.problem
+        whose = {"given": "the key that you gave", "this machine": "this machine's key"}
+        held = f"The chain of {self.events} events is whole, and every transition had its evidence."
+        if not self.key:
+            return held
+        return f"{held} Signed by {whose.get(self.signer or '', 'key')} {self.key[:12]}."
+
+    def fail(self, problem: str, event: int | None = None) -> None:
+        """The first problem stands."""
+        if self.ok:
+            self.ok, self.problem, self.bad_event = False, problem, event
+
+
+def key_in(file: Path) -> str:
+    """The id of the public key in a PEM file."""
+    try:
+        with open(file, "rb") as stream:
+            return signing.key_id(stream.read(_MAX_KEY_BYTES).decode("utf-8-sig", "replace"))
+    except OSError as error:
+        raise BadInput(f"The public key {file} cannot be read: {error.strerror}.") from error
+
+
+def verify_file(file: Path, *, key: str | None = None, allow_open: bool = False) -> Verification:
+    result = _verify(Checker(), read_events(file), key)
+    if result.state in ("active", "waiting") and not allow_open:
+        result.fail(
+            f"The record stops after event {result.events}, without the signed closing event: it "
+            "was cut off, or the run was still open. To accept an open run, add --open.",
+            result.events + 1,
+        )
+    return result
+
+
+def verify_run(records: Records, listed: Listed, *, key: str | None = None) -> Verification:
+    checker = Checker()
+    result = _verify(checker, records.events(listed.id), key)
+    if result.ok:
+        _check_index(result, checker, records, listed)
+    if isinstance(records, LocalRecords) and result.signer == "unknown":
+        result.fail(
+            f"It is signed by key {(result.key or '')[:12]}, which is not this machine's. "
+            "If the key has been replaced since, give the earlier public key with --key.",
+            result.events,
+        )
+    return result
+
+
+def _verify(checker: Checker, record: Iterable[Event], key: str | None) -> Verification:
+    problem = None
+    try:
+        for event in record:
+            checker.feed(event)
+    except (Broken, StoreDamaged) as error:
+        problem = str(error)
+    run = checker.run
+    state = run.state if run and not problem else None
+    result = Verification(True, run.id if run else None, state, checker.seq, checker.head)
+    if problem or not run:
+        result.fail(problem or "The record has no events.", checker.seq + 1)
+    elif checker.closing:
+        _check_signer(result, checker.closing, key)
+    else:
+        result.notes.append("The run is open, so nothing is signed yet, and its end could be cut.")
+    return result
+
+
+def _check_signer(result: Verification, closing: Event, given: str | None) -> None:
+    if "unsigned" in closing.data:
+        why = closing.data["unsigned"]
+        result.fail(f"The chain holds, but the run was closed unsigned: {why}", closing.seq)
+        return
+    result.key = found = signing.key_id(closing.data["key"])
+    own = signing.public_key_path(state_home())
+    if found == given:
+        result.signer = "given"
+    elif given:
+        result.fail(f"It is signed by key {found[:12]}, and you gave {given[:12]}.", closing.seq)
+    elif own.exists() and found == key_in(own):
+        result.signer = "this machine"
+    else:
+        result.signer = "unknown"
+        result.notes.append(
+            "That key comes from the record itself, so anyone could have made both. "
+            "To know who signed, give their public key with --key."
+        )
+
+
+def _check_index(result: Verification, checker: Checker, records: Records, listed: Listed) -> None:
+    """Lists, and the hook, go by the store's row for a run. It must say what the events say."""
+    run = checker.run
+    assert run is not None
+    if listed.seq > checker.seq:
+        problem = f"The record stops after event {checker.seq}, and the store counts {listed.seq}."
+        result.fail(problem, checker.seq + 1)
+    pairs: dict[str, tuple[object, object]] = {
+        "id": (listed.id, run.id),
+        "number of events": (listed.seq, checker.seq),
+        "head": (listed.head, checker.head),
+        "state": (listed.state, run.state),
+        "closing time": (listed.closed, checker.closing and checker.closing.time),
+        "worktree": (listed.root, run.root),
+        "workflow": (listed.workflow, run.started.data["workflow"]),
+    }
+    if run.snapshot.get("modes"):  # a recovery, which pins none, has a title of its own
+        pairs["task"] = (listed.task.replace("\0", ""), str(run.task).replace("\0", ""))
+    if isinstance(records, LocalRecords) and not run.outcome:
+        row = records.store.run(listed.id)
+        pairs["position"] = (row and row.position, position(run))
+    for name, (indexed, recorded) in pairs.items():
+        if indexed != recorded:
+            result.fail(f"The store's index and the run's events disagree about its {name}.")

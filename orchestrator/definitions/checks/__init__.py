@@ -1,0 +1,1 @@
+"""What `modegate check` looks for, beyond the errors that stop a run."""

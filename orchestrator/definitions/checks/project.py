@@ -1,0 +1,117 @@
+"""`modegate check`: every error that would stop a run, and the lints."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.definitions.checks import graphs, names, policy, text
+from orchestrator.definitions.compile.gates import Kinds
+from orchestrator.definitions.load.discovery import SHARED, definitions_in, folder_of
+from orchestrator.definitions.load.sources import Place, Source
+from orchestrator.definitions.problems import Problem, errors
+from orchestrator.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Findings:
+    problems: list[Problem]
+    modes: int
+    workflows: int
+
+
+def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> Findings:
+    """The whole project, or only `paths`, each as if it were installed there."""
+    given = [Path(os.path.abspath(path)) for path in paths]
+    files = [file for path in given if path != root for file in _files_at(path)]
+    catalog = Catalog(root, kinds, files)
+    kinds_given = {file: folder_of(file) for file in files}
+    # The config and shared files bear on everything.
+    whole = not given or root in given or not {*kinds_given.values()} <= {"modes", "workflows"}
+
+    def chosen(folder: str, installed: dict[str, Source]) -> list[Source]:
+        named = [catalog.discovery.source(f) for f, kind in kinds_given.items() if kind == folder]
+        return list(dict.fromkeys([*named, *(installed.values() if whole else ())]))
+
+    modes = chosen("modes", catalog.mode_files)
+    workflows = chosen("workflows", catalog.workflow_files)
+    problems = [*_modes(catalog, modes), *_workflows(catalog, workflows)]
+    shared = [f for f, kind in kinds_given.items() if kind in SHARED or f.name == "SKILL.md"]
+    problems += _project(catalog, shared) if whole else errors(catalog.shared_problems)
+    problems += [p for p in text.paired_regions(catalog) if whole or p.path in kinds_given]
+    return Findings(sorted(set(problems)), len(modes), len(workflows))
+
+
+def _files_at(path: Path) -> list[Path]:
+    if not os.path.lexists(path):
+        raise BadInput(f"There is no file or folder '{path}'.")
+    if not path.is_dir():
+        return [path]
+    bases = (path, path / ".modegate", path / ".amplifier")
+    found = [
+        file
+        for base in bases
+        for kind in ("modes", "workflows", "overlays")
+        for file in definitions_in(base / kind, kind)
+    ]
+    if not found:
+        found = [*definitions_in(path, "modes"), *definitions_in(path, "workflows")]
+    found += [base / "config.yaml" for base in bases[:2] if (base / "config.yaml").exists()]
+    if not found:
+        raise BadInput(f"'{path}' holds no modes (*.md) or workflows (*.yaml) to check.")
+    return found
+
+
+def _modes(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
+    if not sources:
+        return
+    loaded = (catalog.load_workflow(source)[0] for source in catalog.workflow_files.values())
+    graph = graphs.ModeGraph(catalog, list(filter(None, loaded)))
+    for source in sources:
+        mode, problems = catalog.load_mode(source)
+        yield from problems
+        if mode:
+            yield from policy.lint(mode)
+            yield from names.lint(mode, catalog)
+            yield from text.lint(mode, catalog)
+            yield from graph.lint(mode)
+
+
+def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
+    for source in sources:
+        workflow, problems = catalog.load_workflow(source)
+        name = source.path.stem
+        for problem in problems:
+            # A project may well replace `plan` and never use the workflows that it thereby breaks.
+            spare = source.built_in and name != catalog.settings.model.default_workflow
+            if spare and problem.path == source.path:
+                message = f"workflow '{name}' cannot start in this project: {problem.message}"
+                place = Place(source, problem.line, problem.column)
+                yield place.problem("unusable-built-in", message)
+            else:
+                yield problem
+        if workflow and not errors(problems):
+            yield from graphs.loose_steps(workflow)
+        twin = source.path.with_suffix(".yml")
+        if twin != source.path and twin.exists():
+            yield Place(source).problem("duplicate-key", f"{twin.name} has the same name; keep one")
+
+
+def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
+    """What belongs to no one mode or workflow, shared files that nothing uses yet included."""
+    problems = [
+        *catalog.shared_problems,
+        *names.hidden_named(catalog),
+        *text.heavy_baseline(catalog),
+    ]
+    texts, source = catalog.library.texts, catalog.discovery.source
+    installed = (
+        file for kind in SHARED for file in (catalog.root / ".modegate" / kind).rglob("*.md")
+    )
+    for path in [*shared, *installed]:
+        texts.adapted(source(path), None, problems)
+    for path, overlays in texts.overlays.items():
+        for mode in {None, *(name for overlay in overlays for name in overlay.modes)}:
+            texts.adapted(source(path), mode, problems)
+    return problems

@@ -1,0 +1,1 @@
+"""Turning loaded modes, workflows and the config into the snapshot that a run pins."""

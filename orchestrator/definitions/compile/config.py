@@ -1,0 +1,87 @@
+"""Reading the project's config."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.definitions.compile.gates import GateBook, Kinds
+from orchestrator.definitions.load.discovery import FOLDERS, RESERVED_NAMESPACES
+from orchestrator.definitions.load.documents import Document, read_yaml
+from orchestrator.definitions.load.models import Config
+from orchestrator.definitions.load.sources import Passage, Place, Source
+from orchestrator.definitions.load.validation import read_model
+from orchestrator.definitions.problems import DefinitionError, Problem
+from orchestrator.policy.snapshot import ConfigSpec
+
+CONFIG = ".modegate/config.yaml"
+
+
+@dataclass(frozen=True)
+class LoadedConfig:
+    """As much of the config as is sound. With errors among `problems`, no run may use it."""
+
+    model: Config
+    document: Document
+    gates: GateBook
+    bundles: dict[str, Path]
+    problems: list[Problem]
+
+    def spec(self, root: Path, mounts: list[str]) -> ConfigSpec:
+        model = self.model
+        return ConfigSpec(
+            default_workflow=model.default_workflow,
+            gate_policy=model.gate_policy,
+            gates={name: gate.spec() for name, gate in self.gates.configured.items()},
+            commands={" ".join(words.split()): does for words, does in model.commands.items()},
+            tools=model.tools,
+            protect=[*model.protect, *self._bundle_patterns(root)],
+            secrets=model.secrets,
+            sandbox=model.sandbox,
+            mounts=mounts,
+        )
+
+    def _bundle_patterns(self, root: Path) -> list[str]:
+        patterns = []
+        for name, folder in self.bundles.items():
+            written = self.model.bundles[name]
+            # A project that is itself a bundle must still be able to change its code.
+            parts = FOLDERS if root.is_relative_to(folder) else ("",)
+            patterns += [os.path.normpath(os.path.join(written, part)) for part in parts]
+        return patterns
+
+
+def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedConfig:
+    """The project's config, or the file at `path` in its stead."""
+    path = path or root / CONFIG
+    label = CONFIG if path == root / CONFIG else os.path.relpath(path, root)
+    source = Source(path, label, label)
+    document, problems = Document(source), []
+    try:
+        if os.path.lexists(path):
+            document = read_yaml(Passage(source, source.text))
+        elif path.with_suffix(".yml").exists():
+            stray = Source(path.with_suffix(".yml"), label, label.replace(".yaml", ".yml"))
+            raise Place(stray).failure("unreadable-file", "rename this file to config.yaml")
+    except DefinitionError as error:
+        problems += error.problems
+    model = read_model(Config, document, problems) or Config()
+    gates = GateBook(kinds)
+    gates.configure(model.gates, document, problems)
+    return LoadedConfig(model, document, gates, _bundles(root, model, document, problems), problems)
+
+
+def _bundles(
+    root: Path, model: Config, document: Document, problems: list[Problem]
+) -> dict[str, Path]:
+    bundles = {}
+    for name, written in model.bundles.items():
+        folder = Path(os.path.normpath(root / os.path.expanduser(written)))
+        if name in RESERVED_NAMESPACES:
+            message = f"the namespace '{name}' is Modegate's own; choose another"
+            problems.append(document.key_at("bundles", name).problem("invalid-value", message))
+        elif not os.path.isdir(folder):
+            message = f"there is no folder '{written}'; give it relative to the project's root"
+            problems.append(document.at("bundles", name).problem("invalid-value", message))
+        else:
+            bundles[name] = folder
+    return bundles

@@ -1,0 +1,161 @@
+"""Merging a gate's settings from the config, the mode and the step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrator.definitions.load.documents import Document, KeyPath
+from orchestrator.definitions.load.models import ConfigGate, GateEntry, GateSettings
+from orchestrator.definitions.load.validation import about_key, describe
+from orchestrator.definitions.problems import Problem, hint, nearest
+from orchestrator.policy.snapshot import GateSpec
+
+
+class Kind(Protocol):
+    """What definitions need to know of a kind of gate. `gates.protocol.Gate` declares it."""
+
+    @property
+    def options_model(self) -> type[BaseModel]: ...
+
+    @property
+    def needs_person(self) -> bool: ...
+
+
+Kinds = Mapping[str, Kind]
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    kind: str
+    options: dict[str, Any] = field(default_factory=dict)
+    recheck: bool | None = None
+    skip: str | None = None
+
+    def spec(self) -> GateSpec:
+        return GateSpec(
+            name=self.name,
+            kind=self.kind,
+            options=self.options,
+            recheck=self.recheck,
+            skip=self.skip,
+        )
+
+
+@dataclass(frozen=True)
+class _Written:
+    """One layer of a gate's settings, and where it stands."""
+
+    name: str
+    settings: GateSettings
+    document: Document
+    path: KeyPath
+
+    def problem(self, rule: str, message: str, *key: str) -> Problem:
+        return self.document.key_at(*self.path, *key).problem(rule, message)
+
+
+class GateBook:
+    """The gates that a project can name: the kinds, and those of its config."""
+
+    def __init__(self, kinds: Kinds) -> None:
+        self.kinds = kinds
+        self.configured: dict[str, Gate] = {}
+
+    def configure(
+        self, gates: Mapping[str, ConfigGate], document: Document, problems: list[Problem]
+    ) -> None:
+        # Kinds first, so that a gate which `uses` one gets its settings wherever they are written.
+        for name in sorted(gates, key=lambda name: name not in self.kinds):
+            written = _Written(name, gates[name], document, ("gates", name))
+            if gate := self._merge(written, None, problems):
+                self.configured[name] = replace(gate, skip=gates[name].skip)
+
+    def extend(
+        self,
+        gates: Mapping[str, Gate],
+        entries: Sequence[GateEntry],
+        document: Document,
+        path: KeyPath,
+        problems: list[Problem],
+    ) -> dict[str, Gate]:
+        """`gates`, with those of a `verify:` or `gates:` list added or laid over them."""
+        merged, seen = dict(gates), set()
+        for index, entry in enumerate(entries):
+            written = _Written(entry.name or entry.uses or "", entry, document, (*path, index))
+            earlier = gates.get(written.name)
+            if not written.name:
+                problems.append(written.problem("invalid-value", "a gate needs 'name' or 'uses'"))
+            elif written.name in seen:
+                message = f"gate '{written.name}' is listed twice; give each its own 'name'"
+                problems.append(written.problem("duplicate-key", message))
+            elif earlier and entry.uses not in (None, earlier.kind, earlier.name):
+                message = f"the mode's gate '{earlier.name}' cannot change kind; use another name"
+                problems.append(written.problem("invalid-value", message, "uses"))
+            elif gate := self._merge(written, earlier, problems):
+                merged[gate.name] = gate
+            seen.add(written.name)
+        return merged
+
+    def _merge(
+        self, written: _Written, earlier: Gate | None, problems: list[Problem]
+    ) -> Gate | None:
+        base = earlier or self._base(written)
+        if base is None:
+            uses = written.settings.uses
+            known = {*self.kinds, *self.configured}
+            name = uses or written.name
+            help_ = (
+                hint(name, known) if uses or nearest(name, known) else "; give it a 'run:' command"
+            )
+            message = f"there is no gate '{name}'{help_}"
+            problems.append(written.problem("unknown-gate", message, "uses"))
+            return None
+        recheck = written.settings.recheck
+        gate = replace(
+            base,
+            options=base.options | (written.settings.model_extra or {}),
+            recheck=base.recheck if recheck is None else recheck,
+        )
+        problems += self._check_options(gate, written)
+        return gate
+
+    def _base(self, written: _Written) -> Gate | None:
+        name, uses = written.name, written.settings.uses
+        own = self.configured.get(name)
+        if own and uses in (None, name, own.kind):
+            return own
+        if uses in self.configured:
+            return replace(self.configured[uses], name=name, skip=None)
+        if (uses or name) in self.kinds:
+            return Gate(name, uses or name)
+        runs = uses is None and "run" in (written.settings.model_extra or {})
+        return Gate(name, "command") if runs else None
+
+    def _check_options(self, gate: Gate, written: _Written) -> list[Problem]:
+        own = written.settings.model_extra or {}
+        if not own and written.document.source.built_in:
+            return []  # looking a kind up imports it, which most commands can do without
+        model = self.kinds[gate.kind].options_model
+        try:
+            model.model_validate(gate.options)
+        except ValidationError as failure:
+            found = failure.errors()
+        else:
+            return []
+        problems = []
+        for error in found:
+            key = error["loc"][0] if error["loc"] else None
+            if key in gate.options and key not in own:
+                continue  # reported where it was written
+            rule, message = describe(model, error)
+            if key == "skip":
+                message = (
+                    "to drop a gate, name it under the step's 'skip:', or skip it in the config"
+                )
+            place = written.document.key_at if about_key(error) else written.document.at
+            problem = place(*written.path, *error["loc"]).problem
+            problems.append(problem(rule, f"gate '{gate.name}': {message}"))
+        return problems

@@ -1,0 +1,130 @@
+"""Resolving what a mode or the baseline contributes to the files behind it."""
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from orchestrator.definitions.compile.texts import Texts
+from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
+from orchestrator.definitions.load.models import Agent, Contributions
+from orchestrator.definitions.load.sources import Place, Source, split_frontmatter
+from orchestrator.definitions.problems import DefinitionError, Problem
+from orchestrator.policy.snapshot import Item
+
+Kind = Literal["context", "skill", "agent"]
+
+# A reference is a path or a bare name.
+_FORMS: dict[Kind, tuple[str, ...]] = {
+    "context": ("{}", "context/{}", "context/{}.md"),
+    "skill": ("{}", "{}/SKILL.md", "skills/{}/SKILL.md", "skills/{}.md"),
+    "agent": ("{}", "{}.md", "agents/{}.md"),
+}
+
+
+@dataclass(frozen=True)
+class Mount:
+    """One contribution. An agent written in place has `inline` text and no source."""
+
+    kind: Kind
+    name: str
+    description: str
+    place: Place
+    source: Source | None
+    inline: str = ""
+
+    @property
+    def key(self) -> str:
+        origin = self.source or self.place.source
+        return f"{self.kind}:{self.name}:{origin.label}"
+
+
+class Library:
+    def __init__(self, texts: Texts) -> None:
+        self.texts = texts
+
+    def mounts(
+        self, given: Contributions, document: Document, path: KeyPath, problems: list[Problem]
+    ) -> list[Mount]:
+        found: list[Mount | None] = []
+        for index, reference in enumerate(given.context):
+            place = document.at(*path, "context", index)
+            found.append(self.mount("context", reference, place, problems))
+        for index, reference in enumerate(given.skills):
+            found += self._skills(reference, document.at(*path, "skills", index), problems)
+        for name, agent in given.agents.items():
+            found.append(self._agent(name, agent, document.key_at(*path, "agents", name), problems))
+        return list({mount.key: mount for mount in found if mount}.values())
+
+    def mount(
+        self, kind: Kind, reference: str, place: Place, problems: list[Problem]
+    ) -> Mount | None:
+        path = self.texts.find(reference, place, problems, _FORMS[kind])
+        if path is None:
+            return None
+        source = self.texts.discovery.source(path)
+        about = _about(source)
+        name = path.parent.name if path.name == "SKILL.md" else path.stem
+        if kind == "skill":
+            name = str(about.get("name") or name)
+        description = " ".join(str(about.get("description") or "").split())
+        return Mount(kind, name, description, place, source)
+
+    def text(
+        self, mount: Mount, mode: str | None, beside: list[Mount], problems: list[Problem]
+    ) -> str:
+        """How a contribution reads in a mode, given what else is mounted `beside` it."""
+        if mount.source is None:
+            return mount.inline
+        given = injected(beside) if mount.kind == "context" else ()
+        return self.texts.read(mount.source, mode, problems, given)
+
+    def items(self, mounted: dict[str | None, list[Mount]]) -> dict[str, Item]:
+        """A snapshot's library, from all that each mode has mounted."""
+        items: dict[str, Item] = {}
+        for mode, mounts in mounted.items():
+            for mount in mounts:
+                if mount.key not in items:
+                    items[mount.key] = Item(
+                        kind=mount.kind,
+                        name=mount.name,
+                        description=mount.description,
+                        text=self.text(mount, None, mounts, []),
+                        variants={},
+                    )
+                text = self.text(mount, mode, mounts, [])
+                if mode and text != items[mount.key]["text"]:
+                    items[mount.key]["variants"][mode] = text
+        return items
+
+    def _skills(self, reference: str, place: Place, problems: list[Problem]) -> list[Mount | None]:
+        """One skill, or each one in a folder of skills."""
+        names = self.texts.discovery.skills_in(reference)
+        references = [f"{reference.rstrip('/')}/{name}" for name in names] or [reference]
+        return [self.mount("skill", each, place, problems) for each in references]
+
+    def _agent(self, key: str, agent: Agent, place: Place, problems: list[Problem]) -> Mount:
+        """An agent stays mounted without its brief, since the host may know it by name."""
+        name = PurePosixPath(key.rpartition(":")[2]).name.removesuffix(".md")
+        reference = agent.source or (f"@{key.lstrip('@')}" if ":" in key else key)
+        in_place = not agent.source and (agent.instruction or agent.description)
+        found = None if in_place else self.mount("agent", reference, place, problems)
+        description = " ".join(agent.description.split()) or (found.description if found else "")
+        inline = agent.instruction.strip() or description
+        return Mount("agent", name, description, place, found.source if found else None, inline)
+
+
+def injected(mounts: list[Mount]) -> set[Path]:
+    """The files that reach the agent as context."""
+    return {mount.source.path for mount in mounts if mount.source and mount.kind == "context"}
+
+
+def _about(source: Source) -> dict[str, Any]:
+    """A file's own name and description. These belong to other tools, so faults are not ours."""
+    try:
+        frontmatter = split_frontmatter(source)[0]
+        data = read_yaml(frontmatter).data if frontmatter else None
+    except DefinitionError:
+        return {}
+    if not isinstance(data, dict):
+        return {}
+    return data["meta"] if isinstance(data.get("meta"), dict) else data

@@ -1,0 +1,173 @@
+"""Compiling a mode's file."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.definitions.compile.gates import Gate, GateBook
+from orchestrator.definitions.compile.library import Library, Mount, injected
+from orchestrator.definitions.load.amplifier import normalise
+from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
+from orchestrator.definitions.load.models import NAME, TIERS, Mode, ModeFile
+from orchestrator.definitions.load.sources import Passage, Place, Source, split_frontmatter
+from orchestrator.definitions.load.validation import validate
+from orchestrator.definitions.problems import DefinitionError, Problem, hint, nearest
+from orchestrator.policy.effects import BROADER
+from orchestrator.policy.snapshot import ModeSpec, Rule
+
+_ENTRY = re.compile(r"([^\s()]+)(?: ?\((.+)\))?", re.DOTALL)
+_TOOL = re.compile(r"[\w*?:/@.\[\]!-]+")
+_VARIABLES = ("$generated", "$plan", "$tmp", "$worktree")
+
+
+@dataclass(frozen=True)
+class LoadedMode:
+    """A compiled mode, with what lints need to point into its file."""
+
+    spec: ModeSpec
+    model: Mode
+    document: Document
+    body: Passage
+    gates: dict[str, Gate]
+    mounts: list[Mount]
+
+
+class ModeCompiler:
+    def __init__(self, library: Library, gates: GateBook, baseline: list[Mount]) -> None:
+        self.library = library
+        self.gates = gates
+        self.baseline = baseline
+
+    def compile(self, source: Source, problems: list[Problem]) -> LoadedMode | None:
+        """The mode, adding to `problems`. It is usable only if none of them is an error."""
+        try:
+            document, body = _read(source)
+            file = validate(ModeFile, document, problems, normalise(document, problems))
+        except DefinitionError as error:
+            problems += error.problems
+            return None
+        return self._build(file.mode, document, body, problems) if file else None
+
+    def _build(
+        self, mode: Mode, document: Document, body: Passage, problems: list[Problem]
+    ) -> LoadedMode:
+        source, name = document.source, document.source.path.stem
+        problems += check_name(mode.name, document.at("mode", "name"))
+        problems += self._check_references(mode, document)
+        gates = self.gates.extend({}, mode.verify, document, ("mode", "verify"), problems)
+        mounts = self.library.mounts(mode.contributes, document, ("mode", "contributes"), problems)
+        preload = self._preload(mode, document, mounts, problems)
+        everything = [*self.baseline, *mounts]
+        for mount in everything:
+            self.library.text(mount, name, everything, problems)
+        spec = ModeSpec(
+            name=name,
+            description=mode.description,
+            source=source.label,
+            shortcut=mode.shortcut or None,
+            advertised=mode.advertised,
+            rules=_rules(mode, document, problems),
+            default_action="safe" if mode.default_action == "allow" else mode.default_action,
+            allowed_transitions=mode.allowed_transitions,
+            allow_clear=mode.allow_clear,
+            gate_policy=mode.gate_policy,
+            gates=[gate.spec() for gate in gates.values()],
+            detours=mode.detours,
+            delegates=mode.delegates,
+            body=self.library.texts.read(source, name, problems, injected(everything)),
+            mounts=[mount.key for mount in mounts],
+            preload=preload,
+        )
+        return LoadedMode(spec, mode, document, body, gates, mounts)
+
+    def _preload(
+        self, mode: Mode, document: Document, mounts: list[Mount], problems: list[Problem]
+    ) -> list[str]:
+        """The keys of the skills that load on activation. Naming one also mounts it."""
+        skills = {mount.name: mount for mount in [*mounts, *self.baseline] if mount.kind == "skill"}
+        keys = []
+        for index, name in enumerate(mode.on_activation_load_skills):
+            place = document.at("mode", "on_activation_load_skills", index)
+            if skill := skills.get(name) or self.library.mount("skill", name, place, problems):
+                keys.append(skill.key)
+                if all(mount.key != skill.key for mount in mounts):
+                    mounts.append(skill)
+        return keys
+
+    def _check_references(self, mode: Mode, document: Document) -> list[Problem]:
+        known, allowed = self.library.texts.modes, mode.allowed_transitions
+        problems = []
+        for index, name in enumerate(allowed or []):
+            if name not in known:
+                match = nearest(name, known)
+                help_ = f"did you mean '{match}'?" if match else "add its bundle to the config"
+                place = document.at("mode", "allowed_transitions", index)
+                message = f"there is no mode '{name}' here; {help_}"
+                problems.append(place.problem("unknown-transition", message))
+        targets: dict[KeyPath, str] = {("detours", n): name for n, name in enumerate(mode.detours)}
+        targets |= {("delegates", agent): name for agent, name in mode.delegates.items()}
+        for path, name in targets.items():
+            place = document.at("mode", *path)
+            if name not in known:
+                message = f"there is no mode '{name}'{hint(name, known)}"
+                problems.append(place.problem("unknown-mode", message))
+            elif path[0] == "detours" and allowed is not None and name not in allowed:
+                message = f"the detour '{name}' cannot be entered; add it to allowed_transitions"
+                problems.append(place.problem("missing-edge", message))
+        return problems
+
+
+def check_name(written: str | None, place: Place) -> list[Problem]:
+    """A mode or workflow goes by its file's name."""
+    stem = place.source.path.stem
+    if not NAME.fullmatch(stem):
+        message = f"'{stem}' is not a name; rename the file with letters, digits, '-', '_' and '.'"
+        return [place.problem("invalid-value", message)]
+    if written and written != stem:
+        message = f"this goes by its file's name, '{stem}', not '{written}'; rename one of them"
+        return [place.problem("name-mismatch", message)]
+    return []
+
+
+def _read(source: Source) -> tuple[Document, Passage]:
+    frontmatter, body = split_frontmatter(source)
+    if frontmatter is None:
+        message = "a mode starts with YAML frontmatter between two lines of '---'"
+        raise Place(source).failure("syntax", message)
+    return read_yaml(frontmatter), body
+
+
+def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule]:
+    rules: dict[tuple[str, str | None], Rule] = {}
+    for tier in TIERS:
+        for index, entry in enumerate(getattr(mode.tools, tier)):
+            place = document.at("mode", "tools", tier, index)
+            parts = _ENTRY.fullmatch(entry)
+            name, scope = (parts[1], parts[2] and parts[2].strip()) if parts else (entry, None)
+            if doubt := _doubt(name, scope):
+                problems.append(place.problem("unknown-capability", doubt))
+            if tier != "safe" and (meant := _meant(name)):
+                name = meant  # a restriction holds despite a slip in its spelling
+            looser = rules.pop((name, scope), None)
+            if looser and looser["tier"] != tier:
+                message = f"'{entry}' is under both '{looser['tier']}' and '{tier}'; keep one"
+                problems.append(place.problem("two-tiers", message))
+            source = f"{place.source.label}:{place.line}"
+            rules[name, scope] = Rule(tier=tier, name=name, scope=scope, source=source)
+    return list(rules.values())
+
+
+def _meant(name: str) -> str | None:
+    """The capability that a name is a slip for."""
+    return None if name in BROADER or "*" in name else nearest(name, BROADER, cutoff=0.87)
+
+
+def _doubt(name: str, scope: str | None) -> str | None:
+    if not _TOOL.fullmatch(name):
+        return f"'{name}' is no tool or capability; quote an entry that has a comma in its scope"
+    if name not in BROADER and ("." in name or _meant(name)):
+        return f"there is no capability '{name}'{hint(name, BROADER)}"
+    if scope and name not in BROADER:
+        return f"only a capability takes a scope, as in shell.execute({scope}); '{name}' is a tool"
+    if scope and scope.startswith("$") and scope not in _VARIABLES:
+        return f"there is no scope '{scope}'{hint(scope, _VARIABLES)}"
+    return None

@@ -1,0 +1,122 @@
+"""A file's text as one mode reads it: regions chosen, overlays applied, mentions expanded."""
+
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from orchestrator.definitions.compile.overlays import Overlay, apply, read_overlay
+from orchestrator.definitions.load.discovery import MENTION, Discovery
+from orchestrator.definitions.load.sources import Passage, Place, Source, split_frontmatter
+from orchestrator.definitions.problems import DefinitionError, Problem, hint
+from orchestrator.guidance import regions
+
+
+class Texts:
+    def __init__(self, discovery: Discovery, modes: Mapping[str, Source]) -> None:
+        self.discovery = discovery
+        self.modes = modes
+        # Everything read so far, for `check` to count paired regions in.
+        self.parsed: dict[Passage, tuple[list[regions.Span], list[Problem]]] = {}
+        # An overlay that cannot be placed might have been meant for anything, so it stops any run.
+        self.problems: list[Problem] = []
+        self.overlays: dict[Path, list[Overlay]] = {}
+        for source in reversed(discovery.files("overlays")):
+            try:
+                overlay = read_overlay(source)
+                self.overlays.setdefault(self._target(overlay), []).append(overlay)
+            except DefinitionError as error:
+                self.problems += error.problems
+
+    def read(
+        self,
+        source: Source,
+        mode: str | None,
+        problems: list[Problem],
+        given: Collection[Path] = (),
+    ) -> str:
+        """The finished text. Mentions of files that the agent is `given` anyway are dropped."""
+        seen = {source.path, *given}
+        lines = []
+        numbers: dict[str, int] = {}
+        mentions = set()
+        for line in self.adapted(source, mode, problems).split("\n"):
+            if not MENTION.fullmatch(line.strip()) or not _is_path(line):
+                lines.append(line)
+                continue
+            if line in mentions:
+                continue
+            mentions.add(line)
+            numbers = numbers or {text: n for n, text in enumerate(source.lines, 1)}
+            place = Place(source, numbers.get(line, 1), line.index("@") + 1)
+            path = self.find(line.strip(), place, problems)
+            if path and path not in seen:
+                seen.add(path)
+                lines.append(self.adapted(self.discovery.source(path), mode, problems))
+        return "\n".join(lines).strip()
+
+    def adapted(self, source: Source, mode: str | None, problems: list[Problem]) -> str:
+        """The text with its regions and overlays settled, and its mentions as they are."""
+        try:
+            text = self._render(split_frontmatter(source)[1], mode, problems)
+        except DefinitionError as error:
+            problems += error.problems
+            return ""
+        for overlay in self.overlays.get(source.path, []):
+            for edit in overlay.edits if not overlay.modes or mode in overlay.modes else ():
+                try:
+                    text = apply(edit, self._render(edit.passage, mode, problems), text, source)
+                except DefinitionError as error:
+                    problems += error.problems
+        return text.strip("\n")
+
+    def find(
+        self,
+        reference: str,
+        place: Place,
+        problems: list[Problem],
+        forms: tuple[str, ...] = ("{}",),
+    ) -> Path | None:
+        """The file that a reference names, or else a problem that says why there is none."""
+        try:
+            path = self.discovery.locate(reference, place, forms)
+        except DefinitionError as error:
+            problems += error.problems
+            return None
+        if path is None:
+            mention = MENTION.fullmatch(reference)
+            message = f"'{reference}' names no file, so it is left out"
+            if mention and all(layer.namespace != mention[1] for layer in self.discovery.layers):
+                message += f"; give the folder of '{mention[1]}' under 'bundles:' in the config"
+            problems.append(place.problem("unresolved-mention", message))
+        return path
+
+    def _render(self, passage: Passage, mode: str | None, problems: list[Problem]) -> str:
+        if passage not in self.parsed:
+            spans, faults = regions.parse(passage.text, self.modes)
+            self.parsed[passage] = spans, [self._problem(passage, fault) for fault in faults]
+        spans, found = self.parsed[passage]
+        problems += found
+        return regions.render(spans, mode)
+
+    def _problem(self, passage: Passage, fault: regions.Fault) -> Problem:
+        help_ = hint(fault.unknown, self.modes) if fault.unknown else ""
+        return passage.at(fault.offset).problem("bad-region", fault.message + help_)
+
+    def _target(self, overlay: Overlay) -> Path:
+        for index, name in enumerate(overlay.modes):
+            if name not in self.modes:
+                place = overlay.document.at("overlay", "modes", index)
+                message = f"there is no mode '{name}'{hint(name, self.modes)}"
+                raise place.failure("unknown-mode", message)
+        if overlay.target in self.modes:
+            return self.modes[overlay.target].path
+        place = overlay.document.at("overlay", "target")
+        if path := self.discovery.locate(overlay.target, place):
+            return path
+        message = f"'{overlay.target}' is no mode and no file{hint(overlay.target, self.modes)}"
+        raise place.failure("bad-overlay", message)
+
+
+def _is_path(line: str) -> bool:
+    """Tell `@wiki:my notes.md` from a line of prose that happens to start like a mention."""
+    return len(line.split()) == 1 or re.search(r"\.\w{1,5}$", line.rstrip()) is not None

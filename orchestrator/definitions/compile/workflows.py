@@ -1,0 +1,121 @@
+"""Compiling a workflow's file."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from orchestrator.definitions.compile.gates import GateBook
+from orchestrator.definitions.compile.modes import LoadedMode, check_name
+from orchestrator.definitions.load.documents import Document, read_yaml
+from orchestrator.definitions.load.models import MAX_STEPS, Step, Workflow
+from orchestrator.definitions.load.sources import Passage, Source
+from orchestrator.definitions.load.validation import read_model
+from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
+from orchestrator.policy.snapshot import GateSpec, StepSpec, WorkflowSpec
+
+
+@dataclass(frozen=True)
+class LoadedWorkflow:
+    spec: WorkflowSpec
+    document: Document
+
+
+class WorkflowCompiler:
+    def __init__(
+        self, gates: GateBook, names: Collection[str], mode: Callable[[str], LoadedMode | None]
+    ) -> None:
+        self.gates = gates
+        self.names = names
+        self.mode = mode
+
+    def compile(self, source: Source, problems: list[Problem]) -> LoadedWorkflow | None:
+        """The workflow, adding to `problems`. Its `order` is empty if the steps have none."""
+        try:
+            document = read_yaml(Passage(source, source.text))
+            _refuse_too_many_steps(document)
+        except DefinitionError as error:
+            problems += error.problems
+            return None
+        model = read_model(Workflow, document, problems)
+        if model is None:
+            return None
+        problems += check_name(model.name, document.at("name"))
+        spec = WorkflowSpec(
+            name=source.path.stem,
+            description=" ".join(model.description.split()),
+            source=source.label,
+            max_rework=model.max_rework,
+            require=model.require,
+            steps={n: self._step(n, step, document, problems) for n, step in model.steps.items()},
+            order=_order(model, document, problems),
+        )
+        return LoadedWorkflow(spec, document)
+
+    def _step(self, name: str, step: Step, document: Document, problems: list[Problem]) -> StepSpec:
+        mode = step.mode or name
+        if mode not in self.names:
+            path = ("steps", name, "mode")
+            place = document.at(*path) if step.mode else document.key_at(*path[:2])
+            cause = "" if step.mode else "the step has no 'mode:', and "
+            message = f"{cause}there is no mode '{mode}'{hint(mode, self.names)}"
+            problems.append(place.problem("unknown-mode", message))
+        return StepSpec(
+            mode=mode,
+            needs=list(dict.fromkeys(step.needs)),
+            gates=self._gates(name, step, document, problems),
+            each_unit=step.each_unit,
+            agent=step.agent,
+            model=step.model,
+            attempts=step.attempts,
+            timeout=step.timeout,
+        )
+
+    def _gates(
+        self, name: str, step: Step, document: Document, problems: list[Problem]
+    ) -> list[GateSpec]:
+        mode = self.mode(step.mode or name)
+        path = ("steps", name, "gates")
+        gates = self.gates.extend(mode.gates if mode else {}, step.gates, document, path, problems)
+        for index, (skipped, reason) in enumerate(step.skip.items()):
+            if skipped in gates:
+                gates[skipped] = replace(gates[skipped], skip=reason or "skipped by the workflow")
+            elif mode:
+                keyed = ("steps", name, "skip", skipped) in document.keys
+                place = document.key_at("steps", name, "skip", skipped if keyed else index)
+                message = f"step '{name}' has no gate '{skipped}' to skip{hint(skipped, gates)}"
+                problems.append(place.problem("unknown-gate", message))
+        return [gate.spec() for gate in gates.values()]
+
+
+def _refuse_too_many_steps(document: Document) -> None:
+    steps = document.data.get("steps") if isinstance(document.data, dict) else None
+    if isinstance(steps, dict) and len(steps) > MAX_STEPS:
+        message = f"{len(steps):,} steps are over the limit of {MAX_STEPS:,}"
+        raise document.key_at("steps").failure("too-large", message)
+
+
+def _order(model: Workflow, document: Document, problems: list[Problem]) -> list[str]:
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(model.steps)
+    for name, step in model.steps.items():
+        for index, need in enumerate(step.needs):
+            if need in model.steps:
+                graph.add_edge(need, name)
+            elif need not in document.data["steps"]:
+                message = f"there is no step '{need}'{hint(need, model.steps)}"
+                place = document.at("steps", name, "needs", index)
+                problems.append(place.problem("unknown-step", message))
+    rank = {name: index for index, name in enumerate(model.steps)}
+    try:
+        return list(nx.lexicographical_topological_sort(graph, key=rank.__getitem__))
+    except nx.NetworkXUnfeasible:
+        for knot in nx.strongly_connected_components(graph):
+            first = min(knot, key=rank.__getitem__)
+            if len(knot) > 1 or graph.has_edge(first, first):
+                need = next(need for need in model.steps[first].needs if need in knot)
+                cycle = [*nx.shortest_path(graph, first, need), first]
+                message = f"these steps form a cycle, so none can start: {route(cycle)}"
+                place = document.at("steps", first, "needs", model.steps[first].needs.index(need))
+                problems.append(place.problem("step-cycle", message))
+        return []

@@ -1,1 +1,0 @@
-"""What `check` looks for beyond the errors that stop a run."""

@@ -1,0 +1,1 @@
+"""Finding definitions' files, and reading them into models that remember their lines."""

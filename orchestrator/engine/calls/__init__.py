@@ -1,0 +1,1 @@
+"""Deciding an agent's tool calls."""

@@ -1,0 +1,185 @@
+"""The agents at work. Each is bound to its step before it starts, and is recorded when it ends."""
+
+import os
+import re
+import secrets
+import sysconfig
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from orchestrator.engine.driver.agents import Agent, Report
+from orchestrator.engine.driver.folder import RunFolder
+from orchestrator.engine.driver.process import SESSION, AgentProcess, end_sessions
+from orchestrator.engine.driver.schedule import edits_files, modes_of
+from orchestrator.engine.run import members
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.state import Run
+from orchestrator.journal import events
+from orchestrator.journal.masking import mask
+
+DEFAULT_TIMEOUT = 3600.0  # seconds
+_NOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
+_SIGNALLED = 128
+
+
+@dataclass(frozen=True)
+class Ended:
+    """`setback` is empty if all went well. With `hopeless`, another attempt would end the same."""
+
+    step: str
+    log: Path
+    setback: str
+    hopeless: bool
+
+
+@dataclass(frozen=True)
+class _Member:
+    agent: Agent
+    visit: int
+    since: int  # the run's last event before it started
+    started: dict[str, Any]  # its event's data
+    process: AgentProcess
+
+
+class Crew:
+    def __init__(self, engine: Engine, folder: RunFolder) -> None:
+        self._engine, self._folder = engine, folder
+        self._ended: SimpleQueue[str] = SimpleQueue()
+        self._members: dict[str, _Member] = {}  # by session
+
+    @property
+    def busy(self) -> list[str]:
+        return [member.started["step"] for member in self._members.values()]
+
+    def start(self, run: Run, step: str, agent: Agent, attempt: int, prompt: str) -> None:
+        session, index = f"driver-{secrets.token_hex(6)}", run.active_unit(step)
+        name = f"{run.seq:05}-{re.sub(r'[^A-Za-z0-9_-]', '_', step)[:60]}"
+        log, prompt_file = (self._folder.path / f"{name}.{kind}" for kind in ("log", "prompt"))
+        prompt_file.write_text(agent.stdin(prompt), encoding="utf-8", errors="replace")
+        started = {
+            "step": step,
+            "session": session,
+            "agent": agent.name,
+            "model": agent.model,
+            "attempt": attempt,
+            "unit": None if index is None else run.units[index]["id"],
+            "log": log.relative_to(self._engine.home).as_posix(),
+        }
+        self._bind(run, started)
+        process = AgentProcess(
+            agent.command(modes_of(run, step), run.snapshot["config"]),
+            cwd=run.root,
+            env=self._environment(run, step, session),
+            prompt=prompt_file,
+            log=log,
+            timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
+            on_end=lambda: self._ended.put(session),
+        )
+        self._members[session] = _Member(agent, run.visits[step].seq, run.seq, started, process)
+
+    def wait(self, seconds: float) -> Ended | None:
+        """The next agent to end, if one does in time."""
+        try:
+            session = self._ended.get(timeout=seconds)
+        except Empty:
+            return None
+        return self._release(session) if session in self._members else None
+
+    def stop_outdated(self, run: Run) -> None:
+        """Stop those whose step was taken from under them, as by a sibling's rework."""
+        for session, member in list(self._members.items()):
+            step = member.started["step"]
+            if step not in run.open or run.visits[step].seq != member.visit:
+                member.process.stop("was stopped, as the run left its step")
+                self._release(session, outdated=True)
+
+    def stop_all(self) -> None:
+        for member in self._members.values():
+            member.process.stop("was stopped with the driver")
+        for session in list(self._members):
+            self._release(session)
+
+    def clear_up(self, unfinished: Mapping[str, dict[str, Any]]) -> None:
+        """After a driver was killed: end what remains of its agents, and close their records."""
+        end_sessions(unfinished)
+        for started in unfinished.values():
+            self._record(started, "was lost when its driver was killed", Report())
+
+    def _bind(self, run: Run, started: dict[str, Any]) -> None:
+        step = started["step"]
+        caller = members.Caller(started["session"], run.root, host=started["agent"])
+        with self._engine.ledger.writing(run.id) as entry:
+            entry.add(events.AgentStarted.TYPE, events.ENGINE, started)
+            if edits_files(run, step):  # G5, for a program whose writes no hook sees
+                entry.add(events.AuthorNoted.TYPE, caller.actor, {"step": step})
+            # Last, so that the next load of the run reads this event too.
+            members.join(self._engine.store, run.id, caller, step)
+
+    def _environment(self, run: Run, step: str, session: str) -> dict[str, str]:
+        # So that `modegate tool` is found even when our own environment is not activated.
+        path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+        ours = {"MODEGATE_RUN": run.id, "MODEGATE_STEP": step, "MODEGATE_HOME": self._engine.home}
+        return {**os.environ, **ours, SESSION: session, "PATH": path, "PWD": run.root}
+
+    def _release(self, session: str, *, outdated: bool = False) -> Ended:
+        member = self._members.pop(session)
+        process, started = member.process, member.started
+        report = member.agent.report(process.output, process.began)
+        problem = _problem(process) or report.fault
+        if outdated:
+            problem = process.stopped  # even if it had just ended well, its work is of no visit
+        self._record(started, problem, report, process)
+        lines = [f"The agent {problem}.", *(f"  {mask(line)}" for line in report.last_words)]
+        if problem:
+            lines += self._refusals(member)
+        hopeless = process.exit_code in _NOT_RUN or bool(problem and problem == report.fault)
+        log = Path(self._engine.home, started["log"])
+        return Ended(started["step"], log, "\n".join(lines) if problem else "", hopeless)
+
+    def _refusals(self, member: _Member) -> list[str]:
+        """What was wrong with each artifact whose last submission by this agent was refused."""
+        last = {
+            event.data["name"]: event.data.get("problems")
+            for event in self._engine.store.events(self._folder.run, member.since, routine=False)
+            if event.type in (events.ArtifactSubmitted.TYPE, events.ArtifactRefused.TYPE)
+            and event.data["step"] == member.started["step"]
+        }
+        return [
+            "\n  ".join([f"Its {name} was not accepted:", *problems])
+            for name, problems in last.items()
+            if problems
+        ]
+
+    def _record(
+        self,
+        started: dict[str, Any],
+        problem: str | None,
+        report: Report,
+        process: AgentProcess | None = None,
+    ) -> None:
+        data = {
+            **started,
+            "exit_code": process and process.exit_code,
+            "problem": problem,
+            "seconds": process and round(process.seconds, 3),
+            "tokens": report.tokens,
+            "cost": report.cost,
+        }
+        store = self._engine.store
+        with store.transaction():
+            if (row := store.run(self._folder.run)) and not row.closed:
+                store.append_raw(row.id, events.AgentExited.TYPE, events.ENGINE, data)
+
+
+def _problem(process: AgentProcess) -> str | None:
+    code = process.exit_code
+    if code is None:
+        return process.stopped
+    if code in _NOT_RUN:
+        return f"could not be run (exit {code}); install what is missing, or correct the command"
+    if code < 0 or _SIGNALLED < code < _SIGNALLED + 32:
+        return f"was killed by signal {abs(code) % _SIGNALLED}"
+    return f"exited with code {code}" if code else None

@@ -1,0 +1,1 @@
+"""Moving a run: the machine judges, the gates prove, and one transaction commits."""

@@ -1,0 +1,238 @@
+"""What only a person may do: start, set a mode, approve, reject, waive and abort (G5, G7)."""
+
+import os
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from orchestrator.engine.calls.asking import person
+from orchestrator.engine.moves import choosing
+from orchestrator.engine.moves.choosing import MoveDenied
+from orchestrator.engine.moves.gates import GATE_SESSION, Examination
+from orchestrator.engine.moves.outcome import Outcome
+from orchestrator.engine.moves.transition import fire, record_denial
+from orchestrator.engine.run import markers, recovery
+from orchestrator.engine.run.closing import close, tidy
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.opening import Opening, all_gates, already_open
+from orchestrator.engine.run.state import Run
+from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew
+from orchestrator.gates import registry
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event
+from orchestrator.journal.masking import mask
+from orchestrator.journal.store import RunRow
+from orchestrator.policy.snapshot import Snapshot
+
+SESSION_VARIABLES = (
+    "MODEGATE_SESSION",
+    "CLAUDE_CODE_SESSION_ID",
+    "CODEX_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "GEMINI_SESSION_ID",
+    "OPENCODE_SESSION_ID",
+    "PI_SESSION_ID",
+)
+GEMINI_SHELL = "GEMINI_CLI_IN_SHELL"
+
+
+def governs(home: str, session: str) -> bool:
+    """Whether an open run governs this session. It works without the journal."""
+    marked = markers.all_marked(home)
+    if session.startswith(GATE_SESSION):
+        return session.removeprefix(GATE_SESSION) in marked
+    return any(session in keys for keys in marked.values())
+
+
+def require_person(home: str, *, unless: str | None = None) -> None:
+    """Refuse a process that a governed agent started, unless it is the session named."""
+    carried = {name: os.environ[name] for name in SESSION_VARIABLES if os.environ.get(name)}
+    if unless in carried.values():
+        return
+    signs = [name for name, session in carried.items() if governs(home, session)]
+    # Gemini CLI's shell carries no session's id, so any open run has to count.
+    if os.environ.get(GEMINI_SHELL) and markers.all_marked(home):
+        signs.append(GEMINI_SHELL)
+    if signs:
+        raise Refused(
+            f"This is for people, and {signs[0]} shows that it comes from a governed agent's "
+            "session. An agent: ask the person. A person: run it in a terminal of your own."
+        )
+
+
+class Person:
+    """A person acting through one channel. With `caller`, from inside that agent's session."""
+
+    def __init__(self, engine: Engine, channel: str, caller: Caller | None = None) -> None:
+        self.engine, self.channel, self.caller = engine, channel, caller
+        self.actor = person()
+
+    def start(self, workflow: str, task: str = "") -> tuple[Run, dict[str, str]]:
+        """The new run, and the gates that cannot run in this project, with the reasons."""
+        opening = self.prepare(self.engine.catalog().for_workflow(workflow), task)
+        return opening.open(), opening.obstacles
+
+    def prepare(self, snapshot: Snapshot, task: str, id: str | None = None) -> Opening:
+        """A workflow's run, ready to open."""
+        rows = self.engine.open_rows()
+        if rows and rows[0].workflow:
+            raise already_open(rows[0].id, rows[0].workflow)
+        bare = self._bare_runs()
+        return Opening(
+            self.engine, snapshot, self.actor, self.channel, task=task, replaces=bare, id=id
+        )
+
+    def set_mode(self, name: str) -> Outcome:
+        """In a workflow this goes through the gates. A bare mode is simply replaced."""
+        rows = self._rows()
+        if rows and rows[0].workflow:
+            run = self.engine.ledger.load(rows[0].id)
+            try:
+                move = choosing.to(run, name)
+            except MoveDenied as denied:
+                return record_denial(self.engine, run, name, denied, self.actor, self.channel)
+            return fire(self.engine, run, move, [self.actor], self.channel)
+        catalog = self.engine.catalog()
+        name = catalog.resolve(name)
+        owner = None if rows and rows[0].session is None else self.caller
+        replaces = [row.id for row in rows] if self.caller else self._bare_runs()
+        snapshot = catalog.for_mode(name)
+        Opening(
+            self.engine,
+            snapshot,
+            self.actor,
+            self.channel,
+            mode=name,
+            owner=owner,
+            replaces=replaces,
+        ).open()
+        return Outcome(None)
+
+    def mode_off(self) -> str:
+        try:
+            rows = self._rows()
+            if rows and not rows[0].workflow:
+                for run in [rows[0].id] if self.caller else self._bare_runs():
+                    self._close(run, "finished", "Turned off.")
+                return "No mode is active now."
+            if not rows and not self._lost():
+                return "No mode was active."
+        except StoreError:
+            pass  # aborting deals with a journal that cannot be used
+        return self.abort(reason="Turned off.")
+
+    def abort(self, run: str | None = None, reason: str = "") -> str:
+        """Always a way out, whatever state the journal is in. Returns what was done."""
+        try:
+            try:
+                if not run and not self._rows() and self._lost():
+                    raise self.engine.store.damaged("an open run's record is missing")
+                row = self._row(run)
+                self._close(row.id, "aborted", reason)
+            except StoreDamaged as error:
+                return recovery.recover(self.engine, str(error), self.actor, self.channel)
+        except StoreTooNew:
+            raise
+        except StoreError as error:
+            return recovery.release(self.engine, error)
+        return f"Aborted run {row.id}. Your files are as the agent left them."
+
+    def questions(
+        self, run_id: str | None = None, request: int | None = None
+    ) -> tuple[Run, list[Event]]:
+        """What an approval or a rejection would answer now. Show these before answering them."""
+        run = self.engine.ledger.load(self._row(run_id).id)
+        if request is not None:
+            if request not in run.requests:
+                raise Refused(f"Request {request} is not open. See `modegate status`.")
+            return run, [run.requests[request]]
+        if not run.awaited():
+            run = self._raise_requests(run)
+        # One answer covers one thing that was asked: a move with its gates, or a single call.
+        for pool in (run.awaited(), list(run.requests.values())):
+            if about_a_move := [event for event in pool if event.data["kind"] != "call"]:
+                # Adopting one's own edits must not double as, say, reviewing them.
+                ordinary = [event for event in about_a_move if not event.data.get("overrules")]
+                return run, ordinary or about_a_move
+            if pool:
+                return run, pool[-1:]
+        raise Refused(f"Nothing in run {run.id} waits for a person. See `modegate status`.")
+
+    def answer(self, run: Run, requests: Sequence[Event], granted: bool, reason: str = "") -> None:
+        """Answers exactly the requests that were shown, or none if any has changed since."""
+        type = events.ApprovalGranted.TYPE if granted else events.ApprovalRejected.TYPE
+        with self.engine.ledger.writing(run.id) as entry:
+            if any(request.seq not in entry.run.requests for request in requests):
+                raise Refused("That request was answered or replaced meanwhile. Look at it again.")
+            for request in requests:
+                data = {"request": request.seq, "title": request.data["title"]}
+                entry.add(
+                    type, self.actor, {**data, "reason": mask(reason), "channel": self.channel}
+                )
+
+    def waive(self, gate: str, reason: str, run_id: str | None = None) -> Run:
+        if not reason.strip():
+            raise BadInput("A waiver needs a reason, for the record. Give one with --reason.")
+        with self.engine.ledger.writing(self._row(run_id).id) as entry:
+            names = sorted({spec["name"] for spec in all_gates(entry.run)})
+            if gate not in names:
+                hint = "".join(f" Did you mean '{n}'?" for n in get_close_matches(gate, names, n=1))
+                raise BadInput(f"This run has no gate '{gate}'.{hint} It has: {', '.join(names)}.")
+            data = {"gate": gate, "reason": mask(reason), "channel": self.channel}
+            entry.add(events.GateWaived.TYPE, self.actor, data)
+        return entry.run
+
+    def _rows(self) -> list[RunRow]:
+        if self.caller is None:
+            return self.engine.open_rows()
+        member = self.engine.member(self.caller)
+        return [member.row] if member else []
+
+    def _row(self, run: str | None) -> RunRow:
+        rows = [self.engine.store.find(run)] if run else self._rows()
+        if not rows:
+            raise Refused("No run is open here. See past runs with `modegate runs`.")
+        if rows[0].closed:
+            raise Refused(f"Run {rows[0].id} is already {rows[0].state}. See `modegate show`.")
+        return rows[0]
+
+    def _bare_runs(self) -> list[str]:
+        """This worktree's bare runs, its sessions' own included."""
+        shared = [row.id for row in self.engine.open_rows() if not row.workflow]
+        condition = "root = ? AND closed IS NULL AND workflow IS NULL"
+        own = [row.id for row in self.engine.store._runs(condition, str(self.engine.root))]
+        return list(dict.fromkeys([*shared, *own]))
+
+    def _lost(self) -> bool:
+        return bool(markers.all_marked(self.engine.home)) and bool(recovery.lost_runs(self.engine))
+
+    def _close(self, run: str, outcome: str, reason: str) -> None:
+        with self.engine.store.transaction():
+            close(self.engine.store, run, outcome, self.actor, reason, self.channel)
+        tidy(self.engine.home, run)
+
+    def _raise_requests(self, run: Run) -> Run:
+        """Ask the quick gates what they would want of a person, as the agent may not have yet."""
+        moved, examination = run.moved, Examination(self.engine, run)
+        for place in run.open:
+            examination.check(
+                place, [g for g in run.gates(place) if not registry.kind(g["kind"]).slow]
+            )
+        with self.engine.ledger.writing(run.id) as entry:
+            if entry.run.moved == moved:
+                examination.record_requests(entry, events.ENGINE, blocking=False)
+        return entry.run
+
+
+def start_default(engine: Engine, caller: Caller) -> Run | None:
+    """A fresh session that finds no open run starts the config's `default_workflow`."""
+    catalog = engine.catalog()
+    name = catalog.config()["default_workflow"]
+    if name is None or engine.member(caller):
+        return None
+    try:
+        return Opening(engine, catalog.for_workflow(name), events.ENGINE, "config").open()
+    except Refused:
+        if engine.member(caller):
+            return None  # another session was first
+        raise

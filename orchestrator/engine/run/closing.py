@@ -1,0 +1,62 @@
+"""Closing a run: signing the head of its record, and letting go of what it governed."""
+
+import os
+import shutil
+
+from orchestrator.engine.calls.asking import person
+from orchestrator.engine.run import markers
+from orchestrator.errors import ModegateError, Refused
+from orchestrator.journal import events
+from orchestrator.journal.chain import Event, now
+from orchestrator.journal.masking import mask
+from orchestrator.journal.store import Store
+
+
+def close(store: Store, run: str, outcome: str, actor: str, reason: str, channel: str) -> Event:
+    """Call it inside a transaction, and `tidy` after the commit.
+
+    It does not rebuild the run's state, so a person can close even a run whose record is broken.
+    """
+    from orchestrator.journal import signing
+
+    row = store.run(run)
+    if row is None or row.closed:
+        raise Refused(f"Run {run} is already closed. See what is open with `modegate status`.")
+    at = now()
+    data: dict[str, object] = {"outcome": outcome, "reason": mask(reason), "channel": channel}
+    try:
+        signed = {**data, "key": signing.public_key(store.home)}
+        draft = Event(row.seq + 1, events.RunClosed.TYPE, at, actor, signed, row.head)
+        signature = signing.sign(store.home, signing.HEAD_TYPE, signing.head_claim(run, draft))
+        data = {**signed, "signature": signature}
+    except ModegateError as error:
+        if not actor.startswith("person:"):
+            raise
+        data["unsigned"] = str(error)  # a broken key must not lock a person in (G7)
+    event = store.append_raw(run, events.RunClosed.TYPE, actor, data, at)
+    store.execute("UPDATE runs SET state = ?, closed = ? WHERE id = ?", outcome, at, run)
+    store.execute("DELETE FROM members WHERE run = ?", run)
+    store.execute("DELETE FROM rules WHERE run = ?", run)
+    return event
+
+
+def tidy(home: str, run: str) -> None:
+    markers.unmark(home, run)
+    shutil.rmtree(os.path.join(home, "scratch", run), ignore_errors=True)
+
+
+def record_releases(store: Store) -> None:
+    """Close the runs that a person left while the journal could not be written."""
+    names = os.listdir(store.home) if os.path.isdir(store.home) else []
+    for name in names:
+        if name.startswith(markers.RELEASED):
+            run = name.removeprefix(markers.RELEASED)
+            with store.transaction():
+                if (row := store.run(run)) and not row.closed:
+                    reason = "Aborted earlier, while the journal could not be written."
+                    close(store, run, "aborted", person(), reason, "cli")
+            tidy(store.home, run)
+            try:
+                os.remove(os.path.join(store.home, name))
+            except FileNotFoundError:
+                pass

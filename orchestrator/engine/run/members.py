@@ -1,0 +1,142 @@
+"""Who is calling, and which run governs them."""
+
+from __future__ import annotations
+
+import os
+
+from orchestrator.engine.run import markers
+from orchestrator.journal import events
+from orchestrator.worktree import roots
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orchestrator.journal.store import RunRow, Store
+
+
+class Caller:
+    """An agent: a host's session, or one of its subagents."""
+
+    __slots__ = ("agent", "agent_type", "cwd", "host", "project_dir", "session")
+
+    def __init__(
+        self,
+        session: str,
+        cwd: str,
+        *,
+        agent: str | None = None,
+        agent_type: str | None = None,
+        host: str = "api",
+        project_dir: str | None = None,
+    ) -> None:
+        self.session = session
+        self.cwd = cwd
+        self.agent = agent
+        self.agent_type = agent_type
+        self.host = host
+        self.project_dir = project_dir
+
+    @property
+    def actor(self) -> str:
+        return self.lineage[-1]
+
+    @property
+    def lineage(self) -> list[str]:
+        """The session's actor, then the subagent's."""
+        # Escaped, so that a session called "a/b" cannot pass for a subagent of "a".
+        parent = "agent:" + self.session.replace("%", "%25").replace("/", "%2F")
+        return [parent, f"{parent}/{self.agent}"] if self.agent else [parent]
+
+    @property
+    def folders(self) -> list[str]:
+        return [self.project_dir, self.cwd] if self.project_dir else [self.cwd]
+
+
+class Member:
+    """A caller's place in an open run. `bound` is the step that the driver gave it."""
+
+    __slots__ = ("bound", "joined", "row")
+
+    def __init__(self, row: RunRow, joined: bool, bound: str | None = None) -> None:
+        self.row = row
+        self.joined = joined
+        self.bound = bound
+
+    @property
+    def step(self) -> str:
+        step: str = self.bound or self.row.position["step"]
+        return step
+
+    @property
+    def mode(self) -> str | None:
+        """None before the first mode is entered, and for a driver's agent whose step is over."""
+        position = self.row.position
+        mode: str | None = position["open"].get(self.bound) if self.bound else position["mode"]
+        return mode
+
+
+def worktree_run(store: Store, folder: str) -> RunRow | None:
+    for root in roots.worktrees_above(folder):
+        if found := store._runs("root = ? AND closed IS NULL AND session IS NULL", root):
+            return found[0]
+    return None
+
+
+def find_member(store: Store, caller: Caller) -> Member | None:
+    """A session stays in the run that it joined, wherever it moves."""
+    own = None
+    for run, step in store.execute(
+        "SELECT run, step FROM members WHERE session = ?", caller.session
+    ):
+        row = store.run(run)
+        if row and row.session is None:
+            return Member(row, True, step)
+        own = row
+    # A session's own bare mode gives way to a run of its worktree, and to no other worktree's.
+    for folder in [own.root] if own else caller.folders:
+        if row := worktree_run(store, folder):
+            return Member(row, False)
+    return Member(own, True) if own else None
+
+
+def find_or_join(store: Store, caller: Caller) -> Member | None:
+    """Like `find_member`, and a session that is new to the run joins it. A lost run raises (G7)."""
+    member = find_member(store, caller)
+    if member and member.joined:
+        return member
+    with store.transaction():
+        restore_markers(store)
+        member = find_member(store, caller)
+        if member is None:
+            require_no_lost_run(store, caller.session, caller.folders)
+        elif not member.joined:
+            join(store, member.row.id, caller)
+        return member
+
+
+def join(store: Store, run: str, caller: Caller, step: str | None = None) -> None:
+    """Call it inside a transaction. With `step`, the session is bound to that step."""
+    store.execute("INSERT OR REPLACE INTO members VALUES (?, ?, ?)", caller.session, run, step)
+    data = {"session": caller.session, "host": caller.host, "step": step}
+    store.append_raw(run, events.SessionJoined.TYPE, caller.lineage[0], data)
+    markers.mark(store.home, run, caller.session)
+
+
+def require_no_lost_run(store: Store, session: str | None, folders: list[str]) -> None:
+    """Call it inside a transaction: a starting run is marked just before it is committed."""
+    restore_markers(store)
+    for run in markers.marked_runs(store.home, session, folders):
+        row = store.run(run)
+        if row is None:
+            raise store.damaged(f"run {run} is open here, and its record is missing")
+        if row.closed:
+            markers.unmark(store.home, run)
+
+
+def restore_markers(store: Store) -> None:
+    """Call it inside a transaction. A journal that comes from a backup has no markers."""
+    home, marked = store.home, markers.all_marked(store.home)
+    worktrees = store.execute("SELECT id, root FROM runs WHERE closed IS NULL AND session IS NULL")
+    for run, key in worktrees + store.execute("SELECT run, session FROM members"):
+        if key not in marked.get(run, ()) and not markers.is_released(home, run):
+            markers.mark(home, run, key)
+    os.makedirs(markers.marker_folder(home), exist_ok=True)

@@ -1,0 +1,89 @@
+"""Where a run stands, for `status` and for prompts. It reads the state that the hook enforces."""
+
+from __future__ import annotations
+
+from orchestrator.engine.run import markers
+from orchestrator.errors import ModegateError
+from orchestrator.journal.home import state_home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from orchestrator.engine.run.state import Run
+    from orchestrator.journal.chain import Event
+
+
+def prompt_text(cwd: str, session: str | None = None) -> str:
+    """`[plan]`, `[code] feature:build` or nothing. It is on the hot path, and writes nothing."""
+    home = state_home()
+    if not markers.may_be_governed(home, session, [cwd]):
+        return ""
+    from orchestrator.engine.run.members import Caller, find_member
+    from orchestrator.journal.store import Store
+
+    store = Store(home)
+    try:
+        member = find_member(store, Caller(session or "", cwd))
+    except ModegateError:
+        return "[modegate: journal error]"
+    finally:
+        store.close()
+    if not (member and member.mode):
+        return ""
+    words = [f"[{member.mode}]"]
+    if member.row.workflow:
+        words.append(f"{member.row.workflow}:{member.step.partition('/')[0]}")
+    if member.row.state == "waiting":
+        words.append("waiting")
+    return " ".join(words)
+
+
+def step_state(run: Run, step: str) -> str:
+    if step in run.done:
+        return "done"
+    return "active" if step in run.open or (run.open and step == run.step) else "pending"
+
+
+def summary(run: Run | None) -> dict[str, Any]:
+    """What `status --json` prints."""
+    if run is None:
+        empty = dict.fromkeys(("run", "workflow", "step", "mode", "state", "task", "session"))
+        return {**empty, "steps": [], "gates": [], "requests": [], "waivers": []}
+    order = run.workflow["order"] if run.workflow else []
+    return {
+        "run": run.id,
+        "workflow": run.workflow and run.workflow["name"],
+        "step": run.step if run.workflow else None,
+        "mode": None if run.outcome else run.mode_name(),
+        "state": run.state,
+        "task": run.task,
+        "session": run.started.data["session"],
+        "steps": [
+            {
+                "name": step,
+                "mode": run.steps[step]["mode"],
+                "needs": run.steps[step]["needs"],
+                "state": step_state(run, step),
+            }
+            for step in order
+        ],
+        "gates": [
+            _gate(run, place, gate["name"]) for place in run.open for gate in run.gates(place)
+        ],
+        "requests": [request_summary(request) for request in run.requests.values()],
+        "waivers": list(run.waivers),
+    }
+
+
+def request_summary(request: Event) -> dict[str, Any]:
+    shown = {key: request.data[key] for key in ("kind", "step", "title", "lines", "blocking")}
+    return {"id": request.seq, **shown}
+
+
+def _gate(run: Run, place: str, name: str) -> dict[str, Any]:
+    """A gate's latest result in this visit. The tree may have changed since."""
+    event = run.evidence.get((place, name))
+    data = event.data if event and event.seq > run.visits[place].seq else {}
+    status = "waived" if name in run.waivers else data.get("status")
+    return {"step": place, "gate": name, "status": status, "summary": data.get("summary", "")}

@@ -1,0 +1,1 @@
+"""The `mode` tool: the agent's only way to move a run."""

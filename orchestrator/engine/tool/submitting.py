@@ -1,0 +1,109 @@
+"""`mode(submit)`: how a read-only mode delivers its work."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from orchestrator.definitions.artifacts import ARTIFACTS
+from orchestrator.engine.moves.choosing import options
+from orchestrator.engine.moves.gates import Examination
+from orchestrator.engine.moves.outcome import Outcome
+from orchestrator.engine.moves.verifying import edited_text, overtaken
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.state import Run
+from orchestrator.gates import registry
+from orchestrator.gates.protocol import ArtifactRefused, CannotCheck
+from orchestrator.journal import events
+from orchestrator.journal.chain import digest
+from orchestrator.journal.masking import mask
+
+MAX_BYTES = 1024 * 1024
+_PROBLEMS_SHOWN = 100
+# Callers that no hook vouches for. `mcp` is a call that reached the server without one.
+_UNHOOKED = {"api", "cli", "mcp"}
+
+
+def submit(
+    engine: Engine, run: Run, place: str, caller: Caller, name: str | None, artifact: Any
+) -> Outcome:
+    declared = run.gates(place) if run.workflow else run.declared_gates(place)
+    takers = [(registry.kind(gate["kind"]).artifact, gate) for gate in declared]
+    names = sorted({taken for taken, _ in takers if taken})
+    name = name or (names[0] if len(names) == 1 else None)
+    if name is None or name not in names:
+        takes = f"takes: {', '.join(names)}" if names else f"takes no artifact. {options(run)}"
+        return Outcome("invalid_artifact", f"{run.mode_name(place)} mode {takes}")
+    gates = [gate for taken, gate in takers if taken == name and gate in run.gates(place)]
+    visit, examination = run.visits[place].seq, Examination(engine, run)
+    facts: dict[str, Any] = {}
+    try:
+        parsed = _parse(name, artifact)
+        if name == "verdict" and caller.host == "mcp" and run.hosts - _UNHOOKED:
+            raise ArtifactRefused([_UNIDENTIFIED])
+        for gate in gates:
+            facts |= examination.accept(place, gate, parsed, caller.actor)
+    except ArtifactRefused as refused:
+        return _refuse(engine, run, place, caller, name, refused.problems, examination)
+    except CannotCheck as error:
+        return Outcome("verification_failed", mask(f"The {name} could not be checked: {error}"))
+    if edits := examination.edits():
+        return Outcome("verification_failed", edited_text(edits))
+    content = parsed.model_dump(mode="json")
+    with engine.ledger.writing(run.id) as entry:
+        if entry.run.visits[place].seq != visit or place not in entry.run.open:
+            return Outcome("verification_failed", str(overtaken(entry.run)))
+        examination.record_preparations(entry)
+        data = {"step": place, "name": name, "artifact": content, "digest": digest(content)}
+        data |= {"tree": examination.tree, "facts": facts}
+        entry.add(events.ArtifactSubmitted.TYPE, caller.actor, data)
+    return Outcome(None, extra={"name": name, "digest": data["digest"]})
+
+
+_UNIDENTIFIED = (
+    "No hook identified this call, so it cannot count as an independent review. "
+    "Ask the person to run `modegate doctor`."
+)
+
+
+def _parse(name: str, artifact: Any) -> Any:
+    try:
+        # Some models send the object as a string of JSON.
+        text = artifact if isinstance(artifact, str) else json.dumps(artifact, ensure_ascii=False)
+        size = len(text.encode())
+    except (RecursionError, TypeError, ValueError) as error:
+        raise ArtifactRefused([f"It is not plain JSON: {error}"]) from error
+    if size > MAX_BYTES:
+        raise ArtifactRefused(["It is over the limit of 1 MiB. Make it shorter."])
+    try:
+        return ARTIFACTS[name].model_validate_json(text)
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, problem['loc'])) or 'artifact'}: {problem['msg']}"
+            for problem in error.errors()
+        )
+        raise ArtifactRefused(list(problems)) from error
+
+
+def _refuse(
+    engine: Engine,
+    run: Run,
+    place: str,
+    caller: Caller,
+    name: str,
+    problems: Sequence[str],
+    examination: Examination,
+) -> Outcome:
+    shown = [mask(problem) for problem in problems[:_PROBLEMS_SHOWN]]
+    if len(problems) > len(shown):
+        shown.append(f"and {len(problems) - len(shown)} more")
+    examination.edits()  # so that what a check left behind is not taken for the agent's work
+    with engine.ledger.writing(run.id) as entry:
+        examination.record_preparations(entry)
+        data = {"step": place, "name": name, "problems": shown}
+        entry.add(events.ArtifactRefused.TYPE, caller.actor, data)
+    message = "\n".join([f"The {name} was not accepted:", *(f"- {line}" for line in shown)])
+    schema = ARTIFACTS[name].model_json_schema()
+    return Outcome("invalid_artifact", message, extra={"problems": shown, "schema": schema})

@@ -1,0 +1,1 @@
+"""The `citations` gate, and what only it needs."""

@@ -1,0 +1,1 @@
+"""The `dependencies` gate, and what only it needs."""

@@ -1,0 +1,1 @@
+"""The `lint` gate, and what only it needs."""

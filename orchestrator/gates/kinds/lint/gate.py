@@ -1,0 +1,93 @@
+"""Changed files compile, and the project's linter finds nothing new."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from orchestrator.gates.commands.installed import missing_program
+from orchestrator.gates.commands.process import excerpt
+from orchestrator.gates.kinds.lint.syntax import syntax_errors
+from orchestrator.gates.protocol import Context, Gate, Result
+from orchestrator.gates.reports.finding import Finding
+from orchestrator.gates.reports.linters import read_text
+from orchestrator.gates.reports.produce import Produced
+from orchestrator.gates.reports.sarif import read_sarif
+from orchestrator.gates.scanning import (
+    ScanOptions,
+    new_findings,
+    remembered,
+    require_explained,
+    scan,
+)
+from orchestrator.gates.sources import ProjectFiles, regular_files
+from orchestrator.gates.wording import counted, few
+
+_REWRITES = re.compile(
+    r"\s(--fix|--write|-w)\b|\bpre-commit\b"
+    r"|\b(black|isort|ruff format|rustfmt|cargo fmt|go fmt)\b(?![^;&|]*--(check|diff))"
+)
+
+
+class LintGate(Gate[ScanOptions]):
+    options_model = ScanOptions
+    slow = True
+
+    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+        return missing_program(root, self.options.run or "")
+
+    def baseline(self, context: Context) -> Mapping[str, Any] | None:
+        # The baseline hands over every file, and such a command would rewrite them all.
+        if not self.options.run or _REWRITES.search(self.options.run):
+            return None
+        files = ProjectFiles.of(context)
+        findings, exit_code = [], 0
+        for produced in scan(context, self.name, self.options, files.paths):
+            found = self._findings(produced, files)
+            if produced.exit_code and not found:
+                raise produced.failure(f"exited with {produced.exit_code} and named no finding")
+            findings += found
+            exit_code |= produced.exit_code
+        return {"format": 1, "exit_code": exit_code, "findings": remembered(context, findings)}
+
+    def check(self, context: Context) -> Result:
+        changes = context.worktree.changes(context.base_tree, context.tree)
+        changed = regular_files(context.root, changes)
+        if errors := syntax_errors(context, changed, self.options.timeout):
+            summary = f"{counted(len(errors), 'changed file')} would not compile"
+            return Result("failed", summary, few([str(error) for error in errors]))
+        if not self.options.run:
+            return Result("passed", "no syntax error in Python or JavaScript; no linter is set")
+
+        files = ProjectFiles.of(context)
+        runs = [
+            (p, self._findings(p, files)) for p in scan(context, self.name, self.options, changed)
+        ]
+        findings = [finding for _, found in runs for finding in found]
+        new = new_findings(context, findings)
+        facts = {"new": len(new), "old": len(findings) - len(new)}
+        if new:
+            return Result("failed", counted(len(new), "new finding"), few([*map(str, new)]), facts)
+        for produced, found in runs:
+            if produced.exit_code and not found:
+                summary = f"the linter exited with {produced.exit_code}"
+                return Result("failed", summary, excerpt(produced.output))
+            require_explained(produced, bool(found), context.baseline)
+        if not runs:
+            return Result("passed", "no changed file is of a kind that the linter reads")
+        old = f"; {len(findings)} from before the run" if findings else ""
+        return Result("passed", f"no new finding{old}", facts=facts)
+
+    def _findings(self, produced: Produced, files: ProjectFiles) -> list[Finding]:
+        if "Traceback (most recent call last)" in produced.output and produced.exit_code:
+            raise produced.failure("crashed")
+        if any(
+            report.lstrip().startswith(b"{") and b'"runs"' in report for report in produced.reports
+        ):
+            reports = produced.read(lambda report: read_sarif(report, files), "SARIF or text")
+            return [finding for report in reports for finding in report]
+        to_file = self.options.report or "{report}" in (self.options.run or "")
+        if to_file and not produced.reports:
+            raise produced.failure(f"left no report (exit {produced.exit_code})")
+        text = b"\n".join(produced.reports).decode(errors="replace") if to_file else produced.output
+        return read_text(text, files)

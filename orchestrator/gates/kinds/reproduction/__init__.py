@@ -1,0 +1,1 @@
+"""The `reproduction` gate, and what only it needs."""

@@ -1,0 +1,1 @@
+"""The `secrets` gate, and what only it needs."""

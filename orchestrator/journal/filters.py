@@ -1,0 +1,104 @@
+"""Which runs a list, the figures or an archive are about."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from orchestrator.errors import BadInput
+from orchestrator.journal import events
+from orchestrator.journal.home import WORKTREES_SUFFIX
+
+STATES = ("active", "waiting", "finished", "aborted")
+# Spelled as in the partial indexes, which a query must repeat to be served by them.
+NOTABLE = f"type <> '{events.CallAllowed.TYPE}'"
+_TAKING_PART = (
+    events.RunStarted.TYPE,
+    events.RunClosed.TYPE,
+    events.SessionJoined.TYPE,
+    events.AuthorNoted.TYPE,
+    events.ArtifactSubmitted.TYPE,
+    events.ApprovalGranted.TYPE,
+    events.ApprovalRejected.TYPE,
+    events.CallConfirmed.TYPE,
+    events.CallDenied.TYPE,
+    events.GateWaived.TYPE,
+    events.TransitionFired.TYPE,
+)
+
+
+def among(types: Sequence[str]) -> str:
+    """A condition on the type of an event. The types are our own constants."""
+    return f"type IN ({', '.join(map(repr, types))})"
+
+
+def instant(text: str, *, end: bool = False) -> str:
+    """A date, a time or an age such as 7d, as events spell times. `end` takes in a whole day."""
+    try:
+        if age := re.fullmatch(r"(\d+)([hdw])", text):
+            hours = int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]]
+            time = datetime.now(UTC) - timedelta(hours=hours)
+        else:
+            time = datetime.fromisoformat(text)
+            time += timedelta(days=end and len(text) <= len("2026-01-31"))
+        time = time.astimezone(UTC) if time.tzinfo else time
+    except (OverflowError, ValueError) as error:
+        raise BadInput(
+            f"'{text}' is not a date. Give one like 2026-01-31 or 2026-01-31T09:00 (UTC), "
+            "or an age like 12h, 7d or 4w."
+        ) from error
+    return time.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+
+
+@dataclass(frozen=True)
+class Filter:
+    """`project` is a worktree's path or its folder's name. The dates go by a run's start."""
+
+    project: str | None = None
+    workflow: str | None = None
+    state: str | None = None
+    since: str | None = None
+    until: str | None = None
+    actor: str | None = None
+    waivers: bool = False
+    search: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.state and self.state not in STATES:
+            raise BadInput(f"'{self.state}' is not a state. Use one of: {', '.join(STATES)}.")
+        for text in (self.project, self.workflow, self.actor, self.search):
+            if text and re.search("[\0\ud800-\udfff]", text):
+                raise BadInput(f"'{text}' is not UTF-8 text, so no run can match it.")
+
+    def sql(self, stored_actor: Callable[[str], str]) -> tuple[str, list[object]]:
+        """A condition on the runs table, and its values."""
+        clauses = list(self._clauses(stored_actor))
+        condition = " AND ".join(clause for clause, _ in clauses) or "TRUE"
+        return condition, [value for _, values in clauses for value in values]
+
+    def _clauses(
+        self, stored_actor: Callable[[str], str]
+    ) -> Iterator[tuple[str, Sequence[object]]]:
+        with_event = f"id IN (SELECT run FROM events WHERE {NOTABLE} AND"
+        if self.project:
+            ending = f"/{self.project}"
+            named = f"replace(root, '{WORKTREES_SUFFIX}/' || id, '')"  # as in Listed.project
+            clause = f"(root = ? OR substr({named}, length({named}) - ?) = ?)"
+            yield clause, [self.project, len(self.project), ending]
+        if self.workflow:
+            yield "workflow = ?", [self.workflow]
+        if self.state:
+            yield "state = ?", [self.state]
+        if self.since:
+            yield "started >= ?", [instant(self.since)]
+        if self.until:
+            yield "started < ?", [instant(self.until, end=True)]
+        if self.actor:
+            names = [stored_actor(kind + self.actor) for kind in ("", "person:", "agent:")]
+            yield f"{with_event} {among(_TAKING_PART)} AND actor IN (?, ?, ?))", names
+        if self.waivers:
+            yield f"{with_event} {among([events.GateWaived.TYPE])})", []
+        if self.search:
+            literal = re.sub("[!%_]", r"!\g<0>", self.search)
+            clause = "(lower(task) LIKE lower(?) ESCAPE '!' OR id LIKE ? ESCAPE '!')"
+            yield clause, [f"%{literal}%", f"{literal}%"]

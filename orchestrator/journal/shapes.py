@@ -1,0 +1,28 @@
+"""The JSON objects inside events and in a run's row. Types alone: the hook never imports this."""
+
+from typing import Literal, TypedDict
+
+GateStatus = Literal["passed", "failed", "error", "waiting", "waived"]
+Tokens = dict[str, int]  # "input" and "output"
+
+
+class PlannedUnit(TypedDict):
+    id: str
+    files: list[str]
+
+
+class AdoptedPlan(TypedDict):
+    seq: int  # of its submission
+    units: list[PlannedUnit]  # in dependency order
+
+
+class Position(TypedDict):
+    """All that the hook needs of a run's state. It stays small however large the run is."""
+
+    step: str
+    mode: str | None
+    open: dict[str, str | None]  # the mode of each open place
+    scope: list[str] | None  # what `$plan` stands for
+    moved: int  # the seq of the last transition
+    next: list[str]
+    finishes: bool

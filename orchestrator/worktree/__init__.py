@@ -1,0 +1,1 @@
+"""A repository's files: git, the fingerprint, and what a run changed."""

@@ -1,0 +1,235 @@
+"""A private git repository that mirrors the working tree, byte for byte.
+
+It has its own settings, index and objects, so none of the user's filters, attributes or index flags
+can hide an edit. The user's objects are lent to it for reading alone: git would otherwise renew
+their timestamps whenever it stored the same content.
+"""
+
+import fcntl
+import json
+import os
+import stat
+import time
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import CannotCheck
+from orchestrator.worktree.git import Entries, Git, records, terminated
+from orchestrator.worktree.leftovers import is_cache, is_seal, is_source
+from orchestrator.worktree.listing import Listing, Rules
+
+_CONFIG = """\
+[core]
+repositoryFormatVersion = 1
+fileMode = true
+protectNTFS = false
+looseCompression = 1
+attributesFile = /dev/null
+[extensions]
+objectFormat = {format}
+"""
+_ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding !diff\n"
+
+
+@dataclass(frozen=True)
+class _State:
+    """What the index stood for after the last complete update."""
+
+    signature: list[Any]
+    tree: str
+    untracked: list[str]
+    absent: list[str]  # listed, and not on disk
+    unsure: list[str]  # see `_Disk.is_backdated`
+
+
+class _Disk:
+    """Answers questions about files during one snapshot."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = os.path.realpath(root)
+        self._started = time.time()
+        self._is_plain = cache(lambda folder: os.path.realpath(folder) == folder)
+
+    def status(self, path: str) -> os.stat_result | None:
+        """A file's or link's status; None for anything that git would not store at this path."""
+        file = os.path.join(self._root, path)
+        try:
+            status = os.lstat(file)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        storable = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+        return status if storable and self._is_plain(os.path.dirname(file)) else None
+
+    def is_backdated(self, path: str) -> bool:
+        """Whether another edit in this same second could leave the status as git recorded it.
+
+        Git may compare whole seconds, and looks twice only at files whose mtime is recent.
+        """
+        status = self.status(path)
+        if status is None or status.st_ctime < self._started - 1:
+            return False
+        return int(status.st_mtime) < int(status.st_ctime)
+
+
+class Mirror:
+    def __init__(self, root: Path, folder: Path) -> None:
+        self._root = root
+        self._folder = folder
+        private = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self._git = Git(root, folder, private)
+
+    @cached_property
+    def reader(self) -> Git:
+        """Reads any tree that `snapshot` returned, and the user's commits."""
+        with self._locked():
+            objects = json.dumps(str(Git(self._root).path("objects")), ensure_ascii=False)
+        lent = {**self._git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
+        return replace(self._git, env=lent)
+
+    def listing(self) -> Listing:
+        with self._locked():
+            return self._list()
+
+    def freeze(self, entries: Entries) -> None:
+        """Keep these entries in later snapshots, whatever happens to the files."""
+        with self._locked():
+            self._save("frozen", (self._load("frozen") or {}) | entries)
+
+    def compose(self, entries: Entries) -> str:
+        with self._locked() as git:
+            index = self._folder / "composed"
+            index.unlink(missing_ok=True)
+            git = replace(git, env={**git.env, "GIT_INDEX_FILE": str(index)})
+            _set_entries(git, entries)
+            return git.line("write-tree", "--missing-ok")
+
+    def snapshot(self, leftovers: Collection[str]) -> str:
+        with self._locked() as git, ThreadPoolExecutor(1) as pool:
+            disk = _Disk(self._root)
+            comparing = pool.submit(_modified, git)
+            listing, modified = self._list(), comparing.result()
+            frozen = {p: e for p, e in (self._load("frozen") or {}).items() if p in leftovers}
+            signature = [listing.signature(), sorted(leftovers), frozen]
+            untracked = [path for path in listing.untracked if _counts(path, leftovers, False)]
+            saved = self._load("state")
+            state = _State(**saved) if saved else _State([], "", [], [], [])
+            unseen = modified or state.unsure or any(map(disk.status, state.absent))
+            if (state.signature, state.untracked) == (signature, untracked) and not unseen:
+                return state.tree
+
+            # With no state, the next snapshot starts over: a kill from here on does no harm.
+            (self._folder / "state.json").unlink(missing_ok=True)
+            _set_entries(git, dict.fromkeys(state.unsure, ""))
+            if state.signature == signature:
+                stale = _advance(git, state, untracked, modified)
+            else:
+                files = {p: e for p, e in listing.tracked().items() if _counts(p, leftovers, True)}
+                files |= dict.fromkeys(untracked, "")
+                stale = _align(git, disk, files, listing.elsewhere | frozen, modified)
+            absent, unsure = _store(git, disk, stale)
+            tree = git.line("write-tree", "--missing-ok")
+            self._save("state", vars(_State(signature, tree, untracked, absent, unsure)))
+            return tree
+
+    @contextmanager
+    def _locked(self) -> Iterator[Git]:
+        """Git inherits the lock, so it stays held until a killed process's git has ended too."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with open(self._folder / "lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                (self._folder / "index.lock").unlink(missing_ok=True)
+                if not (self._folder / "rules.json").exists():
+                    self._create()
+                yield replace(self._git, pass_fds=(lock.fileno(),))
+        except OSError as error:
+            raise CannotCheck(f"the working tree could not be read: {error}") from error
+
+    def _create(self) -> None:
+        user = Git(self._root)
+        rules = Rules.current(user)
+        for name in ("objects", "refs", "info"):
+            (self._folder / name).mkdir(exist_ok=True)
+        for name, text in {
+            "HEAD": "ref: refs/heads/unused\n",
+            "config": _CONFIG.format(format=user.line("rev-parse", "--show-object-format")),
+            "info/attributes": _ATTRIBUTES,
+            "info/exclude": rules.excludes,
+        }.items():
+            (self._folder / name).write_text(text, "utf-8", "surrogateescape")
+        hidden = Listing(self._root, rules, self._folder / "info/exclude").hidden_ignores
+        self._save("rules", asdict(replace(rules, hidden_ignores=hidden)))
+
+    def _list(self) -> Listing:
+        return Listing(self._root, Rules(**self._load("rules")), self._folder / "info/exclude")
+
+    def _load(self, name: str) -> Any:
+        file = self._folder / f"{name}.json"
+        return json.loads(file.read_bytes()) if file.exists() else None
+
+    def _save(self, name: str, value: object) -> None:
+        draft = self._folder / "draft"
+        draft.write_text(json.dumps(value))
+        draft.replace(self._folder / f"{name}.json")
+
+
+def _advance(git: Git, state: _State, untracked: list[str], modified: list[str]) -> list[str]:
+    """As `_align`, when only untracked names can have come or gone."""
+    gone = set(state.untracked).difference(untracked)
+    _set_entries(git, dict.fromkeys(gone, ""))
+    new = set(untracked).difference(state.untracked)
+    return [path for path in (*modified, *state.absent, *state.unsure, *new) if path not in gone]
+
+
+def _align(git: Git, disk: _Disk, files: Entries, fixed: Entries, modified: list[str]) -> list[str]:
+    """Give the index these paths and no others. Returns those whose content must be read."""
+    rows = records(git("ls-files", "-z", "-t"))
+    held = {row[2:] for row in rows if row[0] != "S"}
+    wanted = files.keys() - fixed.keys()
+    gone = [row[2:] for row in rows if row[0] == "S" or row[2:] not in wanted]
+    new = wanted - held
+    # Starting from the staged entry saves a copy of every file that is as git has it.
+    seeds = {path: files[path] for path in sorted(new) if files[path] and disk.status(path)}
+    _set_entries(git, dict.fromkeys(gone, "") | seeds | fixed)
+    if fixed:
+        git("update-index", "--skip-worktree", "-z", "--stdin", stdin=terminated(fixed))
+    if seeds:
+        git("update-index", "-q", "--refresh", ok=(0, 1))
+        modified = [*_modified(git), *filter(disk.is_backdated, seeds)]
+    return [path for path in modified if path in wanted] + sorted(new - seeds.keys())
+
+
+def _store(git: Git, disk: _Disk, paths: list[str]) -> tuple[list[str], list[str]]:
+    """Read these files into the index. Returns the absent ones, and the ones to read again."""
+    absent = [path for path in paths if not disk.status(path)]
+    present = sorted(set(paths).difference(absent))
+    unsure = list(filter(disk.is_backdated, present))
+    _set_entries(git, dict.fromkeys(absent, ""))
+    if present:
+        flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+        git("update-index", *flags, stdin=terminated(present))
+    return absent, unsure
+
+
+def _counts(path: str, leftovers: Collection[str], tracked: bool) -> bool:
+    """Committing a cache or a report does not make it count; committing built code does."""
+    if path in leftovers:
+        return tracked and is_source(path)
+    return not (is_cache(path) or is_seal(path))
+
+
+def _modified(git: Git) -> list[str]:
+    return records(git("diff-files", "-z", "--name-only"))
+
+
+def _set_entries(git: Git, entries: Entries) -> None:
+    """Put entries in the index with no file status, or take out the paths whose entry is ""."""
+    if removed := [path for path, entry in entries.items() if not entry]:
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(removed))
+    if rows := [f"{entry}\t{path}" for path, entry in entries.items() if entry]:
+        git("update-index", "-z", "--index-info", stdin=terminated(rows))
