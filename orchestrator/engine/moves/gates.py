@@ -18,7 +18,7 @@ from orchestrator.gates.protocol import Context, Gate, Reply, Result, Submission
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask, mask_all
-from orchestrator.log import log
+from orchestrator.log import debug as log
 from orchestrator.policy.paths import Places
 from orchestrator.policy.snapshot import ConfigSpec, GateSpec
 from orchestrator.worktree.tree import Worktree

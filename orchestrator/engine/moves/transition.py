@@ -16,7 +16,7 @@ from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.opening import Opening, all_gates
 from orchestrator.engine.run.state import Run, is_person
 from orchestrator.journal import events
-from orchestrator.log import log
+from orchestrator.log import debug as log
 from orchestrator.policy.rules import can_write
 
 

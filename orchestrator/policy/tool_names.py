@@ -1,0 +1,27 @@
+"""Claude Code's names for tools, with the canonical name of each.
+
+People write these names in scenarios, in `explain` and in the API, so they are known outside
+that host's adapter too.
+"""
+
+_BOOKKEEPING = (
+    *("CronDelete", "CronList", "EnterPlanMode", "ExitPlanMode", "ListAgents", "ReportFindings"),
+    *("BashOutput", "KillShell", "TaskOutput", "TaskStop", "StructuredOutput"),
+)
+CLAUDE_CODE_NAMES = {
+    "mcp__modegate__mode": "mode",
+    "Read": "read_file",
+    "Write": "write_file",
+    **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit"), "edit_file"),
+    **dict.fromkeys(("Bash", "Monitor"), "bash"),
+    "Grep": "grep",
+    "Glob": "glob",
+    "WebFetch": "web_fetch",
+    "WebSearch": "web_search",
+    **dict.fromkeys(("Agent", "Task", "SendMessage"), "delegate"),
+    "Skill": "load_skill",
+    "ToolSearch": "tool_search",
+    "AskUserQuestion": "ask_user",
+    **dict.fromkeys(("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"), "todo"),
+    **dict.fromkeys(_BOOKKEEPING, "bookkeeping"),
+}
