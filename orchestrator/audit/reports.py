@@ -6,7 +6,7 @@ from functools import cache
 import jinja2
 from markupsafe import Markup
 
-from orchestrator.audit.reading import text
+from orchestrator.audit import text
 from orchestrator.audit.reading.story import Step, Story
 from orchestrator.audit.reading.timeline import TONES
 from orchestrator.definitions import drawing

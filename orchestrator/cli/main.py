@@ -47,7 +47,7 @@ def _dispatch(arguments: list[str]) -> int:
             print(text)
         return 0
     if arguments in (["status"], ["status", "--json"]):
-        from orchestrator.cli.status_view import report
+        from orchestrator.cli.status.view import report
 
         report(None, "--json" in arguments)
         return 0

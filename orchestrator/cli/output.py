@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from orchestrator.audit.reading.text import plain
+from orchestrator.audit.text import plain
 
 WAITING = 3  # the exit code when only a person's answer is missing
 # Styled here, since loading typer or rich for it would double the time that `status` takes.

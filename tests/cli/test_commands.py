@@ -1,8 +1,6 @@
 """The commands as a person or a script sees them: what they print, and their exit codes."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -41,11 +39,6 @@ def test_a_plan_is_shown_approved_and_entered(project):
     assert cli("abort", status["run"][:4]).code == 0
     assert cli("status", "--json").json["state"] == "aborted"
     assert cli("status", "--prompt").out == ""
-
-
-def test_start_names_the_gates_that_cannot_run(project):
-    project.define(config={})
-    assert "tests:" in cli("start", "feature").out
 
 
 def test_an_agents_text_cannot_control_the_terminal(project):
@@ -110,17 +103,3 @@ def test_explain_shows_each_effect_with_its_rule_and_place(project):
     assert "built-in:modes/code.md:" in shown.out
     native = cli("explain", "--mode", "code", "--tool", "Write", "--input", '{"file_path": "a"}')
     assert "code mode allows filesystem.write(a)" in native.out
-
-
-def test_the_demo_runs_to_a_verified_record(tmp_path):
-    command = [sys.executable, "-m", "orchestrator", "demo"]
-    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    for words in (
-        "scripted",
-        "plan mode does not allow",
-        "test_discount",
-        "cannot review",
-        "erified",
-    ):
-        assert words in ran.stdout

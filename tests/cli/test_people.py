@@ -15,3 +15,8 @@ def test_start_and_run_warn_of_gates_that_a_replaced_built_in_mode_lost(project)
     project.define(modes={"plan": plan})
     for command in (["start", "feature"], ["run", "feature", "--agent-command", "true"]):
         assert "built-in workflows run without unchanged" in cli(*command).err
+
+
+def test_start_names_the_gates_that_cannot_run(project):
+    project.define(config={})
+    assert "tests:" in cli("start", "feature").out

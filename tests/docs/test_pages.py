@@ -1,4 +1,4 @@
-"""The links, commands and examples in the manual. See also tests/cli/test_authoring.py."""
+"""The links, commands and examples in the manual. See also tests/cli/authoring."""
 
 import re
 import shlex

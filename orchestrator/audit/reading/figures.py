@@ -6,7 +6,7 @@ from itertools import groupby
 from statistics import median
 from typing import Any
 
-from orchestrator.audit.reading.text import between
+from orchestrator.audit.text import between
 from orchestrator.journal import events
 from orchestrator.journal.chain import now
 from orchestrator.journal.filters import Filter

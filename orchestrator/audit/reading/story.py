@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.audit.reading.figures import Waits
-from orchestrator.audit.reading.text import between
 from orchestrator.audit.reading.timeline import Entry, describe, folded
+from orchestrator.audit.text import between
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.audit.verifying.verification import Verification, verify_run
 from orchestrator.definitions.artifacts import Plan, Verdict

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.audit.reading.text import duration, one_line
+from orchestrator.audit.text import duration, one_line
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import events

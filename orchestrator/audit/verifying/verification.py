@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.audit.exports import read_events
 from orchestrator.audit.verifying.checker import Checker
+from orchestrator.audit.verifying.export_file import read_events
 from orchestrator.audit.verifying.legality import Broken
 from orchestrator.engine.run.briefing import position
 from orchestrator.errors import BadInput, StoreDamaged

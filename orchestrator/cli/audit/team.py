@@ -10,7 +10,7 @@ import typer
 from orchestrator.audit.archive import archive_run
 from orchestrator.audit.reading.stores import open_records, require_extra
 from orchestrator.audit.verifying.verification import key_in
-from orchestrator.cli.audit import Project, StoreUrl, project_named
+from orchestrator.cli.audit.options import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.person import require_person

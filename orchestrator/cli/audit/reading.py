@@ -14,21 +14,15 @@ from orchestrator.audit import exports
 from orchestrator.audit.reading.figures import figures_of
 from orchestrator.audit.reading.stores import open_records, open_run
 from orchestrator.audit.reading.story import story_of
-from orchestrator.cli import audit_views as views
+from orchestrator.cli.audit import views
+from orchestrator.cli.audit.options import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, warn
 from orchestrator.journal.filters import Filter
 from orchestrator.worktree.roots import find_root
 
-StoreUrl = Annotated[
-    str | None,
-    typer.Option(metavar="URL", help="Read a team's PostgreSQL, not this machine's journal."),
-]
 Output = Annotated[
     Path | None, typer.Option("--output", "-o", help="Write this file, not standard output.")
-]
-Project = Annotated[
-    str | None, typer.Option(help="Only this worktree: its path, such as '.', or its name.")
 ]
 Since = Annotated[
     str | None,
@@ -175,12 +169,6 @@ def replay(
             f"{path} was not tried: no replayed call was made in a mode named '{path.stem}'. "
             "A mode goes by its file's name, so name the draft after the mode that it replaces."
         )
-
-
-def project_named(text: str | None) -> str | None:
-    """A path stands for the worktree that it is in. Anything else is a folder's name."""
-    is_path = text and (text in (".", "..") or os.sep in text) and os.path.isdir(text)
-    return find_root(text) if text and is_path else text
 
 
 def _writing(output: Path | None) -> AbstractContextManager[TextIO]:

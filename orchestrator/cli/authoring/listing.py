@@ -1,30 +1,18 @@
 """Looking at the definitions: `modes`, `workflows`, `graph` and `guidance`."""
 
-import os
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from orchestrator.cli.authoring.project import project_catalog
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, table, warn
 from orchestrator.definitions import drawing
-from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.problems import DefinitionError
-from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import few
 from orchestrator.guidance import compose
-from orchestrator.worktree.roots import find_root
 
 _DRAW = {"mermaid": drawing.mermaid, "dot": drawing.dot, "svg": drawing.svg}
-
-
-def project_root() -> Path:
-    return Path(find_root(os.getcwd()))
-
-
-def project_catalog() -> Catalog:
-    return Catalog(project_root(), kinds())
 
 
 def modes(

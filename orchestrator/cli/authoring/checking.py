@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from orchestrator.audit.reading.text import plain
-from orchestrator.cli.authoring import project_catalog, project_root
+from orchestrator.audit.text import plain
+from orchestrator.cli.authoring.project import project_catalog, project_root
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
 from orchestrator.definitions.checks import project

@@ -7,7 +7,7 @@ import typer
 
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import say
-from orchestrator.cli.status_view import report
+from orchestrator.cli.status.view import report
 from orchestrator.engine.run.status import prompt_text
 
 

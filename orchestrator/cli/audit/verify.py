@@ -10,7 +10,7 @@ import typer
 from orchestrator.audit.reading.stores import open_run
 from orchestrator.audit.seals.verification import SealReport, verify_seal
 from orchestrator.audit.verifying.verification import Verification, key_in, verify_file, verify_run
-from orchestrator.cli.audit import StoreUrl
+from orchestrator.cli.audit.options import StoreUrl
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, say, table
 from orchestrator.errors import BadInput, Refused

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from pydantic import BaseModel
 
-from orchestrator.cli.authoring import project_catalog, project_root
+from orchestrator.cli.authoring.project import project_catalog, project_root
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
 from orchestrator.definitions.artifacts import ARTIFACTS

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.audit import exports
+from orchestrator.audit.verifying import export_file
 from orchestrator.audit.verifying.verification import verify_file
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
@@ -248,7 +248,7 @@ def test_an_export_as_people_save_it_still_verifies(lines, tmp_path):
 
 def test_a_file_that_is_no_export_gets_a_message(lines, tmp_path, monkeypatch):
     whole = saved(tmp_path, lines).read_bytes()
-    monkeypatch.setattr(exports, "MAX_LINE_BYTES", 200_000)
+    monkeypatch.setattr(export_file, "MAX_LINE_BYTES", 200_000)
     for content, says in [
         (b"", "no events"),
         (whole[:-20], f"Line {len(lines)} is cut off"),

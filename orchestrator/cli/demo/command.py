@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli import demo_project as project
+from orchestrator.cli.demo import project
 from orchestrator.cli.output import say
 from orchestrator.engine.person import SESSION_VARIABLES
 from orchestrator.engine.run.engine import Engine

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from orchestrator.audit.reading.text import duration, one_line
+from orchestrator.audit.text import duration, one_line
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 

@@ -11,7 +11,7 @@ import typer
 
 from orchestrator.cli.main import INTERRUPTED
 from orchestrator.cli.output import WAITING, warn
-from orchestrator.cli.run_view import View, choose_view
+from orchestrator.cli.run.view import View, choose_view
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.driver.loop import Driver, Ending, closed

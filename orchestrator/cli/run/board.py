@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from orchestrator.audit.reading.text import duration, plain
-from orchestrator.cli.run_lines import GATE_COLORS, Line, agent_at_work
+from orchestrator.audit.text import duration, plain
+from orchestrator.cli.run.lines import GATE_COLORS, Line, agent_at_work
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import step_state
 from orchestrator.journal import events

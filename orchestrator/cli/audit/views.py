@@ -5,8 +5,8 @@ from typing import Any
 
 from orchestrator.audit.reading.figures import Figures
 from orchestrator.audit.reading.story import Story
-from orchestrator.audit.reading.text import duration, moment, one_line
 from orchestrator.audit.reading.timeline import Entry
+from orchestrator.audit.text import duration, moment, one_line
 from orchestrator.cli.output import say, table
 from orchestrator.gates.wording import counted
 from orchestrator.journal.records import Listed

@@ -12,8 +12,8 @@ import typer
 
 from orchestrator.cli.output import say, warn
 from orchestrator.cli.people import show_opening, show_requests
-from orchestrator.cli.run_board import Board
-from orchestrator.cli.run_lines import describe, spent
+from orchestrator.cli.run.board import Board
+from orchestrator.cli.run.lines import describe, spent
 from orchestrator.engine.driver.history import Usage
 from orchestrator.engine.driver.loop import Answer, Ending
 from orchestrator.engine.run.state import Run

@@ -103,7 +103,7 @@ def test_the_documented_role_can_only_append_to_its_own_runs(quick, postgres):
     owner, sender = postgres.url(database), postgres.url(database, "build_01")
     theirs = runs.waiting(quick)
     sync(owner)
-    manual = (Path(__file__).parents[2] / "docs" / "team.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "team.md").read_text()
     sql(owner, re.search(r"```sql\n(CREATE ROLE.*?)```", manual, re.DOTALL)[1])
     with pytest.raises(psycopg.Error, match="another role"):
         insert(sender, theirs, following(runs.exported(theirs)[-1]))

@@ -1,0 +1,22 @@
+"""The options that choose a store, and a project in it."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from orchestrator.worktree.roots import find_root
+
+StoreUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Read a team's PostgreSQL, not this machine's journal."),
+]
+Project = Annotated[
+    str | None, typer.Option(help="Only this worktree: its path, such as '.', or its name.")
+]
+
+
+def project_named(text: str | None) -> str | None:
+    """A path stands for the worktree that it is in. Anything else is a folder's name."""
+    is_path = text and (text in (".", "..") or os.sep in text) and os.path.isdir(text)
+    return find_root(text) if text and is_path else text

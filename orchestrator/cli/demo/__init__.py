@@ -1,0 +1,1 @@
+"""`modegate demo`, and the project that it works on."""

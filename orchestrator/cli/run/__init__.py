@@ -1,0 +1,1 @@
+"""`modegate run`, and what it prints while the driver works."""
