@@ -10,7 +10,7 @@ from orchestrator import Orchestrator
 from orchestrator.definitions.problems import DefinitionError, NotFound
 from tests.support.definitions import mode
 
-CORPUS = Path(__file__).parents[3] / "shared" / "data" / "amplifier"
+CORPUS = Path(__file__).parents[4] / "shared" / "data" / "amplifier"
 PLAIN = """\
 ---
 mode:
