@@ -21,8 +21,8 @@ with atheris.instrument_imports(include=["orchestrator"]):
         control,
         files,
         find,
-        foreign,
         git,
+        python,
         sed,
         shells,
     )

@@ -10,7 +10,7 @@ import sys
 from orchestrator.errors import BadInput
 from orchestrator.policy.effects import RAW_EVAL, READ, Effect
 from orchestrator.policy.shell.syntax import MAX_BYTES, MAX_DEPTH, check_depth
-from orchestrator.policy.shell.walker import Exhausted, Shell
+from orchestrator.policy.shell.walker import Exhausted, Walker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ def analyse(command: str, cwd: str, taught: Mapping[str, Sequence[str]]) -> list
             "The shell command is longer than 1 MiB, which is the limit. "
             "Write long content with a file tool, and keep the command short."
         )
-    shell = Shell(cwd, taught, _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(command))
+    shell = Walker(cwd, taught, _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(command))
     text = encoded.decode().replace("\0", "")
     if text != command:  # hosts differ in what they pass on for a NUL or a broken character
-        shell.record.add(RAW_EVAL, text)
+        shell.log.add(RAW_EVAL, text)
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * MAX_DEPTH))
     try:
         shell.script(text)
@@ -48,4 +48,4 @@ def analyse(command: str, cwd: str, taught: Mapping[str, Sequence[str]]) -> list
         ) from None
     except RecursionError:
         check_depth(MAX_DEPTH + 1)
-    return list(shell.record.effects) or [Effect(READ)]
+    return list(shell.log.effects) or [Effect(READ)]

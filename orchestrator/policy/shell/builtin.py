@@ -13,9 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from orchestrator.policy.shell.interface import Shell
     from orchestrator.policy.shell.invocation import Invocation
     from orchestrator.policy.shell.state import State
-    from orchestrator.policy.shell.walker import Shell
 
 _DECLARATIONS = ("export", "local", "declare", "typeset", "readonly")
 _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
@@ -68,7 +68,7 @@ def _set(shell: Shell, name: str, value: str, export: bool = False) -> None:
     """Assigns to a name that was itself computed, and may carry a subscript."""
     variable, bracket, subscript = name.partition("[")
     if not known(variable):
-        shell.record.add(RAW_EVAL, f"{name}={value}")
+        shell.log.add(RAW_EVAL, f"{name}={value}")
         return
     if bracket and f"map {variable}" not in shell.state.facts:
         shell.arithmetic(subscript)
@@ -88,7 +88,7 @@ def _cd(call: Invocation) -> str:
     shell, before = call.shell, call.shell.state
     operands = [arg for arg in call.args if arg not in ("-L", "-P", "-e", "--")]
     target = operands[0] if operands else before.value("HOME")
-    folders = shell.record.paths(target, before.folders)
+    folders = shell.log.paths(target, before.folders)
     if target == "-" or call.name == "popd":
         folders = [before.value("OLDPWD" if target == "-" else "pushd from")]
     elif target[:1] in ("-", "+") or "CDPATH" in before.facts or len(operands) > 1:
@@ -99,7 +99,7 @@ def _cd(call: Invocation) -> str:
     if call.name != "cd":
         facts["pushd from"] = before.folder if call.name == "pushd" else ANY
     shell.state = before.in_folders(tuple(dict.fromkeys(folders))).setting(facts)
-    if not all(map(shell.record.is_folder, folders)):
+    if not all(map(shell.log.is_folder, folders)):
         shell.cd_failed = before
     return "" if call.name == "cd" and target != "-" else ANY
 

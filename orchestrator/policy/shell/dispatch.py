@@ -6,7 +6,7 @@ import os
 import sys
 
 from orchestrator.policy.effects import CONTROL, EXECUTE, RAW_EVAL, READ, WRITE, Effect
-from orchestrator.policy.shell import builtin, rows
+from orchestrator.policy.shell import builtin, table_effects
 from orchestrator.policy.shell.invocation import Invocation, holds_rules
 from orchestrator.policy.shell.syntax import check_depth
 from orchestrator.policy.shell.values import ANY, known
@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orchestrator.policy.shell.walker import Shell
+    from orchestrator.policy.shell.interface import Shell
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin", "/opt/homebrew/bin")
 _PROJECT_TOOLS = ("venv/bin", "node_modules/.bin")
@@ -29,7 +29,7 @@ _HANDLERS = {
     **dict.fromkeys(("cp", "mv", "ln", "install", "rsync"), "files.transfer"),
     **dict.fromkeys(("tar", "bsdtar", "gtar"), "files.tar"),
     **dict.fromkeys(("patch", "apply_patch", "applypatch"), "files.patch"),
-    **dict.fromkeys(("python", "pypy", "py"), "foreign.python"),
+    **dict.fromkeys(("python", "pypy", "py"), "python.python"),
     **dict.fromkeys(("env", "sudo", "doas"), "shells.with_environment"),
     "xargs": "shells.xargs",
     "dd": "files.dd",
@@ -77,7 +77,7 @@ def _run_program(call: Invocation) -> str:
     if handler and call.args in (["--version"], ["--help"]):
         return ANY
     if handler is None:
-        return rows.apply(call)
+        return table_effects.apply(call)
     module, function = handler.split(".")
     programs = __import__(f"{__package__}.programs.{module}", fromlist=[function])
     printed: str | None = getattr(programs, function)(call)
@@ -86,7 +86,8 @@ def _run_program(call: Invocation) -> str:
 
 def _run_local(call: Invocation, folder: str, name: str) -> None:
     """A program given by path may be anything. It may also be what its name says."""
-    from orchestrator.policy.shell.programs import foreign, shells
+    from orchestrator.policy.shell import text_scan
+    from orchestrator.policy.shell.programs import shells
 
     if folder.endswith(_PROJECT_TOOLS):
         call.launches([name, *call.args], exempt=("policy.read",))
@@ -94,11 +95,11 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
     call.does(EXECUTE)
     if shells.script_file(call, call.name, call.args):
         return
-    record = call.shell.record
-    if record.written.intersection(map(os.path.normpath, call.paths(call.name))):
+    log = call.shell.log
+    if log.written.intersection(map(os.path.normpath, call.paths(call.name))):
         # It was copied or linked just now, perhaps from a program that has another name.
         for original in ("git", "modegate"):
-            foreign.note_commands(record, " ".join([original, *call.args]))
+            text_scan.note_commands(log, " ".join([original, *call.args]))
     linked_to = (
         os.path.basename(os.path.realpath(call.paths(call.name)[0]))
         if known(folder + call.shell.state.folder)
@@ -106,7 +107,7 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
     )
     name = linked_to if linked_to in ("git", "modegate") else name
     plain = Invocation(call.shell, name, call.args)
-    with record.collecting() as found:
+    with log.collecting() as found:
         plain.runs([name, *call.args])
         found.pop(Effect(EXECUTE, plain.line), None)  # said already, with its path
 
@@ -117,16 +118,16 @@ def _run_taught(shell: Shell, words: list[str]) -> str:
     if capabilities is None:
         return _run(shell, words)
     only_reads = all(name in (READ, "policy.read", "git.read") for name in capabilities)
-    with shell.record.collecting() as found:
+    with shell.log.collecting() as found:
         _run(shell, words)
-        for effect in [effect for effect in found if not _outlasts_teaching(effect, only_reads)]:
+        for effect in [effect for effect in found if not _survives_config(effect, only_reads)]:
             del found[effect]
     for capability in capabilities:
         call.does(capability)
     return ANY
 
 
-def _outlasts_teaching(effect: Effect, only_reads: bool) -> bool:
+def _survives_config(effect: Effect, only_reads: bool) -> bool:
     """The config describes a program, but cannot excuse it from the secrets or the fixed rules."""
     if effect.capability == WRITE:
         return bool(effect.target) and not only_reads and holds_rules(effect.target or "")

@@ -7,13 +7,13 @@ import re
 
 from orchestrator.policy.effects import EXECUTE, RAW_EVAL
 from orchestrator.policy.shell import patterns, variables
-from orchestrator.policy.shell.record import PIPE
+from orchestrator.policy.shell.effect_log import PIPE
 from orchestrator.policy.shell.syntax import Arithmetic, Array, Parameter, Substitution, Text, Word
 from orchestrator.policy.shell.values import ANY, BREAK, NAME, NUMBER, known, numeric
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orchestrator.policy.shell.walker import Shell
+    from orchestrator.policy.shell.interface import Shell
 
 _KEPT = "\ud804"  # marks a word that stays an argument even if it is empty
 _SPLIT = patterns.AS_GLOB | dict.fromkeys(b" \t\n", ord(BREAK))
@@ -56,7 +56,7 @@ def evaluate(shell: Shell, expression: str, seen: tuple[str, ...] = ()) -> None:
         shell.evaluates_unknown(expression)
         return
     if ANY in expression or NAME in expression:
-        shell.record.add(RAW_EVAL if shell.spells_subscript else EXECUTE, f"(({expression}))")
+        shell.log.add(RAW_EVAL if shell.spells_subscript else EXECUTE, f"(({expression}))")
     assigns = re.search(_ASSIGNED, expression)
     for name, initialised in re.findall(r"(?<![\w#])([A-Za-z_]\w*)(\s*=(?!=))?", expression):
         shell.spend(len(name))
@@ -149,7 +149,7 @@ def _parameter(shell: Shell, part: Parameter) -> str:
     if part.operator == ":":
         evaluate(shell, operand)
     if part.operator == "@" and operand == "P":
-        shell.record.add(RAW_EVAL, f"${{{part.name}@P}}")
+        shell.log.add(RAW_EVAL, f"${{{part.name}@P}}")
     if part.prefix == "!" and not part.index and not value.isidentifier():
         evaluate(shell, value)
     if part.prefix:

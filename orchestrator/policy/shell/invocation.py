@@ -7,7 +7,7 @@ import os
 from orchestrator.policy import sensitive
 from orchestrator.policy.effects import CONTROL, EXECUTE, READ, WRITE, lineage
 from orchestrator.policy.shell import patterns
-from orchestrator.policy.shell.record import is_stream
+from orchestrator.policy.shell.effect_log import is_stream
 from orchestrator.policy.shell.state import MAX_PATH
 from orchestrator.policy.shell.values import ANY, NUMBER, known, shown
 
@@ -15,8 +15,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from orchestrator.policy.shell.interface import Shell
     from orchestrator.policy.shell.table import Parsed
-    from orchestrator.policy.shell.walker import Shell
 
 _VERSIONED = ("python", "pypy", "pip", "perl", "ruby", "php", "lua")
 _MAX_FILE = 1024 * 1024
@@ -48,16 +48,16 @@ class Invocation:
         return Invocation(self.shell, self.name, args)
 
     def paths(self, argument: str) -> list[str]:
-        return self.shell.record.paths(argument, self.shell.state.folders)
+        return self.shell.log.paths(argument, self.shell.state.folders)
 
     def is_folder(self, argument: str) -> bool:
-        return any(map(self.shell.record.is_folder, self.paths(argument)))
+        return any(map(self.shell.log.is_folder, self.paths(argument)))
 
     def exists(self, argument: str) -> bool:
         return any(map(os.path.lexists, self.paths(argument)))
 
     def stored(self, argument: str) -> str | None:
-        return self.shell.record.stored(self.paths(argument))
+        return self.shell.log.stored(self.paths(argument))
 
     def script_and_files(self, parsed: Parsed) -> tuple[str, list[str]]:
         """For sed and awk, whose script comes from flags, or else is the first operand."""
@@ -92,7 +92,7 @@ class Invocation:
 
     def does(self, capability: str) -> None:
         on_unknown_path = capability in (READ, WRITE, "policy.read", "secrets.view")
-        self.shell.record.add(capability, None if on_unknown_path else self.line)
+        self.shell.log.add(capability, None if on_unknown_path else self.line)
 
     def lists(self) -> None:
         """Shows names or metadata, but no file's content."""
@@ -100,27 +100,25 @@ class Invocation:
 
     def reads(self, argument: str) -> None:
         for path in self.paths(argument) if argument not in ("-", "") else ():
-            self.shell.record.touch(READ, path, os.path.isdir(path))
+            self.shell.log.touch(READ, path, os.path.isdir(path))
 
     def writes(self, argument: str) -> None:
         for path in self.paths(argument) if argument else ():
-            self.shell.record.touch(WRITE, path)
+            self.shell.log.touch(WRITE, path)
 
     def writes_tree(self, argument: str) -> None:
         """Moves, deletes or changes the path and all that is below it."""
         for path in self.paths(argument) if argument else ():
-            self.shell.record.touch(WRITE, path, not os.path.isfile(path))
+            self.shell.log.touch(WRITE, path, not os.path.isfile(path))
 
     def writes_into(self, argument: str) -> None:
         """Writes files below a folder, whose names are not known."""
         here = os.path.join(self.shell.state.folder, "")
         for path in self.paths(argument):
             if _holds(path, here):
-                self.shell.record.add(
-                    WRITE
-                )  # not all of the project is at stake: a person can look
+                self.shell.log.add(WRITE)  # not all of the project is at stake: a person can look
             else:
-                self.shell.record.touch(WRITE, path, not os.path.isfile(path))
+                self.shell.log.touch(WRITE, path, not os.path.isfile(path))
 
     def edits(self, argument: str) -> None:
         """A formatter's operand. What it does below a folder is left to the scope gate."""
@@ -131,7 +129,7 @@ class Invocation:
 
     def makes_folder(self, argument: str) -> None:
         for path in self.paths(argument):
-            self.shell.record.make_folder(path)
+            self.shell.log.make_folder(path)
 
     def matches(self, pattern: str) -> None:
         """A filter on names, such as `--include=.env`, singles files out as naming them does."""
@@ -155,9 +153,9 @@ class Invocation:
             return
         for path in self.paths(candidate.removeprefix("file:").removeprefix("@")):
             if holds_rules(path):
-                self.shell.record.touch(WRITE, path)
+                self.shell.log.touch(WRITE, path)
             elif os.path.isfile(path) and not is_stream(path):
-                self.shell.record.touch(READ, path)
+                self.shell.log.touch(READ, path)
 
     def installs(self, package: str) -> None:
         """Replacing or removing Modegate would change the code that enforces the rules (G6)."""
@@ -166,21 +164,19 @@ class Invocation:
             self.does(CONTROL)
 
     def runs(self, words: list[str], same_shell: bool = False) -> str:
-        from orchestrator.policy.shell import dispatch
-
         before = self.shell.state
-        printed = dispatch.run(self.shell, words) if words else ""
+        printed = self.shell.run_program(words) if words else ""
         if not same_shell:
             self.shell.state = before
         return printed
 
     def launches(self, words: list[str], exempt: tuple[str, ...] = ()) -> None:
         """Runs a program whose name may stand for anything, so that it is never a mere read."""
-        with self.shell.record.collecting() as found:
+        with self.shell.log.collecting() as found:
             self.runs(words)
         capabilities = {name for effect in found for name in lineage(effect.capability)}
         if capabilities.isdisjoint((EXECUTE, *exempt)):
-            self.shell.record.add(EXECUTE, " ".join(words))
+            self.shell.log.add(EXECUTE, " ".join(words))
 
     def enter(self, folder: str) -> None:
         """For a flag such as -C. The caller of the program puts the shell's folder back."""

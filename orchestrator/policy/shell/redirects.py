@@ -11,8 +11,8 @@ from orchestrator.policy.shell.values import ANY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from orchestrator.policy.shell.interface import Shell
     from orchestrator.policy.shell.syntax import Redirect
-    from orchestrator.policy.shell.walker import Shell
 
 
 # What these do depends on the file that they are fed, so it is worth opening.
@@ -29,10 +29,10 @@ def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[st
             shell.stdin, shell.piped = text if redirect.descriptor in ("", "0") else ANY, False
             continue
         targets = expansion.arguments(shell, redirect.target)
-        shell.record.crossed |= _crosses(redirect, targets)
+        shell.log.descriptors_crossed |= _crosses_descriptors(redirect, targets)
         paths = [path for target in targets for path in _open(shell, operator, target)]
         if operator[0] == "<":
-            shell.stdin, shell.piped = shell.record.stored(paths) or ANY, False
+            shell.stdin, shell.piped = shell.log.stored(paths) or ANY, False
             if program in _OBEY_INPUT and len(paths) == 1:
                 shell.stdin = Invocation(shell, program, []).content(paths[0])
         elif redirect.descriptor != "2" or not paths:
@@ -40,7 +40,7 @@ def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[st
     return destinations
 
 
-def _crosses(redirect: Redirect, targets: list[str]) -> bool:
+def _crosses_descriptors(redirect: Redirect, targets: list[str]) -> bool:
     if redirect.operator[0] == "<":
         return redirect.descriptor not in ("", "0", *"3456789")
     return redirect.operator == ">&" and not {*targets} <= {"1", "2", "-"}
@@ -50,13 +50,13 @@ def _open(shell: Shell, operator: str, target: str) -> list[str]:
     if operator[-1] == "&" and not target.strip("0123456789-"):
         return []
     if target.startswith(("/dev/tcp/", "/dev/udp/")):
-        shell.record.add("network.egress", target)
+        shell.log.add("network.egress", target)
         return []
-    paths = shell.record.paths(target, shell.state.folders)
+    paths = shell.log.paths(target, shell.state.folders)
     for path in paths:
         if operator[0] == "<":
-            shell.record.touch(READ, path)
-            shell.record.inputs[path] = None
+            shell.log.touch(READ, path)
+            shell.log.inputs[path] = None
         if ">" in operator:
-            shell.record.touch(WRITE, path)
+            shell.log.touch(WRITE, path)
     return paths

@@ -9,8 +9,8 @@ from orchestrator.policy.shell.values import ANY, BREAK, NUMBER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from orchestrator.policy.shell.interface import Shell
     from orchestrator.policy.shell.state import State
-    from orchestrator.policy.shell.walker import Shell
 
 ITEM = "modegate_item"  # carries the file that find or xargs would put into a script
 # Safe in the environment of any program.
@@ -50,14 +50,14 @@ def assign(shell: Shell, name: str, value: str, export: bool = False) -> None:
         changes["shopt -s"] = "yes"
     shell.state = shell.state.setting(changes)
     if name in _LOADERS or name.startswith(_LOADER_PREFIXES):
-        shell.record.add(EXECUTE, f"{name}={value}")
+        shell.log.add(EXECUTE, f"{name}={value}")
     elif name in _INTERPRETED or name.startswith(_INTERPRETED_PREFIXES):
-        shell.record.add(RAW_EVAL, f"{name}={value}")
+        shell.log.add(RAW_EVAL, f"{name}={value}")
     elif name in _COMMANDS and value not in ("", "cat"):
-        shell.record.add(EXECUTE, f"{name}={value}")
+        shell.log.add(EXECUTE, f"{name}={value}")
         shell.child_script(value, [])
     elif name.startswith("GIT_TRACE") and value.startswith("/"):
-        shell.record.touch(WRITE, value)
+        shell.log.touch(WRITE, value)
     elif name in _INTEGERS or f"integer {name}" in facts:
         shell.arithmetic(value)
         shell.state = shell.state.setting({name: ANY if name in _INTEGERS else NUMBER})

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from orchestrator.policy.effects import RAW_EVAL
 from orchestrator.policy.shell import builtin, dispatch, expansion, redirects, variables
+from orchestrator.policy.shell.effect_log import EffectLog
 from orchestrator.policy.shell.patterns import Lister
-from orchestrator.policy.shell.record import Record
 from orchestrator.policy.shell.state import State
 from orchestrator.policy.shell.syntax import (
     Block,
@@ -31,11 +31,11 @@ class Exhausted(Exception):
     """Loops, functions or variables multiply the work beyond what the command's size allows."""
 
 
-class Shell:
-    """One analysis. Methods that run commands return what those print, as far as it is known."""
+class Walker:
+    """Analyses one command. It implements `interface.Shell`, which describes the public members."""
 
     def __init__(self, cwd: str, taught: Mapping[str, Sequence[str]], budget: int) -> None:
-        self.record = Record()
+        self.log = EffectLog()
         self.lister = Lister()
         self.taught = taught
         self.started_in = cwd
@@ -43,10 +43,10 @@ class Shell:
         self.stdin: str | None = None
         self.piped = False
         self.depth = 0
-        self.cd_failed: State | None = None  # the state if the last `cd` found no folder
-        self.jumped: State | None = None  # the states at `break`, `continue` and `return`
+        self.cd_failed: State | None = None
+        self.jumped: State | None = None
         self.traps: list[tuple[str, State]] = []
-        self.spells_subscript = False  # some text holds `[$(`, which arithmetic would run
+        self.spells_subscript = False
         self._budget = budget
         self._iterations = 0
         self._functions: list[Block] = []
@@ -59,7 +59,6 @@ class Shell:
             raise Exhausted
 
     def script(self, text: str) -> str:
-        """Runs shell text in this shell."""
         if not known(text):
             self.evaluates_unknown(text)
         self.spend(len(text))
@@ -76,18 +75,20 @@ class Shell:
             self.depth = depth
 
     def child_script(self, text: str, arguments: list[str]) -> None:
-        """Runs shell text in a new shell."""
         saved = self.state, self.jumped, self.stdin
         self.state = self.state.for_child().setting({"@": BREAK.join(arguments)})
         self.stdin = self.stdin and blurred(self.stdin)
         self.script(text)
         self.state, self.jumped, self.stdin = saved
 
-    def evaluates_unknown(self, text: str) -> None:
-        from orchestrator.policy.shell.programs import foreign
+    def run_program(self, words: list[str]) -> str:
+        return dispatch.run(self, words)
 
-        self.record.add(RAW_EVAL, text)
-        foreign.note_commands(self.record, text)
+    def evaluates_unknown(self, text: str) -> None:
+        from orchestrator.policy.shell import text_scan
+
+        self.log.add(RAW_EVAL, text)
+        text_scan.note_commands(self.log, text)
 
     def arithmetic(self, expression: str) -> None:
         expansion.evaluate(self, expression)
@@ -105,14 +106,14 @@ class Shell:
             self.state = final.merged(state).setting(_functions_of(final))
             self.script(text)
         if self.traps or len(self._functions) > functions:  # a trap that prepares yet more
-            self.record.add(RAW_EVAL, "trap")
-        self.record.reopen_inputs()
+            self.log.add(RAW_EVAL, "trap")
+        self.log.reopen_inputs()
 
     def substitute(self, substitution: Substitution) -> str:
         saved = self.stdin, self.piped
         if substitution.process:
             self.stdin, self.piped = ANY, True
-        printed = self._apart(substitution.body)
+        printed = self._in_subshell(substitution.body)
         self.stdin, self.piped = saved
         return printed
 
@@ -131,7 +132,7 @@ class Shell:
         self.stdin, self.piped = saved
         return self._divert(printed, diverted)
 
-    def _apart(self, node: Node) -> str:
+    def _in_subshell(self, node: Node) -> str:
         saved = self.state, self.jumped
         printed = self.run(node)
         self.state, self.jumped = saved
@@ -142,7 +143,7 @@ class Shell:
         if block.kind == "sequence":
             return "".join([self.run(child) for child in block.children])
         if block.kind == "subshell":
-            return self._apart(Block("sequence", block.children))
+            return self._in_subshell(Block("sequence", block.children))
         if block.kind == "branches":
             self._branches(block)
         elif block.kind == "loop":
@@ -182,7 +183,7 @@ class Shell:
             return self.run(pipeline.children[0])
         saved = self.stdin, self.piped
         for child in pipeline.children:
-            printed = self._apart(child)
+            printed = self._in_subshell(child)
             self.stdin, self.piped = printed, True
         self.stdin, self.piped = saved
         return printed
@@ -262,7 +263,7 @@ class Shell:
     def _invoke(self, words: list[str]) -> str:
         definition = self.state.facts.get(f"{words[0]}()")
         if definition is None:
-            return dispatch.run(self, words)
+            return self.run_program(words)
         if known(definition):
             self._call(int(definition[1:]), words[1:])
         else:
@@ -288,7 +289,7 @@ class Shell:
 
     def _divert(self, printed: str, destinations: list[str]) -> str:
         for path in destinations:
-            self.record.store(path, printed)
+            self.log.store(path, printed)
         return ANY if destinations else printed
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator.errors import BadInput
 from orchestrator.policy.effects import BROADER, CONTROL
-from orchestrator.policy.shell import rows, table
+from orchestrator.policy.shell import table, table_effects
 from orchestrator.policy.shell.analysis import analyse
 from orchestrator.policy.shell.syntax import MAX_BYTES, MAX_DEPTH
 
@@ -162,8 +162,8 @@ def all_rows():
 def test_every_row_names_only_real_capabilities_and_roles():
     for row in all_rows():
         roles = {role for roles in row.flags.values() for role in roles.split("+")} - {"", "?"}
-        assert roles <= rows.ROLES.keys()
-        assert row.operands and set(row.operands) <= {*rows.ROLES, *table.COMMAND_ROLES}
+        assert roles <= table_effects.ROLES.keys()
+        assert row.operands and set(row.operands) <= {*table_effects.ROLES, *table.COMMAND_ROLES}
         assert set(row.capabilities) <= {*BROADER, CONTROL}
 
 

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 
 from orchestrator.policy.effects import EXECUTE
-from orchestrator.policy.shell import table
+from orchestrator.policy.shell import table, text_scan
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.output import first_field
-from orchestrator.policy.shell.programs import foreign
 from orchestrator.policy.shell.syntax import Unreadable
 from orchestrator.policy.shell.values import ANY, NAME
 from orchestrator.policy.shell.words import WordReader
@@ -30,7 +29,7 @@ def awk(call: Invocation) -> str:
         _Program(call, program).judge()
     except Unreadable:
         call.does(EXECUTE)
-        foreign.note_commands(call.shell.record, program)
+        text_scan.note_commands(call.shell.log, program)
     for path in files:
         if not re.match(r"\w+=", path):
             call.reads(path)

@@ -12,10 +12,6 @@ REPORTING = frozenset(
     """status runs show verify export report replay check modes workflows graph explain guidance
     schema test""".split()  # noqa: SIM905
 )
-ACTING = tuple(
-    """approve reject waive abort start mode run init uninstall doctor demo new import serve sync
-    archive hook mcp tool""".split()  # noqa: SIM905
-)
 
 
 def modegate(call: Invocation) -> None:

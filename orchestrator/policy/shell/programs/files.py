@@ -6,7 +6,7 @@ import os
 
 from orchestrator.policy.effects import EXECUTE, WRITE
 from orchestrator.policy.patch import patch_paths
-from orchestrator.policy.shell import rows, table
+from orchestrator.policy.shell import table, table_effects
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.values import ANY, known
 
@@ -14,7 +14,7 @@ from orchestrator.policy.shell.values import ANY, known
 def transfer(call: Invocation) -> None:
     """cp, mv, ln, install and rsync."""
     parsed = table.parse(f"@{call.name}", call.args)
-    rows.apply_parsed(call, parsed)
+    table_effects.apply_parsed(call, parsed)
     flags, sources = parsed.flags, parsed.operands
     if call.name == "install" and flags.keys() & {"-d", "--directory"}:
         for folder in sources:
@@ -60,9 +60,9 @@ def _transfer(
         call.writes(target)
     for path in call.paths(target):
         if symbolic:
-            call.shell.record.link(path, os.path.join(os.path.dirname(path), source))
+            call.shell.log.link(path, os.path.join(os.path.dirname(path), source))
         elif is_folder and known(path):
-            call.shell.record.made.add(os.path.normpath(path))
+            call.shell.log.made.add(os.path.normpath(path))
 
 
 def tar(call: Invocation) -> None:
@@ -76,7 +76,7 @@ def tar(call: Invocation) -> None:
         call.reads(archive)
     elif archive != "-":
         call.writes(archive)
-    rows.apply_parsed(call, parsed)
+    table_effects.apply_parsed(call, parsed)
     if flags.keys() & {"-x", "--extract", "--get"} and not flags.keys() & {"-O", "--to-stdout"}:
         folder = call.shell.state.folder
         moved = flags.keys() & {"-C", "--directory"}
@@ -108,7 +108,7 @@ def patch(call: Invocation) -> None:
     parsed = table.parse("@patch", call.args)
     flags, operands = parsed.flags, parsed.operands
     source = flags.get("-i") or flags.get("--input") or (operands[1] if operands[1:] else "-")
-    rows.apply_parsed(call, parsed)
+    table_effects.apply_parsed(call, parsed)
     call.reads(source)
     if "--dry-run" in flags:
         call.lists()
@@ -150,5 +150,5 @@ def mktemp(call: Invocation) -> str:
     if not flags.keys() & {"-u", "--dry-run"}:
         call.writes(path)
     if flags.keys() & {"-d", "--directory"}:
-        call.shell.record.made.update(map(os.path.normpath, call.paths(path)))
+        call.shell.log.made.update(map(os.path.normpath, call.paths(path)))
     return path + "\n"

@@ -76,7 +76,7 @@ def _run(
     state = call.shell.state
     if elsewhere:
         call.enter(ANY)
-    with call.shell.record.collecting() as found:
+    with call.shell.log.collecting() as found:
         for item in (*_samples(starts, tests), NAME):
             call.runs(substituted(command, "{}", item))
         writes = any(effect.capability == WRITE for effect in found)

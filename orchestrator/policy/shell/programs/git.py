@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.policy.effects import EXECUTE, RAW_EVAL, WRITE, lineage
-from orchestrator.policy.shell import rows, table
+from orchestrator.policy.shell import table, table_effects
 from orchestrator.policy.shell.invocation import Invocation, worktree
 from orchestrator.policy.shell.output import printed_by
 from orchestrator.policy.shell.values import ANY, known
@@ -60,7 +60,7 @@ def git(call: Invocation) -> str:
         call.does(RAW_EVAL)
         text = alias[1:] if alias.startswith("!") else f"git {alias}"
         call.shell.child_script(f'{text} "$@"', call.args[1:])
-    with call.shell.record.collecting() as found:
+    with call.shell.log.collecting() as found:
         printed = _subcommand(call)
     changes = any("git.write" in lineage(effect.capability) for effect in found)
     repository = own.flags.get("--git-dir") or call.shell.state.facts.get("GIT_DIR") or "."
@@ -107,7 +107,7 @@ def _subcommand(call: Invocation) -> str:
         return ANY
     if call.args[1:] in (["-h"], ["--help"]) and subcommand != "ls-remote":
         return ANY
-    rows.apply_parsed(call, parsed)
+    table_effects.apply_parsed(call, parsed)
     changes = "git.write" in parsed.row.capabilities
     if subcommand == "push" and any(arg.startswith(("+", ":")) for arg in parsed.operands):
         call.does("git.force_push")
@@ -164,7 +164,7 @@ def _remove_untracked(call: Invocation, parsed: table.Parsed) -> None:
     folder = call.shell.state.folder if cleans else worktree(call.shell.state.folder)
     pathspecs = parsed.operands if cleans or "--" in flags else []
     # A listing made now says nothing about what earlier commands will have changed by then.
-    reliable = not call.shell.record.written and known(folder + "".join(pathspecs))
+    reliable = not call.shell.log.written and known(folder + "".join(pathspecs))
     exclusions = [] if ignored_too else ["--exclude-standard"]
     listed = _untracked(folder, [*exclusions, "--", *pathspecs]) if reliable else None
     if listed is None or "-e" in flags or "--exclude" in flags:

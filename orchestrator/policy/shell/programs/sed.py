@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 
 from orchestrator.policy.effects import EXECUTE
-from orchestrator.policy.shell import table
+from orchestrator.policy.shell import table, text_scan
 from orchestrator.policy.shell.invocation import Invocation
-from orchestrator.policy.shell.programs import foreign
 from orchestrator.policy.shell.syntax import Unreadable
 from orchestrator.policy.shell.values import ANY, NAME
 from orchestrator.policy.shell.words import WordReader
@@ -25,7 +24,7 @@ def sed(call: Invocation) -> None:
         _Script(call, script).judge()
     except Unreadable:
         call.does(EXECUTE)
-        foreign.note_commands(call.shell.record, f"{script} {call.shell.stdin or ''}")
+        text_scan.note_commands(call.shell.log, f"{script} {call.shell.stdin or ''}")
     in_place = [parsed.flags[flag] for flag in ("-i", "--in-place") if flag in parsed.flags]
     for path in files:
         if in_place:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from orchestrator.policy.effects import EXECUTE, RAW_EVAL
 from orchestrator.policy.shell import builtin, table
+from orchestrator.policy.shell.effect_log import is_stream
 from orchestrator.policy.shell.invocation import Invocation
-from orchestrator.policy.shell.record import is_stream
 from orchestrator.policy.shell.values import ANY, BREAK, NAME, known, numeric
 from orchestrator.policy.shell.variables import ITEM
 
@@ -40,14 +40,14 @@ def shell(call: Invocation) -> None:
 
 def script_file(call: Invocation, path: str, arguments: list[str]) -> bool:
     """Judges a shell script that this same command wrote. One that was there is any program."""
-    from orchestrator.policy.shell.programs import foreign
+    from orchestrator.policy.shell import text_scan
 
     text = call.stored(path)
     if text is None:
         return False
     first_line = text.partition("\n")[0]
     if first_line.startswith("#!") and "sh" not in first_line:
-        foreign.inline_code(call, text)
+        text_scan.inline_code(call, text)
     else:
         call.shell.child_script(text, arguments)
     return True

@@ -79,14 +79,14 @@ def _judge_the_unlisted(call: Invocation, parsed: table.Parsed) -> None:
 
 
 def unknown_program(call: Invocation) -> None:
-    from orchestrator.policy.shell.programs import foreign
+    from orchestrator.policy.shell import text_scan
 
     call.does(EXECUTE)
     for before, argument in zip(["", *call.args], call.args, strict=False):
         flag = argument.partition("=")[0] if argument.startswith("-") else before
         if not (flag.startswith("-") and any(word in flag for word in _SKIPPING_FLAGS)):
             call.uses(argument)
-    foreign.note_arguments(call)
+    text_scan.note_arguments(call)
 
 
 def _run_rest(call: Invocation, role: str, words: list[str]) -> str:
@@ -100,7 +100,7 @@ def _run_rest(call: Invocation, role: str, words: list[str]) -> str:
     elif role == "shell":
         call.shell.child_script(" ".join(words), [])
     else:
-        _foreign(call, " ".join(words))
+        _scan_text(call, " ".join(words))
     return ANY
 
 
@@ -147,27 +147,27 @@ def _output(call: Invocation, path: str) -> None:
         call.writes(path)
 
 
-def _foreign(call: Invocation, text: str) -> None:
-    from orchestrator.policy.shell.programs import foreign
+def _scan_text(call: Invocation, text: str) -> None:
+    from orchestrator.policy.shell import text_scan
 
-    foreign.note_commands(call.shell.record, text)
-    foreign.note_statements(call, text)
+    text_scan.note_commands(call.shell.log, text)
+    text_scan.note_statements(call, text)
 
 
 def _code(call: Invocation, text: str) -> None:
-    from orchestrator.policy.shell.programs import foreign
+    from orchestrator.policy.shell import text_scan
 
-    foreign.inline_code(call, text)
+    text_scan.inline_code(call, text)
 
 
 def _sql(call: Invocation, text: str) -> None:
     call.uses(text)
-    _foreign(call, text)
+    _scan_text(call, text)
 
 
 def _sql_file(call: Invocation, path: str) -> None:
     call.reads(path)
-    _foreign(call, call.content(path))
+    _scan_text(call, call.content(path))
 
 
 def _script(call: Invocation, text: str) -> None:
@@ -183,14 +183,14 @@ def _jq_filter(call: Invocation, text: str) -> None:
 def _store(call: Invocation, path: str) -> None:
     call.writes(path)
     for absolute in call.paths(path):
-        call.shell.record.store(absolute, call.shell.stdin or ANY)
+        call.shell.log.store(absolute, call.shell.stdin or ANY)
 
 
 def _makefile(call: Invocation, path: str) -> None:
     text = call.shell.stdin if path in ("-", "/dev/stdin") else call.stored(path)
     if text and not known(text):
         call.does(RAW_EVAL)
-    _foreign(call, text or "")
+    _scan_text(call, text or "")
 
 
 def _date_format(call: Invocation, operand: str) -> None:

@@ -20,14 +20,16 @@ def is_stream(path: str) -> bool:
     return path in _STREAMS or (path.startswith("/dev/fd/") and path[8:].isdigit())
 
 
-class Record:
+class EffectLog:
     def __init__(self) -> None:
         self.effects: dict[Effect, None] = {}
         self.written: set[str] = set()
         self.contents: dict[str, str] = {}  # all the text that was redirected into each file
         self.made: set[str] = set()  # folders
         self.inputs: dict[str, None] = {}  # files that a redirect opened for reading
-        self.crossed = False  # an input may have been put on a descriptor that is for output
+        self.descriptors_crossed = (
+            False  # an input may have been put on a descriptor that is for output
+        )
         self._streams_written: set[str] = set()
         self._links: dict[str, str] = {}
 
@@ -79,7 +81,7 @@ class Record:
 
     def reopen_inputs(self) -> None:
         """Linux opens the file behind a descriptor anew, so `tee /dev/stdin < a` writes `a`."""
-        if self._streams_written - (set() if self.crossed else _OUTPUTS):
+        if self._streams_written - (set() if self.descriptors_crossed else _OUTPUTS):
             for path in self.inputs:
                 self.touch(WRITE, path)
 
@@ -107,14 +109,14 @@ class Record:
 
 
 class _Collection:
-    def __init__(self, record: Record) -> None:
-        self._record = record
-        self._earlier = record.effects
+    def __init__(self, log: EffectLog) -> None:
+        self._log = log
+        self._earlier = log.effects
 
     def __enter__(self) -> dict[Effect, None]:
-        self._record.effects = {}
-        return self._record.effects
+        self._log.effects = {}
+        return self._log.effects
 
     def __exit__(self, *_: object) -> None:
-        self._earlier.update(self._record.effects)
-        self._record.effects = self._earlier
+        self._earlier.update(self._log.effects)
+        self._log.effects = self._earlier
