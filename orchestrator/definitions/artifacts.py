@@ -44,9 +44,9 @@ class Plan(Strict):
 
     def ordered(self) -> list[Unit]:
         """The units of an accepted plan in dependency order, ties as written."""
-        place = {unit.id: index for index, unit in enumerate(self.units)}
-        order = nx.lexicographical_topological_sort(self.graph(), key=place.__getitem__)
-        return [self.units[place[name]] for name in order]
+        index_of = {unit.id: index for index, unit in enumerate(self.units)}
+        order = nx.lexicographical_topological_sort(self.graph(), key=index_of.__getitem__)
+        return [self.units[index_of[name]] for name in order]
 
 
 class Finding(Strict):

@@ -9,8 +9,8 @@ from orchestrator.definitions.compile.config import load_config
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.compile.library import Library, Mount
 from orchestrator.definitions.compile.modes import LoadedMode, ModeCompiler
-from orchestrator.definitions.compile.proofs import prove, side_modes
 from orchestrator.definitions.compile.texts import Texts
+from orchestrator.definitions.compile.workflow_checks import check_workflow, side_modes
 from orchestrator.definitions.compile.workflows import LoadedWorkflow, WorkflowCompiler
 from orchestrator.definitions.load.discovery import Discovery, folder_of
 from orchestrator.definitions.load.sources import Source
@@ -139,7 +139,7 @@ class Catalog:
         problems += errors(self._problems_of(names))
         # Proofs about a graph that lacks parts would only add false alarms.
         if not errors(problems):
-            problems += prove(
+            problems += check_workflow(
                 workflow,
                 {name: self.sound_modes[name].spec for name in names},
                 self.settings.gates.kinds,

@@ -96,22 +96,22 @@ def baseline(snapshot: Snapshot) -> str:
     return _join(offers, *_fitted(context, "", LIMIT - len(_INVARIANT) - len(offers), ()))
 
 
-def engaged(snapshot: Snapshot, mode: str, situation: RunFacts | None = None) -> str:
+def engaged(snapshot: Snapshot, mode: str, facts: RunFacts | None = None) -> str:
     """The layer for one active mode. What does not fit is named, with the call that loads it."""
     spec = snapshot["modes"][mode]
-    situation = situation or _outside_a_run(snapshot, spec)
+    facts = facts or _outside_a_run(snapshot, spec)
     items = mounted(snapshot, mode)
-    head = _inert("\n".join([*_position(spec, situation), *_policy(spec), *_offers(items)]))
-    tail = _inert("\n".join(_next_steps(situation)))
+    head = _escaped("\n".join([*_position(spec, facts), *_policy(spec), *_offers(items)]))
+    tail = _escaped("\n".join(_next_steps(facts)))
     opening, closing = f'<system-reminder source="mode-{mode}">\n', "\n</system-reminder>"
 
     preload = {snapshot["library"][key]["name"] for key in spec["preload"]}
     skills = [n for n, item in items.items() if item["kind"] == "skill" and item["name"] in preload]
     context = [name for name, item in items.items() if item["kind"] == "context"]
-    texts = {name: _inert(text_of(items[name], mode)) for name in [*context, *skills]}
+    texts = {name: _escaped(text_of(items[name], mode)) for name in [*context, *skills]}
     room = LIMIT - sum(map(len, (_INVARIANT, opening, head, tail, closing)))
     return (
-        opening + _join(head, *_fitted(texts, _inert(spec["body"]), room, skills), tail) + closing
+        opening + _join(head, *_fitted(texts, _escaped(spec["body"]), room, skills), tail) + closing
     )
 
 
@@ -126,14 +126,14 @@ def _outside_a_run(snapshot: Snapshot, spec: ModeSpec) -> RunFacts:
     )
 
 
-def _position(spec: ModeSpec, situation: RunFacts) -> list[str]:
+def _position(spec: ModeSpec, facts: RunFacts) -> list[str]:
     lines = [_clip(f"Active mode: {spec['name']}. {spec['description']}".rstrip(), 400, "list")]
-    if situation.workflow:
-        lines.append(f"Workflow: {situation.workflow}, at step {situation.step}.")
-    if situation.task:
-        lines.append(_clip(f"Task: {situation.task}", 1500))
-    if situation.notes:
-        lines.append(_clip("\n".join(situation.notes), 2000))
+    if facts.workflow:
+        lines.append(f"Workflow: {facts.workflow}, at step {facts.step}.")
+    if facts.task:
+        lines.append(_clip(f"Task: {facts.task}", 1500))
+    if facts.notes:
+        lines.append(_clip("\n".join(facts.notes), 2000))
     return lines
 
 
@@ -169,18 +169,18 @@ def _offers(items: dict[str, Item]) -> list[str]:
     return lines
 
 
-def _next_steps(situation: RunFacts) -> list[str]:
+def _next_steps(facts: RunFacts) -> list[str]:
     lines = []
-    if situation.gates:
-        lines.append(_clip(f"Gates on the way forward: {', '.join(situation.gates)}.", 250))
-    if situation.subagent:
+    if facts.gates:
+        lines.append(_clip(f"Gates on the way forward: {', '.join(facts.gates)}.", 250))
+    if facts.subagent:
         lines.append("You are a subagent: do your part and report back. Your parent moves on.")
-    elif situation.driven:
+    elif facts.driven:
         lines.append("Do not set or clear the mode. End your turn when done: the gates run then.")
     else:
-        if situation.moves:
-            lines.append(_clip(f"Next, you may set: {', '.join(situation.moves)}.", 250))
-        if situation.finishes:
+        if facts.moves:
+            lines.append(_clip(f"Next, you may set: {', '.join(facts.moves)}.", 250))
+        if facts.finishes:
             lines.append("When all is done here, call mode(clear).")
     return lines
 
@@ -216,7 +216,7 @@ def _clip(text: str, limit: int, operation: str = "current") -> str:
     return text[: limit - len(notice)] + notice
 
 
-def _inert(text: str) -> str:
+def _escaped(text: str) -> str:
     """Keep a task, a finding or a file from closing the reminder or opening another."""
     return text.replace("</system-reminder", "&lt;/system-reminder").replace(
         "<system-reminder", "&lt;system-reminder"

@@ -44,20 +44,20 @@ def _walk(pattern: str, path: str) -> tuple[bool, bool]:
     parts, names = _names(pattern), _names(path)
     # `src/*` means the files in src, where `src` and `src/**` also mean those in its subfolders.
     covers_below = not parts or not any(mark in parts[-1] for mark in "*?")
-    places = {0}
+    positions = {0}
     for depth in range(len(names) + 1):
-        pending = list(places)
+        pending = list(positions)
         while pending:
-            place = pending.pop()
-            if place < len(parts) and parts[place] == "**" and place + 1 not in places:
-                places.add(place + 1)
-                pending.append(place + 1)
-        if len(parts) in places and (covers_below or depth == len(names)):
+            position = pending.pop()
+            if position < len(parts) and parts[position] == "**" and position + 1 not in positions:
+                positions.add(position + 1)
+                pending.append(position + 1)
+        if len(parts) in positions and (covers_below or depth == len(names)):
             return True, False
         if depth < len(names):
-            places = {
-                place + (parts[place] != "**")
-                for place in places
-                if place < len(parts) and name_matches(parts[place], names[depth])
+            positions = {
+                position + (parts[position] != "**")
+                for position in positions
+                if position < len(parts) and name_matches(parts[position], names[depth])
             }
-    return False, bool(places)
+    return False, bool(positions)

@@ -61,17 +61,17 @@ def effect_rule(
     mode: ModeSpec, effect: Effect, fallback: Rule, places: Places, plan: Sequence[str] | None
 ) -> Rule:
     """`effect` has a resolved target, and `fallback` is the tool's entry or the default."""
-    doubts: list[Rule] = []
+    possible: list[Rule] = []
     nearest = fallback
     for capability in lineage(effect.capability):
         rules = [rule for rule in mode["rules"] if rule["name"] == capability]
         scoped = [rule for rule in rules if rule["scope"]]
-        doubts += [rule for rule in scoped if _might_touch(rule["scope"] or "", effect, places)]
+        possible += [rule for rule in scoped if _might_touch(rule["scope"] or "", effect, places)]
         fitting = (rule for rule in scoped if _in_scope(rule, effect, places, plan))
         if found := strictest(fitting) or strictest(r for r in rules if not r["scope"]):
             nearest = found
             break
-    return strictest([nearest, *doubts]) or nearest
+    return strictest([nearest, *possible]) or nearest
 
 
 def tier_of(mode: ModeSpec, capability: str, tool: str = "bash") -> Tier:

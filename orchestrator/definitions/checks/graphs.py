@@ -6,7 +6,11 @@ import networkx as nx
 
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.compile.modes import LoadedMode
-from orchestrator.definitions.compile.proofs import asks_approval, side_modes, writing_route
+from orchestrator.definitions.compile.workflow_checks import (
+    asks_approval,
+    side_modes,
+    writing_route,
+)
 from orchestrator.definitions.compile.workflows import LoadedWorkflow
 from orchestrator.definitions.problems import Problem, route
 from orchestrator.policy.rules import can_write
@@ -55,7 +59,7 @@ class ModeGraph:
             yield at("mode", key).problem("early-write", message)
 
 
-def loose_steps(workflow: LoadedWorkflow) -> Iterator[Problem]:
+def unconnected_steps(workflow: LoadedWorkflow) -> Iterator[Problem]:
     steps = workflow.spec["steps"]
     needed = {need for step in steps.values() for need in step["needs"]}
     for name in workflow.spec["order"][1:]:

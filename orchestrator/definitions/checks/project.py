@@ -15,13 +15,13 @@ from orchestrator.errors import BadInput
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckResult:
     problems: list[Problem]
     modes: int
     workflows: int
 
 
-def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> Findings:
+def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> CheckResult:
     """The whole project, or only `paths`, each as if it were installed there."""
     given = [Path(os.path.abspath(path)) for path in paths]
     files = [file for path in given if path != root for file in _files_at(path)]
@@ -40,7 +40,7 @@ def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> Findings:
     shared = [f for f, kind in kinds_given.items() if kind in SHARED or f.name == "SKILL.md"]
     problems += _project(catalog, shared) if whole else errors(catalog.shared_problems)
     problems += [p for p in text.paired_regions(catalog) if whole or p.path in kinds_given]
-    return Findings(sorted(set(problems)), len(modes), len(workflows))
+    return CheckResult(sorted(set(problems)), len(modes), len(workflows))
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -84,15 +84,15 @@ def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
         name = source.path.stem
         for problem in problems:
             # A project may well replace `plan` and never use the workflows that it thereby breaks.
-            spare = source.built_in and name != catalog.settings.model.default_workflow
-            if spare and problem.path == source.path:
+            maybe_unused = source.built_in and name != catalog.settings.model.default_workflow
+            if maybe_unused and problem.path == source.path:
                 message = f"workflow '{name}' cannot start in this project: {problem.message}"
                 place = Place(source, problem.line, problem.column)
                 yield place.problem("unusable-built-in", message)
             else:
                 yield problem
         if workflow and not errors(problems):
-            yield from graphs.loose_steps(workflow)
+            yield from graphs.unconnected_steps(workflow)
         twin = source.path.with_suffix(".yml")
         if twin != source.path and twin.exists():
             yield Place(source).problem("duplicate-key", f"{twin.name} has the same name; keep one")

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.definitions.compile.gates import GateBook, Kinds
+from orchestrator.definitions.compile.gates import GateResolver, Kinds
 from orchestrator.definitions.load.discovery import FOLDERS, RESERVED_NAMESPACES
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import Config
@@ -22,7 +22,7 @@ class LoadedConfig:
 
     model: Config
     document: Document
-    gates: GateBook
+    gates: GateResolver
     bundles: dict[str, Path]
     problems: list[Problem]
 
@@ -65,7 +65,7 @@ def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedCon
     except DefinitionError as error:
         problems += error.problems
     model = read_model(Config, document, problems) or Config()
-    gates = GateBook(kinds)
+    gates = GateResolver(kinds)
     gates.configure(model.gates, document, problems)
     return LoadedConfig(model, document, gates, _bundles(root, model, document, problems), problems)
 

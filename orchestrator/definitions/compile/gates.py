@@ -27,7 +27,7 @@ Kinds = Mapping[str, Kind]
 
 
 @dataclass(frozen=True)
-class Gate:
+class MergedGate:
     name: str
     kind: str
     options: dict[str, Any] = field(default_factory=dict)
@@ -45,7 +45,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class _Written:
+class _Layer:
     """One layer of a gate's settings, and where it stands."""
 
     name: str
@@ -57,86 +57,86 @@ class _Written:
         return self.document.key_at(*self.path, *key).problem(rule, message)
 
 
-class GateBook:
+class GateResolver:
     """The gates that a project can name: the kinds, and those of its config."""
 
     def __init__(self, kinds: Kinds) -> None:
         self.kinds = kinds
-        self.configured: dict[str, Gate] = {}
+        self.configured: dict[str, MergedGate] = {}
 
     def configure(
         self, gates: Mapping[str, ConfigGate], document: Document, problems: list[Problem]
     ) -> None:
         # Kinds first, so that a gate which `uses` one gets its settings wherever they are written.
         for name in sorted(gates, key=lambda name: name not in self.kinds):
-            written = _Written(name, gates[name], document, ("gates", name))
-            if gate := self._merge(written, None, problems):
+            layer = _Layer(name, gates[name], document, ("gates", name))
+            if gate := self._merge(layer, None, problems):
                 self.configured[name] = replace(gate, skip=gates[name].skip)
 
     def extend(
         self,
-        gates: Mapping[str, Gate],
+        gates: Mapping[str, MergedGate],
         entries: Sequence[GateEntry],
         document: Document,
         path: KeyPath,
         problems: list[Problem],
-    ) -> dict[str, Gate]:
+    ) -> dict[str, MergedGate]:
         """`gates`, with those of a `verify:` or `gates:` list added or laid over them."""
         merged, seen = dict(gates), set()
         for index, entry in enumerate(entries):
-            written = _Written(entry.name or entry.uses or "", entry, document, (*path, index))
-            earlier = gates.get(written.name)
-            if not written.name:
-                problems.append(written.problem("invalid-value", "a gate needs 'name' or 'uses'"))
-            elif written.name in seen:
-                message = f"gate '{written.name}' is listed twice; give each its own 'name'"
-                problems.append(written.problem("duplicate-key", message))
+            layer = _Layer(entry.name or entry.uses or "", entry, document, (*path, index))
+            earlier = gates.get(layer.name)
+            if not layer.name:
+                problems.append(layer.problem("invalid-value", "a gate needs 'name' or 'uses'"))
+            elif layer.name in seen:
+                message = f"gate '{layer.name}' is listed twice; give each its own 'name'"
+                problems.append(layer.problem("duplicate-key", message))
             elif earlier and entry.uses not in (None, earlier.kind, earlier.name):
                 message = f"the mode's gate '{earlier.name}' cannot change kind; use another name"
-                problems.append(written.problem("invalid-value", message, "uses"))
-            elif gate := self._merge(written, earlier, problems):
+                problems.append(layer.problem("invalid-value", message, "uses"))
+            elif gate := self._merge(layer, earlier, problems):
                 merged[gate.name] = gate
-            seen.add(written.name)
+            seen.add(layer.name)
         return merged
 
     def _merge(
-        self, written: _Written, earlier: Gate | None, problems: list[Problem]
-    ) -> Gate | None:
-        base = earlier or self._base(written)
+        self, layer: _Layer, earlier: MergedGate | None, problems: list[Problem]
+    ) -> MergedGate | None:
+        base = earlier or self._base(layer)
         if base is None:
-            uses = written.settings.uses
+            uses = layer.settings.uses
             known = {*self.kinds, *self.configured}
-            name = uses or written.name
+            name = uses or layer.name
             help_ = (
                 hint(name, known) if uses or nearest(name, known) else "; give it a 'run:' command"
             )
             message = f"there is no gate '{name}'{help_}"
-            problems.append(written.problem("unknown-gate", message, "uses"))
+            problems.append(layer.problem("unknown-gate", message, "uses"))
             return None
-        recheck = written.settings.recheck
+        recheck = layer.settings.recheck
         gate = replace(
             base,
-            options=base.options | (written.settings.model_extra or {}),
+            options=base.options | (layer.settings.model_extra or {}),
             recheck=base.recheck if recheck is None else recheck,
         )
-        problems += self._check_options(gate, written)
+        problems += self._check_options(gate, layer)
         return gate
 
-    def _base(self, written: _Written) -> Gate | None:
-        name, uses = written.name, written.settings.uses
+    def _base(self, layer: _Layer) -> MergedGate | None:
+        name, uses = layer.name, layer.settings.uses
         own = self.configured.get(name)
         if own and uses in (None, name, own.kind):
             return own
         if uses in self.configured:
             return replace(self.configured[uses], name=name, skip=None)
         if (uses or name) in self.kinds:
-            return Gate(name, uses or name)
-        runs = uses is None and "run" in (written.settings.model_extra or {})
-        return Gate(name, "command") if runs else None
+            return MergedGate(name, uses or name)
+        runs = uses is None and "run" in (layer.settings.model_extra or {})
+        return MergedGate(name, "command") if runs else None
 
-    def _check_options(self, gate: Gate, written: _Written) -> list[Problem]:
-        own = written.settings.model_extra or {}
-        if not own and written.document.source.built_in:
+    def _check_options(self, gate: MergedGate, layer: _Layer) -> list[Problem]:
+        own = layer.settings.model_extra or {}
+        if not own and layer.document.source.built_in:
             return []  # looking a kind up imports it, which most commands can do without
         model = self.kinds[gate.kind].options_model
         try:
@@ -155,7 +155,7 @@ class GateBook:
                 message = (
                     "to drop a gate, name it under the step's 'skip:', or skip it in the config"
                 )
-            place = written.document.key_at if about_key(error) else written.document.at
-            problem = place(*written.path, *error["loc"]).problem
+            place = layer.document.key_at if about_key(error) else layer.document.at
+            problem = place(*layer.path, *error["loc"]).problem
             problems.append(problem(rule, f"gate '{gate.name}': {message}"))
         return problems

@@ -11,10 +11,10 @@ from orchestrator.definitions.load.sources import Place, Source, split_frontmatt
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.policy.snapshot import Item
 
-Kind = Literal["context", "skill", "agent"]
+MountKind = Literal["context", "skill", "agent"]
 
 # A reference is a path or a bare name.
-_FORMS: dict[Kind, tuple[str, ...]] = {
+_FORMS: dict[MountKind, tuple[str, ...]] = {
     "context": ("{}", "context/{}", "context/{}.md"),
     "skill": ("{}", "{}/SKILL.md", "skills/{}/SKILL.md", "skills/{}.md"),
     "agent": ("{}", "{}.md", "agents/{}.md"),
@@ -25,7 +25,7 @@ _FORMS: dict[Kind, tuple[str, ...]] = {
 class Mount:
     """One contribution. An agent written in place has `inline` text and no source."""
 
-    kind: Kind
+    kind: MountKind
     name: str
     description: str
     place: Place
@@ -56,17 +56,17 @@ class Library:
         return list({mount.key: mount for mount in found if mount}.values())
 
     def mount(
-        self, kind: Kind, reference: str, place: Place, problems: list[Problem]
+        self, kind: MountKind, reference: str, place: Place, problems: list[Problem]
     ) -> Mount | None:
         path = self.texts.find(reference, place, problems, _FORMS[kind])
         if path is None:
             return None
         source = self.texts.discovery.source(path)
-        about = _about(source)
+        metadata = _metadata(source)
         name = path.parent.name if path.name == "SKILL.md" else path.stem
         if kind == "skill":
-            name = str(about.get("name") or name)
-        description = " ".join(str(about.get("description") or "").split())
+            name = str(metadata.get("name") or name)
+        description = " ".join(str(metadata.get("description") or "").split())
         return Mount(kind, name, description, place, source)
 
     def text(
@@ -118,7 +118,7 @@ def injected(mounts: list[Mount]) -> set[Path]:
     return {mount.source.path for mount in mounts if mount.source and mount.kind == "context"}
 
 
-def _about(source: Source) -> dict[str, Any]:
+def _metadata(source: Source) -> dict[str, Any]:
     """A file's own name and description. These belong to other tools, so faults are not ours."""
     try:
         frontmatter = split_frontmatter(source)[0]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from orchestrator.definitions.compile.gates import Gate, GateBook
+from orchestrator.definitions.compile.gates import GateResolver, MergedGate
 from orchestrator.definitions.compile.library import Library, Mount, injected
 from orchestrator.definitions.load.amplifier import normalise
 from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
@@ -27,12 +27,12 @@ class LoadedMode:
     model: Mode
     document: Document
     body: Passage
-    gates: dict[str, Gate]
+    gates: dict[str, MergedGate]
     mounts: list[Mount]
 
 
 class ModeCompiler:
-    def __init__(self, library: Library, gates: GateBook, baseline: list[Mount]) -> None:
+    def __init__(self, library: Library, gates: GateResolver, baseline: list[Mount]) -> None:
         self.library = library
         self.gates = gates
         self.baseline = baseline
@@ -143,9 +143,9 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
             place = document.at("mode", "tools", tier, index)
             parts = _ENTRY.fullmatch(entry)
             name, scope = (parts[1], parts[2] and parts[2].strip()) if parts else (entry, None)
-            if doubt := _doubt(name, scope):
-                problems.append(place.problem("unknown-capability", doubt))
-            if tier != "safe" and (meant := _meant(name)):
+            if warning := _entry_warning(name, scope):
+                problems.append(place.problem("unknown-capability", warning))
+            if tier != "safe" and (meant := _intended_capability(name)):
                 name = meant  # a restriction holds despite a slip in its spelling
             looser = rules.pop((name, scope), None)
             if looser and looser["tier"] != tier:
@@ -156,15 +156,15 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
     return list(rules.values())
 
 
-def _meant(name: str) -> str | None:
+def _intended_capability(name: str) -> str | None:
     """The capability that a name is a slip for."""
     return None if name in BROADER or "*" in name else nearest(name, BROADER, cutoff=0.87)
 
 
-def _doubt(name: str, scope: str | None) -> str | None:
+def _entry_warning(name: str, scope: str | None) -> str | None:
     if not _TOOL.fullmatch(name):
         return f"'{name}' is no tool or capability; quote an entry that has a comma in its scope"
-    if name not in BROADER and ("." in name or _meant(name)):
+    if name not in BROADER and ("." in name or _intended_capability(name)):
         return f"there is no capability '{name}'{hint(name, BROADER)}"
     if scope and name not in BROADER:
         return f"only a capability takes a scope, as in shell.execute({scope}); '{name}' is a tool"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import networkx as nx
 
-from orchestrator.definitions.compile.gates import GateBook
+from orchestrator.definitions.compile.gates import GateResolver
 from orchestrator.definitions.compile.modes import LoadedMode, check_name
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import MAX_STEPS, Step, Workflow
@@ -23,7 +23,7 @@ class LoadedWorkflow:
 
 class WorkflowCompiler:
     def __init__(
-        self, gates: GateBook, names: Collection[str], mode: Callable[[str], LoadedMode | None]
+        self, gates: GateResolver, names: Collection[str], mode: Callable[[str], LoadedMode | None]
     ) -> None:
         self.gates = gates
         self.names = names
@@ -110,10 +110,10 @@ def _order(model: Workflow, document: Document, problems: list[Problem]) -> list
     try:
         return list(nx.lexicographical_topological_sort(graph, key=rank.__getitem__))
     except nx.NetworkXUnfeasible:
-        for knot in nx.strongly_connected_components(graph):
-            first = min(knot, key=rank.__getitem__)
-            if len(knot) > 1 or graph.has_edge(first, first):
-                need = next(need for need in model.steps[first].needs if need in knot)
+        for component in nx.strongly_connected_components(graph):
+            first = min(component, key=rank.__getitem__)
+            if len(component) > 1 or graph.has_edge(first, first):
+                need = next(need for need in model.steps[first].needs if need in component)
                 cycle = [*nx.shortest_path(graph, first, need), first]
                 message = f"these steps form a cycle, so none can start: {route(cycle)}"
                 place = document.at("steps", first, "needs", model.steps[first].needs.index(need))

@@ -70,19 +70,19 @@ class _Reader:
         for key in ("name", "description"):
             self.mode[key] = " ".join(str(self.written.get(key) or "").split())
         self._shortcut()
-        self._switch("advertised")
-        self._switch("allow_clear")
+        self._boolean("advertised")
+        self._boolean("allow_clear")
         self._gate_policy()
         self._contributions()
         if self.written.get("allowed_transitions") is not None:
             value = self.written["allowed_transitions"]
             self.mode["allowed_transitions"] = self._list(value, (*_MODE, "allowed_transitions"))
         tools = self._tools()
-        self._strays((), self.document.data, ["mode"])
-        self._strays(_MODE, self.written, list(Mode.model_fields))
-        self._strays(_TOOLS, tools, [*TIERS, "default_action"])
+        self._stray_keys((), self.document.data, ["mode"])
+        self._stray_keys(_MODE, self.written, list(Mode.model_fields))
+        self._stray_keys(_TOOLS, tools, [*TIERS, "default_action"])
         for path, value in self.document.replaced:
-            self._ignored(path, f"'{path[-1]}' is given twice; merge the two")
+            self._warn_of_key(path, f"'{path[-1]}' is given twice; merge the two")
             if path[:-1] in ((), _MODE, _TOOLS):
                 self._tighten(str(path[-1]), value)
         return self.mode
@@ -91,7 +91,7 @@ class _Reader:
         name = self.mode["name"] or self.document.source.path.stem
         value, path = self.written.get("shortcut", name), (*_MODE, "shortcut")
         if value is True:
-            self._doubt(path, f"'shortcut' takes a word or false; using '{name}'")
+            self._warn_of_value(path, f"'shortcut' takes a word or false; using '{name}'")
             value = name
         word = str(value).strip().lower() if value else ""
         if word == "false":
@@ -99,11 +99,13 @@ class _Reader:
             self.problems.append(self.document.at(*path).problem("quoted-false", message))
         if word and not _SHORTCUT.fullmatch(word):
             if "shortcut" in self.written:
-                self._doubt(path, "a shortcut is a letter, then letters, digits, '_' or '-'")
+                self._warn_of_value(
+                    path, "a shortcut is a letter, then letters, digits, '_' or '-'"
+                )
             word = ""
         self.mode["shortcut"] = word or False
 
-    def _switch(self, key: str) -> None:
+    def _boolean(self, key: str) -> None:
         value = self.written.get(key, True)
         self.mode[key] = str(value).lower() in ("true", "yes", "on", "1")
         if not isinstance(value, bool):
@@ -116,7 +118,7 @@ class _Reader:
         value, choices = self.written.get("gate_policy"), ("auto", "warn", "confirm")
         if value is not None and value not in choices:
             message = f"{shown(value)} is read as 'confirm'{hint(str(value), choices)}"
-            self._doubt((*_MODE, "gate_policy"), message)
+            self._warn_of_value((*_MODE, "gate_policy"), message)
             self.mode["gate_policy"] = "confirm"
 
     def _contributions(self) -> None:
@@ -128,9 +130,9 @@ class _Reader:
                 self._contribution(key, value)
             elif key in ("tools", "config"):
                 message = f"'contributes.{key}' is reserved and has no effect; set it in the host"
-                self._ignored((*path, key), message)
+                self._warn_of_key((*path, key), message)
             else:
-                self._ignored((*path, key), f"unknown key '{key}'{hint(key, known)}")
+                self._warn_of_key((*path, key), f"unknown key '{key}'{hint(key, known)}")
 
     def _contribution(self, key: str, value: Any) -> None:
         try:
@@ -138,7 +140,7 @@ class _Reader:
         except ValidationError as failure:
             error = failure.errors()[0]
             message = f"{describe(Contributions, error)[1]}; no {key} will be mounted"
-            self._doubt((*_MODE, "contributes", *error["loc"]), message)
+            self._warn_of_value((*_MODE, "contributes", *error["loc"]), message)
         else:
             self.mode["contributes"][key] = value
 
@@ -153,27 +155,31 @@ class _Reader:
                 if value not in choices:
                     meant = "allow" if value == "continue" else str(value)
                     message = f"{shown(value)} is read as 'block'{hint(meant, choices)}"
-                    self._doubt((*path, "default_action"), message)
+                    self._warn_of_value((*path, "default_action"), message)
         self.mode["default_action"] = TIERS[max(ranks, default=-1)]
         return tools
 
     def _mapping(self, value: Any, path: KeyPath) -> dict[str, Any]:
         if isinstance(value, dict):
             return value
-        self._doubt(path, f"'{path[-1]}' takes keys with values, not {shown(value)}; it is ignored")
+        self._warn_of_value(
+            path, f"'{path[-1]}' takes keys with values, not {shown(value)}; it is ignored"
+        )
         return {}
 
     def _list(self, value: Any, path: KeyPath) -> list[str]:
         entries = [entry for entry in _entries(value) if entry.strip()]
         if not isinstance(value, list):
-            self._doubt(path, f"'{path[-1]}' takes a list; write [{', '.join(entries)}]")
+            self._warn_of_value(path, f"'{path[-1]}' takes a list; write [{', '.join(entries)}]")
             return entries
         for index, entry in enumerate(value):
             if not isinstance(entry, str) or not entry.strip():
-                self._doubt((*path, index), f"{shown(entry)} is not a name; put a name in quotes")
+                self._warn_of_value(
+                    (*path, index), f"{shown(entry)} is not a name; put a name in quotes"
+                )
         return entries
 
-    def _strays(self, path: KeyPath, holder: dict[str, Any], known: list[str]) -> None:
+    def _stray_keys(self, path: KeyPath, holder: dict[str, Any], known: list[str]) -> None:
         for key, value in holder.items():
             if key in known:
                 continue
@@ -186,7 +192,7 @@ class _Reader:
             else:
                 where = "" if home == path else f" under '{home[-1]}:'"
                 message = f"unknown key '{key}'; did you mean '{intended}'{where}?"
-            self._ignored((*path, key), message)
+            self._warn_of_key((*path, key), message)
             self._tighten(intended, value)
 
     def _tighten(self, key: str | None, value: Any) -> None:
@@ -220,8 +226,8 @@ class _Reader:
         # An explicit block can still override a broader entry, so it always counts.
         return min(_rank(self.mode["default_action"]), _rank("confirm"))
 
-    def _doubt(self, path: KeyPath, message: str) -> None:
+    def _warn_of_value(self, path: KeyPath, message: str) -> None:
         self.problems.append(self.document.at(*path).problem("doubtful-value", message))
 
-    def _ignored(self, path: KeyPath, message: str) -> None:
+    def _warn_of_key(self, path: KeyPath, message: str) -> None:
         self.problems.append(self.document.key_at(*path).problem("ignored-key", message))

@@ -41,23 +41,23 @@ def _printable(value: str) -> str:
     return value
 
 
-def _digits(value: Any) -> Any:
+def _int_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     if value is None:
         return []
     return [value] if isinstance(value, str | int) else value
 
 
-def _mapped(value: Any) -> Any:
+def _as_mapping(value: Any) -> Any:
     return {} if value is None else value
 
 
-def _keyed(value: Any) -> Any:
+def _names_as_keys(value: Any) -> Any:
     """A list of names as a mapping that says nothing more about each."""
-    names = _listed(value)
+    names = _as_list(value)
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         return dict.fromkeys(names)
     return value
@@ -68,22 +68,22 @@ def _gate(value: Any) -> Any:
 
 
 def _agent(value: Any) -> Any:
-    return {"source": value} if isinstance(value, str) else _mapped(value)
+    return {"source": value} if isinstance(value, str) else _as_mapping(value)
 
 
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_printable)
 ]
 Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
-Name = Annotated[str, BeforeValidator(_digits), AfterValidator(_name)]
+Name = Annotated[str, BeforeValidator(_int_as_text), AfterValidator(_name)]
 Capability = Annotated[str, AfterValidator(_capability), Field(examples=list(BROADER))]
 # One value stands for a list of one, and a key with nothing after it for an empty one.
-Names = Annotated[list[Name], BeforeValidator(_listed, list[str] | str | None)]
-Texts = Annotated[list[Text], BeforeValidator(_listed, list[str] | str | None)]
+Names = Annotated[list[Name], BeforeValidator(_as_list, list[str] | str | None)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list, list[str] | str | None)]
 Capabilities = Annotated[
-    list[Capability], Field(min_length=1), BeforeValidator(_listed, list[Capability] | Capability)
+    list[Capability], Field(min_length=1), BeforeValidator(_as_list, list[Capability] | Capability)
 ]
-Blank = BeforeValidator(_mapped)
+Blank = BeforeValidator(_as_mapping)
 
 
 class GateSettings(Strict):
@@ -108,7 +108,7 @@ class GateEntry(GateSettings):
 
 
 Gates = Annotated[
-    list[Annotated[GateEntry, BeforeValidator(_gate, GateEntry | str)]], BeforeValidator(_listed)
+    list[Annotated[GateEntry, BeforeValidator(_gate, GateEntry | str)]], BeforeValidator(_as_list)
 ]
 
 
@@ -127,7 +127,7 @@ _AgentEntry = Annotated[Agent, BeforeValidator(_agent, Agent | str | None)]
 
 class Contributions(Strict):
     agents: Annotated[
-        dict[Text, _AgentEntry], BeforeValidator(_keyed, dict[str, _AgentEntry] | list[str])
+        dict[Text, _AgentEntry], BeforeValidator(_names_as_keys, dict[str, _AgentEntry] | list[str])
     ] = Field({})
     skills: Texts = Field([])
     context: Texts = Field([])
@@ -169,7 +169,7 @@ class Step(Strict):
     needs: Names = Field([])
     gates: Gates = Field([], description="Added to the mode's; the same name overrides options")
     skip: Annotated[
-        dict[Name, Text | None], BeforeValidator(_keyed, list[str] | dict[str, str] | str)
+        dict[Name, Text | None], BeforeValidator(_names_as_keys, list[str] | dict[str, str] | str)
     ] = Field({}, description="Gates of the mode that do not run here, with or without reasons")
     each_unit: StrictBool = Field(False, description="Work through the plan one unit at a time")
     agent: Text | None = Field(None, description="The host that `modegate run` starts")
@@ -185,7 +185,9 @@ class Workflow(Strict):
     description: Prose = ""
     max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
     require: Names = Field([], description="Gates that no run may finish without")
-    steps: dict[Name, Annotated[Step, BeforeValidator(_mapped, Step | None)]] = Field(min_length=1)
+    steps: dict[Name, Annotated[Step, BeforeValidator(_as_mapping, Step | None)]] = Field(
+        min_length=1
+    )
 
 
 class Config(Strict):

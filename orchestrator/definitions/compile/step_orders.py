@@ -16,7 +16,7 @@ def has_edge(origin: ModeSpec, target: str) -> bool:
     return target == origin["name"] or allowed is None or target in allowed
 
 
-class Walks:
+class StepOrders:
     def __init__(self, workflow: WorkflowSpec, modes: Mapping[str, ModeSpec]) -> None:
         self.order = workflow["order"]
         steps = [workflow["steps"][name] for name in self.order]
@@ -54,9 +54,9 @@ class Walks:
                 pair = (self.order[number], self.order[other])
                 missing.setdefault((mode, self.mode[other]), pair)
                 barred &= ~self.in_mode[self.mode[other]]
-        return list(missing.values()) if missing and self._can_strand() else []
+        return list(missing.values()) if missing and self._can_get_stuck() else []
 
-    def _can_strand(self) -> bool:
+    def _can_get_stuck(self) -> bool:
         """Try every run, rework included. A state is the finished steps and the current one."""
         seen, pending, work = {(0, 0)}, [(0, 0)], 0
         while pending:

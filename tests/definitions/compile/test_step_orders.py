@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from orchestrator.definitions.compile.walks import Walks
+from orchestrator.definitions.compile.step_orders import StepOrders
 from orchestrator.engine.moves import choosing
 from orchestrator.engine.scenarios import rehearsal
 from tests.support.definitions import mode, workflow
@@ -73,4 +73,4 @@ def test_a_workflow_too_wide_to_search_gets_the_cautious_answer(folder):
     steps = {f"s{n}": {"mode": "review"} for n in range(300)} | {"last": {"mode": "explore"}}
     catalog = folder.write({"workflows/w.yaml": workflow(steps)}).catalog
     spec = catalog.load_workflow(catalog.workflow_files["w"])[0].spec
-    assert Walks(spec, catalog.modes()).missing_edges() == [("s0", "last")]
+    assert StepOrders(spec, catalog.modes()).missing_edges() == [("s0", "last")]

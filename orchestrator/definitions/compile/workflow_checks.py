@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.definitions.compile.gates import Kinds
-from orchestrator.definitions.compile.walks import Walks
+from orchestrator.definitions.compile.step_orders import StepOrders
 from orchestrator.definitions.compile.workflows import LoadedWorkflow
 from orchestrator.definitions.problems import Problem, nearest, route
 from orchestrator.policy.rules import can_write
@@ -12,7 +12,7 @@ from orchestrator.policy.snapshot import GateSpec, ModeSpec
 Modes = Mapping[str, ModeSpec]
 
 
-def prove(workflow: LoadedWorkflow, modes: Modes, kinds: Kinds) -> list[Problem]:
+def check_workflow(workflow: LoadedWorkflow, modes: Modes, kinds: Kinds) -> list[Problem]:
     """`modes` holds every mode that the workflow can reach, and its steps form a DAG."""
     return [
         *_missing_edges(workflow, modes),
@@ -46,7 +46,7 @@ def asks_approval(gates: Iterable[GateSpec], kinds: Kinds) -> bool:
 
 def _missing_edges(workflow: LoadedWorkflow, modes: Modes) -> Iterator[Problem]:
     steps = workflow.spec["steps"]
-    for origin, target in Walks(workflow.spec, modes).missing_edges():
+    for origin, target in StepOrders(workflow.spec, modes).missing_edges():
         mode, wanted, needs = steps[origin]["mode"], steps[target]["mode"], steps[target]["needs"]
         fix = f"add '{wanted}' to allowed_transitions in {modes[mode]['source']}"
         if origin in needs:
