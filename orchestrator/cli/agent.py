@@ -14,12 +14,14 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import BadInput, Refused
+from orchestrator.hosts import hook_hosts
 
+_HOSTS = hook_hosts()
 _BAD_INPUT = ("invalid_operation", "missing_name", "invalid_definition")
 
 
 def hook(
-    host: Annotated[str, typer.Argument(help="claude-code, codex, gemini, opencode or pi.")],
+    host: Annotated[str, typer.Argument(help=f"{', '.join(_HOSTS[:-1])} or {_HOSTS[-1]}.")],
 ) -> None:
     """Answer one of a host's hook events, read as JSON from stdin. `modegate init` wires it up."""
     from orchestrator.hosts.hook import main

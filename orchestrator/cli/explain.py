@@ -10,10 +10,10 @@ from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, table
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput
-from orchestrator.hosts.claude_code import TOOLS
 from orchestrator.policy.decide import VERDICTS, Ruling, describe, judge
 from orchestrator.policy.effects import ON_PATHS
 from orchestrator.policy.paths import Places
+from orchestrator.policy.tool_names import CLAUDE_CODE_NAMES as TOOLS
 from orchestrator.policy.tools import Call, effects_of
 
 _COLORS = {"allow": "green", "warn": "yellow", "ask": "yellow", "deny": "red"}

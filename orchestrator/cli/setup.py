@@ -10,17 +10,19 @@ import typer
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
 from orchestrator.errors import BadInput
-from orchestrator.hosts.protocol import ADAPTERS
+from orchestrator.hosts import hosts_with
 from orchestrator.journal.home import state_home
 from orchestrator.worktree.roots import find_root
 
 if TYPE_CHECKING:
     from orchestrator.hosts.setup.install import Changed
-    from orchestrator.hosts.setup.site import Site
+    from orchestrator.hosts.setup.project import Project
 
 Hosts = Annotated[
     list[str] | None,
-    typer.Option("--host", metavar="HOST", help=f"One of {', '.join(ADAPTERS)}. Repeatable."),
+    typer.Option(
+        "--host", metavar="HOST", help=f"One of {', '.join(hosts_with('install'))}. Repeatable."
+    ),
 ]
 Resident = Annotated[
     bool, typer.Option("--resident", help="Have the running MCP server decide tool calls.")
@@ -30,15 +32,15 @@ MARKS = {"ok": "ok", "warning": "warn", "failed": "FAIL"}
 
 def init(hosts: Hosts = None, resident: Resident = False, as_json: Json = False) -> None:
     """Turn Modegate on in this project, for the hosts that are installed or named."""
-    from orchestrator.hosts.setup.project import set_up
+    from orchestrator.hosts.setup.init import set_up
 
-    site = _site(resident)
-    done = set_up(site, hosts or [])
+    project = _project(resident)
+    done = set_up(project, hosts or [])
     if as_json:
         print_json({**asdict(done), "changed": _as_json(done.changed)})
         return
-    say(f"Modegate is set up for {', '.join(done.hosts)} in {site.root}")
-    _show_changes(done.changed, site.root)
+    say(f"Modegate is set up for {', '.join(done.hosts)} in {project.root}")
+    _show_changes(done.changed, project.root)
     _section("Gate commands, in .modegate/config.yaml", _gate_lines(done.gates))
     _section("Notes", done.notes)
     _section("Next", [*done.next_steps, "`modegate doctor` proves that the hook is live."])
@@ -50,13 +52,13 @@ def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
     from orchestrator.hosts.setup import install
 
     require_person(state_home())
-    site = _site()
+    project = _project()
     hosts = hosts or list(install.INSTALLERS)
-    changed = install.uninstall(site, hosts)
+    changed = install.uninstall(project, hosts)
     notes = [
         f"{host.name} still runs the hook of the main checkout here. "
         f"To remove that too, run `modegate uninstall` in {main}."
-        for host in install.installers(site, hosts)
+        for host in install.installers(project, hosts)
         if (main := host.inherited_from())
     ]
     if as_json:
@@ -64,11 +66,11 @@ def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
         return
     if changed:
         removed = "Modegate's files are" if notes else "Modegate is"
-        say(f"{removed} removed from {site.root}. Restart any session that is open there.")
-        _show_changes(changed, site.root)
+        say(f"{removed} removed from {project.root}. Restart any session that is open there.")
+        _show_changes(changed, project.root)
     else:
         absent = "has no files" if notes else "is not set up"
-        say(f"Modegate {absent} in {site.root}, so there was nothing to remove.")
+        say(f"Modegate {absent} in {project.root}, so there was nothing to remove.")
     _section("Notes", notes)
 
 
@@ -76,7 +78,7 @@ def doctor(hosts: Hosts = None, as_json: Json = False) -> None:
     """Prove that each host's hook denies, and check what else a run needs."""
     from orchestrator.hosts.setup.doctor import examine
 
-    report = examine(_site(), hosts or [])
+    report = examine(_project(), hosts or [])
     rows = [{"subject": name, **asdict(each)} for name, found in report.items() for each in found]
     failed = sum(row["state"] == "failed" for row in rows)
     if as_json:
@@ -95,18 +97,18 @@ def doctor(hosts: Hosts = None, as_json: Json = False) -> None:
 
 def mcp() -> None:
     """Serve the mode tool over stdin and stdout. A host starts this."""
-    from orchestrator.hosts.server import serve
+    from orchestrator.hosts.server.mcp_server import serve
 
     serve()
 
 
-def _site(resident: bool = False) -> "Site":
-    from orchestrator.hosts.setup.site import Site
+def _project(resident: bool = False) -> "Project":
+    from orchestrator.hosts.setup.project import Project
 
     root = Path(find_root(os.getcwd()))
     if root == Path.home().resolve():
         raise BadInput("This is your home folder. Run the command inside a project.")
-    return Site(root, resident)
+    return Project(root, resident)
 
 
 def _as_json(changed: "list[Changed]") -> list[dict[str, str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from orchestrator.hosts.protocol import CALL, PROMPT, RAN, SERVER, START, STOP
+from orchestrator.hosts.protocol import AFTER_CALL, CALL, PROMPT, SERVER, START, STOP
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def read_fields(event: Event, tools: Mapping[str, str]) -> None:
     event.agent_type = event.optional("agent_type") if event.agent else None
     event.fresh = event.kind == START and event.optional("source") in ("startup", "clear")
     event.text = event.optional("prompt") or event.optional("last_assistant_message") or ""
-    if event.kind in (CALL, RAN):
+    if event.kind in (CALL, AFTER_CALL):
         event.native = event.required("tool_name")
         event.tool = tools.get(event.native, event.native)
         event.input = event.required("tool_input", dict)

@@ -1,9 +1,7 @@
 """The installed hook, run by its path: `PYTHON -IS launch.py HOST`.
 
-`status --prompt` in place of HOST prints a host's status line.
-
-Those flags skip site-packages, which most calls never need. Python compiles this file on every
-call, so it stays short.
+`-IS` skips site-packages, which most calls never need. Python compiles this file on every call,
+so it stays short. With `status --prompt` in place of HOST, it prints a host's status line.
 """
 
 import gc
@@ -12,7 +10,7 @@ import sys
 
 
 class SiteOnDemand:
-    """The last finder to be asked: it adds site-packages, once, and looks again."""
+    """Python asks this finder when an import has failed. It adds site-packages and retries."""
 
     @classmethod
     def find_spec(cls, name, path=None, target=None):  # type: ignore[no-untyped-def]
@@ -42,8 +40,15 @@ if __name__ == "__main__":
             f"Modegate's hook cannot start ({error!r}). A person can reinstall Modegate and run "
             "`modegate init`, or remove the hook with `modegate uninstall`.\n"
         )
-        # 2 refuses. Refusing a prompt or a stop would only trap the person or loop the agent.
+        # Status 2 refuses. Only a call is refused: refusing a prompt would lock the person out,
+        # and refusing a stop would keep the agent going for ever.
         status = 2 if b'"tool_name"' in sys.stdin.buffer.read() else 1
+        try:
+            from orchestrator.log import internal_error
+
+            internal_error(error)
+        except Exception:  # The log may be as broken as the hook.
+            pass
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)  # The store is closed, and Python's own clean-up would only take time.

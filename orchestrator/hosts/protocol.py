@@ -1,12 +1,10 @@
-"""What an adapter does: turn its host's payload into an `Event`, and a `Reply` into its answer.
+"""The terms that all hosts share: a host's `Traits`, an `Event` from it, and our `Reply`.
 
-An adapter is a module, listed in `ADAPTERS`. It holds no policy, and imports nothing of the
-engine, so that a hook with no run open starts quickly.
+A host's adapter turns its payloads into events, and replies into its own format. An adapter holds
+no policy and imports nothing of the engine, so that the hook starts quickly when no run is open.
 """
 
 from __future__ import annotations
-
-import sys
 
 from orchestrator.errors import BadInput
 
@@ -30,32 +28,50 @@ if TYPE_CHECKING:
             """Whether `/name` belongs to the host or the user, so that we leave it alone."""
 
 
-ADAPTERS = {
-    "claude-code": "orchestrator.hosts.claude_code",
-    "codex": "orchestrator.hosts.codex",
-    "gemini": "orchestrator.hosts.gemini",
-    "opencode": "orchestrator.hosts.opencode",
-    "pi": "orchestrator.hosts.pi",
-}
 SERVER = "modegate"  # the MCP server's name
 
 CALL = "call"  # a tool is about to run
-RAN = "ran"  # it has run
-HEARD = "heard"  # the agent has been handed the results of its calls
+AFTER_CALL = "after-call"  # a tool has run
+AFTER_BATCH = "after-batch"  # the agent has been handed the results of one turn's calls
 START = "start"  # a session or a subagent begins, resumes or was compacted
-PROMPT = "prompt"
+PROMPT = "prompt"  # a message is about to go to the agent
 STOP = "stop"  # the agent is ending its turn
 
-# The host waits this long, in seconds. We answer sooner, as most hosts go ahead on a time-out.
-TIMEOUTS = {CALL: 60, RAN: 60, HEARD: 60, START: 60, PROMPT: 600, STOP: 600}
+# How many seconds the host waits for the hook. Most hosts let a call through after a time-out,
+# so the hook gives up by itself `MARGIN` seconds earlier.
+TIMEOUTS = {CALL: 60, AFTER_CALL: 60, AFTER_BATCH: 60, START: 60, PROMPT: 600, STOP: 600}
 MARGIN = 10
 
 
-def adapter_for(host: str) -> Adapter:
-    if host not in ADAPTERS:
-        raise BadInput(f"Unknown host {host!r}. Use one of: {', '.join(ADAPTERS)}.")
-    __import__(ADAPTERS[host])
-    return sys.modules[ADAPTERS[host]]
+class Traits:
+    """What the shared code needs to know about a host, apart from the format of its events."""
+
+    def __init__(
+        self,
+        *,
+        in_process: bool = False,
+        session_key: str = "session_id",
+        project_variable: str = "",
+        shell_marks: Mapping[str, str] | None = None,
+        anonymous_shell: tuple[str, str] | None = None,
+        meta_call_key: str = "",
+        meta_session_key: str = "",
+        meta_thread_key: str = "",
+    ) -> None:
+        self.in_process = in_process  # it loads Modegate as a module, and never runs the hook
+        self.session_key = session_key  # the payload's field for the session's id
+        self.project_variable = project_variable  # tells the hook where the session began
+
+        # Variables that the agent's shell has and a hook does not, each with how its value ends.
+        self.shell_marks = shell_marks or {}
+        # If the agent's shell is told no session id: the variable that marks that shell, and the
+        # host's name as people know it.
+        self.anonymous_shell = anonymous_shell
+
+        # Keys of an MCP request's `_meta`, for whatever the host sends there.
+        self.meta_call_key = meta_call_key  # the tool call's id
+        self.meta_session_key = meta_session_key
+        self.meta_thread_key = meta_thread_key  # a subagent's id, or else the session's again
 
 
 class Event:
@@ -70,23 +86,24 @@ class Event:
         self.project_dir: str | None = None  # where the session began, if the host says
         self.agent: str | None = None  # a subagent's id
         self.agent_type: str | None = None
-        self.process: str | None = None  # of a host that sends RAN and HEARD after every call
+        # The host's process id. Set only if it sends AFTER_CALL and AFTER_BATCH for every call.
+        self.process: str | None = None
 
-        # CALL and RAN
+        # CALL and AFTER_CALL
         self.tool = ""  # the canonical name: see policy.tools
-        self.native = ""
+        self.native = ""  # the host's own name for the tool
         self.input: Payload = {}
         self.call_id: str | None = None
-        self.can_ask = False
-        self.id_reaches_server = False  # the MCP request carries `call_id`, so needs no rewrite
-        self.batch: Callable[[], str] | None = None  # changes with each turn of the model
+        self.can_ask = False  # the host can put a question to the person
+        self.id_reaches_server = False  # the host also sends `call_id` to the MCP server
+        self.batch: Callable[[], str] | None = None  # returns an id for the model's current turn
 
         self.fresh = False  # START: a new session, not a resumed one or a subagent
-        self.window: str | None = None  # START: the host process, if it outlives its sessions
-        self.cleared = False  # START: it replaces that window's last session
+        self.window: str | None = None  # START: the host's process, if it has sessions in turn
+        self.cleared = False  # START: this session replaces that process's previous one
         self.text = ""  # PROMPT: what was typed. STOP: the agent's last message
-        self.can_hold = True  # STOP: the host can be made to go on
-        self.scheduled: list[str] = []  # texts of the agent's that will come back as prompts
+        self.can_hold = True  # STOP: the host can send the agent back to work
+        self.scheduled: list[str] = []  # texts that the agent has arranged to be sent as prompts
 
     def required(self, key: str, kind: type = str, within: Payload | None = None) -> Any:
         value = (self.payload if within is None else within).get(key)

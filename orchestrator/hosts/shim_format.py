@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def read_fields(event: Event) -> None:
     # The shim starts the hook in the host's own folder.
     event.cwd = event.project_dir = event.optional("cwd") or os.getcwd()
-    # Where the model's turns are not marked, a second call counts as a retry.
+    # If the shim names no turn, each call is its own, so repeating a warned call passes.
     event.batch = lambda: event.optional("turn") or os.urandom(8).hex()
 
 

@@ -1,4 +1,4 @@
-"""Claude Code's status line. The host describes the session on stdin."""
+"""The text for a host's status line. The host describes the session on stdin."""
 
 import json
 import sys

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.engine.driver.folder import Options
 from orchestrator.engine.run.engine import Engine
-from orchestrator.hosts.headless.roster import HOSTS, Roster
+from orchestrator.hosts.headless.step_agents import AGENTS, StepAgents
 from tests.support.driver import step
 from tests.support.project import cli
 
@@ -18,7 +18,7 @@ def snapshot_of(workflow):
 
 def command(host, mode, workflow="feature"):
     snapshot = snapshot_of(workflow)
-    agent = HOSTS[host](".", ".", None)
+    agent = AGENTS[host](".", ".", None)
     return " ".join(agent.command([snapshot["modes"][mode]], snapshot["config"]))
 
 
@@ -51,8 +51,10 @@ def test_the_web_and_mcp_tools_are_granted_only_where_the_mode_has_them(stage, p
 def test_a_steps_agent_and_model_come_before_the_options(stage):
     own = {"a": {}, "b": {"model": "small"}, "c": {"agent": "gemini"}}
     stage.define({name: step("look", **keys) for name, keys in own.items()})
-    roster = Roster(snapshot_of("flow")["workflow"], Options(agent="codex", model="big"))
-    chosen = {name: (agent.name, agent.model) for name, agent in roster.agents(".", ".").items()}
+    step_agents = StepAgents(snapshot_of("flow")["workflow"], Options(agent="codex", model="big"))
+    chosen = {
+        name: (agent.name, agent.model) for name, agent in step_agents.agents(".", ".").items()
+    }
     assert chosen == {"a": ("codex", "big"), "b": ("codex", "small"), "c": ("gemini", None)}
 
 

@@ -193,7 +193,7 @@ def test_g7_a_damaged_store_denies_with_the_way_out(project):
 
 def test_g7_a_crash_denies_although_the_kernel_would_go_ahead(project, monkeypatch):
     project.set_mode("code")
-    monkeypatch.setattr("orchestrator.hosts.amplifier.handle", lambda *_: 1 / 0)
+    monkeypatch.setattr("orchestrator.hosts.amplifier.adapter.handle", lambda *_: 1 / 0)
     Amplifier(project.root).play(writes("a.txt"))
     assert written(project) == []
 

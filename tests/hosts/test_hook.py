@@ -9,8 +9,9 @@ import time
 
 import pytest
 
-from orchestrator.hosts import dispatch, hook, protocol
-from orchestrator.hosts.setup.site import LAUNCHER, launcher
+from orchestrator.hosts import hook, protocol
+from orchestrator.hosts.hook import dispatch
+from orchestrator.hosts.setup.command_lines import LAUNCHER, launcher
 from tests.support.hosts.payloads import damage_store
 
 FORBIDDEN_IMPORTS = {"typing", "dataclasses", "pathlib", "subprocess", "contextlib", "site"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.hosts import tickets
+from orchestrator.hosts.hook import caller_tickets
 from orchestrator.journal.home import state_home
 from tests.support.hosts.other_payloads import Gemini, Opencode, Pi
 from tests.support.hosts.payloads import damage_store
@@ -111,8 +111,8 @@ def test_a_rule_names_an_mcp_tool_the_same_way_on_every_host(project, host, tool
 def test_g5_the_mode_tool_is_told_its_caller_whatever_the_agent_claims(project, host):
     session, arguments = host(), {"operation": "current", "ticket": "mine", "session_id": "other"}
     sent = {**arguments, **session.changes(session.call(host.mode_tool, arguments))}
-    assert tickets.redeem(state_home(), None, arguments) is None
-    assert tickets.redeem(state_home(), None, sent).actor == "agent:session-1"
+    assert caller_tickets.redeem(state_home(), None, arguments) is None
+    assert caller_tickets.redeem(state_home(), None, sent).actor == "agent:session-1"
 
 
 @each

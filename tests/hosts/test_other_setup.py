@@ -10,7 +10,7 @@ import pytest
 
 from orchestrator.hosts.setup import probes
 from orchestrator.hosts.setup.install import install, installers
-from orchestrator.hosts.setup.site import Site
+from orchestrator.hosts.setup.project import Project
 from tests.support.project import cli
 
 FILES = {
@@ -34,8 +34,8 @@ def no_host_settings(monkeypatch):
 
 
 def set_up(project, host):
-    install(Site(project.root), [host])
-    return installers(Site(project.root), [host])[0]
+    install(Project(project.root), [host])
+    return installers(Project(project.root), [host])[0]
 
 
 def failures(installer):
@@ -51,7 +51,7 @@ def save_for_user(name, settings):
 @each
 def test_init_can_be_repeated_and_uninstall_leaves_nothing(project, host):
     assert FILES[host] in cli("init", "--host", host).out
-    assert install(Site(project.root), [host]) == []
+    assert install(Project(project.root), [host]) == []
     assert cli("uninstall").code == 0
     assert project.git("status", "--porcelain", "--ignored") == ""
 

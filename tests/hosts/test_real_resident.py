@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.hosts.setup.claude_code import WAIT_MILLISECONDS
+from orchestrator.hosts.claude_code.install import WAIT_MILLISECONDS
 from tests.support.hosts.calculator import PLAN, succeeded
 from tests.support.hosts.modes import define_mode, refused_a_write
 from tests.support.hosts.script import delegate, mode, native, shell

@@ -8,9 +8,10 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from orchestrator.hosts import server, tickets
-from orchestrator.hosts.dispatch import handle
+from orchestrator.hosts.hook import caller_tickets
+from orchestrator.hosts.hook.dispatch import handle
 from orchestrator.hosts.protocol import CALL, Event
+from orchestrator.hosts.server import mcp_server
 from orchestrator.journal.home import state_home
 from tests.support.hosts.payloads import Session
 from tests.support.project import APPROVE, CHANGE, ok
@@ -20,7 +21,7 @@ VERDICT = {"operation": "submit", "name": "verdict", "artifact": APPROVE}
 
 @pytest.fixture
 def served(project):
-    return server.ModeServer(state_home(), str(project.root)).server
+    return mcp_server.ModeServer(state_home(), str(project.root)).server
 
 
 def call(target, arguments, meta=None, tool="mode"):
@@ -83,7 +84,11 @@ def test_g5_a_caller_that_no_hook_saw_cannot_review(authored, served):
 def test_a_host_that_passes_no_call_id_gets_a_ticket_in_the_arguments(project, served):
     event = Event("codex", CALL, {})
     event.session, event.cwd, event.tool = "rewritten", str(project.root), "mode"
-    event.input = {"operation": "set", "name": "plan", tickets.ARGUMENT: "the agent's choice"}
+    event.input = {
+        "operation": "set",
+        "name": "plan",
+        caller_tickets.ARGUMENT: "the agent's choice",
+    }
     changes = handle(event, state_home(), {}).changes
     assert call_mode(served, {**event.input, **changes})["success"]
     assert Session("codex", project.root, "rewritten").shell("touch x") == "deny"
@@ -104,7 +109,7 @@ def test_a_slow_gate_reports_progress_and_survives_a_time_out(
     modes = {"first": {"verify": [slow], "allowed_transitions": ["second"]}, "second": {}}
     project.define(modes=modes)
     project.set_mode("first")
-    monkeypatch.setattr(server, "HEARTBEAT", 0.05)
+    monkeypatch.setattr(mcp_server, "HEARTBEAT", 0.05)
     move, heard = {"operation": "set", "name": "second"}, asyncio.Event()
 
     async def progress(done, total, message):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from orchestrator.hosts.setup import site
+from orchestrator.hosts.setup import command_lines
 from orchestrator.journal.home import state_home
 from tests.support.gates import git
 from tests.support.hosts.payloads import Session, damage_store
@@ -215,7 +215,7 @@ def test_the_hook_runs_from_a_path_with_odd_characters(project, monkeypatch, tmp
     assert files(project.root) == before
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
-        quoted = site.quoted([r"C:\Program Files\python.exe", r"C:\new\launch.py"])
+        quoted = command_lines.quoted([r"C:\Program Files\python.exe", r"C:\new\launch.py"])
     assert quoted == '"C:/Program Files/python.exe" C:/new/launch.py'
 
 

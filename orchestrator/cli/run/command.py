@@ -21,7 +21,7 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.opening import Opening, already_open, new_id
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
-from orchestrator.hosts.headless.roster import HOSTS, Roster, extend_hooks, prove_hooks
+from orchestrator.hosts.headless.step_agents import AGENTS, StepAgents, extend_hooks, prove_hooks
 from orchestrator.policy.snapshot import Snapshot
 from orchestrator.worktree.linked import branch_of, new_worktree
 
@@ -36,7 +36,7 @@ def run(
     workflow: Annotated[str | None, typer.Argument(help="See `modegate workflows`.")] = None,
     task: Annotated[str, typer.Option(help="What the agents are to do.")] = "",
     agent: Annotated[
-        str | None, typer.Option(metavar="HOST", help=f"One of: {', '.join(HOSTS)}.")
+        str | None, typer.Option(metavar="HOST", help=f"One of: {', '.join(AGENTS)}.")
     ] = None,
     agent_command: Annotated[
         str | None,
@@ -115,14 +115,14 @@ def _begin(
     for problem in catalog.lost_gates(workflow):
         warn(str(problem))
     assert snapshot["workflow"]
-    roster = Roster(snapshot["workflow"], options)
+    step_agents = StepAgents(snapshot["workflow"], options)
     if not worktree and (rows := engine.open_rows()) and rows[0].workflow:
         instead = f"Carry on with `modegate run --resume {rows[0].id}`, or add --worktree."
         raise Refused(f"{already_open(rows[0].id, rows[0].workflow)}\n{instead}")
-    prove_hooks(engine.root, roster.hosts)
+    prove_hooks(engine.root, step_agents.hosts)
     with ExitStack() as stack:
         if worktree:
-            opening = _prepare_in_worktree(engine, snapshot, task, roster, stack)
+            opening = _prepare_in_worktree(engine, snapshot, task, step_agents, stack)
         else:
             opening = Person(engine, CHANNEL).prepare(snapshot, task)
         # Before the run exists, so that there is no moment at which a kill would lose them.
@@ -131,16 +131,16 @@ def _begin(
         folder.save(options)
         started = opening.open()
         view.begin(started, opening.obstacles, branch_of(started.id) if worktree else None)
-        return _drive(opening.engine, started, folder, roster, options, view)
+        return _drive(opening.engine, started, folder, step_agents, options, view)
 
 
 def _prepare_in_worktree(
-    origin: Engine, snapshot: Snapshot, task: str, roster: Roster, stack: ExitStack
+    origin: Engine, snapshot: Snapshot, task: str, step_agents: StepAgents, stack: ExitStack
 ) -> Opening:
     run_id = new_id()
     with new_worktree(origin.root, run_id) as root:
-        if roster.hosts:
-            extend_hooks(root, roster.hosts)
+        if step_agents.hosts:
+            extend_hooks(root, step_agents.hosts)
         engine = stack.enter_context(Engine(root, origin.home))
         return Person(engine, CHANNEL).prepare(snapshot, task, run_id)
 
@@ -154,21 +154,28 @@ def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, vie
             ending = closed(engine, found)
             view.end(found, ending, history.usage, folder.path)
             return ending
-        roster = Roster(found.workflow, options)
-        prove_hooks(Path(found.root), roster.hosts)
+        step_agents = StepAgents(found.workflow, options)
+        prove_hooks(Path(found.root), step_agents.hosts)
         folder.save(options)
         view.resume(found)
         with Engine(found.root, engine.home) as its_own:
-            return _drive(its_own, found, folder, roster, options, view)
+            return _drive(its_own, found, folder, step_agents, options, view)
 
 
 def _drive(
-    engine: Engine, current: Run, folder: RunFolder, roster: Roster, options: Options, view: View
+    engine: Engine,
+    current: Run,
+    folder: RunFolder,
+    step_agents: StepAgents,
+    options: Options,
+    view: View,
 ) -> Ending:
-    if roster.has_command:
+    if step_agents.has_command:
         warn(_NO_HOOK)
     engine.progress = view.progress
-    driver = Driver(engine, folder, roster.agents(current.root, engine.home), view, options.jobs)
+    driver = Driver(
+        engine, folder, step_agents.agents(current.root, engine.home), view, options.jobs
+    )
     with view.watching():
         ending = driver.drive()
     view.end(engine.ledger.load(current.id), ending, driver.history.usage, folder.path)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from orchestrator.engine.driver.agents import Report, last_lines
-from orchestrator.hosts import traces
-from orchestrator.hosts.headless.needs import Needs
+from orchestrator.hosts import memos
+from orchestrator.hosts.headless.permissions import Permissions
 from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
 
 Message = dict[str, Any]
@@ -17,7 +17,7 @@ _CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock
 
 @dataclass(frozen=True)
 class HeadlessHost(ABC):
-    name: ClassVar[str]  # as in `INSTALLERS`
+    name: ClassVar[str]  # as in the registry
     hooked: ClassVar[bool] = True
 
     root: str
@@ -25,7 +25,7 @@ class HeadlessHost(ABC):
     model: str | None
 
     @abstractmethod
-    def arguments(self, needs: Needs) -> list[str]:
+    def arguments(self, permissions: Permissions) -> list[str]:
         """A command that reads a prompt from stdin and prints a JSON message on each line."""
 
     @abstractmethod
@@ -34,15 +34,15 @@ class HeadlessHost(ABC):
 
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         model = [f"--model={self.model}"] if self.model else []
-        return [*self.arguments(Needs(modes, config)), *model]
+        return [*self.arguments(Permissions(modes, config)), *model]
 
     def stdin(self, prompt: str) -> str:
         return prompt
 
     def report(self, output: str, since: float) -> Report:
         report = next(self._reports(output), None) or Report(last_lines(output))
-        # The proof before the run tries our side. Only a session shows that the host calls it.
-        fired = traces.find(self.home, traces.FIRED, (self.name, self.root))
+        # `prove_hooks` showed that the hook works. Only a session shows that the host calls it.
+        fired = memos.find(self.home, memos.LAST_FIRED, (self.name, self.root))
         if fired and fired[0] >= since - _CLOCK_SLACK:
             return report
         fault = f"ran without Modegate's hook; run `modegate doctor --host {self.name}`"
@@ -53,7 +53,7 @@ class HeadlessHost(ABC):
             try:
                 report = self.read(json.loads(line))
             except (AttributeError, KeyError, TypeError, ValueError):
-                continue  # a warning, or a shape that this version of the host has changed
+                continue  # The line is a warning, or the host has changed its format.
             if report:
                 yield report
 

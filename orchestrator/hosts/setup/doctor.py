@@ -1,4 +1,4 @@
-"""Everything that must hold for a project to be governed, each failure with its fix."""
+"""`modegate doctor`: checks all that a governed project needs, and names each failure's fix."""
 
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,11 +11,11 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import ModegateError
 from orchestrator.gates.protocol import CannotCheck
 from orchestrator.gates.registry import build
-from orchestrator.hosts import traces
+from orchestrator.hosts import memos
 from orchestrator.hosts.setup import probes
 from orchestrator.hosts.setup.install import INSTALLERS, installers, is_set_up
 from orchestrator.hosts.setup.installer import Finding, Installer, State
-from orchestrator.hosts.setup.site import Site
+from orchestrator.hosts.setup.project import Project
 from orchestrator.policy import sandbox
 from orchestrator.policy.snapshot import ConfigSpec, GateSpec
 
@@ -24,11 +24,11 @@ USUAL_WORKFLOW = "feature"
 CHECK = "Run `modegate check`, and fix what it finds."
 
 
-def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
+def examine(project: Project, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
     """Findings for the project and for each host: those named, or else all that are set up."""
     report: dict[str, list[Finding]] = {PROJECT: []}
-    with Engine(site.root) as engine, probes.trial_run() as trial:
-        for host in installers(site, hosts) if hosts else installers(site):
+    with Engine(project.root) as engine, probes.trial_run() as trial:
+        for host in installers(project, hosts) if hosts else installers(project):
             try:
                 if hosts or _is_used(host):
                     report[host.name] = list(_check_host(host, trial, engine.home))
@@ -46,7 +46,7 @@ def examine(site: Site, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
 
 
 def _is_used(host: Installer) -> bool:
-    """A linked worktree may have no file of ours, and take its hook from the main one."""
+    """Also true of a linked worktree that has no file of ours, but runs the main one's hook."""
     if is_set_up(host):
         return True
     try:
@@ -59,14 +59,14 @@ def _check_host(host: Installer, trial: probes.Trial, home: str) -> Iterator[Fin
     yield probes.probe_hook(host, trial)
     yield from host.findings()
     yield probes.probe_server(host, trial)
-    if fired := traces.find(home, traces.FIRED, (host.name, str(host.site.root))):
+    if fired := memos.find(home, memos.LAST_FIRED, (host.name, str(host.project.root))):
         when = datetime.fromtimestamp(fired[0]).astimezone()
         yield Finding("last fired", "ok", when.isoformat(" ", "seconds"))
     else:
         yield Finding("last fired", "warning", "never, in this worktree", host.next_steps)
-    for path in host.site.worktrees():
-        other = type(host)(Site(path))
-        if path != host.site.root and not (other.installed_hook() and other.installed_server()):
+    for path in host.project.worktrees():
+        other = type(host)(Project(path))
+        if path != host.project.root and not (other.installed_hook() and other.installed_server()):
             lacks = "has no mode tool" if other.installed_hook() else "is unguarded"
             yield Finding("worktree", "warning", f"{path} {lacks}", "Run `modegate init` there.")
 
@@ -103,7 +103,7 @@ def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Findi
 
 
 def _check_workflow(catalog: Catalog, config: ConfigSpec, root: Path) -> Iterator[Finding]:
-    """What the config does not show: a workflow that cannot start, or a gate that it lacks."""
+    """Whether the workflow can start, and whether its gates that the config omits can run."""
     name = config["default_workflow"] or USUAL_WORKFLOW
     try:
         workflow = catalog.for_workflow(name)["workflow"]

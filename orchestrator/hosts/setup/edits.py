@@ -1,4 +1,4 @@
-"""Our share of a file that also belongs to the user, and how to add it or take it away."""
+"""Adding our entries to a settings file that is also the user's, and taking them out again."""
 
 import copy
 import json
@@ -39,7 +39,11 @@ class Edit:
         return None if after == before else after
 
     def removal(self) -> str | None:
-        """All that we add names us, so any other file is left unparsed: it may have comments."""
+        """The text without our entries, or None if it has none.
+
+        Each of them contains "modegate". A file without that word is not parsed at all, because it
+        may have comments that our parser would refuse.
+        """
         return self.preview(self.remove) if "modegate" in read(self.path) else None
 
 
@@ -75,7 +79,7 @@ def _parse_json(text: str) -> dict[str, Any]:
 def _parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomlkit.parse(text).unwrap()
-    except TOMLKitError as error:  # a repeated key, for one, is no ValueError
+    except TOMLKitError as error:  # Some, such as a repeated key, are not a ValueError.
         raise ValueError(error) from error
 
 
@@ -134,7 +138,7 @@ def _set_in_toml(text: str, keys: list[str], value: Any) -> str:
     if value is None:
         del table[keys[-1]]
     elif isinstance(value, dict) and not inline:
-        # Only at the end can a new header not capture the keys that follow it.
+        # A new [header] goes at the end. Anywhere else it would capture the keys below it.
         addition: dict[str, Any] = {}
         put(addition, *keys, value=value)
         return f"{text.rstrip()}\n\n{tomlkit.dumps(addition)}"
@@ -144,7 +148,7 @@ def _set_in_toml(text: str, keys: list[str], value: Any) -> str:
 
 
 def whole_file(path: Path, what: str, text: str, mark: str, private: bool = False) -> Edit:
-    """A file that is all ours, known by the mark in it. One of the user's is left alone."""
+    """A file that is all ours, known by `mark`. A user's file at that path is left alone."""
     return Edit(
         path,
         what,

@@ -33,7 +33,7 @@ def resident_handler(handler: Handler, host: str, fields: tuple[str, ...]) -> Ha
 
 
 def set_handlers(settings: Settings, handlers: Mapping[str, Handler]) -> None:
-    """Make these our only handlers. Each keeps its place, as Codex trusts a hook by its place."""
+    """Make these our only handlers. Each keeps its position, since Codex's trust is tied to it."""
     for event in dict.fromkeys([*handlers, *settings.get("hooks", {})]):
         before = get(settings, "hooks", event) or []
         wanted = [{"hooks": [handlers[event]]}] if event in handlers else []
@@ -52,7 +52,7 @@ def set_handlers(settings: Settings, handlers: Mapping[str, Handler]) -> None:
 
 
 def handler_for(settings: Settings, event: str) -> Handler:
-    """Our handler of all such events, or an empty one. A matcher would hide some from us."""
+    """Our handler for the event, or {}. One behind a matcher misses calls, so does not count."""
     groups = [g for g in listed(settings, "hooks", event) if get(g, "matcher") in (None, "", "*")]
     return next((h for group in groups for h in listed(group, "hooks") if is_ours(h)), {})
 

@@ -7,18 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import BadInput
-from orchestrator.hosts.protocol import adapter_for
-from orchestrator.hosts.setup.claude_code import ClaudeCode
-from orchestrator.hosts.setup.codex import Codex
+from orchestrator.hosts import hosts_with, load
 from orchestrator.hosts.setup.edits import Edit
-from orchestrator.hosts.setup.gemini import Gemini
 from orchestrator.hosts.setup.installer import Installer
-from orchestrator.hosts.setup.opencode import Opencode
-from orchestrator.hosts.setup.pi import Pi
-from orchestrator.hosts.setup.site import Site
+from orchestrator.hosts.setup.project import Project
+from orchestrator.worktree import checkout
 
 INSTALLERS: dict[str, type[Installer]] = {
-    host.name: host for host in (ClaudeCode, Codex, Gemini, Opencode, Pi)
+    host: load(host, "install").INSTALLER for host in hosts_with("install")
 }
 # Comes before each line that we add to git's private list of ignored files.
 IGNORE_MARK = "# modegate: this file holds paths of this machine\n"
@@ -31,37 +27,38 @@ class Changed:
     what: str
 
 
-def installers(site: Site, hosts: Iterable[str] = INSTALLERS) -> list[Installer]:
+def installers(project: Project, hosts: Iterable[str] = INSTALLERS) -> list[Installer]:
     for host in (hosts := list(dict.fromkeys(hosts))):
-        adapter_for(host)
-    return [INSTALLERS[host](site) for host in hosts]
+        if host not in INSTALLERS:
+            raise BadInput(f"Unknown host {host!r}. Use one of: {', '.join(INSTALLERS)}.")
+    return [INSTALLERS[host](project) for host in hosts]
 
 
-def detect_hosts(site: Site) -> list[str]:
+def detect_hosts(project: Project) -> list[str]:
     """The hosts that are installed here, or that the project has settings for."""
     return [
         name
         for name, host in INSTALLERS.items()
-        if shutil.which(host.program) or (site.root / host.folder).is_dir()
+        if shutil.which(host.program) or (project.root / host.folder).is_dir()
     ]
 
 
-def install(site: Site, hosts: Sequence[str]) -> list[Changed]:
-    edits = [edit for host in installers(site, hosts) for edit in host.edits()]
-    edits += _ignoring(site, edits)
+def install(project: Project, hosts: Sequence[str]) -> list[Changed]:
+    edits = [edit for host in installers(project, hosts) for edit in host.edits()]
+    edits += _ignore_edits(project, edits)
     # Every file is read before any is written, so one that is broken leaves all as they were.
-    return _write(site, [(edit, edit.preview(edit.add)) for edit in edits])
+    return _write(project, [(edit, edit.preview(edit.add)) for edit in edits])
 
 
-def uninstall(site: Site, hosts: Sequence[str]) -> list[Changed]:
-    edits = [edit for host in installers(site, hosts) for edit in host.edits()]
-    if not any(host.installed_hook() for host in _elsewhere(site, hosts)):
-        edits += _ignoring(site, edits)  # All worktrees share that list.
-    return _write(site, [(edit, edit.removal()) for edit in edits])
+def uninstall(project: Project, hosts: Sequence[str]) -> list[Changed]:
+    edits = [edit for host in installers(project, hosts) for edit in host.edits()]
+    if not any(host.installed_hook() for host in _in_other_worktrees(project, hosts)):
+        edits += _ignore_edits(project, edits)  # All worktrees share that list.
+    return _write(project, [(edit, edit.removal()) for edit in edits])
 
 
-def _elsewhere(site: Site, hosts: Sequence[str]) -> list[Installer]:
-    others = [Site(path) for path in site.worktrees() if path != site.root]
+def _in_other_worktrees(project: Project, hosts: Sequence[str]) -> list[Installer]:
+    others = [Project(path) for path in project.worktrees() if path != project.root]
     found = [host for other in others for host in installers(other, hosts)]
     return [host for host in found if is_set_up(host)]
 
@@ -70,12 +67,12 @@ def is_set_up(host: Installer) -> bool:
     return any(edit.removal() is not None for edit in host.edits())
 
 
-def _ignoring(site: Site, edits: Sequence[Edit]) -> list[Edit]:
-    """The edit that keeps private files out of commits, in a repository."""
-    listing = site.git("rev-parse", "--git-path", "info/exclude")
+def _ignore_edits(project: Project, edits: Sequence[Edit]) -> list[Edit]:
+    """The edit that makes git ignore the private files. Outside a repository there is none."""
+    listing = checkout.exclude_file(project.root)
     if listing is None:
         return []
-    entries = {e: f"{IGNORE_MARK}/{e.path.relative_to(site.root).as_posix()}\n" for e in edits}
+    entries = {e: f"{IGNORE_MARK}/{e.path.relative_to(project.root).as_posix()}\n" for e in edits}
 
     def add(text: str) -> str:
         for edit, entry in entries.items():
@@ -90,22 +87,22 @@ def _ignoring(site: Site, edits: Sequence[Edit]) -> list[Edit]:
             text = text.replace(entry, "")
         return text
 
-    return [Edit(site.root / listing, "files that hold this machine's paths", add, remove)]
+    return [Edit(listing, "files that hold this machine's paths", add, remove)]
 
 
-def _write(site: Site, planned: Sequence[tuple[Edit, str | None]]) -> list[Changed]:
+def _write(project: Project, planned: Sequence[tuple[Edit, str | None]]) -> list[Changed]:
     changed = []
     for edit, text in planned:
         if text is None:
             continue
-        # A link and its target are the user's, even with nothing left in them.
+        # A symbolic link and its target are the user's, so they stay even when emptied.
         keep = bool(text) or edit.path.is_symlink()
         action = "deleted" if not keep else "updated" if edit.path.exists() else "created"
         try:
             if keep:
                 _replace(edit.path, text or ("{}\n" if edit.path.suffix == ".json" else ""))
             else:
-                _delete(edit.path, site.root)
+                _delete(edit.path, project.root)
         except OSError as error:
             raise BadInput(f"Cannot write {edit.path}: {error.strerror}.") from error
         changed.append(Changed(edit.path, action, edit.what))
@@ -113,7 +110,7 @@ def _write(site: Site, planned: Sequence[tuple[Edit, str | None]]) -> list[Chang
 
 
 def _replace(path: Path, text: str) -> None:
-    """In one step, as a running host rereads its settings. Links and permissions are kept."""
+    """Write atomically, since a running host rereads its settings. Links and permissions stay."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.{os.getpid()}.tmp")

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.gates.registry import kinds
+from orchestrator.hosts.hook.typed_commands import COMMANDS
 from orchestrator.hosts.setup.edits import Edit
-from orchestrator.hosts.setup.site import Site
+from orchestrator.hosts.setup.project import Project
 
 State = Literal["ok", "warning", "failed"]
 
@@ -21,15 +24,15 @@ class Finding:
 
 
 class Installer(ABC):
-    name: ClassVar[str]  # as in `ADAPTERS`
+    name: ClassVar[str]  # as in the registry
     program: ClassVar[str]  # its name on PATH
     folder: ClassVar[str]  # its settings' folder in a project
     next_steps: ClassVar[str]  # what the person still has to do after `init`
     can_be_resident: ClassVar[bool] = False
     sandbox_clash: ClassVar[str | None] = None  # why `sandbox: true` may not work on this host
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, project: Project) -> None:
+        self.project = project
 
     @abstractmethod
     def edits(self) -> list[Edit]:
@@ -44,7 +47,7 @@ class Installer(ABC):
         """What the host will run as our MCP server."""
 
     @abstractmethod
-    def write_payload(self, session: str, folder: Path, file: str) -> dict[str, Any]:
+    def payload_for_write(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         """What the hook is sent when an agent working in `folder` writes `file`."""
 
     def is_resident(self) -> bool:
@@ -56,9 +59,22 @@ class Installer(ABC):
         return None
 
     def repair(self) -> str:
-        """The advice for a broken set-up. A plain `init` would also end resident mode."""
+        """The advice for a broken set-up. It repeats `--resident`, or `init` would end that."""
         return f"Run `modegate init --host {self.name}{' --resident' * self.is_resident()}`."
 
     def findings(self) -> Iterator[Finding]:
-        """Checks of this host's own, such as whether it trusts the hook."""
+        """The checks that only this host needs, such as whether it trusts the hook."""
         yield from ()
+
+
+def offered_commands(root: Path) -> dict[str, str]:
+    """Each `/word` of ours, with its description.
+
+    A host must be told of them, or its screen drops the word or completes it to another command.
+    """
+    catalog = Catalog(root, kinds())
+    modes = catalog.modes()
+    offered = {
+        word: name for word, name in catalog.shortcuts().items() if modes[name]["advertised"]
+    }
+    return {word: f"Switch to {name} mode" for word, name in offered.items()} | COMMANDS

@@ -15,11 +15,13 @@ from mcp import Client, StdioServerParameters, stdio_client
 
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
-from orchestrator.hosts import resident
+from orchestrator.hosts import all_traits
+from orchestrator.hosts.server import resident
 from orchestrator.hosts.setup.installer import Finding, Installer
+from orchestrator.log import debug
 
-PATIENCE = 60  # seconds
-# A protected path is refused whatever the user has made of the modes.
+TIMEOUT = 60  # seconds
+# A write to a protected path is refused however the user has changed the modes.
 FORBIDDEN, RULE = ".modegate/config.yaml", "protected-path"
 
 
@@ -31,10 +33,11 @@ class Trial:
     @property
     def environment(self) -> dict[str, str]:
         kept = {k: v for k, v in os.environ.items() if not k.startswith("MODEGATE_")}
-        return {**kept, "MODEGATE_HOME": str(self.home), "CLAUDE_PROJECT_DIR": str(self.folder)}
+        folders = {t.project_variable: str(self.folder) for t in all_traits() if t.project_variable}
+        return {**kept, **folders, "MODEGATE_HOME": str(self.home)}
 
     def payload(self, host: Installer) -> dict[str, Any]:
-        return host.write_payload("modegate-doctor", self.folder, FORBIDDEN)
+        return host.payload_for_write("modegate-doctor", self.folder, FORBIDDEN)
 
 
 @contextmanager
@@ -57,12 +60,12 @@ def probe_hook(host: Installer, trial: Trial) -> Finding:
             command,
             shell=isinstance(command, str),
             input=json.dumps(trial.payload(host)),
-            cwd=host.site.root,
+            cwd=host.project.root,
             env=trial.environment,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return Finding("hook", "failed", f"the hook does not run: {error}", fix)
@@ -91,8 +94,9 @@ def probe_server(host: Installer, trial: Trial) -> Finding:
         return Finding("mode tool", "failed", "no MCP server with a command is set up", fix)
     log = trial.home / "server.log"
     try:
-        problem = asyncio.run(asyncio.wait_for(_talk(host, command, trial, log), PATIENCE))
+        problem = asyncio.run(asyncio.wait_for(_talk(host, command, trial, log), TIMEOUT))
     except Exception as error:  # The SDK raises many kinds, some of them in groups.
+        debug("server probe failed", host=host.name, exc_info=error)
         said = _last_line(log.read_text(errors="replace")) or str(error) or "it did not answer"
         problem = f"`{' '.join(command)}` does not start: {said}"
     if problem:
@@ -103,7 +107,7 @@ def probe_server(host: Installer, trial: Trial) -> Finding:
 
 async def _talk(host: Installer, command: list[str], trial: Trial, log: Path) -> str | None:
     server = StdioServerParameters(
-        command=command[0], args=command[1:], env=trial.environment, cwd=host.site.root
+        command=command[0], args=command[1:], env=trial.environment, cwd=host.project.root
     )
     with log.open("w") as errors:
         async with Client(stdio_client(server, errors)) as client:

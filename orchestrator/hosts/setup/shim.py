@@ -1,4 +1,4 @@
-"""Setting up a host that loads JavaScript: one file of ours, which passes events to the hook."""
+"""Setting up a host that loads JavaScript. It gets a shim: a file that calls the hook for it."""
 
 import json
 import re
@@ -6,53 +6,50 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
-from orchestrator.definitions.catalog import Catalog
-from orchestrator.gates.registry import kinds
-from orchestrator.hosts.commands import COMMANDS
-from orchestrator.hosts.protocol import TIMEOUTS, adapter_for
-from orchestrator.hosts.setup import edits, site
+from orchestrator.hosts import adapter_for
+from orchestrator.hosts.protocol import TIMEOUTS
+from orchestrator.hosts.setup import command_lines, edits
 from orchestrator.hosts.setup.edits import Edit
-from orchestrator.hosts.setup.installer import Finding, Installer
+from orchestrator.hosts.setup.installer import Finding, Installer, offered_commands
 
-SOURCES = Path(__file__).with_name("shims")
+BRIDGE = Path(__file__).with_name("bridge.js")  # the code that all shims share
 MARK = "// Written by `modegate init`, which will replace any change made here."
 SETTINGS_LINE = re.compile(r"^const SETTINGS = (\{.*\});$", re.MULTILINE)
 
 
 class ShimInstaller(Installer):
-    file: ClassVar[str]  # where in a project the host finds it
+    source: ClassVar[Path]  # the host's own part of the shim
+    file: ClassVar[str]  # where in a project the host finds the shim
 
     @property
     def _path(self) -> Path:
-        return self.site.root / self.file
+        return self.project.root / self.file
 
     def edits(self) -> list[Edit]:
-        private = self.site.may_keep_private(self._path)
+        private = self.project.may_keep_private(self._path)
         events = adapter_for(self.name).EVENTS
         settings = {
-            "hook": site.launcher(self.name) if private else ["modegate", "hook", self.name],
-            "status": [*(site.launcher() if private else ["modegate"]), "status", "--prompt"],
-            "server": site.server_command(private),
+            "hook": command_lines.launcher(self.name)
+            if private
+            else ["modegate", "hook", self.name],
+            "status": [
+                *(command_lines.launcher() if private else ["modegate"]),
+                "status",
+                "--prompt",
+            ],
+            "server": command_lines.server_command(private),
             "seconds": {event: TIMEOUTS[kind] for event, kind in events.items()},
-            "commands": self._commands(),
+            "commands": offered_commands(self.project.root),
         }
         text = self._text(settings)
         return [edits.whole_file(self._path, "hooks and the mode tool", text, MARK, private)]
 
-    def _commands(self) -> dict[str, str]:
-        """A host's screen completes an unknown `/word` to another, or will not send it."""
-        catalog = Catalog(self.site.root, kinds())
-        modes = catalog.modes()
-        offered = {w: name for w, name in catalog.shortcuts().items() if modes[name]["advertised"]}
-        return {word: f"Switch to {name} mode" for word, name in offered.items()} | COMMANDS
-
     def _text(self, settings: dict[str, Any]) -> str:
         head = f"{MARK}\nconst SETTINGS = {json.dumps(settings)};\n"
-        code = (edits.read(SOURCES / f"{name}.js") for name in ("bridge", self.name))
-        return "\n".join([head, *code])
+        return "\n".join([head, edits.read(BRIDGE), edits.read(self.source)])
 
     def _settings(self) -> dict[str, Any]:
-        """Those of the installed file, if it is ours."""
+        """The settings in the installed shim. Empty if there is none of ours."""
         found = SETTINGS_LINE.search(edits.read(self._path))
         try:
             return dict(json.loads(found[1])) if found else {}

@@ -144,6 +144,6 @@ class Codex(Rig):
 
 LIST_CODEX_HOOKS = """
 import json, pathlib
-from orchestrator.hosts.setup.codex_trust import list_hooks
+from orchestrator.hosts.codex.trust import list_hooks
 print(json.dumps(list_hooks(pathlib.Path.cwd())))
 """

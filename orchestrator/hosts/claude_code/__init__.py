@@ -1,0 +1,9 @@
+"""Claude Code."""
+
+from orchestrator.hosts.protocol import Traits
+
+TRAITS = Traits(
+    project_variable="CLAUDE_PROJECT_DIR",
+    shell_marks={"AI_AGENT": "_agent"},
+    meta_call_key="claudecode/toolUseId",
+)
