@@ -43,7 +43,7 @@ class Plan(Strict):
         return graph
 
     def ordered(self) -> list[Unit]:
-        """The units of an accepted plan in dependency order, ties as written."""
+        """The units of an accepted plan in dependency order. Ties keep the order of the plan."""
         index_of = {unit.id: index for index, unit in enumerate(self.units)}
         order = nx.lexicographical_topological_sort(self.graph(), key=index_of.__getitem__)
         return [self.units[index_of[name]] for name in order]

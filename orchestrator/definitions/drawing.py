@@ -43,7 +43,7 @@ def steps_graph(workflow: WorkflowSpec) -> Graph:
 
 
 def modes_graph(modes: Mapping[str, ModeSpec]) -> Graph:
-    """A mode that may go anywhere says so, in place of an edge to every other."""
+    """A mode that may move to any other gets a caption that says so, instead of edges."""
     nodes, edges = {}, []
     labels: dict[tuple[str, str], str] = {}
     for name, mode in modes.items():
@@ -82,7 +82,7 @@ def dot(graph: Graph) -> str:
 
 
 def svg(graph: Graph, states: Mapping[str, str] | None = None) -> str:
-    """A picture that stands alone or goes inside a page. `states` gives nodes a CSS class."""
+    """An SVG picture, usable as a file or inside a page. `states` gives nodes a CSS class."""
     layout = _Layout(graph)
     width, height = layout.width, layout.height
     parts = [
@@ -107,7 +107,7 @@ def _caption(gates: list[GateSpec], note: str) -> str:
 
 
 def _rows(graph: Graph) -> list[list[str]]:
-    """Each node goes below those that lead to it. In a cycle, the edges back do not count."""
+    """Put each node in a row below its predecessors. An edge that closes a cycle is ignored."""
     whole: nx.DiGraph[str] = nx.DiGraph()
     whole.add_nodes_from(graph.nodes)
     whole.add_edges_from(graph.edges)
@@ -123,7 +123,7 @@ def _rows(graph: Graph) -> list[list[str]]:
 
 
 class _Layout:
-    """Boxes in centred rows. Edges keep to the gaps between rows and the lanes beside them."""
+    """Lays boxes out in centred rows. Edges run in the gaps between rows and in side lanes."""
 
     def __init__(self, graph: Graph) -> None:
         rows = _rows(graph)
@@ -149,7 +149,10 @@ class _Layout:
         )
 
     def curve(self, origin: str, target: str) -> str:
-        """Long edges pass on the left going down, and on the right going back up."""
+        """An edge's SVG path.
+
+        A long edge passes on the left going down, and on the right going up.
+        """
         if origin == target:
             return f"M{self.x[origin] + self.box // 2} {self._top(origin) + 12}c20 0 20 22 0 22"
         first, last = sorted((self.row[origin], self.row[target]))

@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.definitions.rules import RULES, Severity
 from orchestrator.errors import BadInput
 
-# An error's text stops here; `modegate check` lists every problem.
+# The most problems that one error message lists. `modegate check` lists them all.
 _MOST_SHOWN = 50
 # Comparing each misspelling with every name would be quadratic in a workflow of thousands of steps.
 _MOST_COMPARED = 200
@@ -71,7 +71,7 @@ def hint(name: str, known: Collection[str]) -> str:
 
 
 def route(names: list[str]) -> str:
-    """A path through a graph, with the middle of a long one left out."""
+    """A path through a graph as `a -> b -> c`. The middle of a long path is left out."""
     if len(names) > 20:
         names = [*names[:10], f"({len(names) - 15} more)", *names[-5:]]
     return " -> ".join(names)

@@ -1,4 +1,4 @@
-"""First drafts for `modegate new`. Each passes `check` as it stands."""
+"""The templates for `modegate new`. Each passes `check` without any edit."""
 
 _MODE = """\
 ---
@@ -51,5 +51,5 @@ steps:
     needs: [review]
 """
 
-# Each kind's place under .modegate/, and its text.
+# For each kind of definition: its path under .modegate/, and its template.
 SCAFFOLDS = {"mode": ("modes/{name}.md", _MODE), "workflow": ("workflows/{name}.yaml", _WORKFLOW)}

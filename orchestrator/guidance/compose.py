@@ -1,7 +1,7 @@
 """Everything that the agent reads, in two layers that never repeat each other.
 
-The invariant layer says how the `mode` tool works, and its bytes never change, so a host's prompt
-cache survives. The engaged layer says what holds in the mode that the caller states.
+The invariant layer says how the `mode` tool works. Its bytes never change, so a host's prompt cache
+stays valid. The engaged layer describes the active mode, which is passed in as an argument.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from orchestrator.policy.snapshot import Item, ModeSpec, Snapshot
 
-# Hosts cut injected text at about 10,000 characters. The rest is for what a host adds around it.
+# Hosts cut injected text at about 10,000 characters. This leaves room for what a host adds.
 LIMIT = 9_700
 
 _INVARIANT = """\
@@ -45,7 +45,7 @@ _TIERS = {
 
 
 class RunFacts:
-    """Where the reader stands in a run."""
+    """What the engaged layer tells the agent about its run."""
 
     __slots__ = (
         "driven",
@@ -84,7 +84,7 @@ class RunFacts:
 
 
 def invariant() -> str:
-    """The layer that is true in every mode and in none."""
+    """The layer that is the same in every mode, and when no mode is active."""
     return _INVARIANT
 
 
@@ -97,7 +97,7 @@ def baseline(snapshot: Snapshot) -> str:
 
 
 def engaged(snapshot: Snapshot, mode: str, facts: RunFacts | None = None) -> str:
-    """The layer for one active mode. What does not fit is named, with the call that loads it."""
+    """The layer for the active mode. Text that does not fit is named, for `mode(load)` to fetch."""
     spec = snapshot["modes"][mode]
     facts = facts or _outside_a_run(snapshot, spec)
     items = mounted(snapshot, mode)
@@ -156,6 +156,7 @@ def _policy(spec: ModeSpec) -> list[str]:
 
 
 def _offers(items: dict[str, Item]) -> list[str]:
+    """The lines that list the agents and skills that can be loaded."""
     lines = []
     for kind, label in (("agent", "Agents, whose briefs you can load"), ("skill", "Skills")):
         offered = {
@@ -186,7 +187,10 @@ def _next_steps(facts: RunFacts) -> list[str]:
 
 
 def _fitted(texts: dict[str, str], body: str, room: int, first: Sequence[str]) -> list[str]:
-    """The texts and then the body, within `room`. The body has first claim, then `first`."""
+    """The texts and then the body, cut down to `room` characters.
+
+    The body gets room first, then the texts named in `first`, then the other texts.
+    """
     room -= 10  # blank lines between the parts
     if len(body) + sum(len(text) + 2 for text in texts.values()) <= room:
         return [*texts.values(), body]
@@ -217,7 +221,7 @@ def _clip(text: str, limit: int, operation: str = "current") -> str:
 
 
 def _escaped(text: str) -> str:
-    """Keep a task, a finding or a file from closing the reminder or opening another."""
+    """Escape reminder tags, so that a task, finding or file cannot close or open a reminder."""
     return text.replace("</system-reminder", "&lt;/system-reminder").replace(
         "<system-reminder", "&lt;system-reminder"
     )

@@ -1,7 +1,7 @@
-"""Which context files, skills and agent briefs are available in a mode.
+"""Which context files, skills and agent briefs are mounted (available) in a mode.
 
-What is mounted is a function of the baseline and the one active mode. Nothing is counted up or
-down, so a switch can neither leak an item nor leave a gap.
+The answer depends only on the config's baseline and the active mode. No reference counts are kept,
+so a change of mode can neither leave an item behind nor drop one that is still needed.
 """
 
 from __future__ import annotations
@@ -12,12 +12,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orchestrator.policy.snapshot import Item, Snapshot
 
-# The name under which `load` serves a mode's own body, for when it did not fit.
+# The name that loads a mode's own body, in case the body did not fit in the reminder.
 BODY = "guidance"
 
 
 def mounted(snapshot: Snapshot, mode: str | None) -> dict[str, Item]:
-    """The baseline's items and then the mode's, each once, by the name that loads it."""
+    """The baseline's items and then the mode's, without repeats, keyed by the name to load."""
     own = snapshot["modes"][mode]["mounts"] if mode else []
     items: dict[str, Item] = {}
     for key in dict.fromkeys([*snapshot["config"]["mounts"], *own]):
@@ -27,12 +27,12 @@ def mounted(snapshot: Snapshot, mode: str | None) -> dict[str, Item]:
             items[item["name"]] = item
         elif holder is None or holder["kind"] != item["kind"] or item["kind"] == "context":
             items[key] = item
-        # Otherwise two agents or two skills share a name, and the baseline's stands.
+        # Otherwise two agents or two skills share a name, and the first (the baseline's) is kept.
     return items
 
 
 def text_of(item: Item, mode: str | None) -> str:
-    """The item as it reads in a mode."""
+    """The item's text in a mode, which regions and overlays may have changed."""
     return item["variants"].get(mode or "", item["text"])
 
 

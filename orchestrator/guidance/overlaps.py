@@ -1,6 +1,7 @@
-"""The four ways in which a contribution can overlap the baseline and another mode.
+"""Tests the four ways in which a contribution can overlap the baseline and another mode.
 
-Each is staged on a copy of the snapshot, and judged by what the agent could load and would read.
+Each case is set up on a copy of the snapshot. The test then checks what the agent could load and
+what it would read.
 """
 
 from __future__ import annotations
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 
 _OTHER = "another mode"
 _PROBE = "\0the contribution's text\0"
-# Whether the baseline has it, whether the next mode has it, and then whether it must be there:
-# before, in the mode, in the next mode, and afterwards.
+# Each case gives: whether the baseline has the item, whether the next mode has it, and whether it
+# must be mounted at each of `_MOMENTS`.
 CASES = {
     "S1: in the baseline and the mode": (True, False, [True, True, True, True]),
     "S2: only in the mode": (False, False, [False, True, False, False]),
@@ -45,7 +46,11 @@ def faults(snapshot: Snapshot, mode: str, case: str) -> list[str]:
 
 
 def _staged(snapshot: Snapshot, mode: str, key: str, in_baseline: bool, in_other: bool) -> Snapshot:
-    """Texts are emptied, so that only mounting decides what is read, and never a lack of room."""
+    """A copy of the snapshot for one case.
+
+    Texts are emptied, so that an item can be absent only because it is not mounted, and never
+    because it did not fit.
+    """
     spec = snapshot["modes"][mode].copy()
     spec["body"] = ""
     other = spec.copy()

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-# Whatever begins like a marker must be one, so that a typo cannot reach the agent as text.
+# Text that begins like a marker must be a valid marker, so that a typo cannot reach the agent.
 _START = re.compile(r"<!--\s*(?:mode\s*:|/\s*mode(?!-?\w))", re.IGNORECASE)
 _MARKER = re.compile(r"<!--[ \t]*(?:mode:([\w.,\- \t]{1,500}?)|/mode[ \t]*)-->")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:\n|\Z)")
@@ -60,7 +60,10 @@ def render(spans: list[Span], mode: str | None) -> str:
 
 
 def pairs(spans: list[Span]) -> list[int]:
-    """Where a region is directly followed by one for other modes: two forms of one passage."""
+    """The offset of each region that is directly followed by a region for different modes.
+
+    Such a pair holds two versions of one passage.
+    """
     solid = [span for span in spans if span.modes or span.text.strip()]
     return [
         one.offset
@@ -79,7 +82,7 @@ def _markers(text: str, faults: list[Fault]) -> Iterator[re.Match[str]]:
 
 
 def _extent(text: str, marker: re.Match[str], floor: int) -> tuple[int, int]:
-    """What a marker takes with it: its whole line if it stands alone there."""
+    """The range of text to remove for a marker: its whole line, if nothing else is on it."""
     start = floor + len(text[floor : marker.start()].rstrip(" \t"))
     rest = _REST_OF_LINE.match(text, marker.end())
     if rest and (start == 0 or text[start - 1] == "\n"):

@@ -8,7 +8,7 @@ _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})")
 
 
 class Section(NamedTuple):
-    """A heading's line, and the line after the last one under it, subsections included."""
+    """`start` is the heading's line. `end` is the line after the section and its subsections."""
 
     title: str
     level: int

@@ -10,7 +10,7 @@ RAW_EVAL = "shell.raw_eval"
 # A Modegate command that does more than report. No mode can name it, so none can allow it.
 CONTROL = "modegate.control"
 
-# Every capability, with the next broader one.
+# Every capability, mapped to the next broader capability.
 BROADER: dict[str, str | None] = {
     READ: None,
     "policy.read": READ,
@@ -46,7 +46,7 @@ BROADER: dict[str, str | None] = {
     "taint.trace": EXECUTE,
 }
 
-# Capabilities whose target is a path. Any other's is a command line or a URL.
+# The capabilities whose target is a path. The target of any other is a command line or a URL.
 ON_PATHS = frozenset({READ, "policy.read", SECRET, WRITE})
 
 
@@ -59,9 +59,10 @@ def lineage(capability: str) -> list[str]:
 
 
 class Effect:
-    """A capability used on a target. No target means that it is unknown, or that there is none.
+    """A capability used on a target. `target` is None if it is unknown or there is none.
 
-    `recursive` says that all below a path is affected too, as when a folder is moved or deleted.
+    `recursive` means that everything below a path is affected too, as when a folder is moved or
+    deleted.
     """
 
     __slots__ = ("capability", "recursive", "target")

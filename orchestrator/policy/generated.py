@@ -10,7 +10,7 @@ BUILD_FOLDERS = ("build", "dist", "out", "target", "coverage", "htmlcov", "_buil
 
 
 def is_generated(root: str, relative: str) -> bool:
-    """A cache as a whole, or anything in a build folder that git passes over."""
+    """Whether a path is a whole cache, or lies in a build folder that git ignores."""
     parts = relative.split("/")
     if parts[-1] in (*CACHE_FOLDERS, "__pycache__", ".coverage"):
         return True
@@ -25,7 +25,7 @@ def is_generated(root: str, relative: str) -> bool:
 
 
 def ignore_lines(root: str) -> list[str]:
-    """The lines of the top .gitignore, less a trailing slash."""
+    """The lines of the top-level .gitignore, without their trailing slashes."""
     try:
         with open(os.path.join(root, ".gitignore"), encoding="utf-8-sig", errors="replace") as file:
             return [line.strip().rstrip("/") for line in file]

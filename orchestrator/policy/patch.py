@@ -15,11 +15,13 @@ _ESCAPES = dict(zip("abtnvfr", "\a\b\t\n\v\f\r", strict=True))
 
 
 def patch_paths(text: str, strips: bool = False) -> list[str]:
-    """Both forms are read, so that a line of content shaped like one cannot hide the other.
+    """The paths that a patch touches.
 
-    `strips` says that a diff's names lose their first folder, even if that is not a/ or b/.
+    The text is always searched for both forms, so that a line of content which looks like one form
+    cannot hide the headers of the other. `strips` means that the names in a diff lose their first
+    folder, even if it is not a/ or b/.
     """
-    # Not splitlines(): a host ends lines at newlines only, and a path may hold the other breaks.
+    # Not splitlines(): hosts end lines only at newlines, and a path may contain other line breaks.
     lines = text.split("\n")
     # Hosts trim a line before they look for a header, so an indented one counts too.
     trimmed = (line.strip() for line in lines)
@@ -43,8 +45,9 @@ def _diff_names(lines: list[str]) -> Iterator[tuple[str, str]]:
         elif line.startswith(_RENAMES):
             yield _unquoted(line.split(" ", 2)[2]), ""
         elif line.startswith(_GIT_HEADER):
-            # A change of mode, or to an empty or binary file, has no other header. Names may hold
-            # spaces, but the two differ only in a rename or a copy.
+            # This is the only header for a change of file mode, or for an empty or binary file.
+            # Names may contain spaces, so the line is split in the middle: the two names differ
+            # only in a rename or a copy, which has its own headers.
             both = line.removeprefix(_GIT_HEADER).strip()
             old, new = both[: len(both) // 2], both[len(both) // 2 + 1 :]
             if old == new or ("/" in old and old.partition("/")[2] == new.partition("/")[2]):

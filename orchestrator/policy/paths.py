@@ -24,10 +24,10 @@ def _slashed(path: str) -> str:
 
 
 class Places:
-    """The folders that matter to one run.
+    """Classifies paths for one run: in the worktree, protected, private, secret or temporary.
 
-    `twin` is another worktree of the same repository that the caller works in. Its files stand for
-    the run's own.
+    `twin` is the caller's worktree, if that is another worktree of the run's repository. Its files
+    are treated as the run's own.
     """
 
     def __init__(
@@ -47,11 +47,11 @@ class Places:
         )
 
     def fold(self, text: str) -> str:
-        """Text as the file system compares it."""
+        """The text, case-folded if the file system ignores case."""
         return text.casefold() if self._ignores_case else text
 
     def relative(self, path: str) -> str | None:
-        """A resolved path as the worktree names it, or None if it lies outside."""
+        """A resolved path relative to the worktree, or None if it lies outside."""
         for root in self._roots:
             if inside(self.fold(root), self.fold(path)):
                 return _slashed(path[len(root) :].lstrip(os.sep)) or "."
@@ -71,7 +71,7 @@ class Places:
         return test(self.fold(pattern), self.fold(relative))
 
     def temporary(self, path: str) -> bool:
-        """Scratch space. A worktree or a home folder that happens to lie there is not."""
+        """Whether a path is in a temporary folder, but not in a worktree or home folder there."""
         if self.relative(path) is not None or inside(path, self.root):
             return False
         named = (os.environ.get("TMPDIR"), os.environ.get("TEMP"), "/tmp", "/var/tmp")
@@ -81,18 +81,18 @@ class Places:
         return any(inside(folder, path) for folder in folders)
 
     def private(self, path: str) -> bool:
-        """Modegate's state and keys, which an agent may not even read."""
+        """Whether a path is among Modegate's state and keys, which an agent may not even read."""
         resolved = self.fold(os.path.realpath(path))
         return inside(self.fold(self.home), resolved) and not resolved.endswith(".pub")
 
     def protected(self, path: str, recursive: bool = False) -> bool:
-        """Whether writing the path, or with `recursive` all below it, could change the rules."""
-        # Both spellings count: one replaces a link, and the other writes through it.
+        """Whether writing the path (with `recursive`, anything below it) could change the rules."""
+        # Check the path both as written and resolved: a write may replace a link, or follow it.
         spellings = {os.path.abspath(path), os.path.realpath(path)}
         return any(self._protects(spelling, recursive) for spelling in spellings)
 
     def protected_paths(self) -> list[str]:
-        """Each protected path that can be named outright, resolved. Some may not exist."""
+        """The protected paths that need no wildcard, resolved. Some may not exist."""
         if self._protected is None:
             bases = (self.root, self._user)
             paths = [self.home, *sensitive.PROTECTED_SYSTEM, *_installation(), *self._git_hooks()]
@@ -159,7 +159,7 @@ class Places:
         return os.path.normpath(os.path.join(self.root, os.path.expanduser(pattern)))
 
     def _git_hooks(self) -> list[str]:
-        """The folder that core.hooksPath names, as husky and its like set it."""
+        """The folder that core.hooksPath names. Tools such as husky set it."""
         try:
             with open(os.path.join(self.root, ".git", "config"), errors="replace") as config:
                 settings = [line.partition("=") for line in config]
@@ -170,12 +170,12 @@ class Places:
 
 
 def _through_links(path: str) -> str:
-    """`realpath`, without its cost for the many listed paths whose folder is not there."""
+    """Like `realpath`, but skips the work for the many paths whose folder does not exist."""
     return os.path.realpath(path) if os.path.lexists(os.path.dirname(path)) else path
 
 
 def _installation() -> list[str]:
-    """The code that the hook runs."""
+    """The paths of Modegate's installation: the code that the hook runs."""
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     beside, programs = os.path.dirname(package), os.path.dirname(sys.executable)
     paths = [package, sys.executable, os.path.join(programs, "modegate")]

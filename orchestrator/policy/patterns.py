@@ -15,7 +15,8 @@ def name_matches(pattern: str, name: str) -> bool:
     if pattern == name or not has_wildcard(pattern):
         return pattern == name
     if pattern.endswith("*") and not has_wildcard(pattern[:-1]):
-        return name.startswith(pattern[:-1])  # as `mcp__*`, on every call: no regex to compile
+        # Patterns like `mcp__*` are tested on every call, so avoid compiling a regex.
+        return name.startswith(pattern[:-1])
     from fnmatch import fnmatchcase
 
     before, _, rest = pattern.partition("{")
@@ -40,7 +41,7 @@ def _names(path: str) -> list[str]:
 
 
 def _walk(pattern: str, path: str) -> tuple[bool, bool]:
-    """Whether the pattern was used up, and whether the path ran out first."""
+    """Whether the pattern covers the path, and if not, whether it might match below the path."""
     parts, names = _names(pattern), _names(path)
     # `src/*` means the files in src, where `src` and `src/**` also mean those in its subfolders.
     covers_below = not parts or not any(mark in parts[-1] for mark in "*?")

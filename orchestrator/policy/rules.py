@@ -1,4 +1,4 @@
-"""Which of a mode's rules is nearest to an effect."""
+"""Finding the rule of a mode that applies most specifically to an effect or a tool."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 STRICTNESS = {"safe": 0, "warn": 1, "confirm": 2, "block": 3}
 DEFAULT = "default_action"
-# Restricting one of Claude Code's tools must not leave its twin open, as `Monitor` is to `Bash`.
+# A restriction on one of Claude Code's tools also covers the tools that do the same job. For
+# example, restricting `Bash` restricts `Monitor`, because both are known as `bash`.
 _FAMILIES = {"Bash": "bash", "Write": "write_file", "Edit": "edit_file"}
 
 
@@ -44,7 +45,7 @@ def default_rule(mode: ModeSpec) -> Rule:
 
 
 def tool_rule(mode: ModeSpec, names: Sequence[str], *, globs: bool = True) -> Rule | None:
-    """The mode's entry for a tool. Its own name is nearer than a glob that it fits."""
+    """The mode's entry for a tool. An entry with the tool's own name wins over a glob."""
     rules = [rule for rule in mode["rules"] if rule["name"] not in BROADER]
     named = strictest(
         rule
@@ -60,7 +61,10 @@ def tool_rule(mode: ModeSpec, names: Sequence[str], *, globs: bool = True) -> Ru
 def effect_rule(
     mode: ModeSpec, effect: Effect, fallback: Rule, places: Places, plan: Sequence[str] | None
 ) -> Rule:
-    """`effect` has a resolved target, and `fallback` is the tool's entry or the default."""
+    """The rule that decides an effect, whose target must already be resolved.
+
+    `fallback` is the tool's entry or the default. It applies if no capability's entry does.
+    """
     possible: list[Rule] = []
     nearest = fallback
     for capability in lineage(effect.capability):
@@ -75,7 +79,7 @@ def effect_rule(
 
 
 def tier_of(mode: ModeSpec, capability: str, tool: str = "bash") -> Tier:
-    """The tier that a capability has outside every scope, when this tool uses it."""
+    """The capability's tier when this tool uses it on a target that no scope covers."""
     for name in lineage(capability):
         if rule := strictest(r for r in mode["rules"] if r["name"] == name and not r["scope"]):
             return rule["tier"]
@@ -83,7 +87,7 @@ def tier_of(mode: ModeSpec, capability: str, tool: str = "bash") -> Tier:
 
 
 def writes_files(mode: ModeSpec) -> bool:
-    """Whether the mode lets some file of the worktree be written, if only after asking."""
+    """Whether the mode lets any file in the worktree be written, even if it asks first."""
     return _permits(mode, WRITE, (*WRITERS, "bash"))
 
 
@@ -118,14 +122,15 @@ def _in_scope(rule: Rule, effect: Effect, places: Places, plan: Sequence[str] | 
         return is_generated(places.root, places.relative(target.rstrip(os.sep)) or "")
     if scope == "$worktree" or (scope == "$plan" and plan is None):
         return places.relative(target) is not None
-    # A trailing slash marks the making of a folder, which a file in scope may need.
+    # A trailing slash means that a folder is being made. Allow that if a file in scope could lie
+    # below it.
     parent = target.endswith(os.sep) and rule["tier"] == "safe"
     patterns = plan or () if scope == "$plan" else [scope]
     return any(places.covers(p, target.rstrip(os.sep), or_below=parent) for p in patterns)
 
 
 def _might_touch(scope: str, effect: Effect, places: Places) -> bool:
-    """A write to a whole folder, or to an unknown path, is also held to the scopes it may reach."""
+    """Whether a write to a whole folder, or to an unknown path, might reach into a scope."""
     if effect.capability != WRITE or scope.startswith("$"):
         return False
     if effect.target is None:

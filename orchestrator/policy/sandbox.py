@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 
     from orchestrator.policy.paths import Places
 
-# A PID namespace closes the way out through /proc/PID/root, and root would keep the right to mount.
+# The PID namespace stops an escape through /proc/PID/root. Linux capabilities are dropped because
+# the root user could otherwise still mount.
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"),
     *("--unshare-pid", "--unshare-ipc", "--new-session", "--die-with-parent"),
 )
 _CACHES = (".cache", ".npm", ".cargo/registry", "go/pkg/mod", ".m2/repository", ".gradle/caches")
-# A read-only mount does not close a socket, and these lead to programs outside the sandbox.
+# These sockets lead to programs outside the sandbox, and a read-only mount would leave them usable.
 _SOCKETS = ("/run/docker.sock", "/run/podman", "/run/containerd", "/run/dbus", "/run/user")
 _GIT_RULES = ("config", "config.worktree", "commondir", "hooks", "info")
 _OR_TURN_OFF = "or have a person end the run and set `sandbox: false` in .modegate/config.yaml."
@@ -49,7 +50,7 @@ def unavailable() -> str | None:
 
 
 def probe() -> str | None:
-    """As `unavailable`, but also starts a sandbox, which the kernel may forbid."""
+    """Like `unavailable`, but also tries to start a sandbox, since the kernel may forbid it."""
     import subprocess
 
     if why := unavailable():
@@ -73,7 +74,7 @@ def arguments(
     also_writable: Sequence[str] = (),
     secrets: bool = False,
 ) -> list[str]:
-    """The words to put in front of a program. `secrets` leaves secret files in sight."""
+    """The command prefix that sandboxes a program. With `secrets`, secret files stay readable."""
     user = os.path.realpath(os.path.expanduser("~"))
     roots = _roots(places, cwd)
     project = [*roots, *(folder for root in roots for folder in _git_folders(root))]
@@ -100,14 +101,15 @@ def arguments(
 def wrap(
     command: str, places: Places, *, writable: bool, network: bool, cwd: str, secrets: bool = False
 ) -> str:
-    """Shell text that runs `command` in the sandbox, then follows it to the folder it ended in."""
+    """Shell text that runs `command` in the sandbox, then changes to the folder it ended in."""
     from shlex import join, quote
 
     prefix = arguments(places, writable=writable, network=network, cwd=cwd, secrets=secrets)
     inner = f"eval {quote(command)} 9>&-; set -- $?; pwd >&9; exit $1"
     sandboxed = f"{join([*prefix, 'bash', '-c', inner])} 9>&1 >&8 8>&-"
     if absent := _absent(places, _roots(places, cwd)) if writable else []:
-        # Mounting over a path that is not there would leave a placeholder in the project.
+        # Mounting over a missing path would leave a placeholder in the project. So a protected path
+        # that the command creates is moved out afterwards instead.
         aside = quote(os.path.join(places.home, "set-aside"))
         sandboxed = (
             f'set --; for p in {join(absent)}; do [ -e "$p" ] || set -- "$@" "$p"; done; '
@@ -134,7 +136,7 @@ def _temporary_folders() -> list[str]:
 
 
 def _roots(places: Places, cwd: str) -> list[str]:
-    """The run's worktree, and the caller's if it works in another of the same repository."""
+    """The run's worktree, plus the caller's if that is another worktree of the repository."""
     here = worktree(os.path.realpath(cwd))
     return (
         [places.root, here]
@@ -162,7 +164,7 @@ def _text(path: str) -> str:
 
 
 def _guarded(places: Places, roots: list[str]) -> list[str]:
-    """What a writing mode must not change, whether it exists or not."""
+    """The paths that a writing mode must not change, whether or not they exist."""
     # A host's whole folder is covered, so that no settings file can be added to it.
     names = dict.fromkeys(name.partition("/")[0] for name in sensitive.PROTECTED)
     del names[".config"]  # projects keep their own tools' settings there
@@ -205,7 +207,8 @@ def _project_secrets(places: Places, root: str, writable: bool) -> list[str]:
     paths += [path for pattern in places.config["secrets"] for path in _expanded(root, pattern)]
     if not writable:
         return paths
-    # `git add` fails on a hidden file, unless it is one that git passes over.
+    # `git add` fails on a file that the sandbox masks, so in the worktree mask only files that git
+    # ignores.
     ignored = [line.lstrip("/") for line in ignore_lines(root)]
     return [
         path
@@ -222,14 +225,15 @@ def _user_secrets(user: str) -> list[str]:
 
 
 def _mount_options(wanted: dict[str, str]) -> list[str]:
-    """Options for the paths that exist, outer ones first, leaving out those that change nothing."""
+    """The mount options for the paths that exist, outermost first, without redundant mounts."""
     mounts = {"/": "--ro-bind"}
     for path in sorted(filter(os.path.exists, wanted)):
         outer = max((folder for folder in mounts if inside(folder, path)), key=len)
         kind = wanted[path]
         if kind == mounts[outer] != "--bind" or (mounts[outer], kind) == ("--tmpfs", "--ro-bind"):
             continue
-        # A mount point cannot be renamed, but the folders above it could be, and then replaced.
+        # A folder above a mount point could be renamed and then replaced. A mount point cannot be
+        # renamed, so each of those folders is made one too.
         folder = os.path.dirname(path)
         while mounts[outer] == "--bind" and len(folder) > len(outer):
             mounts[folder] = "--bind"

@@ -40,7 +40,7 @@ PROTECTED_SYSTEM = (
     "/etc/gitconfig",
     "/etc/opencode",
 )
-# Variables that move a host's settings elsewhere, with the files that are read there.
+# Environment variables that relocate a host's settings, and the files that the host reads there.
 MOVED_SETTINGS = {
     "CLAUDE_CONFIG_DIR": ("settings.json", ".claude.json", "plugins"),
     "CODEX_HOME": ("config.toml", "hooks.json"),
@@ -70,7 +70,7 @@ SECRET_NAMES = frozenset(
     }
 )
 SECRET_ENDINGS = (".env", ".jks", ".kdbx", ".key", ".keystore", ".p12", ".pem", ".pfx", ".ppk")
-# Words that mark a file of a secret's shape as a template, or as the public half.
+# Words that show a file with a secret-looking name to be a template or a public key.
 HARMLESS_WORDS = frozenset({"dist", "example", "pub", "public", "sample", "template"})
 CERTIFICATES = frozenset({"ca.pem", "cacert.pem", "cert.pem", "chain.pem", "fullchain.pem"})
 SECRET_STORES = (

@@ -1,4 +1,4 @@
-"""What the built-in modes permit, judged as `modegate test` judges an author's own."""
+"""What the built-in modes permit, judged as `modegate test` judges the modes of a project."""
 
 import json
 import re

@@ -226,7 +226,7 @@ def test_g1_g6_under_claude_code_a_script_changes_nothing(
     world.modegate("mode", mode, cwd=project.root)
 
     def script(heard):
-        # Reversed, the path is nothing that the analysis could refuse beforehand.
+        # The path is reversed, so that the analysis cannot refuse it before the sandbox does.
         heard = yield shell(f"python change.py {shlex.quote(target[::-1])}")
         assert "started" in heard.result
         assert "Read-only file system" in heard.result

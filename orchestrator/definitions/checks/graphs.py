@@ -15,10 +15,12 @@ from orchestrator.definitions.compile.workflows import LoadedWorkflow
 from orchestrator.definitions.problems import Problem, route
 from orchestrator.policy.rules import can_write
 
-_OUT = ""  # a node that stands for having left every mode
+_OUT = ""  # the node for "no mode is active"
 
 
 class ModeGraph:
+    """The moves between a project's modes, for finding modes that cannot be reached or left."""
+
     def __init__(self, catalog: Catalog, workflows: list[LoadedWorkflow]) -> None:
         self.modes = catalog.modes()
         self.kinds = catalog.settings.gates.kinds

@@ -1,4 +1,4 @@
-"""Names, shortcuts, and modes that are hidden."""
+"""Lints for the names and shortcuts of modes, and for hidden modes."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _GENERIC = re.compile(
     r"|misc|new|perf|stuff|task|temp|test|tool|work)[-_]?\d*"
 )
 _OPAQUE = re.compile(r".{1,2}|[^aeiouy]{3,4}|.\d+")
-# Files that hosts put in front of the agent in every session.
+# Files that hosts give the agent to read in every session.
 _HOST_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
 
@@ -36,12 +36,13 @@ def lint(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
 
 
 def hidden_named(catalog: Catalog) -> Iterator[Problem]:
+    """Warn where text that the agent always reads names a hidden mode."""
     hidden = [name for name, mode in catalog.modes().items() if not mode["advertised"]]
     sources = [mount.source for mount in catalog.baseline if mount.kind == "context"]
     sources += [catalog.discovery.source(catalog.root / name) for name in _HOST_INSTRUCTIONS]
     for source in filter(None, sources):
         try:
-            # Regions and overlays may keep the name from the text that is always on.
+            # Search the rendered text, because a region or an overlay may remove the name from it.
             always_on = catalog.library.texts.adapted(source, None, [])
             whole = Passage(source, source.text)
         except DefinitionError:
@@ -56,7 +57,7 @@ def hidden_named(catalog: Catalog) -> Iterator[Problem]:
 
 
 def word(name: str) -> re.Pattern[str]:
-    """A name, where it is not part of a longer one."""
+    """A pattern that finds the name, except where it is part of a longer word."""
     return re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])", re.IGNORECASE)
 
 

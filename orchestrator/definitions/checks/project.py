@@ -22,12 +22,12 @@ class CheckResult:
 
 
 def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> CheckResult:
-    """The whole project, or only `paths`, each as if it were installed there."""
+    """Check the whole project, or only `paths`, as if those files were installed in it."""
     given = [Path(os.path.abspath(path)) for path in paths]
     files = [file for path in given if path != root for file in _files_at(path)]
     catalog = Catalog(root, kinds, files)
     kinds_given = {file: folder_of(file) for file in files}
-    # The config and shared files bear on everything.
+    # The config and the shared files affect every definition, so naming one checks them all.
     whole = not given or root in given or not {*kinds_given.values()} <= {"modes", "workflows"}
 
     def chosen(folder: str, installed: dict[str, Source]) -> list[Source]:
@@ -83,7 +83,8 @@ def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
         workflow, problems = catalog.load_workflow(source)
         name = source.path.stem
         for problem in problems:
-            # A project may well replace `plan` and never use the workflows that it thereby breaks.
+            # A project may replace `plan` and never use the built-in workflows that this breaks, so
+            # their errors are only warnings.
             maybe_unused = source.built_in and name != catalog.settings.model.default_workflow
             if maybe_unused and problem.path == source.path:
                 message = f"workflow '{name}' cannot start in this project: {problem.message}"
@@ -99,7 +100,7 @@ def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
 
 
 def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
-    """What belongs to no one mode or workflow, shared files that nothing uses yet included."""
+    """The problems outside any one mode or workflow, even in shared files that nothing uses."""
     problems = [
         *catalog.shared_problems,
         *names.hidden_named(catalog),

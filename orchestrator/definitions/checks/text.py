@@ -1,4 +1,4 @@
-"""Guidance that misleads the agent, or costs more than it gives."""
+"""Lints for guidance that misleads the agent, or takes more tokens than it is worth."""
 
 import re
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ def heavy_baseline(catalog: Catalog) -> Iterator[Problem]:
 
 
 def paired_regions(catalog: Catalog) -> Iterator[Problem]:
-    """Counts the pairs in every text that the catalog has read so far."""
+    """Count the paired regions in every text that the catalog has read so far."""
     total = 0
     for passage, (spans, _) in catalog.library.texts.parsed.items():
         if offsets := regions.pairs(spans):
@@ -94,6 +94,7 @@ def _contributions(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
 
 
 def _narrated_transitions(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
+    """Warn where the body tells the agent to enter a mode outside `allowed_transitions`."""
     allowed, body = mode.spec["allowed_transitions"], mode.spec["body"]
     reported = {mode.spec["name"]}
     for match in _NARRATED.finditer(body) if allowed is not None else ():

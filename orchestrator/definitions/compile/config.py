@@ -18,7 +18,7 @@ CONFIG = ".modegate/config.yaml"
 
 @dataclass(frozen=True)
 class LoadedConfig:
-    """As much of the config as is sound. With errors among `problems`, no run may use it."""
+    """The valid parts of the config. No run may use it if `problems` holds an error."""
 
     model: Config
     document: Document
@@ -44,14 +44,15 @@ class LoadedConfig:
         patterns = []
         for name, folder in self.bundles.items():
             written = self.model.bundles[name]
-            # A project that is itself a bundle must still be able to change its code.
+            # If the project lies inside the bundle, protect only the folders of definitions, so
+            # that an agent can still change the project's code.
             parts = FOLDERS if root.is_relative_to(folder) else ("",)
             patterns += [os.path.normpath(os.path.join(written, part)) for part in parts]
         return patterns
 
 
 def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedConfig:
-    """The project's config, or the file at `path` in its stead."""
+    """Load the project's config, or the file at `path` instead."""
     path = path or root / CONFIG
     label = CONFIG if path == root / CONFIG else os.path.relpath(path, root)
     source = Source(path, label, label)

@@ -28,6 +28,8 @@ Kinds = Mapping[str, Kind]
 
 @dataclass(frozen=True)
 class MergedGate:
+    """A gate's name, kind and options, merged from the layers that have been read so far."""
+
     name: str
     kind: str
     options: dict[str, Any] = field(default_factory=dict)
@@ -46,7 +48,7 @@ class MergedGate:
 
 @dataclass(frozen=True)
 class _Layer:
-    """One layer of a gate's settings, and where it stands."""
+    """A gate's settings as the config, a mode or a step gives them, and where they are written."""
 
     name: str
     settings: GateSettings
@@ -58,7 +60,7 @@ class _Layer:
 
 
 class GateResolver:
-    """The gates that a project can name: the kinds, and those of its config."""
+    """Resolves a gate's name to a kind or to a gate of the config, and merges its settings."""
 
     def __init__(self, kinds: Kinds) -> None:
         self.kinds = kinds
@@ -67,7 +69,8 @@ class GateResolver:
     def configure(
         self, gates: Mapping[str, ConfigGate], document: Document, problems: list[Problem]
     ) -> None:
-        # Kinds first, so that a gate which `uses` one gets its settings wherever they are written.
+        # Gates named after a kind come first, so that a gate which `uses` that kind inherits its
+        # settings whatever the order in the file.
         for name in sorted(gates, key=lambda name: name not in self.kinds):
             layer = _Layer(name, gates[name], document, ("gates", name))
             if gate := self._merge(layer, None, problems):
@@ -81,7 +84,7 @@ class GateResolver:
         path: KeyPath,
         problems: list[Problem],
     ) -> dict[str, MergedGate]:
-        """`gates`, with those of a `verify:` or `gates:` list added or laid over them."""
+        """`gates`, plus the entries of a `verify:` or `gates:` list. Equal names are merged."""
         merged, seen = dict(gates), set()
         for index, entry in enumerate(entries):
             layer = _Layer(entry.name or entry.uses or "", entry, document, (*path, index))
@@ -123,6 +126,7 @@ class GateResolver:
         return gate
 
     def _base(self, layer: _Layer) -> MergedGate | None:
+        """The gate that a layer's settings are merged into, or None if the gate is unknown."""
         name, uses = layer.name, layer.settings.uses
         own = self.configured.get(name)
         if own and uses in (None, name, own.kind):
@@ -137,7 +141,7 @@ class GateResolver:
     def _check_options(self, gate: MergedGate, layer: _Layer) -> list[Problem]:
         own = layer.settings.model_extra or {}
         if not own and layer.document.source.built_in:
-            return []  # looking a kind up imports it, which most commands can do without
+            return []  # looking a kind up would import it, which most commands avoid
         model = self.kinds[gate.kind].options_model
         try:
             model.model_validate(gate.options)
@@ -149,7 +153,7 @@ class GateResolver:
         for error in found:
             key = error["loc"][0] if error["loc"] else None
             if key in gate.options and key not in own:
-                continue  # reported where it was written
+                continue  # the layer that set this option has reported it
             rule, message = describe(model, error)
             if key == "skip":
                 message = (

@@ -1,4 +1,4 @@
-"""Resolving what a mode or the baseline contributes to the files behind it."""
+"""Finding and reading the files that a mode or the config's baseline contributes."""
 
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,7 @@ from orchestrator.policy.snapshot import Item
 
 MountKind = Literal["context", "skill", "agent"]
 
-# A reference is a path or a bare name.
+# The paths to try for a reference, which is either a path or a bare name.
 _FORMS: dict[MountKind, tuple[str, ...]] = {
     "context": ("{}", "context/{}", "context/{}.md"),
     "skill": ("{}", "{}/SKILL.md", "skills/{}/SKILL.md", "skills/{}.md"),
@@ -23,7 +23,7 @@ _FORMS: dict[MountKind, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Mount:
-    """One contribution. An agent written in place has `inline` text and no source."""
+    """One contribution. An agent that is defined inline has `inline` text and no `source`."""
 
     kind: MountKind
     name: str
@@ -72,14 +72,14 @@ class Library:
     def text(
         self, mount: Mount, mode: str | None, beside: list[Mount], problems: list[Problem]
     ) -> str:
-        """How a contribution reads in a mode, given what else is mounted `beside` it."""
+        """A contribution's text in a mode. `beside` is everything that is mounted with it."""
         if mount.source is None:
             return mount.inline
         given = injected(beside) if mount.kind == "context" else ()
         return self.texts.read(mount.source, mode, problems, given)
 
     def items(self, mounted: dict[str | None, list[Mount]]) -> dict[str, Item]:
-        """A snapshot's library, from all that each mode has mounted."""
+        """Build a snapshot's library from the mounts of each mode."""
         items: dict[str, Item] = {}
         for mode, mounts in mounted.items():
             for mount in mounts:
@@ -97,13 +97,13 @@ class Library:
         return items
 
     def _skills(self, reference: str, place: Place, problems: list[Problem]) -> list[Mount | None]:
-        """One skill, or each one in a folder of skills."""
+        """The skill that a reference names, or every skill in the folder that it names."""
         names = self.texts.discovery.skills_in(reference)
         references = [f"{reference.rstrip('/')}/{name}" for name in names] or [reference]
         return [self.mount("skill", each, place, problems) for each in references]
 
     def _agent(self, key: str, agent: Agent, place: Place, problems: list[Problem]) -> Mount:
-        """An agent stays mounted without its brief, since the host may know it by name."""
+        """An agent is mounted even if its brief is missing, since the host may know it by name."""
         name = PurePosixPath(key.rpartition(":")[2]).name.removesuffix(".md")
         reference = agent.source or (f"@{key.lstrip('@')}" if ":" in key else key)
         in_place = not agent.source and (agent.instruction or agent.description)
@@ -119,7 +119,10 @@ def injected(mounts: list[Mount]) -> set[Path]:
 
 
 def _metadata(source: Source) -> dict[str, Any]:
-    """A file's own name and description. These belong to other tools, so faults are not ours."""
+    """A file's frontmatter, for its name and description.
+
+    Other tools define the format of these files, so errors in it are not reported.
+    """
     try:
         frontmatter = split_frontmatter(source)[0]
         data = read_yaml(frontmatter).data if frontmatter else None

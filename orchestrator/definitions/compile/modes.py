@@ -21,7 +21,7 @@ _VARIABLES = ("$generated", "$plan", "$tmp", "$worktree")
 
 @dataclass(frozen=True)
 class LoadedMode:
-    """A compiled mode, with what lints need to point into its file."""
+    """A compiled mode, with the source positions that lints need for their messages."""
 
     spec: ModeSpec
     model: Mode
@@ -38,7 +38,7 @@ class ModeCompiler:
         self.baseline = baseline
 
     def compile(self, source: Source, problems: list[Problem]) -> LoadedMode | None:
-        """The mode, adding to `problems`. It is usable only if none of them is an error."""
+        """Compile a mode, appending to `problems`. The mode is usable only if none is an error."""
         try:
             document, body = _read(source)
             file = validate(ModeFile, document, problems, normalise(document, problems))
@@ -82,7 +82,7 @@ class ModeCompiler:
     def _preload(
         self, mode: Mode, document: Document, mounts: list[Mount], problems: list[Problem]
     ) -> list[str]:
-        """The keys of the skills that load on activation. Naming one also mounts it."""
+        """The keys of the skills that load on activation. Each is added to `mounts` if missing."""
         skills = {mount.name: mount for mount in [*mounts, *self.baseline] if mount.kind == "skill"}
         keys = []
         for index, name in enumerate(mode.on_activation_load_skills):
@@ -117,7 +117,7 @@ class ModeCompiler:
 
 
 def check_name(written: str | None, place: Place) -> list[Problem]:
-    """A mode or workflow goes by its file's name."""
+    """Check that the file's name is a valid name, and that any `name:` inside agrees with it."""
     stem = place.source.path.stem
     if not NAME.fullmatch(stem):
         message = f"'{stem}' is not a name; rename the file with letters, digits, '-', '_' and '.'"
@@ -146,7 +146,7 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
             if warning := _entry_warning(name, scope):
                 problems.append(place.problem("unknown-capability", warning))
             if tier != "safe" and (meant := _intended_capability(name)):
-                name = meant  # a restriction holds despite a slip in its spelling
+                name = meant  # a misspelt restriction still applies
             looser = rules.pop((name, scope), None)
             if looser and looser["tier"] != tier:
                 message = f"'{entry}' is under both '{looser['tier']}' and '{tier}'; keep one"
@@ -157,11 +157,12 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
 
 
 def _intended_capability(name: str) -> str | None:
-    """The capability that a name is a slip for."""
+    """The capability that `name` is probably a misspelling of, if any."""
     return None if name in BROADER or "*" in name else nearest(name, BROADER, cutoff=0.87)
 
 
 def _entry_warning(name: str, scope: str | None) -> str | None:
+    """Why an entry under `tools` looks like a mistake, or None if it looks right."""
     if not _TOOL.fullmatch(name):
         return f"'{name}' is no tool or capability; quote an entry that has a comma in its scope"
     if name not in BROADER and ("." in name or _intended_capability(name)):

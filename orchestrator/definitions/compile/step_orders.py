@@ -1,13 +1,13 @@
-"""Whether an agent can always get through a workflow's steps along its modes' edges.
+"""Whether `allowed_transitions` lets an agent finish a workflow, in whatever order it goes.
 
-Sets of steps are integers, one bit a step, which keeps 10,000 steps quick.
+A set of steps is an integer with one bit for each step, which keeps 10,000 steps quick.
 """
 
 from collections.abc import Iterator, Mapping
 
 from orchestrator.policy.snapshot import ModeSpec, WorkflowSpec
 
-# The exhaustive search gives up after this much work, and the cautious answer stands.
+# After this much work the exhaustive search gives up, and assumes that a run can get stuck.
 _SEARCH_BUDGET = 200_000
 
 
@@ -17,6 +17,8 @@ def has_edge(origin: ModeSpec, target: str) -> bool:
 
 
 class StepOrders:
+    """The orders in which a workflow's steps can run."""
+
     def __init__(self, workflow: WorkflowSpec, modes: Mapping[str, ModeSpec]) -> None:
         self.order = workflow["order"]
         steps = [workflow["steps"][name] for name in self.order]
@@ -25,7 +27,7 @@ class StepOrders:
         self.everything = (1 << len(steps)) - 1
         self.before = [0] * len(steps)
         self.after = [0] * len(steps)
-        self.far_after = [0] * len(steps)  # those with another step necessarily in between
+        self.far_after = [0] * len(steps)  # later steps that cannot come directly next
         self.in_mode = dict.fromkeys(self.mode, 0)
         for number, step in enumerate(steps):
             self.in_mode[step["mode"]] |= 1 << number
@@ -41,9 +43,10 @@ class StepOrders:
         }
 
     def missing_edges(self) -> list[tuple[str, str]]:
-        """Steps that can come one after the other with no edge between their modes.
+        """The pairs of steps that can run one after the other, but whose modes have no edge.
 
-        Empty if, despite such pairs, no run can get stuck. One pair stands for each pair of modes.
+        Only one pair of steps is given for each pair of modes. The list is empty if no run can get
+        stuck despite such pairs.
         """
         missing: dict[tuple[str, str], tuple[str, str]] = {}
         for number, mode in enumerate(self.mode):

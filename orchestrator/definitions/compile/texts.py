@@ -17,7 +17,8 @@ class Texts:
         self.modes = modes
         # Everything read so far, for `check` to count paired regions in.
         self.parsed: dict[Passage, tuple[list[regions.Span], list[Problem]]] = {}
-        # An overlay that cannot be placed might have been meant for anything, so it stops any run.
+        # An overlay whose target is unknown might have been meant for any file, so its problem
+        # stops every run.
         self.problems: list[Problem] = []
         self.overlays: dict[Path, list[Overlay]] = {}
         for source in reversed(discovery.files("overlays")):
@@ -34,7 +35,7 @@ class Texts:
         problems: list[Problem],
         given: Collection[Path] = (),
     ) -> str:
-        """The finished text. Mentions of files that the agent is `given` anyway are dropped."""
+        """The final text. A mention of a file in `given` is dropped, as the agent has that file."""
         seen = {source.path, *given}
         lines = []
         numbers: dict[str, int] = {}
@@ -55,7 +56,7 @@ class Texts:
         return "\n".join(lines).strip()
 
     def adapted(self, source: Source, mode: str | None, problems: list[Problem]) -> str:
-        """The text with its regions and overlays settled, and its mentions as they are."""
+        """The text with its regions and overlays applied, but its mentions not yet expanded."""
         try:
             text = self._render(split_frontmatter(source)[1], mode, problems)
         except DefinitionError as error:
@@ -76,7 +77,7 @@ class Texts:
         problems: list[Problem],
         forms: tuple[str, ...] = ("{}",),
     ) -> Path | None:
-        """The file that a reference names, or else a problem that says why there is none."""
+        """The file that a reference names. If there is none, the reason is added to `problems`."""
         try:
             path = self.discovery.locate(reference, place, forms)
         except DefinitionError as error:

@@ -13,7 +13,7 @@ Modes = Mapping[str, ModeSpec]
 
 
 def check_workflow(workflow: LoadedWorkflow, modes: Modes, kinds: Kinds) -> list[Problem]:
-    """`modes` holds every mode that the workflow can reach, and its steps form a DAG."""
+    """`modes` must hold every mode that the workflow can reach, and the steps must form a DAG."""
     return [
         *_missing_edges(workflow, modes),
         *_missing_requirements(workflow, kinds),
@@ -22,7 +22,7 @@ def check_workflow(workflow: LoadedWorkflow, modes: Modes, kinds: Kinds) -> list
 
 
 def side_modes(mode: ModeSpec) -> list[str]:
-    """The modes that work can be done in without leaving this one's step."""
+    """The mode's detours and its delegates' modes, where work happens without leaving the step."""
     return [*mode["detours"], *mode["delegates"].values()]
 
 
@@ -59,7 +59,7 @@ def _missing_edges(workflow: LoadedWorkflow, modes: Modes) -> Iterator[Problem]:
 
 
 def _missing_requirements(workflow: LoadedWorkflow, kinds: Kinds) -> Iterator[Problem]:
-    """A run finishes only once every step has, so a gate is certain if any step runs it."""
+    """A run finishes only after every step has, so it is enough that one step runs the gate."""
     spec = workflow.spec
     gates = [gate for step in spec["steps"].values() for gate in step["gates"]]
     running = {key for g in gates if not g["skip"] for key in _meets(g, kinds)}
@@ -81,12 +81,19 @@ def _missing_requirements(workflow: LoadedWorkflow, kinds: Kinds) -> Iterator[Pr
 
 
 def _meets(gate: GateSpec, kinds: Kinds) -> list[str]:
-    """The requirements that a gate meets. Taking another kind's name does not make it that kind."""
+    """The names under `require:` that a gate meets: its kind, and its own name.
+
+    Its own name does not count if a kind has that name. Otherwise any command could be called
+    `approval`.
+    """
     return [gate["kind"]] if gate["name"] in kinds else [gate["kind"], gate["name"]]
 
 
 def _early_writes(workflow: LoadedWorkflow, modes: Modes, kinds: Kinds) -> Iterator[Problem]:
-    """An approval with no writing step up to it is meant to come before any change."""
+    """Find the detours and delegates that could write before an approval.
+
+    If no step up to an approval can write, the author means it to come before any change.
+    """
     steps = workflow.spec["steps"]
     writes = {name: can_write(mode) for name, mode in modes.items()}
     written: set[str] = set()

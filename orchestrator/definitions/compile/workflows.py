@@ -30,7 +30,7 @@ class WorkflowCompiler:
         self.mode = mode
 
     def compile(self, source: Source, problems: list[Problem]) -> LoadedWorkflow | None:
-        """The workflow, adding to `problems`. Its `order` is empty if the steps have none."""
+        """Compile a workflow, appending to `problems`. `order` is empty if steps form a cycle."""
         try:
             document = read_yaml(Passage(source, source.text))
             _refuse_too_many_steps(document)

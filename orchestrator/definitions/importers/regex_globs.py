@@ -1,11 +1,11 @@
-"""Turning a regular expression that is searched for in a path into globs for the same paths."""
+"""Converting a regular expression for paths into globs that match the same paths."""
 
 import re
 from itertools import product
 
-_MOST = 200  # globs for one expression
+_MOST = 200  # the most globs that one expression may become
 
-# Stand-ins for what is not a character of the path.
+# Placeholders for `^`, for `$`, for any text (slashes included), and for what no glob can express.
 _START, _END, _DEEP, _UNKNOWN = "\x01", "\x02", "\x03", "\x04"
 _TOKEN = re.compile(
     r"\\.|\[\^?(?:\\.|[^\]\\])*\]|\(\?(?:<\w+>|<?[:=!])?|\{\d+,?\d*\}\??|[*+?]\??|.", re.S
@@ -15,9 +15,13 @@ _IN_NAME = ("[^/]", r"[^\/]", r"[^/\\]", r"[^\\/]")
 
 
 def to_globs(expression: str) -> tuple[list[str], bool]:
-    """The globs, and whether they cover all that it does. What globs cannot say is left out."""
+    """The globs, and whether they match every path that the expression does.
+
+    A branch of the expression that no glob can express is left out.
+    """
     try:
-        re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", expression))  # a broken one matches nothing
+        # An invalid expression matches nothing.
+        re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", expression))
         branches = _choices(_TOKEN.findall(expression)[::-1])
         known = [branch for branch in branches if _UNKNOWN not in branch]
         globs = [glob for branch in known for glob in _globs(branch)]
@@ -27,7 +31,7 @@ def to_globs(expression: str) -> tuple[list[str], bool]:
 
 
 def _choices(tokens: list[str]) -> list[str]:
-    """Each way to match up to the end of this group. `tokens` is a stack."""
+    """Every alternative up to the end of the current group. `tokens` is a stack."""
     finished: list[str] = []
     current = [""]
     while tokens and (token := tokens.pop()) != ")":
@@ -81,8 +85,9 @@ def _globs(branch: str) -> list[str]:
     text = text.removesuffix(_END) if text.endswith(_END) else text + _DEEP
     text = re.sub(f"[*]*{_DEEP}[*{_DEEP}]*", _DEEP, text)
     if not text or _START in text or _END in text or text.startswith("/") or text.endswith("/"):
-        return []  # no relative path of a file matches
-    # "Anything" is within one name or spans folders. At either end of a name, one glob says both.
+        return []  # this branch cannot match the relative path of any file
+    # "Any text" may stay within one name or span folders. At the start or end of a name, one glob
+    # covers both cases. In the middle, each case needs its own glob.
     text = re.sub(f"(^|/){_DEEP}", r"\1**/*", text)
     text = re.sub(f"{_DEEP}(?=/|$)", "*/**", text)
     first, *rest = text.split(_DEEP)

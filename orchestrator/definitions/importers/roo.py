@@ -36,7 +36,7 @@ class RooMode(BaseModel):
     role: str = Field("", alias="roleDefinition")
     instructions: str | None = Field(None, alias="customInstructions")
     groups: list[Any] = Field([])
-    source: Any = None  # where Roo found it, which means nothing here
+    source: Any = None  # where Roo found the mode; Modegate ignores it
 
 
 class RooFile(BaseModel):
@@ -45,7 +45,7 @@ class RooFile(BaseModel):
 
 @dataclass
 class Converted:
-    """A mode's file, and what did not carry over into it."""
+    """The text of a converted mode, with notes on what could not be converted."""
 
     name: str
     text: str = ""
@@ -71,7 +71,7 @@ def convert(source: Source) -> list[Converted]:
 
 def _read(source: Source) -> Document:
     try:
-        # JSON is nearly YAML, but its escaped emoji are not.
+        # Try JSON first, because a YAML parser cannot read the way that JSON escapes an emoji.
         return Document(source, data=json.loads(source.text))
     except (ValueError, RecursionError):
         return read_yaml(Passage(source, source.text))
@@ -97,13 +97,13 @@ def _convert(mode: RooMode) -> Converted:
         "When the work is done, call mode(clear).",
     ]
     body = "\n\n".join(part.strip() for part in parts if part.strip())
-    # JSON can hold half of an emoji, which no file can.
+    # JSON can hold a lone surrogate (half of an emoji), which cannot be written as UTF-8.
     result.text = f"---\n{frontmatter}---\n\n{body}\n".encode(errors="replace").decode()
     return result
 
 
 def _entries(group: Any, notes: list[str]) -> list[str]:
-    """A group is a name, or a name and its options."""
+    """The `safe` entries for a Roo group, which is a name or a pair of a name and options."""
     name, *rest = group if isinstance(group, list) and group else [group]
     options = rest[0] if rest else {}
     if not isinstance(name, str) or name not in _GROUPS or not isinstance(options, dict):

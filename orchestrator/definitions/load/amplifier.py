@@ -1,7 +1,7 @@
-"""Reading a mode as forgivingly as Amplifier does, but aloud and on the strict side.
+"""Reading every mode that Amplifier accepts, with a warning for each mistake in it.
 
-Amplifier passes over misspelt keys and odd values in silence. Here each one is a warning. What it
-was probably meant to say counts if that forbids something, and never if it permits something.
+Amplifier silently ignores misspelt keys and odd values. Here the author's probable meaning is
+applied if it forbids something, and never if it permits something.
 """
 
 import re
@@ -18,7 +18,7 @@ from orchestrator.policy.effects import lineage
 _MODE: KeyPath = ("mode",)
 _TOOLS: KeyPath = ("mode", "tools")
 _KEYS = [*Mode.model_fields, *TIERS]
-# Words that authors use for a key, and that no spelling distance would find.
+# Other words that authors use for a key, which are too different to be found as misspellings.
 _SYNONYMS = {
     "tools": ("tool_policies", "tool_policy", "policy", "permissions"),
     "safe": ("allow", "allowed", "allowed_tools", "safe_tools"),
@@ -42,6 +42,7 @@ def normalise(document: Document, problems: list[Problem]) -> dict[str, Any]:
 
 
 def _intended(key: str) -> str | None:
+    """The key that the author probably meant."""
     plain = key.strip().lower().replace("-", "_")
     synonym = next((name for name, words in _SYNONYMS.items() if plain in words), None)
     return synonym or nearest(plain, _KEYS)
@@ -54,7 +55,7 @@ def _entries(value: Any) -> list[str]:
 
 
 def _rank(action: Any) -> int:
-    """How strict a default action is. One that means nothing is the strictest."""
+    """How strict a default action is. An unrecognised action counts as the strictest."""
     action = "safe" if action == "allow" else action
     return TIERS.index(action if action in TIERS else "block")
 
@@ -196,7 +197,7 @@ class _Reader:
             self._tighten(intended, value)
 
     def _tighten(self, key: str | None, value: Any) -> None:
-        """Apply what a stray key says, as far as that makes the mode stricter."""
+        """Apply an unknown, misplaced or repeated key, but only where it tightens the mode."""
         mode = self.mode
         if key in ("mode", "tools") and isinstance(value, dict):
             for inner, item in value.items():
@@ -223,7 +224,8 @@ class _Reader:
         for name in [entry, *lineage(entry.partition("(")[0])]:
             if ranks := [rank for rank, t in enumerate(TIERS) if name in self.mode["tools"][t]]:
                 return max(ranks)
-        # An explicit block can still override a broader entry, so it always counts.
+        # The result stays below `block`, so that a stray `block` entry is always applied: it can
+        # override a broader entry even when the default is to block.
         return min(_rank(self.mode["default_action"]), _rank("confirm"))
 
     def _warn_of_value(self, path: KeyPath, message: str) -> None:

@@ -18,7 +18,8 @@ MAX_DEPTH = 64
 KeyPath = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-# YAML 1.1's words, as Amplifier reads them. Its octal, base-60 and date forms stay text.
+# YAML 1.1's booleans and nulls, as Amplifier reads them. Its octal, base-60 and date forms are not
+# interpreted as such.
 _WORDS = {
     spelling: value
     for value, words in ((True, "true yes on"), (False, "false no off"), (None, "null ~"))
@@ -41,7 +42,7 @@ class Document:
     replaced: list[tuple[KeyPath, Any]] = field(default_factory=list)
 
     def at(self, *path: str | int) -> Place:
-        """Where a value starts, or else the nearest one that holds it."""
+        """Where a value starts. If there is no such value, where its nearest parent starts."""
         while path and path not in self.values:
             path = path[:-1]
         return Place(self.source, *self.values.get(path, (self.first_line, 1)))

@@ -56,7 +56,7 @@ def _as_mapping(value: Any) -> Any:
 
 
 def _names_as_keys(value: Any) -> Any:
-    """A list of names as a mapping that says nothing more about each."""
+    """Turn a list of names into a mapping from each name to None."""
     names = _as_list(value)
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         return dict.fromkeys(names)
@@ -77,7 +77,7 @@ Text = Annotated[
 Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Name = Annotated[str, BeforeValidator(_int_as_text), AfterValidator(_name)]
 Capability = Annotated[str, AfterValidator(_capability), Field(examples=list(BROADER))]
-# One value stands for a list of one, and a key with nothing after it for an empty one.
+# A single value is read as a list of one, and a key with no value as an empty list.
 Names = Annotated[list[Name], BeforeValidator(_as_list, list[str] | str | None)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list, list[str] | str | None)]
 Capabilities = Annotated[

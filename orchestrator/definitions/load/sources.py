@@ -1,4 +1,4 @@
-"""Reading a definition's file, and pointing at places in it."""
+"""Reading a definition's file, and pointing at positions in it."""
 
 import re
 import textwrap
@@ -89,7 +89,8 @@ def split_frontmatter(source: Source) -> tuple[Passage | None, Passage]:
     fences = [number for number in filled if _FENCE.fullmatch(lines[number])]
     if len(fences) < 2 or fences[0] != filled[0]:
         return None, Passage(source, source.text)
-    # A deeper `---` may be part of a block scalar, so it closes only if nothing else does.
+    # A more deeply indented `---` may be part of a block scalar. In that case it closes the
+    # frontmatter only if no other fence does.
     margin = max(_indent(lines[filled[0]]), _indent(lines[filled[1]]))
     opening = fences[0]
     closing = next((n for n in fences[1:] if _indent(lines[n]) <= margin), fences[1])

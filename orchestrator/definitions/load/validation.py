@@ -24,7 +24,7 @@ _EXPECTED = {
 
 
 def read_model(model: type[ModelT], document: Document, problems: list[Problem]) -> ModelT | None:
-    """As `validate`, for a whole document. An empty one has no keys, and none may come twice."""
+    """Validate a whole document. An empty one is an empty mapping; a repeated key is an error."""
     problems += duplicate_keys(document)
     return validate(model, document, problems, {} if document.data is None else document.data)
 
@@ -32,10 +32,10 @@ def read_model(model: type[ModelT], document: Document, problems: list[Problem])
 def validate(
     model: type[ModelT], document: Document, problems: list[Problem], data: Any
 ) -> ModelT | None:
-    """The model, adding to `problems`.
+    """Validate `data` against the model, appending to `problems`.
 
-    Where only some parts are faulty, the model comes back without them, so that the same pass
-    can go on to find what else is wrong.
+    If only some parts are faulty, the model is returned without them, so that the same pass can go
+    on to find what else is wrong.
     """
     try:
         return model.model_validate(data)
@@ -91,7 +91,7 @@ def describe(model: type[BaseModel], error: ErrorDetails) -> tuple[str, str]:
 
 
 def shown(value: Any) -> str:
-    """A value as a message names it."""
+    """A value in the form that a message shows."""
     if isinstance(value, dict | list):
         return _MAPPING if isinstance(value, dict) else "a list"
     if isinstance(value, str):
@@ -104,7 +104,7 @@ def _path(error: ErrorDetails) -> KeyPath:
 
 
 def _without(data: Any, faulty: set[KeyPath], path: KeyPath) -> Any:
-    """A copy that lacks each faulty key, and each list with a faulty item."""
+    """A copy of `data` without the faulty keys, and without any list that has a faulty item."""
     if not isinstance(data, dict):
         return data
     kept = {}

@@ -1,6 +1,7 @@
-"""The effects of a shell command: those of everything in it (G1).
+"""The effects of a shell command, which are the effects of every part of it (G1).
 
-What cannot be established is `shell.execute` or `shell.raw_eval`, never a read.
+A part that the analysis cannot understand counts as `shell.execute` or `shell.raw_eval`, and never
+as a read.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
-# Work is counted in characters handled, and grows only in step with the command's length.
+# Work is counted in characters handled. The budget grows linearly with the command's length.
 _BASE_BUDGET = 500_000
 _BUDGET_PER_CHARACTER = 16
 _FRAMES_PER_LEVEL = 32

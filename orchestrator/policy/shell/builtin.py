@@ -24,7 +24,7 @@ _GLOB_OPTIONS = ("globstar", "nullglob", "dotglob", "extglob", "nocaseglob", "fa
 
 
 def split_command(shell: Shell, words: list[Word]) -> tuple[list[Word], list[str]]:
-    """The leading assignments, still to be made, and the expanded arguments."""
+    """Split a command into its leading assignments (not yet applied) and expanded arguments."""
     count = next((i for i, word in enumerate(words) if not _is_assignment(word)), len(words))
     name = bare(words[count]) if count < len(words) else ""
     arguments = []
@@ -107,7 +107,8 @@ def _cd(call: Invocation) -> str:
 def _declare(call: Invocation) -> str:
     shell = call.shell
     flags = "".join(arg[1:] for arg in call.args if arg[:1] in ("-", "+"))
-    if flags.strip("aAfFgiprx-"):  # a reference, or a change of case: values are no longer plain
+    # With a name reference or a change of case, values can no longer be tracked.
+    if flags.strip("aAfFgiprx-"):
         call.does(RAW_EVAL)
     export = call.name == "export" or "x" in flags
     for argument in call.args:
@@ -146,7 +147,7 @@ def _read(call: Invocation) -> str:
     stdin = shell.stdin or ANY
     value = blurred(stdin) if stdin.strip(NAME + NUMBER + "\n") == "" or whole_lines else ANY
     if value == NAME and known(stdin):
-        value = ANY  # literal text is data, not a listing
+        value = ANY  # literal text could be anything, unlike a list of file names
     names = ["REPLY", "MAPFILE", "OPTARG"]
     arguments = iter(call.args)
     for argument in arguments:
@@ -219,7 +220,7 @@ def _printf(call: Invocation) -> str:
         _set(call.shell, first[2:] or "".join(call.args[1:2]), ANY)
         return ""
     if first.startswith(ANY) and len(call.args) > 1:
-        call.does(EXECUTE)  # it could be -v
+        call.does(EXECUTE)  # the unknown argument could be -v, which assigns to a variable
     template = first.replace("\\n", "\n").replace("\\0", "\n").replace("\\t", "\t")
     if "\\" in template or first.startswith("-"):
         return ANY
@@ -243,7 +244,8 @@ def _trap(call: Invocation) -> str:
     if (len(operands) > 1 and "-" not in call.args) or not known("".join(operands)):
         call.shell.traps.append((operands[0], call.shell.state))
         if {"DEBUG", "RETURN", "ERR"} & {signal.upper() for signal in operands[1:]}:
-            call.does(EXECUTE)  # it runs between the other commands, and can change what they do
+            # Such a trap runs between the other commands, and can change what they do.
+            call.does(EXECUTE)
     return ANY
 
 

@@ -85,7 +85,11 @@ def _run_program(call: Invocation) -> str:
 
 
 def _run_local(call: Invocation, folder: str, name: str) -> None:
-    """A program given by path may be anything. It may also be what its name says."""
+    """Logs a program that is given by path.
+
+    It could be any program, so it is `shell.execute`. It also gets the effects of the program that
+    its name suggests.
+    """
     from orchestrator.policy.shell import text_scan
     from orchestrator.policy.shell.programs import shells
 
@@ -97,7 +101,7 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
         return
     log = call.shell.log
     if log.written.intersection(map(os.path.normpath, call.paths(call.name))):
-        # It was copied or linked just now, perhaps from a program that has another name.
+        # This command has just copied or linked the program, perhaps from git or modegate.
         for original in ("git", "modegate"):
             text_scan.note_commands(log, " ".join([original, *call.args]))
     linked_to = (
@@ -109,7 +113,8 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
     plain = Invocation(call.shell, name, call.args)
     with log.collecting() as found:
         plain.runs([name, *call.args])
-        found.pop(Effect(EXECUTE, plain.line), None)  # said already, with its path
+        # Already logged above, with the program's path.
+        found.pop(Effect(EXECUTE, plain.line), None)
 
 
 def _run_taught(shell: Shell, words: list[str]) -> str:
@@ -128,17 +133,22 @@ def _run_taught(shell: Shell, words: list[str]) -> str:
 
 
 def _survives_config(effect: Effect, only_reads: bool) -> bool:
-    """The config describes a program, but cannot excuse it from the secrets or the fixed rules."""
+    """Whether an effect still counts when the config's `commands` describes the program.
+
+    The config cannot exempt a program from the rules on secrets, protected paths and Modegate's own
+    commands.
+    """
     if effect.capability == WRITE:
         return bool(effect.target) and not only_reads and holds_rules(effect.target or "")
     return effect.capability == CONTROL or (effect.capability == READ and bool(effect.target))
 
 
 def _taught(call: Invocation) -> Sequence[str] | None:
-    """The capabilities of the longest entry that the command starts with.
+    """The capabilities of the longest entry in `commands` that the command starts with.
 
-    An entry whose words come later, as in `make -j4 deploy`, or may come from an unknown argument,
-    adds its capabilities and replaces nothing.
+    If an entry's words come later, as in `make -j4 deploy`, its capabilities are logged as extra
+    effects and replace nothing. If an unknown first argument could supply those words, the command
+    is `shell.raw_eval`.
     """
     folder, name = os.path.split(call.name)
     spellings = {_spelling(call.name), name if folder in _SYSTEM_FOLDERS else ""}

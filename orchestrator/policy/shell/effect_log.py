@@ -25,7 +25,7 @@ class EffectLog:
         self.effects: dict[Effect, None] = {}
         self.written: set[str] = set()
         self.contents: dict[str, str] = {}  # all the text that was redirected into each file
-        self.made: set[str] = set()  # folders
+        self.made: set[str] = set()  # the folders that the command has created
         self.inputs: dict[str, None] = {}  # files that a redirect opened for reading
         self.descriptors_crossed = (
             False  # an input may have been put on a descriptor that is for output
@@ -63,6 +63,7 @@ class EffectLog:
         return found
 
     def touch(self, capability: str, path: str, recursive: bool = False) -> None:
+        """Logs a read or write of a path, which may be partly unknown. Streams are not files."""
         if is_stream(path):
             if capability == WRITE and path not in _DEVICES:
                 self._streams_written.add(path)
@@ -80,7 +81,10 @@ class EffectLog:
             self.made.discard(os.path.normpath(path))
 
     def reopen_inputs(self) -> None:
-        """Linux opens the file behind a descriptor anew, so `tee /dev/stdin < a` writes `a`."""
+        """Logs a write to each input file, if the command writes to a stream that may lead to it.
+
+        Linux reopens the file behind a descriptor, so `tee /dev/stdin < a` writes `a`.
+        """
         if self._streams_written - (set() if self.descriptors_crossed else _OUTPUTS):
             for path in self.inputs:
                 self.touch(WRITE, path)

@@ -60,7 +60,7 @@ def evaluate(shell: Shell, expression: str, seen: tuple[str, ...] = ()) -> None:
     assigns = re.search(_ASSIGNED, expression)
     for name, initialised in re.findall(r"(?<![\w#])([A-Za-z_]\w*)(\s*=(?!=))?", expression):
         shell.spend(len(name))
-        # A name that nothing has set is zero, but bash and the environment set some.
+        # An unset variable counts as zero, but bash or the environment may have set this one.
         preset = name == "_" or name in os.environ or name.startswith(_SET_BY_BASH)
         value = shell.state.value(name) if preset else shell.state.facts.get(name, "")
         if not initialised and not numeric(value) and name not in seen:
@@ -70,6 +70,7 @@ def evaluate(shell: Shell, expression: str, seen: tuple[str, ...] = ()) -> None:
 
 
 def _marked(shell: Shell, word: Word) -> str:
+    """The word's value, with stand-ins for the characters that are still to be expanded."""
     pieces = []
     for index, part in enumerate(word):
         value = _value(shell, word, index)
@@ -88,7 +89,7 @@ def _marked(shell: Shell, word: Word) -> str:
 def _split(value: str, separators: str | None) -> str:
     if separators is not None and (separators.strip() or " " in value) and not numeric(value):
         value = ANY
-    # What is unknown may hold spaces, so a further word of any kind may follow.
+    # An unknown value may contain spaces, so it may be followed by another unknown word.
     return value.translate(_SPLIT).replace(ANY, ANY + BREAK + ANY)
 
 
@@ -123,7 +124,11 @@ def items(shell: Shell, array: Array) -> list[str]:
 
 
 def _leaves_temporary_folder(shell: Shell, part: Parameter, following: Word) -> bool:
-    """An unset $TMPDIR is taken as /tmp, unless the rest of the path also exists from the root."""
+    """Whether a path that starts with an unset $TMPDIR must be treated as unknown.
+
+    An unset $TMPDIR is normally taken as /tmp. But it may expand to nothing, which matters if the
+    rest of the path starts with a name that also exists in the root folder.
+    """
     if part.name != "TMPDIR" or part.operator or "TMPDIR" in shell.state.facts:
         return False
     if os.environ.get("TMPDIR") or not following:

@@ -1,8 +1,8 @@
 """Builds the tree of commands from tokens.
 
 Lists and pipelines take a fast path. Anything with a keyword or a parenthesis goes to
-tree-sitter-bash, as an outline in which each simple command is one letter: that leaves out the
-words, redirects and heredocs that it is known to misread.
+tree-sitter-bash, as an outline in which each simple command is one letter. The outline keeps words,
+redirects and heredocs away from tree-sitter-bash, which is known to misread them.
 """
 
 from __future__ import annotations
@@ -66,13 +66,13 @@ def full_parse(tokens: list[Token]) -> Node:
     if root.has_error:
         raise Unreadable
     block = _block(root, starts)
-    if starts:  # a token that the tree has no place for would go unjudged
+    if starts:  # a command that is missing from the tree would never be judged
         raise Unreadable
     return block
 
 
 def _bash_grammar() -> object:
-    """Loads the grammar's extension alone: importing its package costs a hook 9 ms more."""
+    """Loads only the grammar's C extension, because importing its package costs a hook 9 ms."""
     from importlib.machinery import PathFinder
 
     package = PathFinder.find_spec("tree_sitter_bash")
@@ -114,7 +114,10 @@ def _claim(starts: dict[int, Command], offset: int) -> Command:
 
 
 def _flattened(node: tree_sitter.Node) -> Iterator[tree_sitter.Node]:
-    """The children, with lists and pipelines opened. A long list nests too deep for recursion."""
+    """The node's children, with lists and pipelines flattened.
+
+    This uses a loop, because a long list nests too deeply for recursion.
+    """
     pending = node.children[::-1]
     while pending:
         child = pending.pop()

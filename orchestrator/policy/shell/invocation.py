@@ -57,10 +57,11 @@ class Invocation:
         return any(map(os.path.lexists, self.paths(argument)))
 
     def stored(self, argument: str) -> str | None:
+        """The text that this same command redirected into a file, if any."""
         return self.shell.log.stored(self.paths(argument))
 
     def script_and_files(self, parsed: Parsed) -> tuple[str, list[str]]:
-        """For sed and awk, whose script comes from flags, or else is the first operand."""
+        """The script and the files of sed or awk. Flags give the script, or the first operand."""
         files = parsed.operands
         texts = [
             self.content(value) if role == "read" else value
@@ -91,11 +92,12 @@ class Invocation:
         return text
 
     def does(self, capability: str) -> None:
+        """Logs a capability. Its target is the command line, or unknown if it takes a path."""
         on_unknown_path = capability in (READ, WRITE, "policy.read", "secrets.view")
         self.shell.log.add(capability, None if on_unknown_path else self.line)
 
     def lists(self) -> None:
-        """Shows names or metadata, but no file's content."""
+        """Logs that the program shows names or metadata, but no file's content."""
         self.does(READ)
 
     def reads(self, argument: str) -> None:
@@ -107,21 +109,23 @@ class Invocation:
             self.shell.log.touch(WRITE, path)
 
     def writes_tree(self, argument: str) -> None:
-        """Moves, deletes or changes the path and all that is below it."""
+        """Logs that the program moves, deletes or changes the path and everything below it."""
         for path in self.paths(argument) if argument else ():
             self.shell.log.touch(WRITE, path, not os.path.isfile(path))
 
     def writes_into(self, argument: str) -> None:
-        """Writes files below a folder, whose names are not known."""
+        """Logs that the program writes files with unknown names below a folder."""
         here = os.path.join(self.shell.state.folder, "")
         for path in self.paths(argument):
             if _holds(path, here):
-                self.shell.log.add(WRITE)  # not all of the project is at stake: a person can look
+                # Log a write to an unknown path, which a person can be asked about. A write to
+                # the whole folder could cover protected paths, and so be denied outright.
+                self.shell.log.add(WRITE)
             else:
                 self.shell.log.touch(WRITE, path, not os.path.isfile(path))
 
     def edits(self, argument: str) -> None:
-        """A formatter's operand. What it does below a folder is left to the scope gate."""
+        """Logs a formatter's operand. Changes below a folder are left for the scope gate."""
         if not known(argument) or self.is_folder(argument) or not self.exists(argument):
             self.uses(argument)
         else:
@@ -132,7 +136,7 @@ class Invocation:
             self.shell.log.make_folder(path)
 
     def matches(self, pattern: str) -> None:
-        """A filter on names, such as `--include=.env`, singles files out as naming them does."""
+        """Logs a filter on names, such as `--include=.env`, as a read of what it selects."""
         if not pattern.startswith("!"):
             sample = pattern.replace("**/", "").replace("*", "")
             self.reads(sample)
@@ -144,9 +148,10 @@ class Invocation:
         return self.shell.lister.glob(marked, self.shell.state.folders)
 
     def uses(self, argument: str) -> None:
-        """An argument of a program that may do anything with it.
+        """Logs an argument of a program that may do anything with it.
 
-        A file that it names counts as read, and one that holds rules or state as written.
+        A file that the argument names counts as read. A path that holds rules or Modegate's state
+        counts as written.
         """
         candidate = argument.partition("=")[2] if argument.startswith("-") else argument
         if not candidate or "\n" in candidate or not known(candidate):
@@ -171,7 +176,7 @@ class Invocation:
         return printed
 
     def launches(self, words: list[str], exempt: tuple[str, ...] = ()) -> None:
-        """Runs a program whose name may stand for anything, so that it is never a mere read."""
+        """Runs a program whose name may resolve to anything, so it never counts as only a read."""
         with self.shell.log.collecting() as found:
             self.runs(words)
         capabilities = {name for effect in found for name in lineage(effect.capability)}
@@ -179,7 +184,7 @@ class Invocation:
             self.shell.log.add(EXECUTE, " ".join(words))
 
     def enter(self, folder: str) -> None:
-        """For a flag such as -C. The caller of the program puts the shell's folder back."""
+        """Changes folder for a flag such as -C. `dispatch` restores the folder afterwards."""
         folders = (os.path.normpath(path) if known(path) else ANY for path in self.paths(folder))
         self.shell.state = self.shell.state.in_folders(tuple(folders))
 
@@ -189,6 +194,7 @@ def _holds(folder: str, path: str) -> bool:
 
 
 def holds_rules(path: str) -> bool:
+    """Whether a path is in Modegate's state folder, or among the settings that govern an agent."""
     from orchestrator.journal.home import state_home
 
     if len(path) > MAX_PATH or not known(path):

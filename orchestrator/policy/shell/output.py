@@ -31,8 +31,8 @@ _GIT_PLAIN = frozenset(
 )
 
 
-# Lines whose first field is known in kind. The BREAK, which no argument can hold, shows that the
-# unknown part ends with its line.
+# Output in which only the type of each line's first field is known. No argument can contain BREAK,
+# so here it marks that the unknown part ends with its line.
 _COUNTS = f"{NUMBER} {NAME}{BREAK}\n"
 _COMMITS = f"{NAME} {ANY}{BREAK}\n"
 _NUMBERED = f"{NUMBER}:{ANY}{BREAK}\n"
@@ -40,7 +40,7 @@ _LOCATED = f"{NAME}:{ANY}{BREAK}\n"  # a file's name, or else a line's number
 
 
 def first_field(lines: str | None, separator: str) -> str:
-    """What `cut -f1` or `awk '{print $1}'` leaves."""
+    """What `cut -f1` or `awk '{print $1}'` prints for these lines."""
     if lines in (_COUNTS, _COMMITS, _NUMBERED, _LOCATED) and lines[1] == separator:
         return lines[0] + "\n"
     return NUMBER + "\n" if numeric(lines or ANY) else ANY
@@ -95,7 +95,8 @@ def _filtered(call: Invocation, parsed: Parsed) -> str:
         return ANY
     if call.name == "cat" and not flags:
         return stdin
-    # Some of the lines remain, which says something only if each is as good as any other.
+    # It is not known which lines remain. So the output is known only if the input was a list of
+    # names or numbers, where any subset is such a list too.
     return stdin if NAME in stdin or NUMBER in stdin else ANY
 
 

@@ -1,7 +1,7 @@
 """Brace, tilde and pathname expansion, within fixed bounds.
 
-Quoting is over by now. A character that is still special has been swapped for a stand-in, so every
-other character means itself.
+Quotes have already been removed. Each character that is still special has been replaced by a
+stand-in, so every other character is literal.
 """
 
 from __future__ import annotations
@@ -91,7 +91,7 @@ def _range(text: str) -> list[str]:
 
 
 def expand_tilde(word: str, home: str, folder: str) -> str:
-    """Also after the `=` of a word like `of=~/x`, as bash does."""
+    """Expands `~` at the start of a word, and after the `=` in `of=~/x`, as bash does."""
     before, tilde, after = word.partition(_TILDE)
     if not tilde or (before and not (before[-1] == "=" and before[:-1].isidentifier())):
         return word
@@ -104,7 +104,10 @@ def expand_tilde(word: str, home: str, folder: str) -> str:
 
 
 def matcher(pattern: str, ignore_case: bool = False) -> re.Pattern[str]:
-    """Matches at least the names that the glob does. A set with a class matches any character."""
+    """A regex for every name that the glob matches, and perhaps more.
+
+    A set with a character class, such as `[[:alpha:]]`, matches any character.
+    """
     from fnmatch import translate
 
     pattern = re.sub(
@@ -151,9 +154,10 @@ class Lister:
         return found
 
     def glob(self, word: str, folders: tuple[str, ...], loose: bool = False) -> list[str]:
-        """The word's matches, or the word itself where it has none.
+        """The paths that the word matches, or the word itself if it matches none.
 
-        `loose` allows for any of bash's options: hidden files, either case, and `**`.
+        `loose` assumes that any of bash's glob options may be on: hidden files, either case, and
+        `**`.
         """
         literal = word.translate(AS_TEXT)
         if not is_glob(word) or not known(word) or len(word) > MAX_WORDS:

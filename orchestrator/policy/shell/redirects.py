@@ -15,12 +15,16 @@ if TYPE_CHECKING:
     from orchestrator.policy.shell.syntax import Redirect
 
 
-# What these do depends on the file that they are fed, so it is worth opening.
+# These programs act on the content of their input, so the analysis reads a file that is fed to
+# them.
 _OBEY_INPUT = ("patch", "git", "psql", "mysql", "mariadb", "sqlite3")
 
 
 def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[str]:
-    """Returns where the command's output goes instead, if it is diverted or mixed with other."""
+    """Logs the redirects, and returns the files that receive the command's output.
+
+    If the output is closed or mixed with another stream, the list holds /dev/null.
+    """
     destinations: list[str] = []
     for redirect in redirects:
         operator = redirect.operator

@@ -11,16 +11,18 @@ MAX_FOLDERS = 8
 MAX_FACTS = 512
 MAX_PATH = 4096
 MAX_VALUE = 64 * 1024
-# The hook's environment stands in for the agent's only where a host gives both the same value.
+# The variables that are read from the hook's environment, because hosts give the agent's shell the
+# same values.
 _INHERITED = ("HOME", "USER", "TMPDIR", "MODEGATE_HOME", "CLAUDE_PROJECT_DIR", "VIRTUAL_ENV")
 _NUMERIC = ("?", "$", "!", "#", "RANDOM", "SECONDS", "LINENO", "UID", "EUID", "PPID", "PIPESTATUS")
 
 
 class State:
-    """Immutable, so that a branch or a subshell keeps its own by keeping a reference.
+    """A state is immutable, so a branch or a subshell can save one by keeping a reference.
 
     `folders` are the possible working folders; ANY is among them if one is unknown. `facts` holds
-    variables by name, and the rest under keys that no variable can have, such as `export NAME`.
+    variables by name. It holds everything else under keys that no variable can have, such as
+    `export NAME`.
     """
 
     __slots__ = ("facts", "folders")
@@ -84,7 +86,8 @@ class State:
             keys = facts.keys() | other.facts.keys()
             facts = {key: _either(self.facts.get(key), other.facts.get(key)) for key in keys}
         folders = tuple(dict.fromkeys(self.folders + other.folders))
-        # Once nothing is known it stays so, or a loop's states would never settle.
+        # Once the folder is wholly unknown it stays unknown, or the analysis of a loop would never
+        # end.
         return State((ANY,) if (ANY,) in (self.folders, other.folders) else folders, facts)
 
     def same_as(self, other: State) -> bool:

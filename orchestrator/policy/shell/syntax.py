@@ -73,7 +73,7 @@ Word = list[Text | Parameter | Substitution | Arithmetic | Array]
 
 
 def bare(word: Word) -> str:
-    """The word's text if it has no quotes or expansions, as a keyword must not. Else nothing."""
+    """The word's text if it has no quotes or expansions, as in a keyword. Otherwise empty."""
     first = word[0] if len(word) == 1 else None
     return first.text if isinstance(first, Text) and not first.quoted else ""
 

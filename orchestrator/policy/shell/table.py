@@ -21,9 +21,9 @@ _rows: dict[str, list[Row]] = {}
 
 
 class Row:
-    """`program subcommand -selecting-flag | capabilities | operand roles | flags`.
+    """One row: `program subcommand -selecting-flag | capabilities | operand roles | flags`.
 
-    A cell is read when it is first needed, as a call uses few of its program's rows.
+    A cell is parsed when it is first needed, because a command uses few of its program's rows.
     """
 
     def __init__(self, line: str) -> None:
@@ -45,7 +45,7 @@ class Row:
 
     @cached_property
     def flags(self) -> dict[str, str]:
-        """Each flag with the roles of its values. One that takes none has an empty string."""
+        """The roles of each flag's values. A flag that takes no value has an empty string."""
         return dict.fromkeys(self.selectors, "") | _parse_flags(self._flags.split())
 
     def role(self, index: int) -> str:
@@ -75,7 +75,7 @@ def lines_of(file: str) -> list[str]:
 
 
 def rows(program: str) -> list[Row]:
-    """A program's rows, in the order written. They all stand in one file."""
+    """A program's rows, in the order written. All of them must be in one file."""
     if program not in _rows:
         for file in FILES:
             lines = (line for line in lines_of(file) if program in line)
@@ -108,7 +108,8 @@ class Parsed:
     def fits(self) -> bool:
         row, count = self.row, len(self.operands)
         surplus = count > 0 and row.role(count - 1) == "none"
-        # One listing may be several operands, as in `uniq $(ls)`, and reach a role that writes.
+        # A list of names may expand to several operands, as in `uniq $(ls)`, and a later operand
+        # may have a role that writes.
         spills = count > 0 and NAME in self.operands[-1] and row.role(count - 1) != row.role(count)
         doubtful = self.unknown or (spills and row.role(count) in ("write", "none"))
         return not (self.unlisted or surplus or (doubtful and "*" not in row.flags))
@@ -134,7 +135,7 @@ class Parsed:
         name, equals, value = argument.partition("=")
         self.unknown |= ANY in name and name not in flags and not flags.get(name[:2])
         if name.startswith("--") and name not in flags and "*" in flags:
-            # An abbreviation must not get a flag past its role.
+            # Expand an abbreviated flag, so that it still gets the role of the full flag.
             known_flags = (*self.row.selectors, *(f for f in flags if flags[f] not in ("", "text")))
             name = next((flag for flag in known_flags if flag.startswith(name)), name)
         if name.startswith("--") or (name in flags and len(name) > 2):
@@ -156,7 +157,7 @@ class Parsed:
             if attached is None:
                 attached = pending.pop() if pending else ""
             self.flags[flag] = attached
-            # A listing may be empty, and then a wrapper's command starts a word later.
+            # A list of names may be empty, and then a wrapper's command starts one word later.
             self.unlisted |= attached == NAME and self.row.operands[-1] in COMMAND_ROLES
             self.values.append((role, attached))
             attached = None
@@ -170,7 +171,8 @@ def parse(name: str, args: list[str]) -> Parsed:
 def fit(program: str, args: list[str]) -> Parsed | None:
     """The first row that fits, among those with the longest matching subcommand.
 
-    If none fits, the last that applies. If none applies, the program is unknown.
+    If none fits, the result is the last of them whose selecting flags match. If there is no such
+    row, the result is None and the program is unknown.
     """
     candidates = rows(program)
     depth = 0

@@ -61,9 +61,10 @@ def apply_parsed(call: Invocation, parsed: table.Parsed) -> str:
 
 
 def _judge_the_unlisted(call: Invocation, parsed: table.Parsed) -> None:
+    """Logs the cautious effects of flags, operands and exports that the row does not cover."""
     row = parsed.row
     roles = {*row.flags.values(), *row.operands}
-    # Whatever flags such a program is given, it only reads.
+    # An inert program has no flag or operand that writes or runs anything.
     inert = "*" in row.flags and roles.isdisjoint(("write", "store", "into", "execute", "script"))
     wraps = not roles.isdisjoint(("run", "launch"))
     if (wraps and (parsed.unlisted or parsed.unknown)) or (parsed.unknown and "script" in roles):
@@ -105,7 +106,7 @@ def _run_rest(call: Invocation, role: str, words: list[str]) -> str:
 
 
 def _revision(call: Invocation, argument: str) -> None:
-    """A commit, a path, or both as `REV:path`."""
+    """The argument is a commit, a path, or both as `REV:path`."""
     path = argument.rpartition(":")[2]
     if path != argument and not path.startswith("."):
         call.reads(os.path.join(worktree(call.shell.state.folder), path))
@@ -114,7 +115,7 @@ def _revision(call: Invocation, argument: str) -> None:
 
 
 def _tracked(call: Invocation, pathspec: str) -> None:
-    """Git matches wildcards itself, across folders."""
+    """A path that git writes. Git expands wildcards itself, and they can cross folders."""
     if pathspec.startswith(":") or any(char in pathspec for char in "*?["):
         call.does(WRITE)
         for name in call.globbed(pathspec):
@@ -124,7 +125,7 @@ def _tracked(call: Invocation, pathspec: str) -> None:
 
 
 def _pathspec(call: Invocation, argument: str) -> None:
-    """A branch or a path: it counts as a path if there is one."""
+    """The argument is a branch or a path. It counts as a path if it exists or is a pattern."""
     if known(argument) and (call.exists(argument) or argument[:1] == ":" or "*" in argument):
         _tracked(call, argument)
 

@@ -1,7 +1,7 @@
-"""Code in other languages, and the arguments of unknown programs.
+"""Searches text that cannot be analysed: other languages, and unknown programs' arguments.
 
-None of it can be analysed, so it is always at least `shell.execute`. These checks only add to that,
-for the plain cases: text that spells out a push, a Modegate command, a secret or a dropped table.
+Such text always counts as at least `shell.execute`. This search only adds effects, where the text
+plainly spells out a push, a Modegate command, a secret file or a dropped table.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ def inline_code(call: Invocation, code: str) -> None:
     if backticks_run or re.search(_STARTS_PROGRAMS, code):
         note_commands(call.shell.log, code)
         if re.search(r"\bgit\b", code) and re.search(r"(?<![\w.])push\b(?!\()", code):
-            call.does(RAW_EVAL)  # it may put the two words together
+            call.does(RAW_EVAL)  # the code may join the two words into `git push`
     if "orchestrator" in code and re.search(_IMPORTS_MODEGATE, code):
         call.does(CONTROL)
     literals = re.findall(r"""(?<=['"])[\w~./-]{0,200}[./][\w./-]{1,200}(?=['"])""", code)

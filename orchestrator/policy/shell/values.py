@@ -9,7 +9,7 @@ from __future__ import annotations
 ANY = "\ud800"  # could be anything, such as a dangerous flag
 NAME = "\ud801"  # names of files or commits, which are taken not to be flags
 NUMBER = "\ud802"
-BREAK = "\ud803"  # not unknown: where one word of "$@" or of an unquoted value ends
+BREAK = "\ud803"  # marks where one word of "$@" or of an unquoted value ends
 
 _SHOWN = {ord(ANY): "…", ord(NAME): "…", ord(NUMBER): "{n}", ord(BREAK): " "}
 
@@ -27,7 +27,7 @@ def numeric(value: str) -> bool:
 
 
 def blurred(value: str) -> str:
-    """The mark that covers any word or line of `value`."""
+    """The most specific mark that can stand for every word or line of `value`."""
     if numeric(value):
         return NUMBER
     words = value.replace(BREAK, " ").split()

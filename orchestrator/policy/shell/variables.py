@@ -1,4 +1,4 @@
-"""Assignments, and the variables through which one can make a harmless program run another."""
+"""Assignments, and the variables that can make a harmless program run another program."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ _HARMLESS = frozenset(
     GIT_COMMITTER_DATE PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED PYTHONIOENCODING
     MODEGATE_HOME""".split()  # noqa: SIM905
 )
-# Their value is a command that some program runs.
+# Variables whose value is a command that some program runs.
 _COMMANDS = frozenset(
     """PAGER GIT_PAGER GH_PAGER MANPAGER EDITOR VISUAL GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_SSH
     GIT_SSH_COMMAND GIT_EXTERNAL_DIFF GIT_ASKPASS SSH_ASKPASS PROMPT_COMMAND""".split()  # noqa: SIM905
 )
-# They change which code a name stands for, so that even `ls` may do anything.
+# Variables that change which code a name runs, so that even `ls` may do anything.
 _LOADERS = ("PATH", "GCONV_PATH", "EXECIGNORE", "POSIXLY_CORRECT", "ZDOTDIR")
 _LOADER_PREFIXES = ("LD_", "DYLD_")
-# They hold shell text or git settings that are interpreted later.
+# Variables that hold shell text or git settings, which are interpreted later.
 _INTERPRETED = ("ENV", "PS0", "PS4", "SHELLOPTS", "GIT_CONFIG_PARAMETERS")
 _INTERPRETED_PREFIXES = ("BASH", "GIT_CONFIG_KEY")
-# Bash evaluates what is assigned to them as arithmetic.
+# Variables whose assigned value bash evaluates as arithmetic.
 _INTEGERS = ("RANDOM", "SRANDOM", "OPTIND", "HISTCMD", "SECONDS")
 
 
@@ -69,7 +69,11 @@ def assign_array(shell: Shell, name: str, values: list[str]) -> None:
 
 
 def has_unlisted_exports(state: State) -> bool:
-    """Programs such as git, tar and less take options, and so commands, from the environment."""
+    """Whether the command exports a variable that is not known to be harmless.
+
+    Programs such as git, tar and less take options from the environment, and an option can run a
+    command.
+    """
     names = (key.removeprefix("export ") for key in state.facts if key.startswith("export "))
     return any(
         name not in _HARMLESS and name not in _COMMANDS and not name.startswith(("LC_", ITEM))

@@ -105,7 +105,8 @@ class Walker:
         for text, state in traps:
             self.state = final.merged(state).setting(_functions_of(final))
             self.script(text)
-        if self.traps or len(self._functions) > functions:  # a trap that prepares yet more
+        # A trap set another trap or defined a function.
+        if self.traps or len(self._functions) > functions:
             self.log.add(RAW_EVAL, "trap")
         self.log.reopen_inputs()
 
@@ -127,7 +128,8 @@ class Walker:
         saved = self.stdin, self.piped
         diverted = redirects.apply(self, node.redirects)
         if len(node.children) > 1 or node.kind in ("loop", "for"):
-            self.stdin = self.stdin and blurred(self.stdin)  # each command takes an unknown share
+            # Each command reads an unknown part of the input.
+            self.stdin = self.stdin and blurred(self.stdin)
         printed = self._compound(node)
         self.stdin, self.piped = saved
         return self._divert(printed, diverted)
@@ -158,7 +160,10 @@ class Walker:
         return ANY
 
     def _chain(self, chain: Block) -> str:
-        """`a && b || c`. A command is reached only in the states that its operator lets through."""
+        """Runs `a && b
+
+        c`. Each command starts only from the states that can reach it.
+        """
         printed = self.run(chain.children[0])
         skipped, previous = None, ""
         for operator, child in zip(chain.operators, chain.children[1:], strict=True):
@@ -214,7 +219,7 @@ class Walker:
         return possible
 
     def _repeat(self, body: list[Node]) -> None:
-        """Runs the body until another round could teach nothing new."""
+        """Runs a loop's body until the state stops changing."""
         while True:
             before = self.state
             self.state = self._iterate(body)

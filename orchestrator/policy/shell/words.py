@@ -1,7 +1,8 @@
 """Reads one shell word: its quotes, escapes and expansions.
 
-tree-sitter-bash gives a clean tree for words in which bash runs a command (backticks in a heredoc,
-`${x#$(...)}`, a word split by a line continuation), so words are read here, by bash's rules.
+In some words bash runs a command that tree-sitter-bash misses without reporting an error: backticks
+in a heredoc, `${x#$(...)}`, or a word split by a line continuation. So words are read here, by
+bash's rules.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Each rule of `check`, with definitions that break it and the nearest that do not."""
+"""Each rule of `check`, with definitions that break it and similar ones that do not."""
 
 import pytest
 

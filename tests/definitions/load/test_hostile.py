@@ -1,4 +1,4 @@
-"""Whatever value stands wherever, `check` answers with problems and never with a crash."""
+"""Whatever value is put under whatever key, `check` reports problems and never crashes."""
 
 import copy
 import json

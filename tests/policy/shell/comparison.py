@@ -1,4 +1,4 @@
-"""The two comparisons that the tests run briefly, and the benchmarks at length."""
+"""Two comparisons of the analysis. The tests run them briefly, and the benchmarks at length."""
 
 import random
 from dataclasses import dataclass, field

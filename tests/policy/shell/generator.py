@@ -37,7 +37,7 @@ NOISE = [*"'\"\\`$(){}#;&|<>!\n\t =[]*", "\\\n", "$(", "<<", "\r"]
 
 
 def command(random):
-    """About one in four is then damaged, to reach the places where parsers disagree."""
+    """A random command. About one in four is damaged, to find text on which parsers disagree."""
     text = _statement(random, random.randint(1, 3))
     while random.random() < 0.25:
         cut = random.randrange(len(text) + 1)

@@ -74,7 +74,7 @@ class _Program(WordReader):
         return self.take(_TOKEN).group(1)
 
     def _file(self) -> str:
-        """The file after a redirect, which is known only as a lone plain string."""
+        """The file after a redirect. It is known only if it is a single plain string."""
         path = self.take(_LONE_STRING).group(1)
         if path is None or path.startswith("/inet"):
             self.call.does(EXECUTE)
@@ -92,7 +92,8 @@ class _Program(WordReader):
 
     def _skips_regex(self, previous: str) -> bool:
         if previous in _DOUBTFUL_BEFORE_SLASH:
-            # Division or a regex, depending on the awk. Either is fine if it hides nothing.
+            # This is a division or a regex, depending on the awk. The difference matters only if a
+            # quote or a comment sign lies between the slashes.
             if re.match(r'[^/\n]*["#][^/\n]*/', self.peek(1000)):
                 raise Unreadable
             return False

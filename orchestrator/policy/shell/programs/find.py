@@ -59,7 +59,7 @@ def _terms(call: Invocation, args: list[str]) -> list[Term]:
             while pending and pending[-1] != ";" and [*values[-1:], pending[-1]] != ["{}", "+"]:
                 values.append(pending.pop())
             del pending[-1:]
-            if ANY in values:  # it could end the command, and begin another action
+            if ANY in values:  # an unknown word could end the command and begin another action
                 call.does(EXECUTE)
         elif name in _WITH_VALUE or name in _WRITES_FILE or name.startswith("-newer"):
             values = [pending.pop() for _ in range(1 + (name == "-fprintf")) if pending]
@@ -72,7 +72,7 @@ def _terms(call: Invocation, args: list[str]) -> list[Term]:
 def _run(
     call: Invocation, command: list[str], elsewhere: bool, starts: list[str], tests: list[Term]
 ) -> None:
-    """Judges the command on some file. If it writes there, judges it on the real ones."""
+    """Judges an -exec command on sample paths, and again on the real matches if it writes."""
     state = call.shell.state
     if elsewhere:
         call.enter(ANY)
@@ -88,7 +88,7 @@ def _run(
 
 
 def _names(tests: list[Term]) -> list[str] | None:
-    """Patterns of which a file must match one to pass the tests. None if there are none such."""
+    """The name patterns, one of which every found file must match. None if any name may pass."""
     names = []
     alternative: list[str] = []
     previous = ""
@@ -107,7 +107,7 @@ def _names(tests: list[Term]) -> list[str] | None:
 
 
 def _samples(starts: list[str], tests: list[Term]) -> list[str]:
-    """Paths that stand for what is found, enough to tell a search for secrets or for rules."""
+    """Sample paths for what is found, enough to recognise a search for secrets or rules."""
     names = _names(tests)
     if names is None:
         return [start for start in starts[:8] if start != "."]
@@ -115,7 +115,7 @@ def _samples(starts: list[str], tests: list[Term]) -> list[str]:
 
 
 def _reached(call: Invocation, starts: list[str], tests: list[Term]) -> list[str]:
-    """At least the paths that pass the tests."""
+    """Every path that passes the tests, and perhaps more."""
     names = _names(tests)
     if names is None:
         return [*starts, NAME]
@@ -129,5 +129,5 @@ def _reached(call: Invocation, starts: list[str], tests: list[Term]) -> list[str
         found += [path for path in paths if any(test(os.path.basename(path)) for test in matchers)]
     if call.shell.lister.exhausted or len(found) > _MAX_MATCHES:
         return [*found[:_MAX_MATCHES], NAME]
-    # With no match today it is still a write: earlier commands may create one.
+    # It counts as a write even if nothing matches now, because earlier commands may create a match.
     return found or [os.path.join(start, names[0]) for start in starts]

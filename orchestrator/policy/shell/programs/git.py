@@ -70,7 +70,7 @@ def git(call: Invocation) -> str:
 
 
 def _is_a_remote(call: Invocation, repository: str) -> bool:
-    """Changing a bare repository that the project pushes to is a push by another route."""
+    """Whether this is a bare repository that the project pushes to. Changing it is a push."""
     folders = {os.path.realpath(path) for path in call.paths(repository) if known(path)}
     if not any(os.path.isfile(os.path.join(folder, "HEAD")) for folder in folders):
         return False

@@ -45,7 +45,7 @@ def _module(call: Invocation, module: str, args: list[str]) -> None:
     elif module.startswith("orchestrator."):
         call.does(CONTROL)
     elif call.exists(module.partition(".")[0] + ".py") or call.exists(module.partition(".")[0]):
-        table_effects.unknown_program(call)  # the project's own module comes first
+        table_effects.unknown_program(call)  # a module of the project shadows an installed one
     elif parsed := table.fit(f"@python:{module}", args):
         table_effects.apply_parsed(call, parsed)
     elif module == "pip":

@@ -39,7 +39,10 @@ def shell(call: Invocation) -> None:
 
 
 def script_file(call: Invocation, path: str, arguments: list[str]) -> bool:
-    """Judges a shell script that this same command wrote. One that was there is any program."""
+    """Judges a script that this same command wrote, and returns whether it was one.
+
+    A script that was already on disk is not opened: it counts as an unknown program.
+    """
     from orchestrator.policy.shell import text_scan
 
     text = call.stored(path)
