@@ -105,7 +105,7 @@ EXAMPLES = {
     "dropped-gate": (
         {
             "modes/plan.md": mode(
-                verify=["unchanged", "plan", {"name": "approval", "uses": "scope"}]
+                verify=["unchanged", {"name": "plan", "uses": "scope"}, "approval"]
             )
         },
         WHOLE_PLAN_MODE,
