@@ -1,1 +1,1 @@
-"""The record as a team lead uses it: queries, verification, reports, the web app, team sync."""
+"""Using the record: reading, verifying, seals, reports, the web app and a team's store."""

@@ -1,4 +1,4 @@
-"""Retention: closed runs leave the journal, each for a file that still verifies."""
+"""Moves closed runs out of the journal, each into a file that still verifies."""
 
 import os
 import shutil
@@ -21,8 +21,8 @@ def archive_run(home: str, run: str, folder: Path, key: str | None = None) -> Pa
             raise Refused(f"It fails verification, so it stays as evidence. {stored.problem}")
         file = folder / f"{listed.id}.jsonl"
         folder.mkdir(parents=True, exist_ok=True)
-        if not file.exists():  # as it does after an archive that was interrupted
-            with exports.replacing(file) as stream:
+        if not file.exists():  # an interrupted archive may have written it already
+            with exports.atomic_write(file) as stream:
                 exports.write_jsonl(records.events(listed.id), stream)
     written = verify_file(file)
     if not written.ok or written.head != listed.head:

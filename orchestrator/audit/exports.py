@@ -1,4 +1,4 @@
-"""A record as a file: JSON Lines, which can be verified, and CSV, which can be sorted."""
+"""Writing a record out: as JSON Lines to verify, as CSV for a spreadsheet, or just its seal."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from orchestrator.audit.reading.timeline import describe
-from orchestrator.audit.text import plain
+from orchestrator.audit.text import printable
 from orchestrator.errors import BadInput, Refused
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, canonical
@@ -33,21 +33,21 @@ def write_csv(record: Iterable[Event], stream: TextIO) -> None:
 
 
 def write_seal(record: Iterable[Event], stream: TextIO) -> None:
-    sealed = [event for event in record if event.type == events.RunSealed.TYPE]
+    sealed = [event for event in record if isinstance(event, events.RunSealed)]
     if not sealed:
         raise Refused(
             "This run has no seal. A workflow with a `seal` gate gets one as it finishes."
         )
-    stream.write(json.dumps(sealed[0].data["envelope"]) + "\n")
+    stream.write(json.dumps(sealed[0].envelope) + "\n")
 
 
 def _cell(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{plain(text)}" if text.lstrip().startswith(_FORMULA_STARTS) else plain(text)
+    return f"'{printable(text)}" if text.lstrip().startswith(_FORMULA_STARTS) else printable(text)
 
 
 @contextmanager
-def replacing(file: Path) -> Iterator[TextIO]:
+def atomic_write(file: Path) -> Iterator[TextIO]:
     """A stream whose content becomes the file only once all of it is on disk."""
     if file.exists() and not file.is_file() and not file.is_dir():  # a pipe, or /dev/stdout
         with open(file, "w", encoding="utf-8", newline="") as stream:

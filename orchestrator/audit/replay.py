@@ -100,7 +100,7 @@ class Replay:
 
         before, after = decide(run.snapshot["modes"][name], then), decide(mode, now)
         if before.verdict != after.verdict:
-            change = {"mode": name, "call": call_text(data), "before": before.verdict}
+            change = {"mode": name, "call": call_text(event), "before": before.verdict}
             change |= {"after": after.verdict, "rule": after.rule}
             first = {**change, "reason": after.reason, "run": run.id, "seq": event.seq, "calls": 0}
             self._changes.setdefault(tuple(change.values()), first)["calls"] += 1

@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator.audit import text
-from orchestrator.audit.reading.story import Step, Story
+from orchestrator.audit.reading.overview import RunOverview, Step
 from orchestrator.audit.reading.timeline import TONES
 from orchestrator.definitions import drawing
 from orchestrator.gates.wording import counted
@@ -24,12 +24,12 @@ _TONES = {
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#@$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
-def html(story: Story) -> str:
-    return page("report.html", story=story)
+def html(overview: RunOverview) -> str:
+    return page("report.html", overview=overview)
 
 
-def markdown(story: Story) -> str:
-    return page("report.md", story=story)
+def markdown(overview: RunOverview) -> str:
+    return page("report.md", overview=overview)
 
 
 def page(template: str, **values: object) -> str:
@@ -39,7 +39,7 @@ def page(template: str, **values: object) -> str:
 
 @cache
 def _environment(*, as_html: bool) -> jinja2.Environment:
-    """Every value that a template prints is made inert here, so that no template can forget to."""
+    """Escapes every value that a template prints, so that no template can forget to."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("orchestrator.audit", "web"),
         autoescape=as_html,
@@ -51,9 +51,9 @@ def _environment(*, as_html: bool) -> jinja2.Environment:
     )
     environment.filters |= {
         "counted": counted,
-        "drawn": _drawn,
+        "steps_svg": _steps_svg,
         "duration": text.duration,
-        "moment": text.moment,
+        "to_the_minute": text.to_the_minute,
         "one_line": text.one_line,
         "tone": lambda word: _TONES.get(word, "quiet"),
     }
@@ -61,18 +61,18 @@ def _environment(*, as_html: bool) -> jinja2.Environment:
 
 
 def _for_html(value: object) -> object:
-    return value if isinstance(value, Markup) else text.plain(str(value))
+    return value if isinstance(value, Markup) else text.printable(str(value))
 
 
 def _for_markdown(value: object) -> str:
-    """Entities, not backslashes: they hold in a table's cell and inside <details> too."""
-    line = text.plain(re.sub(r"\s+", " ", str(value)))
+    """Escapes with entities, which unlike backslashes also work in tables and in <details>."""
+    line = text.printable(re.sub(r"\s+", " ", str(value)))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line)
 
 
-def _drawn(steps: list[Step]) -> Markup:
-    """The workflow's DAG, with each step's state. Detours are no part of it."""
-    shown = {text.plain(step.name): step for step in steps if "/" not in step.name}
+def _steps_svg(steps: list[Step]) -> Markup:
+    """The workflow's steps as an SVG graph, each with its state. Detours are left out."""
+    shown = {text.printable(step.name): step for step in steps if "/" not in step.name}
     if not 0 < len(shown) <= _STEPS_DRAWN:
         return Markup()
     captions = {

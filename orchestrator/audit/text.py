@@ -3,7 +3,7 @@
 from datetime import datetime
 
 
-def plain(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters, direction overrides and undecodable bytes become visible escapes."""
     if text.isprintable():
         return text
@@ -15,8 +15,8 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else f"{line[: limit - 3]}..."
 
 
-def between(start: str, end: str) -> float:
-    """Seconds from one event's time to another's. A clock that was set back gives none."""
+def seconds_between(start: str, end: str) -> float:
+    """Seconds from one event's time to another's. Zero if the clock was set back."""
     try:
         return max(
             0.0, (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
@@ -38,6 +38,6 @@ def duration(seconds: float) -> str:
     return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
 
 
-def moment(time: str) -> str:
+def to_the_minute(time: str) -> str:
     """An event's time, to the minute."""
     return time[:16].replace("T", " ")

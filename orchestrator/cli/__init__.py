@@ -1,1 +1,1 @@
-"""The command line: one small file per group of commands."""
+"""The command line: a file or folder for each group of commands."""

@@ -1,4 +1,4 @@
-"""Every command: its module, and its line in `modegate --help`. Only the one that runs loads."""
+"""Every command: its module, and its line in `modegate --help`. Modules load on demand."""
 
 # Heading -> command -> (module in this package, summary). The function has the command's name.
 GROUPS: dict[str, dict[str, tuple[str, str]]] = {

@@ -5,22 +5,22 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from orchestrator.audit.text import plain
+from orchestrator.audit.text import printable
 
 WAITING = 3  # the exit code when only a person's answer is missing
-# Styled here, since loading typer or rich for it would double the time that `status` takes.
+# Our own escape codes, as loading typer or rich would double the time that `status` takes.
 _STYLES = {"bold": "1", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 
 
 def say(text: str = "", color: str | None = None, *, bold: bool = False) -> None:
-    text, styles = plain(text), [_STYLES[name] for name in (color, bold and "bold") if name]
+    text, styles = printable(text), [_STYLES[name] for name in (color, bold and "bold") if name]
     if styles and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         text = f"\x1b[{';'.join(styles)}m{text}\x1b[0m"
     print(text, flush=True)
 
 
 def warn(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
@@ -32,7 +32,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.cells import cell_len
 
     lines = [
-        [" ".join(plain("" if cell is None else str(cell)).split()) for cell in row]
+        [" ".join(printable("" if cell is None else str(cell)).split()) for cell in row]
         for row in (headings, *rows)
     ]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]

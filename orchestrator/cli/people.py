@@ -17,7 +17,7 @@ from orchestrator.engine.run.opening import detour_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary, summary
 from orchestrator.errors import Refused
-from orchestrator.journal.chain import Event
+from orchestrator.journal.events import ApprovalRequested
 
 Reason = Annotated[str, typer.Option(help="Why, for the agent and the record.")]
 RequestId = Annotated[
@@ -44,15 +44,15 @@ def start(
         for problem in person.engine.catalog().lost_gates(workflow):
             warn(str(problem))
     if as_json:
-        print_json({**summary(run), "dirty": run.started.data["dirty"], "cannot_run": obstacles})
+        print_json({**summary(run), "dirty": run.started.dirty, "cannot_run": obstacles})
         return
     say(f"Started run {run.id}: workflow {workflow}, in step {run.step}.", bold=True)
     show_opening(run, obstacles)
 
 
 def show_opening(run: Run, obstacles: dict[str, str]) -> None:
-    """What a person should know before work begins."""
-    if dirty := run.started.data["dirty"]:
+    """Lists the files that were already changed, and the gates that cannot run (`obstacles`)."""
+    if dirty := run.started.dirty:
         say("Already changed before the run, so not counted as its work:")
         for path in dirty[:_DIRTY_SHOWN]:
             say(f"  {path}")
@@ -96,7 +96,7 @@ def mode(
     elif run:
         say(f"{run.mode_name()} mode is on in this worktree (run {run.id}).")
         for gate in run.declared_gates(run.place):
-            if why := run.started.data["left_out"].get(gate["name"]):
+            if why := run.started.left_out.get(gate["name"]):
                 say(f"  The {gate['name']} gate is left out: {why}")
     if not outcome.ok:
         raise typer.Exit(WAITING if outcome.code in AWAITS_PERSON else Refused.exit_code)
@@ -118,7 +118,7 @@ def approve(
                 "Not approved. To tell the agent why, run `modegate reject --reason ...`."
             )
         person.answer(found, requests, granted=True)
-        _report(person, found, requests, "approved", as_json)
+        _report_answer(person, found, requests, "approved", as_json)
 
 
 def reject(
@@ -128,21 +128,23 @@ def reject(
     with _person() as person:
         found, requests = person.questions(run, request)
         person.answer(found, requests, granted=False, reason=reason)
-        _report(person, found, requests, "rejected", as_json)
+        _report_answer(person, found, requests, "rejected", as_json)
 
 
-def show_requests(requests: Sequence[Event]) -> None:
+def show_requests(requests: Sequence[ApprovalRequested]) -> None:
     for request in requests:
-        say(request.data["title"], bold=True)
-        for line in request.data["lines"]:
+        say(request.title, bold=True)
+        for line in request.lines:
             say("  " + line.replace("\n", "\n    "))
 
 
-def _report(person: Person, run: Run, requests: Sequence[Event], verb: str, as_json: bool) -> None:
+def _report_answer(
+    person: Person, run: Run, requests: Sequence[ApprovalRequested], verb: str, as_json: bool
+) -> None:
     if as_json:
         print_json({"run": run.id, verb: [request_summary(request) for request in requests]})
         return
-    titles = "; ".join(request.data["title"] for request in requests)
+    titles = "; ".join(request.title for request in requests)
     history = History(run.id)
     history.catch_up(person.engine.store)
     onward = "Tell the agent to go on."
@@ -150,7 +152,7 @@ def _report(person: Person, run: Run, requests: Sequence[Event], verb: str, as_j
         onward = f"Unless its driver still runs, go on with `modegate run --resume {run.id}`."
     say(f"{verb.capitalize()} ({titles}). {onward}")
     for request in person.engine.ledger.load(run.id).awaited():
-        say(f"Still waiting (request {request.seq}): {request.data['title']}", "yellow")
+        say(f"Still waiting (request {request.seq}): {request.title}", "yellow")
 
 
 def waive(

@@ -8,32 +8,40 @@ from datetime import UTC, datetime, timedelta
 from orchestrator.errors import BadInput
 from orchestrator.journal import events
 from orchestrator.journal.home import WORKTREES_SUFFIX
+from orchestrator.journal.typed import TypedEvent
 
 STATES = ("active", "waiting", "finished", "aborted")
-# Spelled as in the partial indexes, which a query must repeat to be served by them.
-NOTABLE = f"type <> '{events.CallAllowed.TYPE}'"
+# The condition of the partial indexes. A query can use them only if it repeats this exactly.
+EXCEPT_ALLOWED_CALLS = f"type <> '{events.CallAllowed.TYPE}'"
+# The actor of one of these events counts as having taken part in the run.
 _TAKING_PART = (
-    events.RunStarted.TYPE,
-    events.RunClosed.TYPE,
-    events.SessionJoined.TYPE,
-    events.AuthorNoted.TYPE,
-    events.ArtifactSubmitted.TYPE,
-    events.ApprovalGranted.TYPE,
-    events.ApprovalRejected.TYPE,
-    events.CallConfirmed.TYPE,
-    events.CallDenied.TYPE,
-    events.GateWaived.TYPE,
-    events.TransitionFired.TYPE,
+    events.RunStarted,
+    events.RunClosed,
+    events.SessionJoined,
+    events.AuthorNoted,
+    events.ArtifactSubmitted,
+    events.ApprovalGranted,
+    events.ApprovalRejected,
+    events.CallConfirmed,
+    events.CallDenied,
+    events.GateWaived,
+    events.TransitionFired,
 )
 
 
-def among(types: Sequence[str]) -> str:
-    """A condition on the type of an event. The types are our own constants."""
-    return f"type IN ({', '.join(map(repr, types))})"
+def of_types(types: Sequence[type[TypedEvent]]) -> str:
+    """An SQL condition on an event's type, which can use the partial indexes.
+
+    It never matches an allowed call. The names are our own, so they need no placeholder.
+    """
+    return f"{EXCEPT_ALLOWED_CALLS} AND type IN ({', '.join(repr(each.TYPE) for each in types)})"
 
 
-def instant(text: str, *, end: bool = False) -> str:
-    """A date, a time or an age such as 7d, as events spell times. `end` takes in a whole day."""
+def parse_time(text: str, *, end: bool = False) -> str:
+    """Turns a date, a time or an age such as 7d into the format of an event's time.
+
+    With `end`, a date stands for the end of that day.
+    """
     try:
         if age := re.fullmatch(r"(\d+)([hdw])", text):
             hours = int(age[1]) * {"h": 1, "d": 24, "w": 168}[age[2]]
@@ -52,7 +60,7 @@ def instant(text: str, *, end: bool = False) -> str:
 
 @dataclass(frozen=True)
 class Filter:
-    """`project` is a worktree's path or its folder's name. The dates go by a run's start."""
+    """`project` is a worktree's path or its folder's name. The dates apply to a run's start."""
 
     project: str | None = None
     workflow: str | None = None
@@ -79,10 +87,10 @@ class Filter:
     def _clauses(
         self, stored_actor: Callable[[str], str]
     ) -> Iterator[tuple[str, Sequence[object]]]:
-        with_event = f"id IN (SELECT run FROM events WHERE {NOTABLE} AND"
+        with_event = "id IN (SELECT run FROM events WHERE"
         if self.project:
             ending = f"/{self.project}"
-            named = f"replace(root, '{WORKTREES_SUFFIX}/' || id, '')"  # as in Listed.project
+            named = f"replace(root, '{WORKTREES_SUFFIX}/' || id, '')"  # as in ListedRun.project
             clause = f"(root = ? OR substr({named}, length({named}) - ?) = ?)"
             yield clause, [self.project, len(self.project), ending]
         if self.workflow:
@@ -90,14 +98,14 @@ class Filter:
         if self.state:
             yield "state = ?", [self.state]
         if self.since:
-            yield "started >= ?", [instant(self.since)]
+            yield "started >= ?", [parse_time(self.since)]
         if self.until:
-            yield "started < ?", [instant(self.until, end=True)]
+            yield "started < ?", [parse_time(self.until, end=True)]
         if self.actor:
             names = [stored_actor(kind + self.actor) for kind in ("", "person:", "agent:")]
-            yield f"{with_event} {among(_TAKING_PART)} AND actor IN (?, ?, ?))", names
+            yield f"{with_event} {of_types(_TAKING_PART)} AND actor IN (?, ?, ?))", names
         if self.waivers:
-            yield f"{with_event} {among([events.GateWaived.TYPE])})", []
+            yield f"{with_event} {of_types([events.GateWaived])})", []
         if self.search:
             literal = re.sub("[!%_]", r"!\g<0>", self.search)
             clause = "(lower(task) LIKE lower(?) ESCAPE '!' OR id LIKE ? ESCAPE '!')"

@@ -10,18 +10,19 @@ from typing import Any, Self
 from orchestrator.errors import StoreDamaged
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
-from orchestrator.journal.filters import NOTABLE, Filter, among
+from orchestrator.journal.filters import EXCEPT_ALLOWED_CALLS, Filter, of_types
 from orchestrator.journal.home import WORKTREES_SUFFIX
 from orchestrator.journal.store import Store, require_one
+from orchestrator.journal.typed import TypedEvent
 
 _COLUMNS = "id, root, workflow, task, state, step, started, updated, closed, seq, head, machine"
 _NEWEST_FIRST = "ORDER BY started DESC, id"
-REFUSALS = (events.CallDenied.TYPE, events.CallPending.TYPE)
+DENIALS = (events.CallDenied, events.CallPending)
 
 
 @dataclass(frozen=True)
-class Listed:
-    """A run's line in the index. It is derived from the events, and `verify` compares the two."""
+class ListedRun:
+    """A run as the store's index lists it. `verify` checks that this agrees with its events."""
 
     id: str
     root: str
@@ -34,19 +35,19 @@ class Listed:
     closed: str | None
     seq: int
     head: str
-    machine: str | None  # in a team's store, the one that sent it
+    machine: str | None  # in a team's store, the machine that sent the run
     denials: int
     waivers: int
 
     @property
     def project(self) -> str:
-        """The folder's name. A run with a worktree of its own goes by its repository's."""
+        """The worktree's folder name, or for a `--worktree` run that of its repository."""
         root = self.root.replace("\\", "/").removesuffix(f"{WORKTREES_SUFFIX}/{self.id}")
         return root.rpartition("/")[2]
 
 
 class Records(ABC):
-    """A store as it stood at the first query, however much is appended meanwhile."""
+    """A read-only view of a store. It does not see what is appended after its first query."""
 
     runs_table: str
 
@@ -64,12 +65,13 @@ class Records(ABC):
         """Streams the rows. Placeholders are `?`."""
 
     def stored_actor(self, actor: str) -> str:
+        """An actor's name as this store spells it. `read_actor` is the inverse."""
         return actor
 
     def read_actor(self, stored: str) -> str:
         return stored
 
-    def runs(self, chosen: Filter, limit: int | None = None, offset: int = 0) -> list[Listed]:
+    def runs(self, chosen: Filter, limit: int | None = None, offset: int = 0) -> list[ListedRun]:
         """Newest first."""
         condition, values = chosen.sql(self.stored_actor)
         page = "" if limit is None else f"LIMIT {limit:d} OFFSET {offset:d}"
@@ -81,8 +83,8 @@ class Records(ABC):
         sql = f"SELECT state, count(*) FROM {self.runs_table} r WHERE {condition} GROUP BY state"
         return dict(self.query(sql, *values))
 
-    def find(self, prefix: str) -> Listed:
-        """The run that an id, or the start of one, names."""
+    def find(self, prefix: str) -> ListedRun:
+        """The run whose id is `prefix`, or starts with it."""
         usable = prefix.isascii() and prefix.isalnum()
         found = self._listed("id >= ? AND id < ? LIMIT 6", [prefix, f"{prefix}~"]) if usable else []
         require_one(prefix, [run.id for run in found])
@@ -93,40 +95,43 @@ class Records(ABC):
         return sorted(name for (name,) in self.query(sql))
 
     def stamp(self) -> str:
-        """Changes whenever an event is added or a run is removed."""
+        """A text that changes whenever an event is added or a run is removed."""
         rows = self.query(f"SELECT count(*), sum(seq) FROM {self.runs_table} r")
         return "-".join(str(number) for row in rows for number in row)
 
     def events(self, run: str, *, routine: bool = True) -> Iterator[Event]:
-        """A run's events in order. Without `routine`, allowed calls are left out."""
+        """A run's events in order. `routine=False` leaves out the allowed calls."""
         sql = (
             "SELECT seq, type, time, actor, data, prev, hash FROM events "
-            f"WHERE {'' if routine else f'{NOTABLE} AND'} run = ? ORDER BY seq"
+            f"WHERE {'' if routine else f'{EXCEPT_ALLOWED_CALLS} AND'} run = ? ORDER BY seq"
         )
         for seq, type, time, actor, data, prev, hash in self.query(sql, run):
             parsed = _parse(data, run, seq)
             yield events.read_event(seq, type, time, self.read_actor(actor), parsed, prev, hash)
 
     def across(
-        self, chosen: Filter, types: Sequence[str]
-    ) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
-        """Run, type, time and data of some types of event, in order within each run."""
+        self, chosen: Filter, types: Sequence[type[TypedEvent]]
+    ) -> Iterator[tuple[str, Event]]:
+        """The chosen runs' events of some types, each with its run's id, in order within a run.
+
+        They are for counting, so `actor`, `prev` and `hash` are not fetched, and are empty.
+        """
         condition, values = chosen.sql(self.stored_actor)
         sql = (
-            f"SELECT run, seq, type, time, data FROM events WHERE {NOTABLE} AND {among(types)} "
+            f"SELECT run, seq, type, time, data FROM events WHERE {of_types(types)} "
             f"AND run IN (SELECT id FROM {self.runs_table} r WHERE {condition}) ORDER BY run, seq"
         )
         for run, seq, type, time, data in self.query(sql, *values):
-            yield run, type, time, _parse(data, run, seq)
+            yield run, events.read_event(seq, type, time, "", _parse(data, run, seq), "", "")
 
-    def _listed(self, condition: str, values: Sequence[object]) -> list[Listed]:
+    def _listed(self, condition: str, values: Sequence[object]) -> list[ListedRun]:
         counts = ", ".join(
-            f"(SELECT count(*) FROM events WHERE {NOTABLE} AND {among(types)} AND run = page.id)"
-            for types in (REFUSALS, [events.GateWaived.TYPE])
+            f"(SELECT count(*) FROM events WHERE {of_types(types)} AND run = page.id)"
+            for types in (DENIALS, [events.GateWaived])
         )
         page = f"SELECT {_COLUMNS} FROM {self.runs_table} r WHERE {condition}"
         sql = f"SELECT page.*, {counts} FROM ({page}) page {_NEWEST_FIRST}"
-        return [Listed(*row) for row in self.query(sql, *values)]
+        return [ListedRun(*row) for row in self.query(sql, *values)]
 
 
 class LocalRecords(Records):
@@ -134,7 +139,7 @@ class LocalRecords(Records):
 
     def __init__(self, home: str) -> None:
         self.store = Store(home)
-        self._exists = os.path.exists(self.store.path)  # looking must not create a journal
+        self._exists = os.path.exists(self.store.path)  # reading must not create a journal
         if self._exists:
             self.store.execute("BEGIN")
 

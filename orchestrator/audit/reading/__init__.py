@@ -1,1 +1,1 @@
-"""Runs as a lead reads them: one run's story and timeline, and figures across many."""
+"""Runs as people read them: one run's overview and timeline, and figures across many runs."""

@@ -1,4 +1,4 @@
-"""Figures across runs: what fails, what is denied, what is redone, and who is waited for."""
+"""Figures across runs: failed gates, denied calls, reworks, waivers and waits for people."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,39 +6,49 @@ from itertools import groupby
 from statistics import median
 from typing import Any
 
-from orchestrator.audit.text import between
+from orchestrator.audit.reading.damaged import or_none
+from orchestrator.audit.text import seconds_between
 from orchestrator.journal import events
-from orchestrator.journal.chain import now
+from orchestrator.journal.chain import Event, now
 from orchestrator.journal.filters import Filter
-from orchestrator.journal.records import REFUSALS, Records
+from orchestrator.journal.records import DENIALS, Records
 
 _ENDS_A_WAIT = (
-    events.ApprovalGranted.TYPE,
-    events.ApprovalRejected.TYPE,
-    events.GateWaived.TYPE,
-    events.TransitionFired.TYPE,
-    events.RunClosed.TYPE,
+    events.ApprovalGranted,
+    events.ApprovalRejected,
+    events.GateWaived,
+    events.TransitionFired,
+    events.RunClosed,
 )
-_COUNTED = (*_ENDS_A_WAIT, *REFUSALS, events.ApprovalRequested.TYPE, events.GateChecked.TYPE)
+_BACK = ("rework", "reopen")  # the moves that count as rework
+_COUNTED = (*_ENDS_A_WAIT, *DENIALS, events.ApprovalRequested, events.GateChecked)
 
 
 class Waits:
-    """One run's waits: from a request that blocks the agent to the answer, or the next move."""
+    """The times that one run waited for a person.
+
+    A wait begins with a request that blocks the agent. It ends with an answer, a waiver, a move or
+    the end of the run.
+    """
 
     def __init__(self) -> None:
         self._over: list[tuple[str, float]] = []
-        self._open: tuple[str, str] | None = None
+        self._open: tuple[str, str] | None = None  # the request's title and time
 
-    def see(self, type: str, time: str, data: dict[str, Any]) -> None:
-        if type == events.ApprovalRequested.TYPE and data.get("blocking") and not self._open:
-            self._open = str(data.get("title")), time
-        elif type in _ENDS_A_WAIT and self._open:
-            self._over.append((self._open[0], between(self._open[1], time)))
+    def see(self, event: Event) -> None:
+        if self._open and isinstance(event, _ENDS_A_WAIT):
+            self._over.append((self._open[0], seconds_between(self._open[1], event.time)))
             self._open = None
+        elif not self._open and isinstance(event, events.ApprovalRequested):
+            self._begin(event)
+
+    def _begin(self, request: events.ApprovalRequested) -> None:
+        if or_none(lambda: request.blocking):
+            self._open = str(or_none(lambda: request.title)), request.time
 
     def all(self) -> list[tuple[str, float]]:
-        """What each was for, and its seconds. One that still lasts counts up to now."""
-        lasting = [(self._open[0], between(self._open[1], now()))] if self._open else []
+        """Each wait's title and seconds. A wait that has not ended counts up to now."""
+        lasting = [(self._open[0], seconds_between(self._open[1], now()))] if self._open else []
         return self._over + lasting
 
 
@@ -59,9 +69,9 @@ def figures_of(records: Records, chosen: Filter) -> Figures:
     tally = _Tally()
     for _, rows in groupby(records.across(chosen, _COUNTED), key=lambda row: row[0]):
         waits = Waits()
-        for _, type, time, data in rows:
-            waits.see(type, time, data)
-            tally.see(type, data)
+        for _, event in rows:
+            waits.see(event)
+            tally.see(event)
         for title, seconds in waits.all():
             tally.waits.setdefault(title, []).append(seconds)
     return tally.figures(records.count(chosen))
@@ -76,17 +86,21 @@ class _Tally:
         self.reworks: Counter[tuple[str, str]] = Counter()
         self.waits: dict[str, list[float]] = {}
 
-    def see(self, type: str, data: dict[str, Any]) -> None:
-        gate, status = str(data.get("gate")), data.get("status")
-        if type == events.GateChecked.TYPE and status in ("passed", "failed", "error"):
-            self.checks[gate] += not data.get("reused")
-            self.failures[gate] += status != "passed"
-        elif type in REFUSALS:
-            self.denials[str(data.get("mode") or "none"), str(data.get("rule"))] += 1
-        elif type == events.GateWaived.TYPE:
-            self.waivers[gate] += 1
-        elif type == events.TransitionFired.TYPE and data.get("kind") in ("rework", "reopen"):
-            self.reworks[str(data.get("from")), str(data.get("to"))] += 1
+    def see(self, event: Event) -> None:
+        """An event that lacks a field is still counted, under the name `None`."""
+        if isinstance(event, events.GateChecked):
+            gate, status = str(or_none(lambda: event.gate)), or_none(lambda: event.status)
+            if status in ("passed", "failed", "error"):
+                self.checks[gate] += not or_none(lambda: event.reused)
+                self.failures[gate] += status != "passed"
+        elif isinstance(event, DENIALS):
+            mode, rule = or_none(lambda: event.mode), or_none(lambda: event.rule)
+            self.denials[str(mode or "none"), str(rule)] += 1
+        elif isinstance(event, events.GateWaived):
+            self.waivers[str(or_none(lambda: event.gate))] += 1
+        elif isinstance(event, events.TransitionFired) and or_none(lambda: event.kind) in _BACK:
+            source, target = or_none(lambda: event.source), or_none(lambda: event.target)
+            self.reworks[str(source), str(target)] += 1
 
     def figures(self, states: dict[str, int]) -> Figures:
         return Figures(

@@ -8,7 +8,7 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput
 from orchestrator.journal.filters import Filter
 from orchestrator.journal.home import state_home
-from orchestrator.journal.records import Listed, LocalRecords, Records
+from orchestrator.journal.records import ListedRun, LocalRecords, Records
 
 
 def require_extra(extra: str, *modules: str) -> None:
@@ -27,8 +27,8 @@ def open_records(url: str | None = None) -> Records:
 
 
 @contextmanager
-def open_run(run: str | None, url: str | None = None) -> Iterator[tuple[Records, Listed]]:
-    """The run that an id or prefix names; by default the open one here, else the latest."""
+def open_run(run: str | None, url: str | None = None) -> Iterator[tuple[Records, ListedRun]]:
+    """The run with this id or prefix. By default it is this worktree's open or latest run."""
     with Engine() as engine:
         here = str(engine.root)
         if not run and url is None and (row := engine.find()):

@@ -1,10 +1,10 @@
 """Events as lines that a person reads. The terminal, the pages and the CSV all use these."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from orchestrator.audit.reading.damaged import or_none
 from orchestrator.audit.text import duration, one_line
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.gates.wording import counted, few
@@ -15,12 +15,12 @@ from orchestrator.policy.effects import ON_PATHS
 TONES = {"passed": "good", "failed": "bad", "error": "bad", "waiting": "wait", "waived": "wait"}
 _FOLDED_SHOWN = 50
 # The engine's notes to itself, which only the full timeline lists.
-_BOOKKEEPING = {
-    events.AuthorNoted.TYPE,
-    events.BaselineTaken.TYPE,
-    events.LeftoversNoted.TYPE,
-    events.WarningsRead.TYPE,
-}
+_BOOKKEEPING = (
+    events.AuthorNoted,
+    events.BaselineTaken,
+    events.LeftoversNoted,
+    events.WarningsRead,
+)
 _MOVES = {
     "ahead": "Moved from {source} to {target}",
     "rework": "Went back from {source} to {target}",
@@ -33,8 +33,7 @@ _MOVES = {
     "leave": "Left {source}",
 }
 
-Data = dict[str, Any]
-Wording = tuple[str, str, list[Any]]  # tone, title, details
+Wording = tuple[str, str, Sequence[str | None]]  # tone, title, details (empty ones are dropped)
 
 
 @dataclass
@@ -53,41 +52,42 @@ class Entry:
 
     @property
     def by(self) -> str:
-        """Who acted, and by which channel. Nothing for the engine."""
+        """Who acted, and through which channel. Empty if the engine did."""
         if self.actor == events.ENGINE:
             return ""
         return f"{self.actor} via {self.channel}" if self.channel else self.actor
 
 
 def describe(event: Event) -> Entry:
-    data = event.data
     try:
-        tone, title, details = _WORDINGS[event.type](data)
-    except MALFORMED:  # also a type that this version does not know
-        tone, title = "plain", event.type.replace(".", " ").capitalize()
-        details = [one_line(f"{key}: {value}") for key, value in data.items() if value is not None]
-    step, channel = (str(data.get(key) or "") for key in ("step", "channel"))
+        wording = _wording(event)
+    except MALFORMED:
+        wording = None
+    tone, title, details = wording or _raw_wording(event)
+    # Any event may name these two, even one of a type that has no class in this version.
+    step, channel = (str(event.data.get(key) or "") for key in ("step", "channel"))
     lines = [str(line) for line in details if line]
     return Entry(event.seq, event.time, event.type, event.actor, tone, title, lines, step, channel)
 
 
-def folded(record: Iterable[Event], length: int | None = None) -> Iterator[Entry]:
-    """Allowed calls in a row become one entry.
+def folded_timeline(record: Iterable[Event], length: int | None = None) -> Iterator[Entry]:
+    """The timeline without bookkeeping, and with one entry for each series of allowed calls.
 
-    Give the run's `length` if they were left out of `record`: they are then the gaps in `seq`.
+    If `record` leaves allowed calls out, give the run's number of events as `length`. The calls
+    are then counted from the gaps in `seq`.
     """
-    calls: list[Event] = []
+    calls: list[events.CallAllowed] = []
     last, time = 0, ""
     for event in record:
         if length and (unread := event.seq - last - 1) > 0:
             yield _unread(last + 1, event.time, unread)
         last, time = event.seq, event.time
-        if event.type in _BOOKKEEPING and not event.data.get("problem"):
+        if _is_bookkeeping(event):
             continue
-        if calls and (event.type, event.actor) != (events.CallAllowed.TYPE, calls[0].actor):
+        if calls and not (isinstance(event, events.CallAllowed) and event.actor == calls[0].actor):
             yield _fold(calls)
             calls = []
-        if event.type == events.CallAllowed.TYPE:
+        if isinstance(event, events.CallAllowed):
             calls.append(event)
         else:
             yield describe(event)
@@ -97,14 +97,23 @@ def folded(record: Iterable[Event], length: int | None = None) -> Iterator[Entry
         yield _unread(last + 1, time, length - last)
 
 
+def _is_bookkeeping(event: Event) -> bool:
+    failed_baseline = isinstance(event, events.BaselineTaken) and event.problem
+    return isinstance(event, _BOOKKEEPING) and not failed_baseline
+
+
+def _tool_name(call: events.CallEvent) -> str:
+    return str(or_none(lambda: call.native))
+
+
 def _unread(seq: int, time: str, number: int) -> Entry:
     title = counted(number, "allowed call")
     return Entry(seq, time, events.CallAllowed.TYPE, events.ENGINE, "quiet", title)
 
 
-def _fold(calls: list[Event]) -> Entry:
+def _fold(calls: list[events.CallAllowed]) -> Entry:
     entry = describe(calls[0])
-    tools = Counter(str(call.data.get("native")) for call in calls).most_common()
+    tools = Counter(map(_tool_name, calls)).most_common()
     listed = ", ".join(few([f"{number} {tool}" for tool, number in tools], 5))
     entry.title = f"{counted(len(calls), 'allowed call')}: {listed}"
     entry.details = [
@@ -115,64 +124,128 @@ def _fold(calls: list[Event]) -> Entry:
     return entry
 
 
-def call_text(data: Data) -> str:
+def call_text(call: events.CallEvent) -> str:
     """A recorded call in a line: its tool, and its command or the files that it names."""
-    words = list(data["input"].values())
+    words = list(call.input.values())
     if not words:
-        paths = (target for kind, target, _ in data["effects"] if target and kind in ON_PATHS)
-        words = list(dict.fromkeys(path.removeprefix(data["cwd"] + "/") for path in paths))
-    return one_line(f"{data['native']}: {' '.join(words)}" if words else data["native"])
+        paths = (target for kind, target, _ in call.effects if target and kind in ON_PATHS)
+        words = list(dict.fromkeys(path.removeprefix(call.cwd + "/") for path in paths))
+    return one_line(f"{call.native}: {' '.join(words)}" if words else call.native)
 
 
-def _call(tone: str, verb: str) -> Callable[[Data], Wording]:
-    def wording(data: Data) -> Wording:
-        details = [] if tone == "quiet" else [f"Rule: {data['rule']}", data["reason"]]
-        return tone, f"{verb} {call_text(data)}", details
-
-    return wording
+def _raw_wording(event: Event) -> Wording:
+    """For an event that is malformed or of an unknown type: its type and all of its data."""
+    details = [one_line(f"{k}: {value}") for k, value in event.data.items() if value is not None]
+    return "plain", event.type.replace(".", " ").capitalize(), details
 
 
-def _started(data: Data) -> Wording:
-    what = (
-        f"workflow {data['workflow']}" if data["workflow"] else f"{data['step'] or 'with no'} mode"
-    )
-    left_out = [f"Gate {gate} is left out: {why}" for gate, why in data["left_out"].items()]
-    dirty = data["dirty"] and f"Already changed: {', '.join(few(data['dirty']))}"
+def _wording(event: Event) -> Wording | None:
+    match event:
+        case events.CallAllowed():
+            return "quiet", f"Allowed {call_text(event)}", []
+        case events.CallDenied():
+            return _call_with_reason(event, "bad", "Denied")
+        case events.CallWarned():
+            return _call_with_reason(event, "wait", "Warned about")
+        case events.CallAsked():
+            return _call_with_reason(event, "wait", "Asked the person about")
+        case events.CallPending():
+            return _call_with_reason(event, "wait", "Held for approval")
+        case events.CallConfirmed():
+            return "good", "Let the call go ahead", list(event.paths)
+        case events.RunStarted():
+            return _started(event)
+        case events.RunSealed():
+            return "good", "Sealed the final tree", []
+        case events.RunClosed():
+            return _closed(event)
+        case events.SessionJoined():
+            return "quiet", f"Session joined from {event.host}", []
+        case events.AuthorNoted():
+            return "quiet", "Became an author", []
+        case events.AgentStarted():
+            return "plain", f"Started {event.agent} for {event.step}, attempt {event.attempt}", []
+        case events.AgentExited():
+            return _agent_exited(event)
+        case events.WarningsRead():
+            return "quiet", "Read the warnings", []
+        case events.ArtifactSubmitted():
+            return _submitted(event)
+        case events.ArtifactRefused():
+            return "bad", f"Refused the {event.name}", few(event.problems)
+        case events.BaselineTaken() if event.problem:
+            return "wait", f"No baseline for gate {event.gate}", [event.problem]
+        case events.BaselineTaken():
+            return "quiet", f"Took a baseline for gate {event.gate}", []
+        case events.LeftoversNoted():
+            return "quiet", "Gates left files behind", few(event.paths)
+        case events.GateChecked():
+            return _checked(event)
+        case events.GateWaived():
+            return "wait", f"Waived gate {event.gate}", [event.reason]
+        case events.UnitFinished():
+            return "good", f"Finished unit {event.unit}", []
+        case events.TransitionFired():
+            return _moved(event)
+        case events.TransitionRefused():
+            return _move_refused(event)
+        case events.ApprovalRequested():
+            return "wait", f"Asked a person: {event.title}", []
+        case events.ApprovalGranted():
+            return "good", f"Granted: {event.title}", [event.reason]
+        case events.ApprovalRejected():
+            return "bad", f"Rejected: {event.title}", [event.reason]
+        case events.StopHeld():
+            return "wait", f"Held back from stopping ({event.cause})", [event.message]
+        case events.StopUnverified():
+            return "bad", f"Stopped unverified ({event.cause})", [event.message]
+    return None
+
+
+def _call_with_reason(call: events.CallEvent, tone: str, verb: str) -> Wording:
+    return tone, f"{verb} {call_text(call)}", [f"Rule: {call.rule}", call.reason]
+
+
+def _started(event: events.RunStarted) -> Wording:
+    what = f"workflow {event.workflow}" if event.workflow else f"{event.step or 'with no'} mode"
+    left_out = [f"Gate {gate} is left out: {why}" for gate, why in event.left_out.items()]
+    dirty = f"Already changed: {', '.join(few(event.dirty))}" if event.dirty else None
     return "move", f"Started {what}", [dirty, *left_out]
 
 
-def _closed(data: Data) -> Wording:
-    unsigned = "unsigned" in data and f"Not signed: {data['unsigned']}"
-    tone = "good" if data["outcome"] == "finished" else "bad"
-    return tone, f"Run {data['outcome']}", [data["reason"], unsigned]
+def _closed(event: events.RunClosed) -> Wording:
+    unsigned = None if event.unsigned is None else f"Not signed: {event.unsigned}"
+    tone = "good" if event.outcome == "finished" else "bad"
+    return tone, f"Run {event.outcome}", [event.reason, unsigned]
 
 
-def _checked(data: Data) -> Wording:
-    status = data["status"]
-    took = f" ({duration(data['seconds'])})" if data["seconds"] >= 1 else ""
-    note = " (reused: same tree)" if data["reused"] else took
+def _checked(event: events.GateChecked) -> Wording:
+    status = event.status
+    took = f" ({duration(event.seconds)})" if event.seconds >= 1 else ""
+    note = " (reused: same tree)" if event.reused else took
     verb = {"error": "could not be checked", "waiting": "is waiting"}.get(status, status)
-    details = [] if status == "waiting" else list(data["details"])
-    return TONES[status], f"Gate {data['gate']} {verb}: {one_line(data['summary'])}{note}", details
+    details = [] if status == "waiting" else list(event.details)
+    return TONES[status], f"Gate {event.gate} {verb}: {one_line(event.summary)}{note}", details
 
 
-def _moved(data: Data) -> Wording:
-    names = {"source": data["from"] or "no mode", "target": data["to"], "mode": data["mode"]}
-    return "move", _MOVES[data["kind"]].format(**names), []
+def _moved(event: events.TransitionFired) -> Wording:
+    names = {"source": event.source or "no mode", "target": event.target, "mode": event.mode}
+    return "move", _MOVES[event.kind].format(**names), []
 
 
-def _held(data: Data) -> Wording:
-    """After gates, the entries above this one have said why."""
-    move = f"Move to {data['to']}" if data["to"] else "Leaving"
-    if data["code"] == "approval_required":
+def _move_refused(event: events.TransitionRefused) -> Wording:
+    move = f"Move to {event.target}" if event.target else "Leaving"
+    if event.code == "approval_required":
         return "wait", f"{move} waits for a person", []
-    reason = data["message"]
-    details = [reason.partition("\n")[0] if data["code"] == "verification_failed" else reason]
-    return "bad", f"{move} refused ({data['code']})", details
+    reason = event.message
+    if event.code == "verification_failed":  # the gates' own entries give the rest
+        reason = reason.partition("\n")[0]
+    return "bad", f"{move} refused ({event.code})", [reason]
 
 
-def _submitted(data: Data) -> Wording:
-    artifact = data["artifact"]
+def _submitted(event: events.ArtifactSubmitted) -> Wording:
+    """The artifact is not put through its model, so that one which no longer fits still shows."""
+    artifact = event.artifact
     gist = next(
         (artifact[k] for k in ("goal", "summary", "hypothesis", "text") if k in artifact), ""
     )
@@ -181,65 +254,15 @@ def _submitted(data: Data) -> Wording:
         f"{found['id']} ({found['severity']}) {found['path']}: {found['message']}"
         for found in artifact.get("findings", [])
     ]
-    return "plain", f"Submitted the {data['name']}{verdict}: {one_line(gist)}", few(findings)
+    return "plain", f"Submitted the {event.name}{verdict}: {one_line(gist)}", few(findings)
 
 
-def _baseline(data: Data) -> Wording:
-    if problem := data.get("problem"):
-        return "wait", f"No baseline for gate {data['gate']}", [problem]
-    return "quiet", f"Took a baseline for gate {data['gate']}", []
-
-
-def _agent_started(data: Data) -> Wording:
-    return "plain", f"Started {data['agent']} for {data['step']}, attempt {data['attempt']}", []
-
-
-def _agent_exited(data: Data) -> Wording:
-    facts = ["time unknown" if data["seconds"] is None else duration(data["seconds"])]
-    if tokens := data["tokens"]:
+def _agent_exited(event: events.AgentExited) -> Wording:
+    facts = ["time unknown" if event.seconds is None else duration(event.seconds)]
+    if tokens := event.tokens:
         facts.append(f"{tokens['input']:,} tokens in, {tokens['output']:,} out")
-    if data["cost"]:
-        facts.append(f"${data['cost']:.2f}")
-    title = f"{data['agent']} {'failed' if data['problem'] else 'ended'} in {data['step']}"
-    details = [data["problem"], f"Log: {data['log']}"] if data["problem"] else []
+    if event.cost:
+        facts.append(f"${event.cost:.2f}")
+    title = f"{event.agent} {'failed' if event.problem else 'ended'} in {event.step}"
+    details = [event.problem, f"Log: {event.log}"] if event.problem else []
     return "bad" if details else "plain", f"{title} ({', '.join(facts)})", details
-
-
-_WORDINGS: dict[str, Callable[[Data], Wording]] = {
-    events.RunStarted.TYPE: _started,
-    events.RunSealed.TYPE: lambda d: ("good", "Sealed the final tree", []),
-    events.RunClosed.TYPE: _closed,
-    events.SessionJoined.TYPE: lambda d: ("quiet", f"Session joined from {d['host']}", []),
-    events.AuthorNoted.TYPE: lambda d: ("quiet", "Became an author", []),
-    events.AgentStarted.TYPE: _agent_started,
-    events.AgentExited.TYPE: _agent_exited,
-    events.CallAllowed.TYPE: _call("quiet", "Allowed"),
-    events.CallDenied.TYPE: _call("bad", "Denied"),
-    events.CallWarned.TYPE: _call("wait", "Warned about"),
-    events.CallAsked.TYPE: _call("wait", "Asked the person about"),
-    events.CallPending.TYPE: _call("wait", "Held for approval"),
-    events.CallConfirmed.TYPE: lambda d: ("good", "Let the call go ahead", list(d["paths"])),
-    events.WarningsRead.TYPE: lambda d: ("quiet", "Read the warnings", []),
-    events.ArtifactSubmitted.TYPE: _submitted,
-    events.ArtifactRefused.TYPE: lambda d: ("bad", f"Refused the {d['name']}", few(d["problems"])),
-    events.BaselineTaken.TYPE: _baseline,
-    events.LeftoversNoted.TYPE: lambda d: ("quiet", "Gates left files behind", few(d["paths"])),
-    events.GateChecked.TYPE: _checked,
-    events.GateWaived.TYPE: lambda d: ("wait", f"Waived gate {d['gate']}", [d["reason"]]),
-    events.UnitFinished.TYPE: lambda d: ("good", f"Finished unit {d['unit']}", []),
-    events.TransitionFired.TYPE: _moved,
-    events.TransitionRefused.TYPE: _held,
-    events.ApprovalRequested.TYPE: lambda d: ("wait", f"Asked a person: {d['title']}", []),
-    events.ApprovalGranted.TYPE: lambda d: ("good", f"Granted: {d['title']}", [d["reason"]]),
-    events.ApprovalRejected.TYPE: lambda d: ("bad", f"Rejected: {d['title']}", [d["reason"]]),
-    events.StopHeld.TYPE: lambda d: (
-        "wait",
-        f"Held back from stopping ({d['cause']})",
-        [d["message"]],
-    ),
-    events.StopUnverified.TYPE: lambda d: (
-        "bad",
-        f"Stopped unverified ({d['cause']})",
-        [d["message"]],
-    ),
-}

@@ -14,12 +14,12 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 _DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 
-# psycopg logs its own clean-up after a lost connection, which we report in plain words.
+# Silences what psycopg logs after a lost connection: we report that ourselves.
 logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 def connect(url: str) -> Connection:
-    """In autocommit. No message repeats the URL, which may hold a password."""
+    """A connection in autocommit mode. No error repeats the URL, which may hold a password."""
     try:
         if not url.startswith(("postgresql://", "postgres://")):
             raise ValueError
@@ -53,7 +53,7 @@ def is_set_up(connection: Connection) -> bool:
 
 
 def set_up(connection: Connection) -> None:
-    """Make the tables, unless they are there. Several first senders may arrive at once."""
+    """Make the tables, unless they are there. Several machines may try this at once."""
     with connection.transaction():
         lock(connection, "tables")
         if not is_set_up(connection):
@@ -62,7 +62,7 @@ def set_up(connection: Connection) -> None:
 
 
 def lock(connection: Connection, name: str) -> None:
-    """Held until the transaction ends. Unlike a row lock, it needs no right to update."""
+    """Locks `name` until the transaction ends. Unlike a row lock, it needs no UPDATE right."""
     connection.execute(
         "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"modegate {name}"]
     )
@@ -73,7 +73,7 @@ def escaped(text: str) -> str:
     return canonical(text)[1:-1]
 
 
-def explained(error: psycopg.Error) -> StoreError:
+def as_store_error(error: psycopg.Error) -> StoreError:
     cause = (error.diag.message_primary or str(error)).partition("\n")[0].rstrip(".")
     if isinstance(error, psycopg.errors.InsufficientPrivilege):
         fix = (

@@ -22,16 +22,16 @@ class TeamRecords(Records):
         try:
             self._connection = database.connect(url)
         except psycopg.Error as error:
-            raise database.explained(error) from error
+            raise database.as_store_error(error) from error
         try:
             self._exists = database.is_set_up(self._connection)
             self._connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            # Each query is read to its end, and is over before a compiler would have started.
+            # Plan for reading every row. The queries are too short to gain from JIT compilation.
             self._connection.execute("SET LOCAL cursor_tuple_fraction = 1; SET LOCAL jit = off")
         except BaseException as error:
             self.close()
             if isinstance(error, psycopg.Error):
-                raise database.explained(error) from error
+                raise database.as_store_error(error) from error
             raise
 
     def close(self) -> None:
@@ -46,7 +46,7 @@ class TeamRecords(Records):
                 cursor.itersize = _ROWS_AT_ONCE
                 yield from cursor.execute(sql.replace("?", "%s"), values)
         except psycopg.Error as error:
-            raise database.explained(error) from error
+            raise database.as_store_error(error) from error
 
     def stored_actor(self, actor: str) -> str:
         return database.escaped(actor)

@@ -15,8 +15,8 @@ CREATE TABLE origins (
 );
 CREATE INDEX newest_first ON origins (started DESC, id);
 
--- `actor` and `data` are spelled as in the hashed JSON, where all is ASCII. That lets the server
--- check each hash, and holds text that PostgreSQL would refuse, such as a NUL.
+-- `actor` and `data` are spelled as in the hashed JSON, which is all ASCII. So the server can
+-- check each hash, and can store text that PostgreSQL would otherwise refuse, such as a NUL.
 CREATE TABLE events (
     run text COLLATE "C" NOT NULL REFERENCES origins,
     seq bigint NOT NULL,
@@ -30,7 +30,7 @@ CREATE TABLE events (
 );
 CREATE INDEX by_type ON events (type, run, actor) WHERE type <> 'call.allowed';
 
--- Where a run stood after each delivery.
+-- Where a run stood after each sync.
 CREATE TABLE heads (
     run text COLLATE "C" NOT NULL,
     seq bigint NOT NULL,

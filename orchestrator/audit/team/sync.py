@@ -14,7 +14,7 @@ from orchestrator.audit.verifying.legality import Broken, require
 from orchestrator.errors import StoreDamaged
 from orchestrator.journal.chain import GENESIS, Event, canonical
 from orchestrator.journal.filters import Filter
-from orchestrator.journal.records import Listed, Records
+from orchestrator.journal.records import ListedRun, Records
 
 PATIENCE = 30.0  # seconds to wait for a server that went away during a sync
 _PAUSE = 0.25
@@ -22,7 +22,7 @@ _REWRITTEN = "Its history was rewritten, or restored from a backup: the team's c
 
 
 @dataclass
-class Shipment:
+class SyncResult:
     sent: dict[str, int] = field(default_factory=dict)  # run -> events
     unchanged: int = 0
     refused: dict[str, str] = field(default_factory=dict)  # run -> why
@@ -30,9 +30,9 @@ class Shipment:
 
 def sync(
     local: Records, url: str, chosen: Filter, progress: Callable[[str], None] = lambda text: None
-) -> Shipment:
+) -> SyncResult:
     """A run that is refused does not hold up the others."""
-    shipment, pending = Shipment(), local.runs(chosen)
+    result, pending = SyncResult(), local.runs(chosen)
     reached, deadline = False, None
     while True:
         left = len(pending)
@@ -40,23 +40,23 @@ def sync(
             with database.connect(url) as connection:
                 reached = True
                 database.set_up(connection)
-                _ship_all(connection, local, pending, shipment)
-            return shipment
+                _ship_all(connection, local, pending, result)
+            return result
         except psycopg.Error as error:
             if not (reached and isinstance(error, psycopg.OperationalError)):
-                raise database.explained(error) from error
+                raise database.as_store_error(error) from error
             if deadline is None or len(pending) < left:
                 progress("The connection was lost. Trying again...")
                 deadline = time.monotonic() + PATIENCE
             elif time.monotonic() > deadline:
-                raise database.explained(error) from error
+                raise database.as_store_error(error) from error
             time.sleep(_PAUSE)
 
 
 def _ship_all(
-    connection: Connection, local: Records, pending: list[Listed], shipment: Shipment
+    connection: Connection, local: Records, pending: list[ListedRun], result: SyncResult
 ) -> None:
-    """Takes each run off `pending`, oldest first, once it is dealt with."""
+    """Sends the oldest first. Each run then leaves `pending`, so that a retry skips it."""
     ids = [run.id for run in pending]
     heads: dict[str, str] = dict(
         connection.execute("SELECT id, head FROM runs WHERE id = ANY(%s)", [ids]).fetchall()
@@ -65,18 +65,18 @@ def _ship_all(
         run = pending[-1]
         try:
             if heads.get(run.id) != run.head and (added := _ship(connection, local, run)):
-                shipment.sent[run.id] = added
+                result.sent[run.id] = added
             else:
-                shipment.unchanged += 1
+                result.unchanged += 1
         except (Broken, StoreDamaged) as error:
-            shipment.refused[run.id] = str(error)
+            result.refused[run.id] = str(error)
         except (psycopg.errors.RaiseException, psycopg.DataError) as error:
             cause = error.diag.message_primary or error
-            shipment.refused[run.id] = f"The server refused it: {cause}."
+            result.refused[run.id] = f"The server refused it: {cause}."
         pending.pop()
 
 
-def _ship(connection: Connection, local: Records, run: Listed) -> int:
+def _ship(connection: Connection, local: Records, run: ListedRun) -> int:
     with connection.transaction():
         database.lock(connection, run.id)
         found = connection.execute("SELECT seq, head FROM runs WHERE id = %s", [run.id]).fetchone()
@@ -108,7 +108,10 @@ def _ship(connection: Connection, local: Records, run: Listed) -> int:
 def _checked_after(
     record: Iterator[Event], checker: Checker, seq: int, head: str
 ) -> Iterator[Event]:
-    """The events past the team's head. All are checked, and must lead through that head."""
+    """The events after `seq`, the last one that the team has, whose hash is `head`.
+
+    The earlier events are checked too, and must end in that hash.
+    """
     for event in record:
         checker.feed(event)
         if event.seq == seq:

@@ -1,4 +1,4 @@
-"""Whether a record is whole, lawful and signed: `modegate verify`."""
+"""Whether a record is whole, allowed by its rules, and signed: `modegate verify`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,17 +9,20 @@ from orchestrator.audit.verifying.export_file import read_events
 from orchestrator.audit.verifying.legality import Broken
 from orchestrator.engine.run.briefing import position
 from orchestrator.errors import BadInput, StoreDamaged
-from orchestrator.journal import signing
+from orchestrator.journal import events, signing
 from orchestrator.journal.chain import Event
 from orchestrator.journal.home import state_home
-from orchestrator.journal.records import Listed, LocalRecords, Records
+from orchestrator.journal.records import ListedRun, LocalRecords, Records
 
 _MAX_KEY_BYTES = 1 << 16
 
 
 @dataclass
 class Verification:
-    """`events` counts those that held. `signer` is `given`, `this machine` or `unknown`."""
+    """`events` is how many events passed.
+
+    `signer` says whose key signed: `given`, `this machine` or `unknown`.
+    """
 
     ok: bool
     run: str | None
@@ -43,7 +46,7 @@ class Verification:
         return f"{held} Signed by {whose.get(self.signer or '', 'key')} {self.key[:12]}."
 
     def fail(self, problem: str, event: int | None = None) -> None:
-        """The first problem stands."""
+        """Only the first problem is kept."""
         if self.ok:
             self.ok, self.problem, self.bad_event = False, problem, event
 
@@ -68,7 +71,7 @@ def verify_file(file: Path, *, key: str | None = None, allow_open: bool = False)
     return result
 
 
-def verify_run(records: Records, listed: Listed, *, key: str | None = None) -> Verification:
+def verify_run(records: Records, listed: ListedRun, *, key: str | None = None) -> Verification:
     checker = Checker()
     result = _verify(checker, records.events(listed.id), key)
     if result.ok:
@@ -101,12 +104,13 @@ def _verify(checker: Checker, record: Iterable[Event], key: str | None) -> Verif
     return result
 
 
-def _check_signer(result: Verification, closing: Event, given: str | None) -> None:
+def _check_signer(result: Verification, closing: events.RunClosed, given: str | None) -> None:
+    # The field's presence decides, so that a forged `"unsigned": null` cannot pass as signed.
     if "unsigned" in closing.data:
-        why = closing.data["unsigned"]
+        why = closing.unsigned
         result.fail(f"The chain holds, but the run was closed unsigned: {why}", closing.seq)
         return
-    result.key = found = signing.key_id(closing.data["key"])
+    result.key = found = signing.key_id(closing.key)
     own = signing.public_key_path(state_home())
     if found == given:
         result.signer = "given"
@@ -122,8 +126,10 @@ def _check_signer(result: Verification, closing: Event, given: str | None) -> No
         )
 
 
-def _check_index(result: Verification, checker: Checker, records: Records, listed: Listed) -> None:
-    """Lists, and the hook, go by the store's row for a run. It must say what the events say."""
+def _check_index(
+    result: Verification, checker: Checker, records: Records, listed: ListedRun
+) -> None:
+    """Lists and the hook rely on the store's row for a run, so it must agree with the events."""
     run = checker.run
     assert run is not None
     if listed.seq > checker.seq:
@@ -136,9 +142,9 @@ def _check_index(result: Verification, checker: Checker, records: Records, liste
         "state": (listed.state, run.state),
         "closing time": (listed.closed, checker.closing and checker.closing.time),
         "worktree": (listed.root, run.root),
-        "workflow": (listed.workflow, run.started.data["workflow"]),
+        "workflow": (listed.workflow, run.started.workflow),
     }
-    if run.snapshot.get("modes"):  # a recovery, which pins none, has a title of its own
+    if run.snapshot.get("modes"):  # a recovery run pins no modes, and is listed under its own title
         pairs["task"] = (listed.task.replace("\0", ""), str(run.task).replace("\0", ""))
     if isinstance(records, LocalRecords) and not run.outcome:
         row = records.store.run(listed.id)

@@ -1,4 +1,4 @@
-"""Who may use the web app: whoever was shown its link, from its own pages (G5).
+"""Access to the web app: only with its link, and only from its own pages (G5).
 
 The secrets live in this process's memory alone, never in a file, an argument or the environment.
 """
@@ -23,18 +23,18 @@ _HEADERS = {
 }
 
 
-def same(given: object, secret: str) -> bool:
+def matches_secret(given: object, secret: str) -> bool:
     return isinstance(given, str) and given.isascii() and secrets.compare_digest(given, secret)
 
 
 class Access:
-    """`announce` hears each link that replaces one which a browser has used."""
+    """A link works once in a browser. `announce` is then called with the next link."""
 
     def __init__(self, port: int, announce: Callable[[str], None]) -> None:
         self._port = port
         self._announce = announce
         # Browsers send a cookie to every port of a host, an agent's development server included.
-        # So ours is for this path alone, which no other server knows.
+        # So our cookie is limited to this random path, which no other server knows.
         self.base = f"/{secrets.token_urlsafe(9)}"
         self._token = secrets.token_urlsafe()
         self._session = secrets.token_urlsafe()
@@ -54,21 +54,21 @@ class Access:
     def _refusal(self, request: Request) -> Response | None:
         host = request.headers.get("host")
         own = f"http://{host}"
-        # A form must say where it is from. Following a link says nothing.
+        # A posted form must have an Origin header. A browser sends none when following a link.
         origin = request.headers.get("origin", own if request.method in ("GET", "HEAD") else None)
         if host not in (f"{HOST}:{self._port}", f"localhost:{self._port}"):
             return PlainTextResponse(f"Refused: this app answers only as {HOST}.", 403)
         if origin != own:
             return PlainTextResponse("Refused: this request is not from the app's own pages.", 403)
-        if self._has_token(request) or same(request.cookies.get(_COOKIE), self._session):
+        if self._has_token(request) or matches_secret(request.cookies.get(_COOKIE), self._session):
             return None
         return PlainTextResponse("Open the newest link that `modegate serve` printed.", 401)
 
     def _has_token(self, request: Request) -> bool:
-        return same(request.query_params.get("token"), self._token)
+        return matches_secret(request.query_params.get("token"), self._token)
 
     def _first_visit(self, request: Request) -> Response | None:
-        """A browser writes the link to its history, on disk. So it trades the link for a cookie."""
+        """Swaps the link's token for a cookie, since a browser saves the link in its history."""
         if request.headers.get("sec-fetch-mode") != "navigate" or not self._has_token(request):
             return None
         self._token = secrets.token_urlsafe()

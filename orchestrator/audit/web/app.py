@@ -20,10 +20,10 @@ from starlette.staticfiles import StaticFiles
 
 from orchestrator.audit import reports
 from orchestrator.audit.reading.figures import figures_of
+from orchestrator.audit.reading.overview import overview_of
 from orchestrator.audit.reading.stores import open_records
-from orchestrator.audit.reading.story import story_of
 from orchestrator.audit.web import approvals
-from orchestrator.audit.web.access import HOST, Access, same
+from orchestrator.audit.web.access import HOST, Access, matches_secret
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.journal.filters import STATES, Filter
 from orchestrator.journal.records import Records
@@ -36,7 +36,7 @@ Values = dict[str, Any]
 
 
 def serve(port: int, store: str | None, announce: Callable[[str], None]) -> None:
-    """Serves until interrupted. `announce` hears the link, and each that replaces it."""
+    """Serves until interrupted. `announce` is called with the link, and with each new one."""
     with open_records(store) as records:
         records.stamp()  # a store that cannot be read is reported now, and not on a page
     try:
@@ -79,7 +79,7 @@ class _Pages:
     def live(
         self, template: str, gather: Callable[[Request, Records], Values]
     ) -> Callable[[Request], Response]:
-        """An open page asks for itself again, and is made anew only if the store has changed."""
+        """An endpoint that an open page polls. It renders again only if the store has changed."""
 
         def endpoint(request: Request) -> Response:
             with open_records(self._store) as records:
@@ -95,7 +95,7 @@ class _Pages:
 
     async def answer(self, request: Request) -> Response:
         form = await request.form(max_files=0, max_part_size=_MAX_FORM_BYTES)
-        if not same(form.get("form_token"), self._access.form_token):
+        if not matches_secret(form.get("form_token"), self._access.form_token):
             raise HTTPException(403, "This form is not from this server. Load the page again.")
         if self._store:
             raise HTTPException(403, "A team's store is a copy. Answer on the run's own machine.")
@@ -147,8 +147,8 @@ def _runs(request: Request, records: Records) -> Values:
 
 
 def _run(request: Request, records: Records) -> Values:
-    story = story_of(records, records.find(request.path_params["run"]), quick=True)
-    return {"story": story, "questions": approvals.questions(story.requests)}
+    overview = overview_of(records, records.find(request.path_params["run"]), quick=True)
+    return {"overview": overview, "questions": approvals.questions(overview.requests)}
 
 
 def _figures(request: Request, records: Records) -> Values:
@@ -157,5 +157,7 @@ def _figures(request: Request, records: Records) -> Values:
 
 
 def _approvals(request: Request, records: Records) -> Values:
-    stories = (story_of(records, run, quick=True) for run in records.runs(_WAITING, PAGE_SIZE))
-    return {"asking": [(story.run, approvals.questions(story.requests)) for story in stories]}
+    overviews = (overview_of(records, run, quick=True) for run in records.runs(_WAITING, PAGE_SIZE))
+    return {
+        "asking": [(overview.run, approvals.questions(overview.requests)) for overview in overviews]
+    }

@@ -1,4 +1,4 @@
-"""What waits for a person, in the groups that one answer covers, and giving that answer."""
+"""Grouping the requests that wait for a person, and answering a group."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,13 +7,13 @@ from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.journal.home import state_home
 
-Request = dict[str, Any]  # as `engine.status.request_summary` gives it
+Request = dict[str, Any]  # as `engine.run.status.request_summary` gives it
 
 
 def questions(requests: Sequence[Request]) -> list[list[Request]]:
-    """A step's move goes with its gates, and each call stands alone.
+    """The requests in groups that one answer covers: a step's gates and move, or a single call.
 
-    A call that does not block is left out: the host has put that one to the person itself.
+    A call that does not block the agent is left out, as the host itself asks the person about it.
     """
     groups: dict[object, list[Request]] = {}
     for request in requests:

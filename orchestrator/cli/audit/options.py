@@ -17,6 +17,6 @@ Project = Annotated[
 
 
 def project_named(text: str | None) -> str | None:
-    """A path stands for the worktree that it is in. Anything else is a folder's name."""
+    """For a path, the root of its worktree. Any other text is taken as a folder's name."""
     is_path = text and (text in (".", "..") or os.sep in text) and os.path.isdir(text)
     return find_root(text) if text and is_path else text

@@ -12,8 +12,8 @@ import typer
 
 from orchestrator.audit import exports
 from orchestrator.audit.reading.figures import figures_of
+from orchestrator.audit.reading.overview import overview_of
 from orchestrator.audit.reading.stores import open_records, open_run
-from orchestrator.audit.reading.story import story_of
 from orchestrator.cli.audit import views
 from orchestrator.cli.audit.options import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json, RunId
@@ -86,11 +86,11 @@ def show(
 ) -> None:
     """Read a run: its steps and their evidence, what was refused, and who decided what."""
     with open_run(run, store) as (records, listed):
-        story = story_of(records, listed, everything=everything)
+        overview = overview_of(records, listed, everything=everything)
     if as_json:
-        print_json({**asdict(story), **asdict(listed), "run": listed.id})
+        print_json({**asdict(overview), **asdict(listed), "run": listed.id})
     else:
-        views.show_story(story)
+        views.show_overview(overview)
 
 
 def export(
@@ -130,8 +130,8 @@ def report(
     wants_html = output and output.suffix.lower() in (".html", ".htm")
     as_html = format == ReportFormat.HTML if format else wants_html
     with open_run(run, store) as (records, listed):
-        story = story_of(records, listed)
-    text = reports.html(story) if as_html else reports.markdown(story)
+        overview = overview_of(records, listed)
+    text = reports.html(overview) if as_html else reports.markdown(overview)
     if output or not as_json:
         with _writing(output) as stream:
             stream.write(text)
@@ -172,4 +172,4 @@ def replay(
 
 
 def _writing(output: Path | None) -> AbstractContextManager[TextIO]:
-    return exports.replacing(output) if output else nullcontext(sys.stdout)
+    return exports.atomic_write(output) if output else nullcontext(sys.stdout)

@@ -1,4 +1,4 @@
-"""`serve`, `sync` and `archive`. They are for people: each reaches past the run's own rules."""
+"""`serve`, `sync` and `archive`. Only people may run them, as a run's rules do not limit them."""
 
 from dataclasses import asdict
 from itertools import chain, repeat
@@ -16,7 +16,7 @@ from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.person import require_person
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.wording import counted
-from orchestrator.journal.filters import Filter, instant
+from orchestrator.journal.filters import Filter, parse_time
 from orchestrator.journal.home import state_home
 
 
@@ -32,8 +32,10 @@ def serve(
     require_extra("web", "starlette", "uvicorn", "python_multipart")
     from orchestrator.audit.web import app
 
-    leads = chain(["Serving until Ctrl-C. Open"], repeat("That link is used up. The next one is"))
-    app.serve(port, store, lambda link: say(f"{next(leads)} {link}"))
+    prefixes = chain(
+        ["Serving until Ctrl-C. Open"], repeat("That link is used up. The next one is")
+    )
+    app.serve(port, store, lambda link: say(f"{next(prefixes)} {link}"))
 
 
 def sync(
@@ -50,13 +52,13 @@ def sync(
     from orchestrator.audit.team.sync import sync
 
     with open_records() as local:
-        shipment = sync(local, to, Filter(project_named(project)), warn)
+        result = sync(local, to, Filter(project_named(project)), warn)
     if as_json:
-        print_json(asdict(shipment))
+        print_json(asdict(result))
     else:
-        events, runs = counted(sum(shipment.sent.values()), "event"), len(shipment.sent)
-        say(f"Sent {events} of {counted(runs, 'run')}; {shipment.unchanged} had nothing new.")
-    _finish(shipment.refused, "was not sent", as_json)
+        events, runs = counted(sum(result.sent.values()), "event"), len(result.sent)
+        say(f"Sent {events} of {counted(runs, 'run')}; {result.unchanged} had nothing new.")
+    _fail_if_refused(result.refused, "was not sent", as_json)
 
 
 def archive(
@@ -77,7 +79,7 @@ def archive(
         raise BadInput("Name one run, or give --before DATE, such as --before 90d.")
     with open_records() as records:
         if before:
-            cut = instant(before)
+            cut = parse_time(before)
             ids = [row.id for row in records.runs(Filter()) if row.closed and row.closed < cut]
         else:
             ids = [records.find(run or "").id]
@@ -91,11 +93,11 @@ def archive(
         print_json({"archived": files, "refused": refused})
     else:
         say(f"Archived {counted(len(files), 'run')} to {to}.")
-    _finish(refused, "was not archived", as_json)
+    _fail_if_refused(refused, "was not archived", as_json)
 
 
-def _finish(refused: dict[str, str], fate: str, as_json: bool) -> None:
+def _fail_if_refused(refused: dict[str, str], outcome: str, as_json: bool) -> None:
     for run, why in () if as_json else refused.items():
-        warn(f"Run {run} {fate}. {why}")
+        warn(f"Run {run} {outcome}. {why}")
     if refused:
         raise typer.Exit(Refused.exit_code)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.audit.reading.figures import Figures
-from orchestrator.audit.reading.story import Story
+from orchestrator.audit.reading.overview import RunOverview
 from orchestrator.audit.reading.timeline import Entry
-from orchestrator.audit.text import duration, moment, one_line
+from orchestrator.audit.text import duration, one_line, to_the_minute
 from orchestrator.cli.output import say, table
 from orchestrator.gates.wording import counted
-from orchestrator.journal.records import Listed
+from orchestrator.journal.records import ListedRun
 
 _MARKS = {"good": "+", "bad": "x", "wait": "?", "move": ">", "plain": "*", "quiet": " "}
 _COLORS = {"good": "green", "bad": "red", "wait": "yellow"}
@@ -17,7 +17,7 @@ _MARGIN = " " * len("00:00:00 x   ")
 _TOP = 10
 
 
-def show_runs(runs: Sequence[Listed], total: int, filtered: bool) -> None:
+def show_runs(runs: Sequence[ListedRun], total: int, filtered: bool) -> None:
     if not runs:
         say("No run matches." if filtered else "No runs yet. Try `modegate start feature`.")
         return
@@ -26,7 +26,7 @@ def show_runs(runs: Sequence[Listed], total: int, filtered: bool) -> None:
         (
             (
                 run.id,
-                moment(run.started),
+                to_the_minute(run.started),
                 f"{run.project} ({run.machine})" if run.machine else run.project,
                 run.workflow or f"({run.step or 'no'} mode)",
                 run.state if run.closed or not run.workflow else f"{run.state} in {run.step}",
@@ -41,19 +41,20 @@ def show_runs(runs: Sequence[Listed], total: int, filtered: bool) -> None:
         say(f"These are the newest {len(runs)} of {total:,}. For more, raise --limit.")
 
 
-def show_story(story: Story) -> None:
-    run = story.run
+def show_overview(overview: RunOverview) -> None:
+    run = overview.run
     what = f"workflow {run.workflow}" if run.workflow else "a bare mode"
     say(f"Run {run.id}: {what} in {one_line(run.project)}, {run.state}", bold=True)
     if run.task:
         say(_indented(f"Task: {run.task}", "      "))
     say(
-        f"Started {moment(run.started)} UTC. {'Took' if run.closed else 'Open for'} "
-        f"{duration(story.seconds)}, with {duration(story.waited_seconds)} waiting for people. "
-        f"{counted(run.denials, 'denial')}, {counted(story.reworks, 'rework')}, "
+        f"Started {to_the_minute(run.started)} UTC. "
+        f"{'Took' if run.closed else 'Open for'} "
+        f"{duration(overview.seconds)}, with {duration(overview.waited_seconds)} waiting for people. "
+        f"{counted(run.denials, 'denial')}, {counted(overview.reworks, 'rework')}, "
         f"{counted(run.waivers, 'waiver')}.\n"
     )
-    if story.steps:
+    if overview.steps:
         table(
             ("step", "state", "time", "gates"),
             (
@@ -63,12 +64,12 @@ def show_story(story: Story) -> None:
                     "" if step.state == "pending" else duration(step.seconds),
                     ", ".join(f"{gate.gate} {gate.status}" for gate in step.gates),
                 )
-                for step in story.steps
+                for step in overview.steps
             ),
         )
         say()
-    _show_timeline(story.timeline)
-    if checked := story.verification:
+    _show_timeline(overview.timeline)
+    if checked := overview.verification:
         lead, color = ("Verified.", "green") if checked.ok else ("FAILS verification.", "red")
         say(
             "\n" + " ".join([lead, checked.sentence, *(checked.notes if checked.ok else [])]), color
@@ -89,7 +90,7 @@ def _show_timeline(timeline: Sequence[Entry]) -> None:
 
 
 def _indented(text: str, margin: str) -> str:
-    """So that a line break in an agent's text cannot pose as an entry of the timeline."""
+    """Indents the later lines, so that an agent's text cannot pose as an entry of the timeline."""
     return text.replace("\n", f"\n{margin}")
 
 

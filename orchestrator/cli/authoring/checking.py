@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from orchestrator.audit.text import plain
+from orchestrator.audit.text import printable
 from orchestrator.cli.authoring.project import project_catalog, project_root
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say
@@ -64,7 +64,7 @@ def _show(problem: Problem) -> None:
     say(str(problem), _COLORS[problem.severity])
     if problem.excerpt.strip():
         line = problem.excerpt.replace("\t", " ")
-        margin = " " * len(plain(line[: problem.column - 1]))
+        margin = " " * len(printable(line[: problem.column - 1]))
         say(f"{problem.line:>5} | {line}\n      | {margin}^")
 
 

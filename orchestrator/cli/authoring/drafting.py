@@ -1,4 +1,4 @@
-"""Getting a definition started: `new`, `import` and `schema`."""
+"""Starting a new definition: `new`, `import` and `schema`."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`modegate demo`: a scripted agent meets the real hook and the real gates."""
+"""`modegate demo`: a scripted agent works under the real hook and the real gates."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import ModegateError
+from orchestrator.worktree.scratch import create_repository
 
 SESSION = "demo"
 
@@ -26,47 +27,50 @@ def demo() -> None:
     """
     say("The agent in this demo is scripted: no model runs. The hook and the gates are real.")
     with tempfile.TemporaryDirectory(prefix="modegate-demo-") as folder:
-        stage = _Stage(Path(folder).resolve())
-        stage.person("start", "feature", "--task", project.TASK)
-        _plan(stage)
-        _code(stage)
-        _review(stage)
-        stage.scene("Security: the last gates run, and the result is sealed")
-        stage.mode(True, "clear")
-        stage.scene("The record")
-        stage.person("show")
-        stage.person("verify")
+        player = _Player(Path(folder).resolve())
+        player.person("start", "feature", "--task", project.TASK)
+        _plan(player)
+        _code(player)
+        _review(player)
+        player.heading("Security: the last gates run, and the result is sealed")
+        player.mode(True, "clear")
+        player.heading("The record")
+        player.person("show")
+        player.person("verify")
     say("\nThat agent was scripted. To govern a real one, run `modegate init` in your repository.")
 
 
-def _plan(stage: "_Stage") -> None:
-    stage.scene("Plan: the agent may read, and may not write")
-    stage.call(True, "Bash", command="git log --oneline | head -3")
-    stage.write(False, "basket.py", project.BUGGY)
-    stage.mode(True, "submit", "plan", project.PLAN)
-    stage.mode(False, "set", "code")
-    stage.person("approve")
-    stage.mode(True, "set", "code")
+def _plan(player: "_Player") -> None:
+    player.heading("Plan: the agent may read, and may not write")
+    player.call(True, "Bash", command="git log --oneline | head -3")
+    player.write(False, "basket.py", project.BUGGY)
+    player.mode(True, "submit", "plan", project.PLAN)
+    player.mode(False, "set", "code")
+    player.person("approve")
+    player.mode(True, "set", "code")
 
 
-def _code(stage: "_Stage") -> None:
-    stage.scene("Code: Modegate runs the tests itself")
-    stage.write(True, "test_basket.py", project.NEW_TESTS)
-    stage.write(True, "basket.py", project.BUGGY)
-    stage.mode(False, "set", "review")
-    stage.write(True, "basket.py", project.FIXED)
-    stage.mode(True, "set", "review")
+def _code(player: "_Player") -> None:
+    player.heading("Code: Modegate runs the tests itself")
+    player.write(True, "test_basket.py", project.NEW_TESTS)
+    player.write(True, "basket.py", project.BUGGY)
+    player.mode(False, "set", "review")
+    player.write(True, "basket.py", project.FIXED)
+    player.mode(True, "set", "review")
 
 
-def _review(stage: "_Stage") -> None:
-    stage.scene("Review: not by the author")
-    stage.mode(False, "submit", "verdict", project.VERDICT)
-    stage.mode(True, "submit", "verdict", project.VERDICT, subagent="reviewer")
-    stage.mode(True, "set", "security")
+def _review(player: "_Player") -> None:
+    player.heading("Review: not by the author")
+    player.mode(False, "submit", "verdict", project.VERDICT)
+    player.mode(True, "submit", "verdict", project.VERDICT, subagent="reviewer")
+    player.mode(True, "set", "security")
 
 
-class _Stage:
-    """Each of the agent's acts states whether it should succeed, and the demo fails if not."""
+class _Player:
+    """Acts as the person and as the agent in a temporary project, and prints what happens.
+
+    Each of the agent's actions is told whether it should succeed. Any other result ends the demo.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.root, self.home = folder / "shop", str(folder / "state")
@@ -80,11 +84,9 @@ class _Stage:
         for name, text in project.files(sys.executable).items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text)
-        identity = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com")
-        for arguments in (("init", "-q"), ("add", "-A"), (*identity, "commit", "-qm", "Begin")):
-            self._run("git", *arguments)
+        create_repository(self.root, name="Demo", email="demo@example.com", message="Begin")
 
-    def scene(self, title: str) -> None:
+    def heading(self, title: str) -> None:
         say(f"\n== {title}", bold=True)
 
     def person(self, *arguments: str) -> None:
@@ -105,7 +107,7 @@ class _Stage:
         reason = (
             json.loads(answer)["hookSpecificOutput"]["permissionDecisionReason"] if answer else ""
         )
-        self._conclude(allowed, not answer, reason or "allowed")
+        self._show_result(allowed, not answer, reason or "allowed")
 
     def mode(
         self,
@@ -127,17 +129,15 @@ class _Stage:
         else:
             gates = ", ".join(dict.fromkeys(gate["gate"] for gate in output.get("gates", ())))
             text = output["status"] + (f", after these gates passed: {gates}" if gates else "")
-        self._conclude(succeeds, result["success"], text)
+        self._show_result(succeeds, result["success"], text)
 
-    def _conclude(self, expected: bool, succeeded: bool, text: str) -> None:
+    def _show_result(self, expected: bool, succeeded: bool, text: str) -> None:
         say(_indented(text), "green" if succeeded else "red")
         if succeeded != expected:
             raise ModegateError("That is not what should have happened. Please report it as a bug.")
 
     def _modegate(self, *arguments: str, stdin: str = "") -> str:
-        return self._run(sys.executable, "-m", "orchestrator", *arguments, stdin=stdin)
-
-    def _run(self, *command: str, stdin: str = "") -> str:
+        command = (sys.executable, "-m", "orchestrator", *arguments)
         done = subprocess.run(command, cwd=self.root, input=stdin, capture_output=True, text=True)
         if done.returncode:
             raise ModegateError(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")

@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from orchestrator.audit.text import duration, plain
+from orchestrator.audit.text import duration, printable
 from orchestrator.cli.run.lines import GATE_COLORS, Line, agent_at_work
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import step_state
@@ -27,20 +27,20 @@ _GATE_MARKS = {"passed": "+", "failed": "x", "error": "!", "waiting": "?", "waiv
 class _Row(NamedTuple):
     step: Text
     doing: str
-    seconds: float  # that its earlier agents and its gates took
-    since: float | None  # when its present agent started
+    seconds: float  # spent by the step's earlier agents and by its gates
+    since: float | None  # when the step's current agent started
     gates: Text
 
 
 class Board:
-    """A thread of its own draws it, so the clocks go on while the driver runs gates."""
+    """A separate thread draws it, so its clocks keep moving while the driver runs gates."""
 
     def __init__(self) -> None:
         self.activity = ""  # what a slow gate is doing
         self._began = time.monotonic()
         self._title = ""
         self._rows: list[_Row] = []
-        self._agents: dict[str, Event] = {}
+        self._agents: dict[str, events.AgentStarted] = {}
         self._seconds: dict[str, float] = defaultdict(float)
         self._console = Console(highlight=False)
         self._live: Live | None = None
@@ -61,13 +61,13 @@ class Board:
         self._start()
 
     def print(self, line: Line) -> None:
-        self._console.print(Text(plain(line.text), line.color or ""), soft_wrap=True)
+        self._console.print(Text(printable(line.text), line.color or ""), soft_wrap=True)
 
     def update(self, run: Run, news: Sequence[Event]) -> None:
         for event in news:
-            self._time(event)
+            self._track_time(event)
         steps = run.workflow["order"] if run.workflow else []
-        # Of a long workflow: the open steps, then those to come.
+        # If not all steps fit, the open ones are preferred, then those still to come.
         nearest = sorted(steps, key=lambda step: (step not in run.open, step in run.done))
         shown = set(nearest[:_MAX_ROWS])
         self._rows = [self._row(run, step) for step in steps if step in shown]
@@ -83,23 +83,23 @@ class Board:
             self._live.stop()
         self._live = None
 
-    def _time(self, event: Event) -> None:
-        if event.type == events.AgentStarted.TYPE:
-            self._agents[event.data["step"]] = event
-        elif event.type == events.AgentExited.TYPE:
-            self._agents.pop(event.data["step"], None)
-        if event.type in (events.AgentExited.TYPE, events.GateChecked.TYPE):
-            self._seconds[event.data["step"]] += event.data["seconds"] or 0
+    def _track_time(self, event: Event) -> None:
+        if isinstance(event, events.AgentStarted):
+            self._agents[event.step] = event
+        elif isinstance(event, events.AgentExited):
+            self._agents.pop(event.step, None)
+        if isinstance(event, events.AgentExited | events.GateChecked):
+            self._seconds[event.step] += event.seconds or 0
 
     def _row(self, run: Run, step: str) -> _Row:
         state, agent = step_state(run, step), self._agents.get(step)
         mark, style = _STEP_MARKS[state]
-        waits = any(request.data["step"] == step for request in run.awaited())
-        doing = agent_at_work(agent.data) if agent else "waits for a person" if waits else ""
+        waits = any(request.step == step for request in run.awaited())
+        doing = agent_at_work(agent) if agent else "waits for a person" if waits else ""
         since = datetime.fromisoformat(agent.time).timestamp() if agent else None
         gates = Text(" ").join(_gate(run, step, gate["name"], state) for gate in run.gates(step))
-        name = Text(plain(f"{mark} {step}"), style)
-        return _Row(name, plain(doing), self._seconds[step], since, gates)
+        name = Text(printable(f"{mark} {step}"), style)
+        return _Row(name, printable(doing), self._seconds[step], since, gates)
 
     def _draw(self) -> Group:
         table = Table.grid(
@@ -110,13 +110,13 @@ class Board:
             detail = Text("  ").join(part for part in (row.gates, Text(row.doing, "cyan")) if part)
             table.add_row(row.step, duration(seconds) if seconds else "", detail)
         title = Text(f"\n{self._title}, {duration(time.monotonic() - self._began)}", "bold")
-        activity = [Text(plain(self.activity), "cyan")] if self.activity else []
+        activity = [Text(printable(self.activity), "cyan")] if self.activity else []
         return Group(title, table, *activity)
 
 
 def _gate(run: Run, step: str, name: str, state: str) -> Text:
     event = run.evidence.get((step, name))
     if not event or state == "pending" or event.seq < run.visits[step].seq:
-        return Text(plain(name), "dim")
-    status = event.data["status"]
-    return Text(plain(f"{_GATE_MARKS[status]}{name}"), GATE_COLORS.get(status, "yellow"))
+        return Text(printable(name), "dim")
+    status = event.status
+    return Text(printable(f"{_GATE_MARKS[status]}{name}"), GATE_COLORS.get(status, "yellow"))

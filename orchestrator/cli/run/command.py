@@ -69,20 +69,20 @@ def run(
     if resume and (task or worktree):
         raise BadInput("A run keeps its task and its worktree. Leave those out with --resume.")
     view = choose_view(as_json)
-    with Engine() as engine, _terminated_as_interrupted():
+    with Engine() as engine, _sigterm_as_ctrl_c():
         require_person(engine.home)
         if resume:
             found = _driven_run(engine, resume, workflow)
             folder = RunFolder(engine.home, found.id)
-            options = _merged(folder.options(), agent, agent_command, model, jobs)
+            options = _with_overrides(folder.options(), agent, agent_command, model, jobs)
             ending = _resume(engine, found, folder, options, view)
         else:
-            options = _merged(Options(), agent, agent_command, model, jobs)
+            options = _with_overrides(Options(), agent, agent_command, model, jobs)
             ending = _begin(engine, workflow or "", task, worktree, options, view)
     raise typer.Exit(_EXIT_CODES.get(ending.state, Refused.exit_code))
 
 
-def _merged(
+def _with_overrides(
     saved: Options, agent: str | None, command: str | None, model: str | None, jobs: int | None
 ) -> Options:
     if agent is not None and command is not None:
@@ -125,7 +125,7 @@ def _begin(
             opening = _prepare_in_worktree(engine, snapshot, task, step_agents, stack)
         else:
             opening = Person(engine, CHANNEL).prepare(snapshot, task)
-        # Before the run exists, so that there is no moment at which a kill would lose them.
+        # The options are saved before the run opens, so a killed driver can always be resumed.
         folder = RunFolder(engine.home, opening.id)
         stack.enter_context(folder.held())
         folder.save(options)
@@ -158,8 +158,8 @@ def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, vie
         prove_hooks(Path(found.root), step_agents.hosts)
         folder.save(options)
         view.resume(found)
-        with Engine(found.root, engine.home) as its_own:
-            return _drive(its_own, found, folder, step_agents, options, view)
+        with Engine(found.root, engine.home) as run_engine:
+            return _drive(run_engine, found, folder, step_agents, options, view)
 
 
 def _drive(
@@ -183,8 +183,8 @@ def _drive(
 
 
 @contextmanager
-def _terminated_as_interrupted() -> Iterator[None]:
-    """A cancelled CI job then ends as Ctrl-C does, with its agents' exits on the record."""
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Treats SIGTERM as Ctrl-C, so that a cancelled CI job still records its agents' exits."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

@@ -13,13 +13,14 @@ import typer
 from orchestrator.cli.output import say, warn
 from orchestrator.cli.people import show_opening, show_requests
 from orchestrator.cli.run.board import Board
-from orchestrator.cli.run.lines import describe, spent
+from orchestrator.cli.run.lines import describe, usage_texts
 from orchestrator.engine.driver.history import Usage
 from orchestrator.engine.driver.loop import Answer, Ending
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
 from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event
+from orchestrator.journal.events import ApprovalRequested
 
 _RESUMABLE = ("failed", "waiting", "interrupted")
 
@@ -38,10 +39,10 @@ class View:
     """Plain lines, as for a CI log."""
 
     def __init__(self) -> None:
-        self._seen = 0  # a resumed run's past is not told again
+        self._seen = 0  # events up to this seq came before a resume, and are not printed
 
     def begin(self, run: Run, obstacles: dict[str, str], branch: str | None) -> None:
-        say(f"Started run {run.id}: workflow {run.started.data['workflow']}.", bold=True)
+        say(f"Started run {run.id}: workflow {run.started.workflow}.", bold=True)
         if branch:
             say(f"It works in {run.root}, on branch {branch}, from your last commit.")
         show_opening(run, obstacles)
@@ -58,13 +59,13 @@ class View:
     def show(self, run: Run, news: Sequence[Event]) -> None:
         for event in news:
             if event.seq > self._seen:
-                self._tell(event)
+                self._print_event(event)
         sys.stdout.flush()
 
     def progress(self, text: str) -> None:
         warn(text)
 
-    def ask(self, requests: Sequence[Event]) -> Answer | None:
+    def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         if not sys.stdin.isatty():
             return None
         show_requests(requests)
@@ -84,15 +85,17 @@ class View:
         if ending.seal:
             say(f"Seal: {ending.seal}. Commit it with the change.")
         if usage.agents:
-            totals = ", ".join([counted(usage.agents, "agent"), *spent(usage.tokens, usage.cost)])
+            totals = ", ".join(
+                [counted(usage.agents, "agent"), *usage_texts(usage.tokens, usage.cost)]
+            )
             say(f"{totals}. Logs: {logs}")
-        for line in _ways_on(run, ending):
+        for line in _next_commands(run, ending):
             say(line)
 
     def _announce(self, text: str) -> None:
         say(text, bold=True)
 
-    def _tell(self, event: Event) -> None:
+    def _print_event(self, event: Event) -> None:
         if line := describe(event):
             say(line.text, line.color)
 
@@ -116,23 +119,23 @@ class LiveView(View):
     def progress(self, text: str) -> None:
         self._board.activity = text
 
-    def ask(self, requests: Sequence[Event]) -> Answer | None:
+    def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         with self._board.hidden():
             return super().ask(requests)
 
-    def _tell(self, event: Event) -> None:
+    def _print_event(self, event: Event) -> None:
         if line := describe(event):
             self._board.print(line)
 
 
 class JsonView(View):
-    """The record's events as they are written, and then one `driver.ended`. It asks nobody."""
+    """Prints each event as it is recorded, and then one `driver.ended`. It never prompts."""
 
     def begin(self, run: Run, obstacles: dict[str, str], branch: str | None) -> None:
         for gate, why in obstacles.items():
             warn(f"The {gate} gate cannot run: {why}")
 
-    def ask(self, requests: Sequence[Event]) -> Answer | None:
+    def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         return None
 
     def end(self, run: Run, ending: Ending, usage: Usage, logs: Path) -> None:
@@ -152,7 +155,7 @@ class JsonView(View):
     def _announce(self, text: str) -> None:
         warn(text)
 
-    def _tell(self, event: Event) -> None:
+    def _print_event(self, event: Event) -> None:
         print(json.dumps(event.to_json()))
 
 
@@ -167,7 +170,7 @@ def _read_answer() -> Answer | None:
             return None
 
 
-def _ways_on(run: Run, ending: Ending) -> list[str]:
+def _next_commands(run: Run, ending: Ending) -> list[str]:
     if ending.state not in _RESUMABLE:
         return []
     if ending.state == "waiting":
@@ -175,6 +178,6 @@ def _ways_on(run: Run, ending: Ending) -> list[str]:
             f"Answer with `modegate approve {run.id}` or `modegate reject {run.id} --reason ...`.",
             f"Then continue with: {resume_command(run)}",
         ]
-    titles = "; ".join(request.data["title"] for request in run.requests.values())
+    titles = "; ".join(request.title for request in run.requests.values())
     offer = [f"With `modegate approve {run.id}` you can: {titles}."] if titles else []
     return [*offer, f"The run is still open. Continue with: {resume_command(run)}"]

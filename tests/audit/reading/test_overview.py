@@ -1,10 +1,10 @@
-"""What `show`, `export` and `report` give a lead."""
+"""What `show` and `report` say about one run."""
 
 import re
 
 from markdown_it import MarkdownIt
 
-from orchestrator.audit.reading import story
+from orchestrator.audit.reading import overview
 from tests.audit import runs
 from tests.audit.runs import HOSTILE
 from tests.support.project import cli
@@ -31,7 +31,7 @@ def test_allowed_calls_are_folded_unless_all_are_asked_for(quick, monkeypatch):
         quick.agent.decide("read_file", {"file_path": name})
     assert "3 allowed calls: 3 read_file" in cli("show").out
     assert len(cli("show", "--all", "--json").json["timeline"]) == len(quick.events())
-    monkeypatch.setattr(story, "LONG_RUN", 1)
+    monkeypatch.setattr(overview, "LONG_RUN", 1)
     assert "3 allowed calls" in cli("show").out
     assert "Allowed read_file: b.py" in cli("show", "--all").out
 

@@ -147,6 +147,13 @@ def test_g8_a_lawful_rewrite_fails_on_the_signature(lines, tmp_path):
     assert "signature is for another record" in result.problem
 
 
+def test_g8_a_null_reason_for_not_signing_excuses_no_signature(lines, tmp_path):
+    lines[-1]["actor"] = "person:forger"
+    lines[-1]["data"]["unsigned"] = None
+    result = verify_file(saved(tmp_path, rechained(lines)))
+    assert (result.ok, result.bad_event) == (False, len(lines))
+
+
 def test_g8_another_key_is_named_in_a_file_and_fails_in_the_store(quick, tmp_path):
     run, other = runs.waived(quick), str(tmp_path / "other")
     forged = rechained([e for e in exported(run) if e["type"] != "gate.waived"], other)

@@ -13,7 +13,7 @@ document.getElementById("theme").addEventListener("click", () => {
 
 const questions = () => [...document.querySelectorAll("form.question")];
 
-// What the reader had opened, typed or focused outlives the update.
+// What the reader had opened, typed or focused is kept through the update.
 function update(region, fresh) {
   const focused = region.contains(document.activeElement) && document.activeElement.id;
   for (const details of fresh.querySelectorAll("details[id]")) {

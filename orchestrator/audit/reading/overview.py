@@ -1,4 +1,4 @@
-"""All that a lead reads about one run, gathered once for the terminal, the page and the report."""
+"""Everything that is shown about one run. The terminal, the page and the report share it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.audit.reading.figures import Waits
-from orchestrator.audit.reading.timeline import Entry, describe, folded
-from orchestrator.audit.text import between
+from orchestrator.audit.reading.timeline import Entry, describe, folded_timeline
+from orchestrator.audit.text import seconds_between
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.audit.verifying.verification import Verification, verify_run
 from orchestrator.definitions.artifacts import Plan, Verdict
@@ -16,17 +16,17 @@ from orchestrator.engine.run.status import request_summary, step_state
 from orchestrator.errors import StoreDamaged
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
-from orchestrator.journal.records import Listed, Records
+from orchestrator.journal.records import ListedRun, Records
 
-# Past this many events, allowed calls are counted and not read.
+# In a run with more events than this, allowed calls are only counted, and are not read.
 LONG_RUN = 2000
 _DECISIONS = (
-    events.ApprovalGranted.TYPE,
-    events.ApprovalRejected.TYPE,
-    events.CallConfirmed.TYPE,
-    events.GateWaived.TYPE,
-    events.TransitionFired.TYPE,
-    events.RunClosed.TYPE,
+    events.ApprovalGranted,
+    events.ApprovalRejected,
+    events.CallConfirmed,
+    events.GateWaived,
+    events.TransitionFired,
+    events.RunClosed,
 )
 
 
@@ -53,10 +53,10 @@ class Step:
 
 
 @dataclass
-class Story:
-    """`verification` is None where a long run was not checked."""
+class RunOverview:
+    """`show --json` prints these fields. `verification` is None if a long run was not checked."""
 
-    run: Listed
+    run: ListedRun
     verification: Verification | None
     seconds: float
     waited_seconds: float = 0.0
@@ -70,31 +70,43 @@ class Story:
     timeline: list[Entry] = field(default_factory=list)
 
 
-def story_of(
-    records: Records, listed: Listed, *, everything: bool = False, quick: bool = False
-) -> Story:
-    """A damaged record is told as far as it can be read. `quick` leaves a long run unverified."""
+def overview_of(
+    records: Records, listed: ListedRun, *, everything: bool = False, quick: bool = False
+) -> RunOverview:
+    """Of a damaged record, this holds as much as can be read.
+
+    `everything` gives each event an entry in the timeline. `quick` leaves a long run unverified.
+    """
     long = listed.seq > LONG_RUN
     verification = None if long and quick else verify_run(records, listed)
-    story = Story(listed, verification, between(listed.started, listed.closed or now()))
-    reading = _Reading()
-    record = reading.follow(records.events(listed.id, routine=everything or not long))
-    entries = map(describe, record) if everything else folded(record, listed.seq if long else None)
-    story.timeline = list(entries)
-    story.waited_seconds = sum(seconds for _, seconds in reading.waits.all())
-    story.decisions = [e for e in story.timeline if e.type in _DECISIONS and is_person(e.actor)]
+    overview = RunOverview(
+        listed, verification, seconds_between(listed.started, listed.closed or now())
+    )
+    collector = _Collector()
+    record = collector.follow(records.events(listed.id, routine=everything or not long))
+    entries = (
+        map(describe, record)
+        if everything
+        else folded_timeline(record, listed.seq if long else None)
+    )
+    overview.timeline = list(entries)
+    overview.waited_seconds = sum(seconds for _, seconds in collector.waits.all())
+    overview.decisions = collector.decisions
     try:
-        if reading.run:
-            reading.tell(reading.run, story)
+        if collector.run:
+            collector.fill_in(collector.run, overview)
     except MALFORMED:
-        pass  # the timeline still shows each event for what it is
-    return story
+        pass  # the timeline still shows every event
+    return overview
 
 
-class _Reading:
+class _Collector:
+    """Collects a run's state, times and failures while its events pass on to the timeline."""
+
     def __init__(self) -> None:
         self.run: Run | None = None
         self.waits = Waits()
+        self.decisions: list[Entry] = []
         self._seconds: dict[str, float] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
         self._time = ""
@@ -105,45 +117,49 @@ class _Reading:
                 try:
                     self._see(event)
                 except MALFORMED:
-                    pass  # verification names it
+                    pass  # verification reports the damage
+                if isinstance(event, _DECISIONS) and is_person(event.actor):
+                    self.decisions.append(describe(event))
                 yield event
         except StoreDamaged:
-            return  # and this
+            return  # verification reports this too
 
     def _see(self, event: Event) -> None:
         self._pass_time(event.time)
-        self.waits.see(event.type, event.time, event.data)
+        self.waits.see(event)
         if self.run is None:
-            self.run = Run(event)
+            # Read as a start whatever its type says, in case the type is what was damaged.
+            as_start = event.to_json() | {"type": events.RunStarted.TYPE}
+            self.run = Run(events.read_event(**as_start))
         else:
             self.run.apply(event)
-        if event.type == events.GateChecked.TYPE and event.data["status"] in ("failed", "error"):
-            self._failures[event.data["step"], event.data["gate"]] += 1
+        if isinstance(event, events.GateChecked) and event.status in ("failed", "error"):
+            self._failures[event.step, event.gate] += 1
 
     def _pass_time(self, time: str) -> None:
         for place in self.run.open if self.run else []:
-            self._seconds[place] = self._seconds.get(place, 0) + between(self._time, time)
+            self._seconds[place] = self._seconds.get(place, 0) + seconds_between(self._time, time)
         self._time = time
 
-    def tell(self, run: Run, story: Story) -> None:
+    def fill_in(self, run: Run, overview: RunOverview) -> None:
         self._pass_time(now())
         order = run.workflow["order"] if run.workflow else []
-        story.steps = [self._step(run, p) for p in dict.fromkeys([*order, *run.visits]) if p]
-        story.reworks = run.reworks
-        story.requests = [request_summary(request) for request in run.requests.values()]
-        story.reviews = [
-            {"by": e.actor, **Verdict.model_validate(e.data["artifact"]).model_dump()}
-            for e in _submitted(run, "verdict")
+        overview.steps = [self._step(run, p) for p in dict.fromkeys([*order, *run.visits]) if p]
+        overview.reworks = run.reworks
+        overview.requests = [request_summary(request) for request in run.requests.values()]
+        overview.reviews = [
+            {"by": e.actor, **Verdict.model_validate(e.artifact).model_dump()}
+            for e in _submitted(run, events.VERDICT)
         ]
-        if plans := _submitted(run, "plan"):
+        if plans := _submitted(run, events.PLAN):
             plan = run.plan or plans[-1]
-            content = Plan.model_validate(plan.data["artifact"]).model_dump()
-            story.plan = {"by": plan.actor, "adopted": plan is run.plan, **content}
+            content = Plan.model_validate(plan.artifact).model_dump()
+            overview.plan = {"by": plan.actor, "adopted": plan is run.plan, **content}
         if run.seal:
-            story.seal = {
+            overview.seal = {
                 "time": run.seal.time,
-                "tree": str(max(run.evidence.values(), key=lambda e: e.seq).data["tree"]),
-                "key": str(run.seal.data["envelope"]["signatures"][0]["keyid"]),
+                "tree": str(max(run.evidence.values(), key=lambda e: e.seq).tree),
+                "key": str(run.seal.envelope["signatures"][0]["keyid"]),
             }
 
     def _step(self, run: Run, place: str) -> Step:
@@ -153,7 +169,7 @@ class _Reading:
             state = step_state(run, place)
         else:
             state = "active" if place in run.open else "done"
-        if any(request.data["step"] == place for request in run.awaited()):
+        if any(request.step == place for request in run.awaited()):
             state = "waiting"
         needs = list(map(str, run.steps[place]["needs"])) if place in run.steps else []
         gates = [
@@ -164,20 +180,20 @@ class _Reading:
         return Step(str(place), str(run.mode_name(place)), needs, state, seconds, gates)
 
     def _evidence(self, run: Run, place: str, gate: str, skip: str | None) -> Evidence:
-        if why := skip or run.started.data["left_out"].get(gate):
+        if why := skip or run.started.left_out.get(gate):
             return Evidence(gate, "skipped", str(why))
         failures = self._failures[place, gate]
         result, waiver = run.evidence.get((place, gate)), run.waivers.get(gate)
-        if waiver and not (result and result.data["status"] == "passed" and place in run.done):
-            summary = f"by {waiver.actor}: {waiver.data['reason']}"
+        if waiver and not (result and result.status == "passed" and place in run.done):
+            summary = f"by {waiver.actor}: {waiver.reason}"
             return Evidence(gate, "waived", summary, failures=failures)
         if result is None:
             return Evidence(gate, "unchecked")
-        status, summary, tree = (str(result.data[key]) for key in ("status", "summary", "tree"))
-        details = [] if status == "waiting" else list(map(str, result.data["details"]))
+        status, summary, tree = str(result.status), str(result.summary), str(result.tree)
+        details = [] if status == "waiting" else list(map(str, result.details))
         return Evidence(gate, status, summary, details, tree, failures)
 
 
-def _submitted(run: Run, name: str) -> list[Event]:
+def _submitted(run: Run, name: str) -> list[events.ArtifactSubmitted]:
     found = (event for artifacts in run.submissions.values() for event in artifacts.get(name, []))
     return sorted(found, key=lambda event: event.seq)
