@@ -50,7 +50,8 @@ def show_overview(overview: RunOverview) -> None:
     say(
         f"Started {to_the_minute(run.started)} UTC. "
         f"{'Took' if run.closed else 'Open for'} "
-        f"{duration(overview.seconds)}, with {duration(overview.waited_seconds)} waiting for people. "
+        f"{duration(overview.seconds)}, with {duration(overview.waited_seconds)} "
+        "waiting for people. "
         f"{counted(run.denials, 'denial')}, {counted(overview.reworks, 'rework')}, "
         f"{counted(run.waivers, 'waiver')}.\n"
     )
