@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from orchestrator.journal.home import state_home
@@ -27,3 +29,10 @@ def claude(project):
 @pytest.fixture
 def codex(project):
     return Session("codex", project.root, turn_id="turn-1")
+
+
+@pytest.fixture(autouse=True)
+def no_host_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("GEMINI_", "OPENCODE_", "PI_")):
+            monkeypatch.delenv(name)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -13,6 +14,7 @@ from orchestrator.hosts.hook.dispatch import handle
 from orchestrator.hosts.protocol import CALL, Event
 from orchestrator.hosts.server import mcp_server
 from orchestrator.journal.home import state_home
+from orchestrator.log import errors_path
 from tests.support.hosts.payloads import Session
 from tests.support.project import APPROVE, CHANGE, ok
 
@@ -127,6 +129,13 @@ def test_a_slow_gate_reports_progress_and_survives_a_time_out(
 
     assert json.loads(asyncio.run(talk()).content[0].text)["success"]
     assert runs.read_text() == "\n"
+
+
+@pytest.mark.parametrize("broken", ["mcp_server.call_as", "mcp_server.caller_tickets.redeem"])
+def test_a_bug_in_a_call_is_reported_and_logged_once(served, monkeypatch, broken):
+    monkeypatch.setattr(f"orchestrator.hosts.server.{broken}", lambda *_: int("bug"))
+    assert "could not take this call" in call(served, {"operation": "current"})
+    assert Path(errors_path()).read_text().count("Traceback") == 1
 
 
 def test_the_resident_hook_decides_calls_and_nothing_else(project, served, claude):

@@ -6,12 +6,14 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from orchestrator.hosts import hook, protocol
 from orchestrator.hosts.hook import dispatch
 from orchestrator.hosts.setup.command_lines import LAUNCHER, launcher
+from orchestrator.log import errors_path
 from tests.support.hosts.payloads import damage_store
 
 FORBIDDEN_IMPORTS = {"typing", "dataclasses", "pathlib", "subprocess", "contextlib", "site"}
@@ -57,7 +59,17 @@ def test_a_plain_call_loads_only_the_standard_library_and_the_hot_path(project, 
 def test_with_no_run_open_neither_the_store_nor_the_policy_is_loaded(claude):
     loaded = imports(bash(claude, "git status"))
     assert "orchestrator.hosts.hook" in loaded
-    assert not loaded & {"sqlite3", "_sqlite3", "orchestrator.policy", *FORBIDDEN_IMPORTS}
+    assert not loaded & {"sqlite3", "_sqlite3", *FORBIDDEN_IMPORTS}
+    policy = {name for name in loaded if name.startswith("orchestrator.policy.")}
+    assert policy <= {"orchestrator.policy.tool_names"}
+
+
+def test_a_call_loads_no_other_host_and_few_modules_of_hosts(project, claude):
+    project.set_mode("plan")
+    loaded = imports(bash(claude, "git status"))
+    parts = {name.removeprefix("orchestrator.hosts.") for name in loaded if ".hosts." in name}
+    shared = {"protocol", "memos", "common_format", "hook", "hook.dispatch"}
+    assert parts == {*shared, "claude_code", "claude_code.adapter"}
 
 
 def test_site_packages_are_found_when_a_command_needs_the_full_parser(project, claude):
@@ -119,6 +131,32 @@ def test_g7_the_hook_refuses_by_itself_before_the_host_would_give_up(project, cl
     data = json.dumps(bash(claude, "ls")).encode()
     status, message = hook.respond("claude-code", data, {}, alarm=True)
     assert status == 2 and "no answer within" in message
+
+
+@pytest.mark.parametrize("debug", ["1", ""])
+def test_g7_a_crash_refuses_the_call_and_keeps_its_traceback(project, claude, monkeypatch, debug):
+    project.set_mode("code")
+    monkeypatch.setenv("MODEGATE_DEBUG", debug)
+    done = launch({**bash(claude, "ls"), "session_crons": 3})  # The adapter expects a list.
+    assert done.returncode == 2 and "denied this call" in done.stderr
+    assert ("Traceback" in done.stderr and "adapter.py" in done.stderr) == bool(debug)
+    assert "adapter.py" in Path(errors_path()).read_text()
+
+
+def test_a_refusal_that_is_no_bug_leaves_no_traceback(project):
+    project.set_mode("code")
+    assert launch({"hook_event_name": "PreToolUse"}).returncode == 2
+    assert not Path(errors_path()).exists()
+
+
+def test_g7_a_hook_that_cannot_start_refuses_and_keeps_its_traceback(tmp_path, claude, monkeypatch):
+    copy = shutil.copytree(LAUNCHER.parents[1], tmp_path / "orchestrator")
+    (copy / "hosts/hook/dispatch.py").write_text("1 / 0")
+    monkeypatch.setenv("MODEGATE_DEBUG", "1")
+    command = [sys.executable, "-IS", copy / "hosts/launch.py", "claude-code"]
+    payload = json.dumps(bash(claude, "ls"))
+    done = subprocess.run(command, input=payload, capture_output=True, text=True)
+    assert done.returncode == 2 and "Traceback" in done.stderr and "dispatch.py" in done.stderr
 
 
 def test_g9_an_unusable_state_folder_does_not_matter_with_no_run_open(claude, monkeypatch):

@@ -1,4 +1,4 @@
-"""`init`, `uninstall` and `doctor`, on the files that people really have."""
+"""`init` and `uninstall`, on the files that people really have."""
 
 import json
 import os
@@ -14,10 +14,9 @@ from orchestrator.hosts.setup import command_lines
 from orchestrator.journal.home import state_home
 from tests.support.gates import git
 from tests.support.hosts.payloads import Session, damage_store
+from tests.support.hosts.settings import BOTH, LOCAL, failures, files, init, settings
 from tests.support.project import cli
 
-BOTH = ("--host", "claude-code", "--host", "codex")
-LOCAL = ".claude/settings.local.json"
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "audit.sh"}]}
 THEIRS = {
     LOCAL: {"hooks": {"PreToolUse": [THEIR_HOOK]}, "permissions": {"allow": ["Bash(ls)"]}},
@@ -27,47 +26,8 @@ THEIRS = {
 THEIR_TOML = '# Ours\nmodel = "o"  # keep\n\n[mcp_servers.docs]\ncommand = "docs"\n'
 
 
-@pytest.fixture(autouse=True)
-def search_path(project, monkeypatch, tmp_path):
-    """No host that is on this machine is found, and neither is `modegate`."""
-    (tmp_path / "bin").mkdir()
-    for program in ("git", "sh"):
-        found = (Path(folder, program) for folder in os.get_exec_path())
-        (tmp_path / "bin" / program).symlink_to(next(filter(Path.exists, found)))
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.delenv("CODEX_HOME", raising=False)
-    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
-
-
 def put_on_path(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-
-
-def init(*options):
-    ran = cli("init", *options)
-    assert ran.code == 0, ran.err
-    return ran.out
-
-
-def files(root):
-    paths = [p for p in root.rglob("*") if p.is_file() and ".git" not in p.relative_to(root).parts]
-    return {path: path.read_bytes() for path in [*paths, root / ".git/info/exclude"]}
-
-
-def settings(name=LOCAL):
-    return json.loads(Path(name).read_text(encoding="utf-8-sig"))
-
-
-def change(edit, name=LOCAL):
-    edit(found := settings(name))
-    Path(name).write_text(json.dumps(found))
-
-
-def failures(*options):
-    ran = cli("doctor", "--json", *options)
-    failed = [check for check in ran.json["checks"] if check["state"] == "failed"]
-    assert ran.code == bool(failed)
-    return {check["check"]: f"{check['detail']} {check['fix']}" for check in failed}
 
 
 @pytest.fixture
@@ -285,90 +245,6 @@ def test_outside_git_a_bare_mode_is_still_enforced(tmp_path, monkeypatch):
     assert session.shell("touch x") == "deny"
 
 
-def test_doctor_passes_after_init_and_says_when_the_hook_last_fired(project, claude):
-    assert "modegate init" in failures()["hook"]
-    init()
-    claude.shell("ls")
-    ran = cli("doctor")
-    assert ran.code == 0, ran.out
-    assert "ok    hook: denied" in ran.out and "ok    last fired: 20" in ran.out
-    assert project.status()["run"] is None
-
-
-def remove_hook(found):
-    del found["hooks"]["PreToolUse"]
-
-
-def narrow_hook(found):
-    found["hooks"]["PreToolUse"][0]["matcher"] = "Write"
-
-
-def move_interpreter(found):
-    found.update(json.loads(json.dumps(found).replace(sys.executable, "/moved/python")))
-
-
-def silence_hook(found):
-    found["hooks"]["PreToolUse"][0]["hooks"][0]["command"] = "true # modegate hook claude-code"
-
-
-@pytest.mark.parametrize("fault", [remove_hook, narrow_hook, move_interpreter, silence_hook])
-def test_doctor_catches_a_hook_that_would_not_deny_and_init_mends_it(fault):
-    init()
-    sound = settings()
-    change(fault)
-    assert "modegate init" in failures()["hook"]
-    init()
-    assert settings() == sound
-
-
-def test_doctor_catches_a_dead_server_disabled_hooks_a_missing_tool_and_a_damaged_store(project):
-    init()
-    change(lambda found: found.update(disableAllHooks=True))
-    change(move_interpreter, ".mcp.json")
-    project.define(config={"gates": {"lint": {"run": "no-such-linter ."}}})
-    project.set_mode("plan")
-    damage_store(project)
-    assert set(failures()) == {"trust", "mode tool", "gate lint", "journal"}
-
-
-def test_doctors_advice_keeps_resident_mode():
-    init("--resident")
-    change(lambda found: found["hooks"].pop("Stop"))
-    assert "--host claude-code --resident" in failures()["events"]
-
-
-def test_doctor_catches_a_gate_that_is_not_set_up_and_a_default_workflow_that_is_broken(project):
-    init()
-    project.write({".modegate/config.yaml": "version: 1\ndefault_workflow: feature\n"})
-    assert "warn  gate tests: feature needs it" in cli("doctor").out
-    project.write({".modegate/modes/plan.md": "---\nmode: [\n---\n"})
-    assert "plan.md" in failures()["workflow feature"]
-
-
-def test_doctor_catches_an_untrusted_codex_folder_and_an_unguarded_worktree(project, tmp_path):
-    init("--host", "codex")
-    git(project.root, "worktree", "add", "--quiet", str(tmp_path / "other"))
-    ran = cli("doctor")
-    assert ran.code == 1 and "FAIL  trust" in ran.out and "/hooks" in ran.out
-    assert "other is unguarded" in ran.out
-
-
-@pytest.mark.parametrize("entry", [{"args": []}, "modegate", {"command": "modegate", "args": 1}])
-def test_doctor_fails_a_malformed_server_entry(entry):
-    init(*BOTH, "--host", "gemini")
-    for name in (".mcp.json", ".gemini/settings.json"):
-        change(lambda found: found["mcpServers"].update(modegate=entry), name)
-    Path(".codex/config.toml").write_text(tomlkit.dumps({"mcp_servers": {"modegate": entry}}))
-    checks = cli("doctor", "--json").json["checks"]
-    assert [check["state"] for check in checks if check["check"] == "mode tool"] == ["failed"] * 3
-
-
-def test_doctor_fails_a_malformed_hook_table():
-    init()
-    change(lambda found: found["hooks"].update(Stop=["stop.sh"]))
-    assert "no hook for Stop" in failures("--host", "claude-code")["events"]
-
-
 @pytest.mark.parametrize(
     ("permissions", "cause"),
     [({"allow": "Bash"}, "`permissions.allow` is not a list"), ([], "`permissions` is not a")],
@@ -391,24 +267,6 @@ def test_uninstall_leaves_links_and_their_targets(tmp_path):
     assert ran.code == 0 and "updated .mcp.json" in ran.out
     assert Path(".mcp.json").is_symlink() and Path(".mcp.json").read_text() == "{}\n"
     assert Path(".claude").is_symlink() and not any(Path(".claude").iterdir())
-
-
-@pytest.mark.parametrize("added", [{"async": True}, {"if": "Bash(git *)"}])
-def test_doctor_catches_a_hook_that_is_skipped_or_not_awaited_and_init_mends_it(added):
-    init()
-    sound = settings()
-    change(lambda found: found["hooks"]["PreToolUse"][0]["hooks"][0].update(added))
-    assert "modegate init" in failures()["events"]
-    init()
-    assert settings() == sound
-
-
-@pytest.mark.parametrize("rule", ["mcp__modegate", "mcp__modegate__mode", "mcp__modegate__*"])
-def test_doctor_catches_a_denied_mode_tool(project, rule):
-    init()
-    denied = {"permissions": {"deny": [rule, "mcp__docs"]}}
-    project.write({".claude/settings.json": json.dumps(denied)})
-    assert f"Remove `{rule}` from `permissions.deny`" in failures()["trust"]
 
 
 def test_uninstall_in_a_linked_worktree_says_that_the_main_hook_still_applies(

@@ -2,9 +2,11 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
+from orchestrator.log import errors_path
 from orchestrator.policy import sandbox
 from tests.support.hosts.payloads import damage_store
 from tests.support.hosts.script import mode, native, shell, write
@@ -196,6 +198,7 @@ def test_g7_a_crash_denies_although_the_kernel_would_go_ahead(project, monkeypat
     monkeypatch.setattr("orchestrator.hosts.amplifier.adapter.handle", lambda *_: 1 / 0)
     Amplifier(project.root).play(writes("a.txt"))
     assert written(project) == []
+    assert "ZeroDivisionError" in Path(errors_path()).read_text()
 
 
 def test_amplifiers_own_mode_command_switches_through_the_session_state(project):
