@@ -42,7 +42,7 @@ def hook_command(host: str, private: bool) -> str:
 
 def server_command(private: bool) -> list[str]:
     # -P keeps a package of the project's own from standing in for ours.
-    direct = [sys.executable, "-P", "-m", "orchestrator.hosts.server.mcp_server"]
+    direct = [sys.executable, "-P", "-m", "orchestrator.hosts.server"]
     return direct if private else ["modegate", "mcp"]
 
 
