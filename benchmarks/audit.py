@@ -19,7 +19,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
-from orchestrator.gates.kinds.seal import PAYLOAD_TYPE
+from orchestrator.engine.moves.statement import PAYLOAD_TYPE
 from orchestrator.journal import signing
 from orchestrator.journal.chain import GENESIS, Event, canonical
 from orchestrator.journal.store import Store

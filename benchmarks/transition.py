@@ -67,8 +67,8 @@ def _define(folder: Path) -> None:
 
 def engine(folder: Path) -> float:
     """The transition itself. Only the moves ahead are timed, as the way back runs no gate."""
-    from orchestrator.engine.moves import choosing
-    from orchestrator.engine.moves.transition import fire
+    from orchestrator.engine.moves.machine import intent_to_set
+    from orchestrator.engine.moves.transition import Asker, fire
     from orchestrator.engine.run.engine import Engine
     from orchestrator.engine.run.opening import Opening
 
@@ -78,7 +78,7 @@ def engine(folder: Path) -> float:
 
         def go(name: str, gates: int) -> None:
             run = core.ledger.load(run_id)
-            outcome = fire(core, run, choosing.to(run, name), ["agent:a"], "api")
+            outcome = fire(core, run, intent_to_set(run, "agent", name), Asker("agent:a", "api"))
             assert outcome.ok and len(outcome.checks) == gates, outcome
 
         return median_ms(lambda: go("b", 1), lambda: go("a", 0))

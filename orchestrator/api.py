@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 from uuid import uuid4
 
+from orchestrator.engine.calls.guard import Guard
 from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.run import status
 from orchestrator.engine.run.engine import Engine
@@ -145,9 +146,9 @@ class Session:
         # shares its marker.
         batch = batches.setdefault(caller.actor, uuid4().hex)
         with self._orchestrator._engine() as engine:
-            decision = engine.guard.decide(
+            decision = Guard(engine.home, engine.store).decide(
                 caller,
-                Call(tool, input or {}, caller.cwd),
+                Call.named(tool, input or {}, caller.cwd),
                 can_ask=False,
                 batch=lambda: batch,
                 pending_verdict="ask",
@@ -164,5 +165,7 @@ class Session:
     def guidance(self) -> str:
         """All that this agent should read now: the invariant layer, then the active mode's."""
         with self._orchestrator._engine() as engine:
-            text = engine.guard.guidance(self._caller) or baseline(engine.catalog().for_mode(None))
+            text = Guard(engine.home, engine.store).guidance(self._caller) or baseline(
+                engine.catalog().for_mode(None)
+            )
         return "\n\n".join(filter(None, [invariant(), text]))

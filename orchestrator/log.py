@@ -75,4 +75,4 @@ def _logger(stream: TextIO, *, as_json: bool) -> Any:
         lambda _logger, _level, fields: mask_all(fields),
         structlog.processors.JSONRenderer() if as_json else console,
     ]
-    return structlog.wrap_logger(structlog.PrintLogger(stream), processors, **_CONTEXT.get({}))
+    return structlog.wrap_logger(structlog.PrintLogger(stream), processors).bind(**_CONTEXT.get({}))

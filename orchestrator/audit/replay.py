@@ -22,7 +22,7 @@ from orchestrator.journal.home import state_home
 from orchestrator.policy.decide import Decision, judge
 from orchestrator.policy.effects import ON_PATHS, READ, SECRET, Effect
 from orchestrator.policy.paths import Places
-from orchestrator.policy.snapshot import ModeSpec
+from orchestrator.policy.snapshot import Snapshot
 from orchestrator.policy.tools import Call, described, effects_of
 
 # Decided before any mode was consulted.
@@ -38,24 +38,27 @@ class Replay:
             )
         self._catalog = Catalog(root, kinds(), drafts)
         self._config = self._catalog.config()
-        self._modes: dict[str, ModeSpec] = {}
+        self._snapshots: dict[str, Snapshot] = {}
         self._changes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._missing: Counter[str] = Counter()
         self._runs = self._calls = 0
         self._drafts = [draft for draft in drafts if folder_of(draft) == "modes"]
         self._used: set[str] = set()
         for draft in self._drafts:
-            self._mode(draft.stem)  # its mistakes are reported even if no run used it
+            self._rules(draft.stem)  # its mistakes are reported even if no run used it
 
     def add(self, run_id: str, record: Iterable[Event]) -> None:
         self._runs += 1
         remaining = iter(record)
         try:
-            run = Run(next(remaining))
+            started = next(remaining)
+            if not isinstance(started, events.RunStarted):
+                raise ValueError("the record does not begin with the run's start")
+            run = Run(started)
             then = Places(run.root, state_home(), run.snapshot["config"])
             now = Places(run.root, state_home(), self._config)
             for event in remaining:
-                if isinstance(event, events.CallEvent) and event.data["rule"] not in _UNJUDGED:
+                if isinstance(event, events.CallEvent) and event.rule not in _UNJUDGED:
                     self._compare(run, event, then, now)
                 run.apply(event)
         except MALFORMED as error:
@@ -76,29 +79,28 @@ class Replay:
         """Drafts of modes in which no replayed call was made, and of which nothing was learnt."""
         return [draft for draft in self._drafts if draft.stem not in self._used]
 
-    def _mode(self, name: str) -> ModeSpec | None:
-        if name not in self._modes and name in self._catalog.mode_files:
-            self._modes[name] = self._catalog.for_mode(name)["modes"][name]
-        return self._modes.get(name)
+    def _rules(self, mode: str) -> Snapshot | None:
+        """Today's definitions, if they still have this mode."""
+        if mode not in self._snapshots and mode in self._catalog.mode_files:
+            self._snapshots[mode] = self._catalog.for_mode(mode)
+        return self._snapshots.get(mode)
 
-    def _compare(self, run: Run, event: Event, then: Places, now: Places) -> None:
-        data = event.data
-        name, scope = data["mode"], run.scope(run.place)
+    def _compare(self, run: Run, event: events.CallEvent, then: Places, now: Places) -> None:
+        name, scope = event.mode or "", run.scope(run.place)
         self._calls += 1
         self._used.add(name)
-        if (mode := self._mode(name)) is None:
+        if (today := self._rules(name)) is None:
             self._missing[name] += 1
             return
-        paths = [target for kind, target, _ in data["effects"] if target and kind in ON_PATHS]
-        call = Call(data["tool"], {**data["input"], "paths": paths}, data["cwd"], data["native"])
-        analyse = _means_something_else(call, then, now)
+        paths = [target for kind, target, _ in event.effects if target and kind in ON_PATHS]
+        call = Call(event.tool, {**event.input, "paths": paths}, event.cwd, event.native)
+        analyse, granted = _means_something_else(call, then, now), name != run.mode_name(event.step)
 
-        def decide(mode: ModeSpec, places: Places) -> Decision:
-            return judge(
-                call, _effects(call, data["effects"], places, analyse), mode, places, scope
-            )
+        def decide(rules: Snapshot, places: Places) -> Decision:
+            effects = _effects(call, event, places, analyse)
+            return judge(call, rules, name, places, scope, granted=granted, effects=effects)
 
-        before, after = decide(run.snapshot["modes"][name], then), decide(mode, now)
+        before, after = decide(run.snapshot, then), decide(today, now)
         if before.verdict != after.verdict:
             change = {"mode": name, "call": call_text(event), "before": before.verdict}
             change |= {"after": after.verdict, "rule": after.rule}
@@ -113,13 +115,13 @@ def _means_something_else(call: Call, then: Places, now: Places) -> bool:
     return described(call, then.config) != described(call, now.config)
 
 
-def _effects(call: Call, recorded: list[Any], places: Places, analyse: bool) -> list[Effect]:
+def _effects(call: Call, event: events.CallEvent, places: Places, analyse: bool) -> list[Effect]:
     if analyse:
         try:
             return effects_of(call, places)
         except BadInput:
             pass  # a command that was shortened for the record may no longer parse
-    effects = [Effect(*effect) for effect in recorded]
+    effects = [Effect(*effect) for effect in event.effects]
     read = {e.target for e in effects if e.capability == READ and e.target}
     # Which of the files that were read are secret is the config's to say.
     kept = [e for e in effects if not (e.capability == SECRET and e.target in read)]

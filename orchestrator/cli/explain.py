@@ -13,8 +13,7 @@ from orchestrator.errors import BadInput
 from orchestrator.policy.decide import VERDICTS, Ruling, describe, judge
 from orchestrator.policy.effects import ON_PATHS
 from orchestrator.policy.paths import Places
-from orchestrator.policy.tool_names import CLAUDE_CODE_NAMES as TOOLS
-from orchestrator.policy.tools import Call, effects_of
+from orchestrator.policy.tools import Call
 
 _COLORS = {"allow": "green", "warn": "yellow", "ask": "yellow", "deny": "red"}
 
@@ -35,14 +34,13 @@ def explain(
     if (shell is None) == (tool is None):
         raise BadInput("Give either --shell CMD, or --tool NAME with its --input JSON.")
     given = parse_object(arguments) if tool else {"command": shell}
-    name = tool or "bash"
-    call = Call(TOOLS.get(name, name), given, os.getcwd(), name)
+    call = Call.named(tool or "bash", given, os.getcwd())
     with Engine() as engine:
         catalog = engine.catalog()
         mode = catalog.resolve(mode)
         snapshot = catalog.for_mode(mode)
         places = Places(engine.root, engine.home, snapshot["config"])
-    decision = judge(call, effects_of(call, places), snapshot["modes"][mode], places)
+    decision = judge(call, snapshot, mode, places)
     if as_json:
         effects = [_effect(ruling, places) for ruling in decision.rulings if ruling.effect]
         keys = ("verdict", "rule", "reason")

@@ -28,10 +28,13 @@ def main(arguments: list[str] | None = None) -> int:
     except OSError as error:
         return _complain(f"{error}. Check the path and its permissions.", BadInput.exit_code)
     except Exception as error:
-        if os.environ.get("MODEGATE_DEBUG"):
-            raise
+        from orchestrator import log
+
+        log.internal_error(error, command=arguments[0])
         cause = f"This is a bug in Modegate: {type(error).__name__}: {error}"
-        return _complain(f"{cause}\nRun it again with MODEGATE_DEBUG=1, and report the trace.", 1)
+        return _complain(
+            f"{cause}\nPlease report it, with the traceback in {log.errors_path()}.", 1
+        )
 
 
 def _dispatch(arguments: list[str]) -> int:

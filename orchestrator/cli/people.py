@@ -13,7 +13,7 @@ from orchestrator.engine.driver.history import History
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
 from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.opening import detour_gates
+from orchestrator.engine.run.pinned_gates import detour_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary, summary
 from orchestrator.errors import Refused

@@ -3,23 +3,26 @@
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
+from typing import Literal
 
-from orchestrator.engine.calls.asking import person
-from orchestrator.engine.moves import choosing
-from orchestrator.engine.moves.choosing import MoveDenied
-from orchestrator.engine.moves.gates import GATE_SESSION, Examination
+from orchestrator.engine.moves.gate_inputs import GATE_SESSION
+from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.machine import intent_to_set
 from orchestrator.engine.moves.outcome import Outcome
-from orchestrator.engine.moves.transition import fire, record_denial
+from orchestrator.engine.moves.owed import gates_of
+from orchestrator.engine.moves.starting import start
+from orchestrator.engine.moves.transition import Asker, fire
 from orchestrator.engine.run import markers, recovery
 from orchestrator.engine.run.closing import close, tidy
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.members import Caller
-from orchestrator.engine.run.opening import Opening, all_gates, already_open
+from orchestrator.engine.run.members import Caller, person
+from orchestrator.engine.run.move_table import PERSON
+from orchestrator.engine.run.opening import Opening, already_open
+from orchestrator.engine.run.pinned_gates import gate_names
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew
 from orchestrator.gates import registry
 from orchestrator.journal import events
-from orchestrator.journal.chain import Event
 from orchestrator.journal.masking import mask
 from orchestrator.journal.store import RunRow
 from orchestrator.policy.snapshot import Snapshot
@@ -70,7 +73,7 @@ class Person:
     def start(self, workflow: str, task: str = "") -> tuple[Run, dict[str, str]]:
         """The new run, and the gates that cannot run in this project, with the reasons."""
         opening = self.prepare(self.engine.catalog().for_workflow(workflow), task)
-        return opening.open(), opening.obstacles
+        return start(opening), opening.obstacles
 
     def prepare(self, snapshot: Snapshot, task: str, id: str | None = None) -> Opening:
         """A workflow's run, ready to open."""
@@ -87,17 +90,14 @@ class Person:
         rows = self._rows()
         if rows and rows[0].workflow:
             run = self.engine.ledger.load(rows[0].id)
-            try:
-                move = choosing.to(run, name)
-            except MoveDenied as denied:
-                return record_denial(self.engine, run, name, denied, self.actor, self.channel)
-            return fire(self.engine, run, move, [self.actor], self.channel)
+            intent = intent_to_set(run, PERSON, name)
+            return fire(self.engine, run, intent, Asker(self.actor, self.channel))
         catalog = self.engine.catalog()
         name = catalog.resolve(name)
         owner = None if rows and rows[0].session is None else self.caller
         replaces = [row.id for row in rows] if self.caller else self._bare_runs()
         snapshot = catalog.for_mode(name)
-        Opening(
+        opening = Opening(
             self.engine,
             snapshot,
             self.actor,
@@ -105,7 +105,8 @@ class Person:
             mode=name,
             owner=owner,
             replaces=replaces,
-        ).open()
+        )
+        start(opening)
         return Outcome(None)
 
     def mode_off(self) -> str:
@@ -139,7 +140,7 @@ class Person:
 
     def questions(
         self, run_id: str | None = None, request: int | None = None
-    ) -> tuple[Run, list[Event]]:
+    ) -> tuple[Run, list[events.ApprovalRequested]]:
         """What an approval or a rejection would answer now. Show these before answering them."""
         run = self.engine.ledger.load(self._row(run_id).id)
         if request is not None:
@@ -150,36 +151,46 @@ class Person:
             run = self._raise_requests(run)
         # One answer covers one thing that was asked: a move with its gates, or a single call.
         for pool in (run.awaited(), list(run.requests.values())):
-            if about_a_move := [event for event in pool if event.data["kind"] != "call"]:
+            if about_a_move := [event for event in pool if event.kind != "call"]:
                 # Adopting one's own edits must not double as, say, reviewing them.
-                ordinary = [event for event in about_a_move if not event.data.get("overrules")]
+                ordinary = [event for event in about_a_move if not event.overrules]
                 return run, ordinary or about_a_move
             if pool:
                 return run, pool[-1:]
         raise Refused(f"Nothing in run {run.id} waits for a person. See `modegate status`.")
 
-    def answer(self, run: Run, requests: Sequence[Event], granted: bool, reason: str = "") -> None:
+    def answer(
+        self,
+        run: Run,
+        requests: Sequence[events.ApprovalRequested],
+        granted: bool,
+        reason: str = "",
+    ) -> None:
         """Answers exactly the requests that were shown, or none if any has changed since."""
-        type = events.ApprovalGranted.TYPE if granted else events.ApprovalRejected.TYPE
+        answer = events.ApprovalGranted if granted else events.ApprovalRejected
         with self.engine.ledger.writing(run.id) as entry:
             if any(request.seq not in entry.run.requests for request in requests):
                 raise Refused("That request was answered or replaced meanwhile. Look at it again.")
             for request in requests:
-                data = {"request": request.seq, "title": request.data["title"]}
-                entry.add(
-                    type, self.actor, {**data, "reason": mask(reason), "channel": self.channel}
+                given = answer(
+                    request=request.seq,
+                    title=request.title,
+                    reason=mask(reason),
+                    channel=self.channel,
                 )
+                entry.add(self.actor, given)
 
     def waive(self, gate: str, reason: str, run_id: str | None = None) -> Run:
         if not reason.strip():
             raise BadInput("A waiver needs a reason, for the record. Give one with --reason.")
         with self.engine.ledger.writing(self._row(run_id).id) as entry:
-            names = sorted({spec["name"] for spec in all_gates(entry.run)})
+            names = sorted(gate_names(entry.run))
             if gate not in names:
                 hint = "".join(f" Did you mean '{n}'?" for n in get_close_matches(gate, names, n=1))
                 raise BadInput(f"This run has no gate '{gate}'.{hint} It has: {', '.join(names)}.")
-            data = {"gate": gate, "reason": mask(reason), "channel": self.channel}
-            entry.add(events.GateWaived.TYPE, self.actor, data)
+            entry.add(
+                self.actor, events.GateWaived(gate=gate, reason=mask(reason), channel=self.channel)
+            )
         return entry.run
 
     def _rows(self) -> list[RunRow]:
@@ -198,29 +209,25 @@ class Person:
 
     def _bare_runs(self) -> list[str]:
         """This worktree's bare runs, its sessions' own included."""
-        shared = [row.id for row in self.engine.open_rows() if not row.workflow]
-        condition = "root = ? AND closed IS NULL AND workflow IS NULL"
-        own = [row.id for row in self.engine.store._runs(condition, str(self.engine.root))]
-        return list(dict.fromkeys([*shared, *own]))
+        rows = [*self.engine.open_rows(), *self.engine.store.open_runs(str(self.engine.root))]
+        return list(dict.fromkeys(row.id for row in rows if not row.workflow))
 
     def _lost(self) -> bool:
         return bool(markers.all_marked(self.engine.home)) and bool(recovery.lost_runs(self.engine))
 
-    def _close(self, run: str, outcome: str, reason: str) -> None:
+    def _close(self, run: str, outcome: Literal["finished", "aborted"], reason: str) -> None:
         with self.engine.store.transaction():
             close(self.engine.store, run, outcome, self.actor, reason, self.channel)
         tidy(self.engine.home, run)
 
     def _raise_requests(self, run: Run) -> Run:
         """Ask the quick gates what they would want of a person, as the agent may not have yet."""
-        moved, examination = run.moved, Examination(self.engine, run)
-        for place in run.open:
-            examination.check(
-                place, [g for g in run.gates(place) if not registry.kind(g["kind"]).slow]
-            )
+        moved, gates = run.moved, GateRound(self.engine, run)
+        due = (pair for place in run.open for pair in gates_of(run, place))
+        gates.check((place, spec) for place, spec in due if not registry.declared(spec).slow)
         with self.engine.ledger.writing(run.id) as entry:
             if entry.run.moved == moved:
-                examination.record_requests(entry, events.ENGINE, blocking=False)
+                gates.record_requests(entry, events.ENGINE, blocking=False)
         return entry.run
 
 
@@ -231,7 +238,7 @@ def start_default(engine: Engine, caller: Caller) -> Run | None:
     if name is None or engine.member(caller):
         return None
     try:
-        return Opening(engine, catalog.for_workflow(name), events.ENGINE, "config").open()
+        return start(Opening(engine, catalog.for_workflow(name), events.ENGINE, "config"))
     except Refused:
         if engine.member(caller):
             return None  # another session was first

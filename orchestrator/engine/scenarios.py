@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, Self
 
-import networkx as nx
 from pydantic import Field, StrictBool, model_validator
 
 from orchestrator.definitions.catalog import Catalog
@@ -15,16 +14,15 @@ from orchestrator.definitions.load.models import Name, Text, Texts
 from orchestrator.definitions.load.sources import Passage, Place, Source
 from orchestrator.definitions.load.validation import duplicate_keys, validate
 from orchestrator.definitions.problems import DefinitionError, NotFound, hint
-from orchestrator.engine.moves import choosing, consent
-from orchestrator.engine.run.opening import started_data
+from orchestrator.engine.moves import consent, machine
+from orchestrator.engine.moves.refusals import MoveDenied
+from orchestrator.engine.run.move_table import AGENT, CLEAR, Intent
+from orchestrator.engine.run.opening import first_event
 from orchestrator.engine.run.state import Run
-from orchestrator.guidance.mounts import unmounted_agent
-from orchestrator.journal import events
-from orchestrator.journal.chain import Event
 from orchestrator.policy.decide import judge
 from orchestrator.policy.paths import Places
 from orchestrator.policy.snapshot import Snapshot
-from orchestrator.policy.tools import Call, effects_of
+from orchestrator.policy.tools import Call
 
 
 class Scenario(Strict):
@@ -70,7 +68,7 @@ class Result:
     detail: str = ""
 
 
-class Bench:
+class ScenarioRunner:
     def __init__(self, catalog: Catalog, home: str) -> None:
         self.root, self.home, self.modes = str(catalog.root), home, catalog.mode_files
         self._for_mode = cache(catalog.for_mode)
@@ -101,12 +99,12 @@ class Bench:
                 "unknown-workflow" if workflow else "unknown-mode", str(error)
             ) from None
         here = scenario.step or scenario.mode or ""
-        run = rehearsal(self.root, snapshot, here)
+        run = simulated_run(self.root, snapshot, here)
         if workflow:
             if here not in run.steps:
                 message = f"there is no step '{here}'{hint(here, run.steps)}"
                 raise place.failure("unknown-step", message)
-            run.done = dict.fromkeys(nx.ancestors(choosing.step_graph(run), here), 0)
+            run.done = dict.fromkeys(machine.steps_before(run, here), 0)
         # A misspelt target would otherwise pass as the denial that was expected.
         if scenario.set and scenario.set not in (known := {*self.modes, *run.steps}):
             message = f"there is no mode or step '{scenario.set}'{hint(scenario.set, known)}"
@@ -115,28 +113,25 @@ class Bench:
 
     def _call(self, run: Run, scenario: Scenario) -> tuple[str, str]:
         given = scenario.input if scenario.tool else {"command": scenario.shell}
-        call = Call(scenario.tool or "bash", given, self.root)
-        name, agent = run.mode_name() or "", call.agent_type()
-        if call.tool == "delegate" and agent and unmounted_agent(run.snapshot, name, agent):
-            return "deny", f"The agent '{agent}' is not mounted in {name} mode."
+        call = Call.named(scenario.tool or "bash", given, self.root)
         places = Places(self.root, self.home, run.snapshot["config"])
-        mode = run.snapshot["modes"][name]
-        decision = judge(call, effects_of(call, places), mode, places, scenario.plan or None)
+        decision = judge(call, run.snapshot, run.mode_name() or "", places, scenario.plan or None)
         return decision.verdict, decision.reason
 
 
-def rehearsal(root: str, snapshot: Snapshot, place: str) -> Run:
+def simulated_run(root: str, snapshot: Snapshot, place: str) -> Run:
     """A run that exists only in memory."""
-    data = started_data("scenario", root, snapshot, place, "test")
-    return Run(Event(1, events.RunStarted.TYPE, "", "agent:scenario", data, "", ""))
+    return Run(first_event("scenario", root, snapshot, place, "test"))
 
 
 def _move(run: Run, scenario: Scenario) -> tuple[str, str]:
     """The answer to a move whose gates pass."""
+    name = scenario.set
+    intent = machine.intent_to_set(run, AGENT, name) if name else Intent(CLEAR, AGENT, run.place)
     try:
-        move = choosing.to(run, scenario.set) if scenario.set else choosing.out(run)
-    except choosing.MoveDenied as denied:
+        move = machine.judge(run, intent)
+    except MoveDenied as denied:
         return "deny", str(denied)
-    if needed := consent.needed(run, move):
+    if needed := consent.missing(run, move):
         return {"warned": "warn", "approval_required": "ask"}.get(needed.code, "deny"), needed.why
     return "allow", "The move is allowed once its gates pass."

@@ -1,14 +1,16 @@
-"""The end of an agent's turn. It is held only to report unverified changes or false citations."""
+"""The end of an agent's turn. It is held only for unverified changes or a false last message."""
 
-from orchestrator.engine.moves.gates import Examination
+from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.run.state import Run
+from orchestrator.gates import registry
+from orchestrator.gates.abilities import ChecksStops
 from orchestrator.journal import events
-from orchestrator.journal.chain import Event
 from orchestrator.policy.rules import can_write
 
 MAX_HOLDS = 2  # in a row
+CHANGES = "changes"  # the cause of a hold for changes that have not passed the gates
 
 
 def on_stop(
@@ -22,55 +24,47 @@ def on_stop(
     run = engine.ledger.load(member.row.id)
     if not (run.gates(run.place) or run.gates(run.step)):
         return None
-    place, examination = run.place, Examination(engine, run)
+    place, gates = run.place, GateRound(engine, run)
     earlier = run.stops.get(caller.actor, [])
-    if reason := _false_citations(run, examination, message):
-        cause, hold = "citations", True
-    elif reason := _unverified_changes(run, examination.tree):
-        # The agent hears of one tree once. After that, stopping is its informed choice.
-        told = [event for event in earlier if event.data["tree"] == examination.tree]
-        if any(event.type == events.StopUnverified.TYPE for event in told):
+    cause, reason = _objection_to(message, gates)
+    hold = bool(reason)
+    if not reason and (reason := _unverified_changes(run, gates.tree)):
+        # The agent is told once about the same files. After that, stopping is its informed choice.
+        told = [stop for stop in earlier if stop.tree == gates.tree]
+        if any(isinstance(stop, events.StopUnverified) for stop in told):
             return None
-        cause, hold = "changes", not told
-    else:
-        cause, hold = None, False
+        cause, hold = CHANGES, not told
     with engine.ledger.writing(run.id) as entry:
         hold = hold and can_hold and not entry.run.awaited()
         hold = hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
-        examination.record(entry)
-        if cause:
-            data = {"step": place, "cause": cause, "tree": examination.tree, "message": reason}
-            entry.add(
-                events.StopHeld.TYPE if hold else events.StopUnverified.TYPE, caller.actor, data
-            )
+        gates.record(entry)
+        if reason:
+            stop = events.StopHeld if hold else events.StopUnverified
+            entry.add(caller.actor, stop(step=place, cause=cause, tree=gates.tree, message=reason))
     return reason if hold else None
 
 
-def _holds_in_a_row(run: Run, stops: list[Event], cause: str | None) -> int:
+def _holds_in_a_row(run: Run, stops: list[events.StopEvent], cause: str) -> int:
     """Since the agent last stopped freely, or last passed a gate of the kind that held it."""
-    passes = (
-        event.seq
-        for event in run.evidence.values()
-        if cause == "citations" and event.data["kind"] == cause and event.data["status"] == "passed"
-    )
-    released = (event.seq for event in stops if event.type == events.StopUnverified.TYPE)
+    passes = (e.seq for e in run.evidence.values() if e.kind == cause and e.status == "passed")
+    released = (stop.seq for stop in stops if isinstance(stop, events.StopUnverified))
     since = max([0, *passes, *released])
-    return sum(event.seq > since for event in stops)
+    return sum(stop.seq > since for stop in stops)
 
 
-def _false_citations(run: Run, examination: Examination, message: str | None) -> str | None:
-    gates = [gate for gate in run.gates(run.place) if gate["kind"] == "citations"]
-    for check in examination.check(run.place, gates, message) if message else ():
-        if check.result.facts.get("false"):
-            lines = [check.report["summary"], *check.report["details"]]
-            return "\n".join(
-                [*lines, "Correct or withdraw these citations, then finish your answer."]
-            )
-    return None
+def _objection_to(message: str | None, gates: GateRound) -> tuple[str, str | None]:
+    """The kind of gate that objects to an agent's last message, and what it says."""
+    run = gates.run
+    due = [(run.place, spec) for spec in run.gates(run.place) if registry.can(spec, ChecksStops)]
+    for check in gates.check(due, message) if message else ():
+        kind = registry.declared(check.gate)
+        if issubclass(kind, ChecksStops) and (advice := kind.stop_advice(check.result)):
+            return check.gate["kind"], "\n".join([check.summary, *check.details, advice])
+    return "", None
 
 
 def _unverified_changes(run: Run, tree: str) -> str | None:
-    # A detour that has changed nothing still stands on the changes of the step that it left.
+    # In a detour that has changed nothing, the changes are those of the step that it left.
     place = run.step if tree == run.visits[run.place].tree else run.place
     mode = run.mode(place)
     if not (mode and can_write(mode)) or tree == run.visits[place].tree:
@@ -78,8 +72,10 @@ def _unverified_changes(run: Run, tree: str) -> str | None:
 
     def verified(name: str) -> bool:
         event = run.evidence.get((place, name))
-        result = event and (event.data["tree"], event.data["status"])
-        return name in run.waivers or result in ((tree, "passed"), (tree, "waiting"))
+        is_current = (
+            event is not None and event.tree == tree and event.status in ("passed", "waiting")
+        )
+        return is_current or name in run.waivers
 
     names = [gate["name"] for gate in run.gates(place) if not verified(gate["name"])]
     if not names:

@@ -57,6 +57,18 @@ def described(changes: Mapping[str, str]) -> list[str]:
     return [path if content else f"{path} (deleted)" for path, content in changes.items()]
 
 
+def tree_subject(gate: str, tree: str) -> str:
+    return f"{gate}:{tree}"
+
+
+def tree_request(context: Context, gate: str, title: str) -> Request:
+    """Asks a person about the files as they now stand."""
+    changes = context.worktree.changes(context.base_tree, context.tree) if context.tree else {}
+    heading = f"{counted(len(changes), 'file')} changed since the run began."
+    lines = [heading, *(f"  {line}" for line in described(changes))] if context.tree else []
+    return Request(tree_subject(gate, context.tree), title, lines)
+
+
 def refusal(
     context: Context, summary: str, changes: Mapping[str, str], lines: Sequence[str], remedy: str
 ) -> Result:

@@ -5,7 +5,7 @@ A gate looks at a `Context` and returns a `Result`. It never writes to the journ
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
@@ -18,10 +18,11 @@ from orchestrator.journal.home import state_home
 if TYPE_CHECKING:
     from orchestrator.definitions.artifacts import Plan
     from orchestrator.gates.commands.process import Runner
-    from orchestrator.policy.snapshot import ConfigSpec
+    from orchestrator.policy.snapshot import ConfigSpec, GateSpec, WorkflowSpec
     from orchestrator.worktree.tree import Worktree
 
 Status = Literal["passed", "failed", "error", "waiting", "waived"]
+Input = Literal["plan", "artifact", "peers", "answers"]
 
 
 class ArtifactRefused(ModegateError):
@@ -77,6 +78,33 @@ class Submission:
     facts: Mapping[str, Any]
 
 
+class Peers(dict[str, Mapping[str, Any]]):
+    """The options of the config's gates and this step's, by name. Skipped gates are left out."""
+
+    def __init__(
+        self,
+        step: Sequence[GateSpec] = (),
+        config: ConfigSpec | None = None,
+        workflow: WorkflowSpec | None = None,
+    ) -> None:
+        self.in_step = _unskipped(step)
+        self._configured = _unskipped(list(config["gates"].values()) if config else [])
+        self._workflow = workflow
+        super().__init__((g["name"], g["options"]) for g in (*self._configured, *self.in_step))
+
+    def nearest_first(self) -> Iterator[GateSpec]:
+        """This step's gates, then the config's, then the other steps'."""
+        yield from (*self.in_step, *self._configured)
+        if workflow := self._workflow:
+            for step in workflow["order"]:
+                yield from _unskipped(workflow["steps"][step]["gates"])
+
+
+def _unskipped(gates: Sequence[GateSpec]) -> list[GateSpec]:
+    """A gate that goes by its kind's own name comes before others."""
+    return sorted((g for g in gates if not g["skip"]), key=lambda g: g["name"] != g["kind"])
+
+
 @dataclass(frozen=True)
 class Context:
     """All that a gate may know of a run. Trees are ids from `Worktree.fingerprint`."""
@@ -97,10 +125,21 @@ class Context:
     adopted: frozenset[tuple[str, str]] = frozenset()  # (path, content id) that a person adopted
     replies: Mapping[str, Reply] = field(default_factory=dict)  # by subject, for this visit
     baseline: Mapping[str, Any] | None = None  # what `Gate.baseline` returned
-    peers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # gate name -> options
+    peers: Peers = field(default_factory=Peers)
     message: str | None = None  # the agent's last message, at a stop
     home: str = field(default_factory=state_home)  # Modegate's state and keys
     progress: Callable[[str], None] = lambda text: None
+
+    def ask(self, request: Request) -> Result:
+        """Waits for a person, then passes or fails by their answer. They can undo a rejection."""
+        reply = self.replies.get(request.subject)
+        if reply is None:
+            how = "Ask the user to run `modegate approve` or `modegate reject`, and end your turn."
+            return Result("waiting", f"a person is asked: {request.title}", [how], request=request)
+        if reply.granted:
+            return Result("passed", f"approved by {reply.actor}", facts={"by": reply.actor})
+        summary = f"rejected by {reply.actor}: {reply.reason or 'no reason given'}"
+        return Result("failed", summary, ["Revise it, then ask again."], request=request)
 
 
 class Options(Strict):
@@ -114,15 +153,26 @@ class Gate(Generic[OptionsT]):
     """A kind of gate. Other packages add one under the `modegate.gates` entry point group."""
 
     options_model: ClassVar[type[Options]] = Options
+    # It can pass only after a person has granted its request.
     needs_person: ClassVar[bool] = False
     # The artifact that it takes through mode(submit).
     artifact: ClassVar[str | None] = None
-    # At the finish, stale evidence is taken again, reopens its step, or was about one moment (G4).
+    # What the finish does about its evidence (G4): checks again, reopens the step if that check
+    # fails, or never looks, as the gate is about one moment.
     recheck: ClassVar[Literal["again", "reopen", "never"]] = "again"
-    # A slow gate's pass is reused while the tree, options, plan and its artifact are unchanged.
+    # A slow gate's pass is reused while all that it depends on is unchanged.
     slow: ClassVar[bool] = False
+    # What its result depends on, besides its options and the tree.
+    depends_on: ClassVar[tuple[Input, ...]] = ("plan", "artifact", "peers")
+    # Whether `baseline` is called. A kind that defines that method has one.
+    has_baseline: ClassVar[bool] = False
     # Outside a git repository, a bare mode leaves out the gates that compare trees.
     needs_tree: ClassVar[bool] = True
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "has_baseline" not in vars(cls):
+            cls.has_baseline = cls.baseline is not Gate.baseline
 
     def __init__(self, name: str, options: OptionsT) -> None:
         self.name = name
@@ -131,7 +181,7 @@ class Gate(Generic[OptionsT]):
     def check(self, context: Context) -> Result:
         raise NotImplementedError
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         """Why this gate could not run in this project, and the fix. Asked before work begins."""
         return None
 

@@ -37,6 +37,7 @@ def kinds() -> Mapping[str, type[Gate[Any]]]:
     return _Kinds()
 
 
+@cache
 def kind(name: str) -> type[Gate[Any]]:
     if name in BUILT_IN:
         module = import_module(f"orchestrator.gates.kinds.{BUILT_IN[name]}")
@@ -55,6 +56,30 @@ def kind(name: str) -> type[Gate[Any]]:
     if not (isinstance(loaded, type) and issubclass(loaded, Gate)):
         raise CannotCheck(f"gate kind '{name}' ({entry.value}) must be a subclass of Gate")
     return loaded
+
+
+def declared(spec: GateSpec) -> type[Gate[Any]]:
+    """A gate's kind, for its declarations. One that cannot be loaded has the defaults.
+
+    So it is still checked wherever a gate can be, and building it then reports the cause.
+    """
+    try:
+        return kind(spec["kind"])
+    except CannotCheck:
+        return Gate
+
+
+def can(spec: GateSpec, ability: type) -> bool:
+    """`ability` is one of `gates.abilities`."""
+    return issubclass(declared(spec), ability)
+
+
+def recheck_of(spec: GateSpec) -> str:
+    """The kind's `recheck`, unless the definitions turn it off or on."""
+    own = declared(spec).recheck
+    if spec["recheck"] is False:
+        return "never"
+    return "again" if spec["recheck"] and own == "never" else own
 
 
 def build(spec: GateSpec) -> Gate[Any]:

@@ -8,8 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.gates import registry
+from orchestrator.gates.abilities import RunsTests
 from orchestrator.gates.commands.installed import missing_program, set_or_skip
-from orchestrator.gates.protocol import CannotCheck, Context
+from orchestrator.gates.protocol import CannotCheck, Context, Peers
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import Produced, ReportOptions, produce
 from orchestrator.gates.reports.runners import read_cases
@@ -29,11 +31,17 @@ class SuiteRun:
     produced: Produced
 
 
-def borrowed(options: ReportOptions, peers: Mapping[str, Mapping[str, Any]]) -> ReportOptions:
-    """These options, with the `tests` gate's command if they have none."""
+def test_options(peers: Peers) -> Mapping[str, Any]:
+    """Those of the nearest gate that runs tests and has a command, whatever its name."""
+    suites = (gate["options"] for gate in peers.nearest_first() if registry.can(gate, RunsTests))
+    return next((options for options in suites if options.get("run")), {})
+
+
+def borrowed(options: ReportOptions, peers: Peers) -> ReportOptions:
+    """These options, with the nearest test command if they have none."""
     if options.run:
         return options
-    tests = {k: v for k, v in peers.get("tests", {}).items() if k in ReportOptions.model_fields}
+    tests = {k: v for k, v in test_options(peers).items() if k in ReportOptions.model_fields}
     return ReportOptions(**{**tests, **options.model_dump(exclude_unset=True)})
 
 

@@ -7,6 +7,7 @@ so a change of mode can neither leave an item behind nor drop one that is still 
 from __future__ import annotations
 
 from orchestrator.errors import Refused
+from orchestrator.policy.delegation import short_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,23 +42,9 @@ def load(snapshot: Snapshot, mode: str | None, name: str) -> str:
     if mode and name == BODY:
         return snapshot["modes"][mode]["body"]
     items = mounted(snapshot, mode)
-    item = items.get(name) or items.get(_short(name))
+    item = items.get(name) or items.get(short_name(name))
     if item is not None:
         return text_of(item, mode)
     where = f"in mode '{mode}'" if mode else "with no mode active"
     names = [BODY, *items] if mode else list(items)
     raise Refused(f"'{name}' is not available {where}. Available: {', '.join(names) or 'nothing'}.")
-
-
-def unmounted_agent(snapshot: Snapshot, mode: str | None, agent_type: str) -> bool:
-    """Whether some mode contributes this agent and it is not mounted now."""
-    name = _short(agent_type)
-    if name not in snapshot["agents"]:
-        return False
-    items = mounted(snapshot, mode).values()
-    return not any(item["kind"] == "agent" and item["name"] == name for item in items)
-
-
-def _short(reference: str) -> str:
-    path = reference.rpartition(":")[2].removesuffix("/SKILL.md").removesuffix(".md")
-    return path.rstrip("/").rpartition("/")[2]

@@ -145,6 +145,10 @@ class ArtifactSubmitted(TypedEvent, type="artifact.submitted"):
     tree: str
     facts: Mapping[str, Any]
 
+    @property
+    def requests_changes(self) -> bool:
+        return self.name == VERDICT and self.artifact["verdict"] == "request_changes"
+
 
 class ArtifactRefused(TypedEvent, type="artifact.refused"):
     step: str
@@ -221,7 +225,7 @@ class ApprovalRequested(TypedEvent, type="approval.requested"):
     lines: Sequence[str]
     adopts: Mapping[str, str]  # path -> content id, for changes that granting it accepts
     blocking: bool  # nothing else stands in the agent's way
-    call_id: str | None = None
+    call_id: str | None = ""  # the host's id, if the host is asking the person
     paths: Sequence[str] = ()  # what the call would write
     overrules: bool = False  # granting it sets a gate's failure aside
 

@@ -1,6 +1,6 @@
 """The JSON objects inside events and in a run's row. Types alone: the hook never imports this."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 GateStatus = Literal["passed", "failed", "error", "waiting", "waived"]
 Tokens = dict[str, int]  # "input" and "output"
@@ -14,6 +14,20 @@ class PlannedUnit(TypedDict):
 class AdoptedPlan(TypedDict):
     seq: int  # of its submission
     units: list[PlannedUnit]  # in dependency order
+
+
+class CallFields(TypedDict):
+    """What every event about a call is made from."""
+
+    step: str
+    mode: str | None
+    tool: str
+    native: str
+    input: dict[str, str]
+    cwd: str
+    rule: str
+    effects: list[tuple[str, str | None, bool]]
+    reason: NotRequired[str]
 
 
 class Position(TypedDict):

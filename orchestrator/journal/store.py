@@ -60,9 +60,6 @@ class Store(Database):
         )
         return event
 
-    def append_raw(self, run, type, actor, data, at=None):  # type: ignore
-        return self.append(run, actor, read_event(0, type, "", "", data, "", ""), at)
-
     def events(self, run: str, after: int = 0, *, routine: bool = True) -> Iterator[Event]:
         """A run's events in order. Without `routine`, allowed calls are left out."""
         source = "WHERE" if routine else "INDEXED BY notable WHERE type <> 'call.allowed' AND"

@@ -37,7 +37,8 @@ class _Field:
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class TypedEvent(Event):
-    """Each annotation of a subclass is a key of its `data`. One with a default may be absent.
+    """Each annotation of a subclass is a key of its `data`. One with a default may be absent,
+    and is left out if both it and its default are None.
 
     Calling the class makes a draft, which has no place in a record until `Store.append`.
     """
@@ -55,7 +56,8 @@ class TypedEvent(Event):
             cls.TYPE, CLASSES[type] = type, cls
 
     def __init__(self, **values: object) -> None:
-        data = {self._fields[name].key: value for name, value in values.items()}
+        given = ((self._fields[name], value) for name, value in values.items())
+        data = {field.key: value for field, value in given if not (value is field.default is None)}
         super().__init__(0, self.TYPE, "", "", data, "", "")
 
 

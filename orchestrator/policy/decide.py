@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from orchestrator.errors import BadInput
 from orchestrator.journal.masking import mask_command
 from orchestrator.policy.effects import CONTROL, EXECUTE, ON_PATHS, RAW_EVAL, READ, WRITE, Effect
 from orchestrator.policy.rules import (
@@ -16,14 +17,14 @@ from orchestrator.policy.rules import (
     tier_of,
     tool_rule,
 )
-from orchestrator.policy.tools import INFRASTRUCTURE, Call, described, is_known
+from orchestrator.policy.tools import INFRASTRUCTURE, Call, described, effects_of, is_known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from orchestrator.policy.paths import Places
-    from orchestrator.policy.snapshot import ModeSpec, Rule, Tier
+    from orchestrator.policy.snapshot import ModeSpec, Rule, Snapshot, Tier
 
 __all__ = ["VERDICTS", "Call", "Decision", "Ruling", "can_write", "judge", "tier_of"]
 
@@ -79,12 +80,39 @@ class Decision:
 
 def judge(
     call: Call,
+    rules: Snapshot,
+    mode: str,
+    places: Places,
+    plan: Sequence[str] | None = None,
+    *,
+    granted: bool = False,
+    effects: Sequence[Effect] | None = None,
+) -> Decision:
+    """The decision for the hook, the API, `explain`, `test` and `replay` alike.
+
+    `plan` holds the files that `$plan` stands for. `granted` says that the caller is a subagent
+    which has its mode from `delegates`. `effects` are those of a recorded call.
+    """
+    try:
+        effects = effects_of(call, places) if effects is None else effects
+    except BadInput as error:
+        return Decision("deny", "bad-input", str(error))
+    decision = _apply_rules(call, effects, rules["modes"][mode], places, plan)
+    if call.tool != "delegate" or decision.verdict == "deny":
+        return decision
+    from orchestrator.policy.delegation import objection
+
+    found = objection(rules, mode, call.agent_type(), granted)
+    return Decision("deny", *found) if found else decision
+
+
+def _apply_rules(
+    call: Call,
     effects: Sequence[Effect],
     mode: ModeSpec,
     places: Places,
-    plan: Sequence[str] | None = None,
+    plan: Sequence[str] | None,
 ) -> Decision:
-    """`effects` come from `effects_of`. `plan` holds the files that `$plan` stands for."""
     if call.tool in INFRASTRUCTURE:
         return Decision("allow", "infrastructure", f"{call.native} is allowed in every mode.")
     globs = described(call, places.config) is None

@@ -28,6 +28,7 @@ _PATH_KEYS = (
     *("file_path", "filePath", "path", "notebook_path", "dir_path", "file", "filename"),
     *("paths", "file_paths", "files", "edits", "source", "destination", "old_path", "new_path"),
 )
+AGENT_KEYS = ("agent", "subagent_type", "agent_name", "agent_type")
 _PATCH_KEYS = ("patch", "patchText", "command", "input", "diff")
 _READING_VERBS = ("read", "get", "list", "search", "view", "find")
 
@@ -51,13 +52,20 @@ class Call:
         self.native = native or tool
         self.id = id
 
+    @classmethod
+    def named(cls, name: str, input: Mapping[str, Any], cwd: str) -> Call:
+        """A call that came through no adapter. `name` is canonical, or Claude Code's."""
+        from orchestrator.policy.tool_names import CLAUDE_CODE_NAMES
+
+        return cls(CLAUDE_CODE_NAMES.get(name, name), input, cwd, name)
+
     def text(self, *keys: str) -> str | None:
         """The first of these arguments that is text."""
         values = (self.input.get(key) for key in keys)
         return next((value for value in values if isinstance(value, str)), None)
 
     def agent_type(self) -> str | None:
-        return self.text("agent", "subagent_type", "agent_name", "agent_type")
+        return self.text(*AGENT_KEYS)
 
     def paths(self) -> list[str]:
         """Every path among the arguments, at any depth of a multi-file edit."""

@@ -14,7 +14,16 @@ from orchestrator.cli.main import command
 from orchestrator.engine.tool.operations import OPERATIONS
 from orchestrator.gates import protocol
 
-GATE_PROTOCOL = ("ArtifactRefused", "CannotCheck", "Context", "Gate", "Options", "Result")
+GATE_PROTOCOL = (
+    "ArtifactRefused",
+    "CannotCheck",
+    "Context",
+    "Gate",
+    "Options",
+    "Reply",
+    "Request",
+    "Result",
+)
 
 
 def parameters(prefix, function):
@@ -29,6 +38,8 @@ def members(cls):
     yield f"{name}: {cls.__base__.__name__}"
     if dataclasses.is_dataclass(cls):
         yield from (f"{name}.{field.name}" for field in dataclasses.fields(cls))
+        if cls is protocol.Context:
+            yield from parameters(f"{name}.ask", cls.ask)
     elif not issubclass(cls, Exception | protocol.Options):
         for key, value in vars(cls).items():
             if key == "__init__" and cls is orchestrator.Orchestrator:

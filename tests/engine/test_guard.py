@@ -49,7 +49,7 @@ def test_g8_a_decision_is_recorded_with_its_rule_and_without_contents(project):
 
 def test_g7_an_internal_error_denies_with_its_cause(project, monkeypatch):
     project.set_mode("plan")
-    monkeypatch.setattr(guard_module, "judge", lambda *_: 1 / 0)
+    monkeypatch.setattr(guard_module, "judge", lambda *_, **__: 1 / 0)
     decision = project.agent.decide("read_file", {"file_path": "calc.py"})
     assert decision.verdict == "deny"
     assert "ZeroDivisionError" in decision.reason
@@ -77,8 +77,8 @@ def test_warn_holds_until_the_host_says_that_it_was_read(project, guard):
 def test_warn_holds_against_overlapping_api_calls(project, monkeypatch):
     project.define(modes={"wary": {"default_action": "warn"}})
     project.set_mode("wary")
-    both, effects_of = threading.Barrier(2, timeout=30), guard_module.effects_of
-    monkeypatch.setattr(guard_module, "effects_of", lambda *a: (both.wait(), effects_of(*a))[1])
+    both, judge = threading.Barrier(2, timeout=30), guard_module.judge
+    monkeypatch.setattr(guard_module, "judge", lambda *a, **k: (both.wait(), judge(*a, **k))[1])
     with ThreadPoolExecutor() as pool:
         assert [d.verdict for d in pool.map(lambda _: project.agent.decide(*WRITE), "ab")] == [
             "deny"

@@ -3,10 +3,11 @@
 import pytest
 
 from orchestrator import Refused
-from orchestrator.engine.moves import choosing
+from orchestrator.engine.moves.machine import intent_for_step, judge
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.move_table import CLEAR, ENGINE, SET, Intent
 from orchestrator.engine.run.status import prompt_text
 from tests.support.project import CHANGE, PLAN, UNIT, code_of, ok
 from tests.support.stops import stop
@@ -23,6 +24,10 @@ def start(project, gates=(CLEAN,), a=None, b=None, **modes):
         workflows={"two": {"steps": steps}},
     )
     return project.start("two")
+
+
+def enter(run, step):
+    return intent_for_step(run, SET, None, step)
 
 
 def gate_states(project):
@@ -46,12 +51,13 @@ def test_g2_an_edge_to_a_mode_outside_the_workflow_leads_nowhere_unless_a_detour
 def test_g2_the_driver_opens_only_a_ready_step_and_closes_only_an_open_one(project):
     run_id = start(project)
     with Engine(project.root) as engine:
-        for act, step in [(choosing.enter, "a"), (choosing.enter, "b"), (choosing.complete, "b")]:
+        run = engine.ledger.load(run_id)
+        for intent in (enter(run, "a"), enter(run, "b"), Intent(CLEAR, ENGINE, "b")):
             with pytest.raises(Refused):
-                act(engine.ledger.load(run_id), step)
+                judge(run, intent)
         ok(project.agent.mode("set", name="b"))
         with pytest.raises(Refused):
-            choosing.enter(engine.ledger.load(run_id), "a")
+            judge(engine.ledger.load(run_id), enter(run, "a"))
 
 
 def test_g3_a_failure_is_never_reused_as_a_pass(project):

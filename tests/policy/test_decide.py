@@ -38,12 +38,18 @@ def root(tmp_path):
     return tmp_path / "repo"
 
 
+def rules(spec):
+    return {"modes": {spec["name"]: spec}}
+
+
 @pytest.fixture
 def decide(root):
     def decide(spec, tool, plan=None, config=None, native=None, **arguments):
         places = Places(root, state_home(), {**CONFIG, **(config or {})})
         call = Call(tool, arguments, str(root), native)
-        return judge(call, effects_of(call, places), spec, places, plan)
+        return judge(
+            call, rules(spec), spec["name"], places, plan, effects=effects_of(call, places)
+        )
 
     return decide
 
@@ -70,7 +76,13 @@ def test_g1_agrees_with_a_reference_model(entries, default, capabilities):
     expected = max([*tiers, entries.get("tool", "safe")], key=TIERS.index)
     spec = mode(default, **{t: [name for name in entries if entries[name] == t] for t in TIERS})
     places = Places("/nowhere", "/state", {**CONFIG, "tools": {"tool": ["git.read"]}})
-    decision = judge(Call("tool", {}, "/"), [Effect(c) for c in capabilities], spec, places)
+    decision = judge(
+        Call("tool", {}, "/"),
+        rules(spec),
+        spec["name"],
+        places,
+        effects=[Effect(c) for c in capabilities],
+    )
     assert decision.verdict == ["allow", "warn", "ask", "deny"][TIERS.index(expected)]
 
 

@@ -206,14 +206,14 @@ Orchestrator().session("agent").mode("clear")
 @pytest.mark.parametrize(
     ("stage", "state"),
     [
-        ("examination.Examination.check", "active"),
-        ("examination.Examination.edits", "active"),
-        ("examination.Examination.record", "active"),
-        ("sealing.seal", "active"),
-        ("transition.close", "active"),
-        ("ledger.position", "active"),
-        ("sealing.write_file", "finished"),
-        ("transition.tidy", "finished"),
+        ("moves.gates.GateRound.check", "active"),
+        ("moves.gates.GateRound.edits", "active"),
+        ("moves.gates.GateRound.record", "active"),
+        ("moves.sealing.seal", "active"),
+        ("moves.transition.close", "active"),
+        ("run.ledger.position", "active"),
+        ("moves.sealing.write_file", "finished"),
+        ("moves.transition.tidy", "finished"),
     ],
 )
 def test_a_kill_at_each_stage_of_a_transition_leaves_all_of_it_or_none(project, stage, state):
@@ -225,6 +225,6 @@ def test_a_kill_at_each_stage_of_a_transition_leaves_all_of_it_or_none(project, 
     assert project.status()["state"] == state
     assert project.agent.decide(*READ).verdict == ("deny" if state == "active" else "allow")
     ok(project.agent.mode("clear"))
-    assert len(project.events("transition.fired")) == len(project.events("run.sealed")) == 1
+    assert len(project.events("moves.transition.fired")) == len(project.events("run.sealed")) == 1
     assert cli("verify").code == 0
     assert not os.listdir(Path(state_home(), "open"))

@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.definitions.artifacts import ARTIFACTS, Plan
 from orchestrator.gates import registry
 from orchestrator.gates.commands.process import Runner
-from orchestrator.gates.protocol import Context, Submission
+from orchestrator.gates.protocol import Context, Peers, Submission
 from orchestrator.journal.chain import digest
 from orchestrator.worktree.tree import Worktree
 
@@ -39,6 +39,11 @@ def git(folder, *args):
 def gate(kind, name=None, **options):
     spec = {"name": name or kind, "kind": kind, "options": options, "recheck": None, "skip": None}
     return registry.build(spec)
+
+
+def peers(options):
+    """A step's gates, from the options of each by its kind."""
+    return Peers([{"name": k, "kind": k, "options": o, "skip": None} for k, o in options.items()])
 
 
 def plan(*units, **unit):
@@ -102,7 +107,7 @@ class Repo:
             "base_commit": self.base_commit,
             "submissions": self.submissions,
         }
-        return Context(**{**defaults, **fields})
+        return Context(**{**defaults, **fields, "peers": peers(fields.get("peers", {}))})
 
     def submit(self, gate, artifact, actor="agent:main", **fields):
         """Do as `mode(submit)` does. Raises `ArtifactRefused`."""

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.gates.abilities import RunsTests
 from orchestrator.gates.protocol import CannotCheck
 from orchestrator.journal.masking import mask_all
 from tests.support.gates import Repo, gate
@@ -65,7 +66,8 @@ class Watched:
     def check(self, edits=None, **fields):
         self.repo.write(edits or {})
         fields = {"baseline": self.baseline, "peers": self.peers, **fields}
-        return self.gate.check(self.repo.context(**fields))
+        result = self.gate.check(self.repo.context(**fields))
+        return self.gate.beside(result, ()) if isinstance(self.gate, RunsTests) else result
 
 
 def watch(folder, files, kind, /, **options):

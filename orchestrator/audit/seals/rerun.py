@@ -7,11 +7,11 @@ from typing import Any
 
 from orchestrator.audit.seals.statement import Comparison, Sealed
 from orchestrator.definitions.artifacts import Plan, Unit
-from orchestrator.engine.moves.gates import peers, recheck_of
 from orchestrator.errors import BadInput, ModegateError
 from orchestrator.gates import registry
+from orchestrator.gates.abilities import Seals
 from orchestrator.gates.commands.process import Runner
-from orchestrator.gates.protocol import Context, Result
+from orchestrator.gates.protocol import Context, Peers, Result
 from orchestrator.gates.wording import few
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
@@ -19,9 +19,6 @@ from orchestrator.policy.snapshot import GateSpec, Snapshot
 from orchestrator.worktree import committed
 from orchestrator.worktree.git import Git
 from orchestrator.worktree.tree import Worktree
-
-# These rest on what a person allowed or on the signer's key, and neither travels with a commit.
-_NOT_AUTOMATIC = ("approval", "scope", "seal", "unchanged")
 
 
 def run_again(
@@ -40,10 +37,8 @@ def run_again(
             for spec in gates:
                 key = digest([spec["kind"], spec["options"]])
                 if key not in rows and spec["name"] not in waived and _is_automatic(spec):
-                    others, old = (
-                        peers(snapshot["config"], gates),
-                        excused.get((name, spec["name"])),
-                    )
+                    others = Peers(gates, snapshot["config"], snapshot["workflow"])
+                    old = excused.get((name, spec["name"]))
                     result = _check(spec, replace(context, peers=others, baseline=old))
                     rows[key] = {
                         "step": name,
@@ -56,9 +51,12 @@ def run_again(
 
 
 def _is_automatic(spec: GateSpec) -> bool:
-    if spec["skip"] or spec["kind"] in _NOT_AUTOMATIC or recheck_of(spec) != "again":
+    """A commit carries no person's answers, no agent's artifacts and no signing key."""
+    if spec["skip"] or registry.recheck_of(spec) != "again":
         return False
-    return registry.kind(spec["kind"]).artifact is None
+    kind = registry.kind(spec["kind"])
+    personal = kind.needs_person or "answers" in kind.depends_on or issubclass(kind, Seals)
+    return not (personal or kind.artifact)
 
 
 def _check(spec: GateSpec, context: Context) -> Result:

@@ -11,8 +11,8 @@ from orchestrator.audit.seals.rerun import run_again
 from orchestrator.audit.seals.statement import Comparison, Sealed, Statement
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.identity import workflow_digest
+from orchestrator.engine.moves.statement import PAYLOAD_TYPE, PREDICATE_TYPE
 from orchestrator.errors import BadInput, Refused
-from orchestrator.gates.kinds.seal import PAYLOAD_TYPE, PREDICATE_TYPE
 from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import signing

@@ -4,9 +4,10 @@ import networkx as nx
 
 from orchestrator.audit.verifying import legality
 from orchestrator.audit.verifying.legality import Broken, require
+from orchestrator.engine.moves.statement import PAYLOAD_TYPE
+from orchestrator.engine.run import move_table
 from orchestrator.engine.run.state import Run, is_person
 from orchestrator.errors import ModegateError
-from orchestrator.gates.kinds.seal import PAYLOAD_TYPE
 from orchestrator.journal import events, signing
 from orchestrator.journal.chain import FORMAT, GENESIS, Event
 from orchestrator.policy.effects import WRITE
@@ -32,7 +33,7 @@ class Checker:
         self.run: Run | None = None
         self.seq = 0  # of the last event that held
         self.head = GENESIS
-        self.closing: Event | None = None
+        self.closing: events.RunClosed | None = None
         self._ended = False  # a finish or a leave has fired
 
     def feed(self, event: Event) -> None:
@@ -59,23 +60,25 @@ class Checker:
             self.run = _begin(event)
             return
         require(not self.closing, "the run had closed")
-        if event.type == events.RunClosed.TYPE:
+        if isinstance(event, events.RunClosed):
             self._check_outcome(run, event)
             _check_signatures(run, event)
             self.closing = event
-        elif event.type == events.RunSealed.TYPE:
+        elif isinstance(event, events.RunSealed):
             require(self._ended and run.workflow and not run.seal, "only a finish is sealed")
         else:
             require(not self._ended, "the run had ended")
         legality.check(run, event)
         run.apply(event)
-        if event.type == events.TransitionFired.TYPE:
-            self._ended = event.data["kind"] in ("finish", "leave")
-        elif event.type == events.CallAllowed.TYPE and event.actor not in run.authors:
+        if isinstance(event, events.TransitionFired):
+            self._ended = (
+                move_table.row_of(run, event.kind, event.source).target == move_table.CLOSED
+            )
+        elif isinstance(event, events.CallAllowed) and event.actor not in run.authors:
             _note_writer(run, event)
 
-    def _check_outcome(self, run: Run, event: Event) -> None:
-        outcome = event.data["outcome"]
+    def _check_outcome(self, run: Run, event: events.RunClosed) -> None:
+        outcome = event.outcome
         require(outcome in ("finished", "aborted"), f"'{outcome}' is not an outcome")
         if outcome == "aborted":
             require(is_person(event.actor), f"only a person may abort, and {event.actor} did")
@@ -85,31 +88,32 @@ class Checker:
 
 
 def _begin(event: Event) -> Run:
-    require(event.type == events.RunStarted.TYPE, f"a record begins with {events.RunStarted.TYPE}")
-    found = event.data["format"]
+    if not isinstance(event, events.RunStarted):
+        raise Broken(f"a record begins with {events.RunStarted.TYPE}")
+    found = event.format
     require(found == FORMAT, f"it has format {found}, not {FORMAT}; upgrade Modegate to read it")
-    require(isinstance(event.data["run"], str), "its run's id is not text")
+    require(isinstance(event.run, str), "its run's id is not text")
     run = Run(event)
     legality.check_start(run)
     return run
 
 
-def _note_writer(run: Run, call: Event) -> None:
+def _note_writer(run: Run, call: events.CallAllowed) -> None:
     """Whoever was allowed a write is an author, even if the event that says so was taken out."""
-    mode = run.snapshot["modes"].get(call.data["mode"])
-    if mode and any(effect[0] == WRITE for effect in call.data["effects"]) and can_write(mode):
+    mode = run.snapshot["modes"].get(call.mode or "")
+    if mode and any(effect[0] == WRITE for effect in call.effects) and can_write(mode):
         run.authors.add(call.actor)
 
 
-def _check_signatures(run: Run, closing: Event) -> None:
+def _check_signatures(run: Run, closing: events.RunClosed) -> None:
     """That the key which the closing event names made them. Whose key it is comes later."""
-    if "unsigned" in closing.data:
+    if closing.unsigned is not None:
         require(is_person(closing.actor), "only a person may close a run unsigned")
         return
-    key = closing.data["key"]
+    key = closing.key
     try:
-        claim = signing.verify(closing.data["signature"], signing.HEAD_TYPE, key)
-        sealed = run.seal and signing.verify(run.seal.data["envelope"], PAYLOAD_TYPE, key)
+        claim = signing.verify(closing.signature, signing.HEAD_TYPE, key)
+        sealed = run.seal and signing.verify(run.seal.envelope, PAYLOAD_TYPE, key)
     except ModegateError as error:
         raise Broken("its signature or the seal's was changed, or is by another key") from error
     same = claim == signing.head_claim(run.id, closing)

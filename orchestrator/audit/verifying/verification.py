@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.audit.verifying.checker import Checker
 from orchestrator.audit.verifying.export_file import read_events
 from orchestrator.audit.verifying.legality import Broken
-from orchestrator.engine.run.briefing import position
+from orchestrator.engine.run.ledger import position
 from orchestrator.errors import BadInput, StoreDamaged
 from orchestrator.journal import events, signing
 from orchestrator.journal.chain import Event

@@ -77,12 +77,12 @@ def test(
 ) -> None:
     """Run your scenarios with no model, and check how each mode's contributions are mounted."""
     # The engine is slow to import, and `check` has no need of it.
-    from orchestrator.engine.scenarios import Bench, Result
+    from orchestrator.engine.scenarios import Result, ScenarioRunner
 
     catalog = project_catalog()
     files = [file for path in paths or () for file in _scenario_files(path)]
     files = files or definitions_in(catalog.root / SCENARIOS, "workflows")
-    bench = Bench(catalog, state_home())
+    bench = ScenarioRunner(catalog, state_home())
     results = [result for file in files for result in bench.run(catalog.discovery.source(file))]
     if broken := catalog.mode_errors():
         raise DefinitionError(broken)

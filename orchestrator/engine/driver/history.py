@@ -1,7 +1,7 @@
 """What a run's agents have done, read from its record, so that any driver can carry on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
@@ -16,12 +16,12 @@ class Usage:
     tokens: dict[str, int] | None = None
     cost: float | None = None
 
-    def add(self, exited: dict[str, Any]) -> None:
+    def add(self, exited: events.AgentExited) -> None:
         self.agents += 1
-        if tokens := exited["tokens"]:
+        if tokens := exited.tokens:
             self.tokens = {kind: n + (self.tokens or {}).get(kind, 0) for kind, n in tokens.items()}
-        if exited["cost"] is not None:
-            self.cost = (self.cost or 0) + exited["cost"]
+        if exited.cost is not None:
+            self.cost = (self.cost or 0) + exited.cost
 
 
 @dataclass
@@ -31,9 +31,9 @@ class History:
     usage: Usage = field(default_factory=Usage)
     # The steps whose last agent ended well, so that it is the gates' turn.
     delivered: set[str] = field(default_factory=set)
-    unfinished: dict[str, dict[str, Any]] = field(default_factory=dict)  # agents, by session
+    unfinished: dict[str, events.AgentStarted] = field(default_factory=dict)  # agents, by session
     sent_back_by: dict[str, str] = field(default_factory=dict)
-    asked: dict[int, list[str]] = field(default_factory=dict)  # what each request showed
+    asked: dict[int, Sequence[str]] = field(default_factory=dict)  # what each request showed
 
     def catch_up(self, store: Store) -> list[Event]:
         """Returns the events that are new."""
@@ -44,28 +44,29 @@ class History:
         return news
 
     def _apply(self, event: Event) -> None:
-        type, data = event.type, event.data
-        if type == events.AgentStarted.TYPE:
-            self.unfinished[data["session"]] = data
-            self.delivered.discard(data["step"])
-        elif type == events.AgentExited.TYPE:
-            del self.unfinished[data["session"]]
-            self.usage.add(data)
-            if data["problem"] is None:
-                self.delivered.add(data["step"])
-        elif type == events.ApprovalRequested.TYPE:
-            self.asked[event.seq] = data["lines"]
-        elif type == events.UnitFinished.TYPE:
-            self.delivered.discard(data["step"])
-        elif type == events.TransitionFired.TYPE:
-            self._moved(data)
+        match event:
+            case events.AgentStarted():
+                self.unfinished[event.session] = event
+                self.delivered.discard(event.step)
+            case events.AgentExited():
+                del self.unfinished[event.session]
+                self.usage.add(event)
+                if event.problem is None:
+                    self.delivered.add(event.step)
+            case events.ApprovalRequested():
+                self.asked[event.seq] = event.lines
+            case events.UnitFinished():
+                self.delivered.discard(event.step)
+            case events.TransitionFired():
+                self._moved(event)
 
-    def _moved(self, data: dict[str, Any]) -> None:
-        self.sent_back_by.pop(data["from"], None)
-        if data["kind"] == "rework":
-            self.delivered -= {data["from"], *data["reopened"]}
-            self.sent_back_by[data["to"]] = data["from"]
-        elif data["kind"] == "reopen":
+    def _moved(self, move: events.TransitionFired) -> None:
+        source, target = move.source or "", move.target or ""
+        self.sent_back_by.pop(source, None)
+        if move.kind == "rework":
+            self.delivered -= {source, *move.reopened}
+            self.sent_back_by[target] = source
+        elif move.kind == "reopen":
             # Only the review is stale. Later steps keep their work: doing it again would change
             # the code, and leave the new review stale too.
-            self.delivered.discard(data["to"])
+            self.delivered.discard(target)

@@ -1,4 +1,4 @@
-"""The driver's loop. Each turn reads the run afresh and does one thing, so it can stop anywhere."""
+"""The driver's loop. Each pass reads the run afresh and does one thing, so it can stop anywhere."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,18 +10,21 @@ from orchestrator.engine.driver import prompt
 from orchestrator.engine.driver.agents import Agent
 from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.driver.history import History
-from orchestrator.engine.driver.pool import Crew, Ended
+from orchestrator.engine.driver.pool import AgentPool, Ended
 from orchestrator.engine.driver.schedule import next_step
-from orchestrator.engine.driver.turns import CHANNEL, Judgement, Turn, judge, try_move
-from orchestrator.engine.moves import choosing, sealing
+from orchestrator.engine.driver.turns import CHANNEL, NextTurn, Turn, check_step, try_move
+from orchestrator.engine.moves import sealing
+from orchestrator.engine.moves.machine import intent_for_step
+from orchestrator.engine.moves.starting import take_first_baselines
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.opening import take_first_baselines
-from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.move_table import SET
+from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event
+from orchestrator.journal.events import ApprovalRequested
 
 _LOOK_EVERY = 0.25  # seconds between looks at the record while agents work
 _GATE_TRIES = 3  # in a row whose results did not count
@@ -37,7 +40,7 @@ class Watcher(Protocol):
     def show(self, run: Run, news: Sequence[Event]) -> None:
         """The run as it stands, and the events since the last call."""
 
-    def ask(self, requests: Sequence[Event]) -> Answer | None:
+    def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         """None if there is nobody to ask, or they will answer later."""
 
 
@@ -45,7 +48,7 @@ class Watcher(Protocol):
 class Ending:
     state: Literal["finished", "failed", "waiting", "interrupted", "aborted"]
     message: str = ""
-    requests: Sequence[Event] = ()
+    requests: Sequence[ApprovalRequested] = ()
     seal: str | None = None  # its file, from the worktree's root
 
 
@@ -54,7 +57,7 @@ class _Effort:
     """What this driver has spent on one visit to a step, or on one unit of it."""
 
     attempts: int = 0
-    void_checks: int = 0
+    voided_checks: int = 0
     setback: str = ""  # why it needs another agent
     log: Path | None = None
 
@@ -72,7 +75,7 @@ class Driver:
     ) -> None:
         self.history = History(folder.run)
         self._engine, self._agents, self._watcher, self._jobs = engine, agents, watcher, jobs
-        self._crew = Crew(engine, folder)
+        self._pool = AgentPool(engine, folder)
         self._efforts: dict[tuple[str, int, int | None], _Effort] = defaultdict(_Effort)
         self._waiting: set[str] = set()
         self._stale: Counter[str] = Counter()
@@ -81,46 +84,46 @@ class Driver:
     def drive(self) -> Ending:
         try:
             self._take_over()
-            while not (ending := self._turn()):
+            while not (ending := self._next_action()):
                 pass
         except KeyboardInterrupt:
             ending = Ending("interrupted", "Interrupted.")
         except ModegateError as error:  # as when a person aborts while gates run
             ending = Ending("failed", str(error))
         finally:
-            self._crew.stop_all()
-        run = self._look()
+            self._pool.stop_all()
+        run = self._refresh()
         return closed(self._engine, run) if run.outcome else ending
 
     def _take_over(self) -> None:
-        run = self._look()
-        self._crew.clear_up(self.history.unfinished)
+        run = self._refresh()
+        self._pool.clear_up(self.history.unfinished)
         if run.in_detour:
             raise Refused(f"The run is on a detour. End it with `modegate mode {run.step}`.")
         if not run.authors and not run.done:
             take_first_baselines(self._engine, run)  # the last driver may have died taking them
 
-    def _look(self) -> Run:
+    def _refresh(self) -> Run:
         news = self.history.catch_up(self._engine.store)
         run = self._engine.ledger.load(self.history.run)
         self._watcher.show(run, news)
         return run
 
-    def _turn(self) -> Ending | None:
-        run = self._look()
+    def _next_action(self) -> Ending | None:
+        run = self._refresh()
         if run.outcome:
             return Ending("finished")
-        self._crew.stop_outdated(run)
+        self._pool.stop_outdated(run)
         if not run.awaited():
             self._waiting.clear()  # answered from elsewhere, or overtaken by a rework
-        busy = self._crew.busy
+        busy = self._pool.busy
         has_room = len(busy) < self._jobs and not self._failure
         if has_room and (step := next_step(run, busy, self._waiting)):
             self._advance(run, step)
         elif not busy:
-            return self._failure or self._consult(run)
-        elif ended := self._crew.wait(_LOOK_EVERY):
-            self._hear(run, ended)
+            return self._failure or self._ask_a_person(run)
+        elif ended := self._pool.wait(_LOOK_EVERY):
+            self._agent_ended(run, ended)
         return None
 
     def _effort(self, run: Run, step: str) -> _Effort:
@@ -128,20 +131,22 @@ class Driver:
 
     def _advance(self, run: Run, step: str) -> None:
         if step not in run.open:
-            if not (outcome := try_move(self._engine, run, choosing.enter(run, step))).ok:
+            if not (
+                outcome := try_move(self._engine, run, intent_for_step(run, SET, None, step))
+            ).ok:
                 self._fail(f"Step {step} could not be opened.", outcome.message)
             return
         effort = self._effort(run, step)
         if effort.setback or not self._is_delivered(run, step, effort):
             self._start_agent(run, step, effort)
         else:
-            judgement = judge(self._engine, run, step)
-            self._heed(self._engine.ledger.load(run.id), step, effort, judgement)
+            next_turn = check_step(self._engine, run, step)
+            self._take_turn(self._engine.ledger.load(run.id), step, effort, next_turn)
 
     def _is_delivered(self, run: Run, step: str, effort: _Effort) -> bool:
         """By our agent, or in a session from before the driver, whose work a person has seen."""
-        asked = [r.data["subject"] for r in run.awaited() if r.data["step"] == step]
-        seen = any(not s.startswith("call:") for s in (*asked, *run.visits[step].replies))
+        asked = [r.subject for r in run.awaited() if r.step == step]
+        seen = any(not s.startswith(ABOUT_A_CALL) for s in (*asked, *run.visits[step].replies))
         first = not effort.attempts and run.active_unit(step) is None
         return step in self.history.delivered or (seen and first)
 
@@ -150,20 +155,20 @@ class Driver:
         text = prompt.compose(
             self._engine, run, step, self.history, hooked=agent.hooked, setback=effort.setback
         )
-        effort.attempts, effort.void_checks, effort.setback = effort.attempts + 1, 0, ""
-        self._crew.start(run, step, agent, effort.attempts, text)
+        effort.attempts, effort.voided_checks, effort.setback = effort.attempts + 1, 0, ""
+        self._pool.start(run, step, agent, effort.attempts, text)
 
-    def _hear(self, run: Run, ended: Ended) -> None:
+    def _agent_ended(self, run: Run, ended: Ended) -> None:
         effort = self._effort(run, ended.step)
         effort.log = ended.log
         if ended.setback:
-            judgement = Judgement(Turn.NOBODY if ended.hopeless else Turn.AGENT, ended.setback)
-            self._heed(run, ended.step, effort, judgement)
+            next_turn = NextTurn(Turn.NOBODY if ended.hopeless else Turn.AGENT, ended.setback)
+            self._take_turn(run, ended.step, effort, next_turn)
 
-    def _heed(self, run: Run, step: str, effort: _Effort, judgement: Judgement) -> None:
-        turn, reason = judgement.turn, judgement.reason
-        effort.void_checks += turn is Turn.GATES
-        calls = (r for r in run.awaited() if (r.data["kind"], r.data["step"]) == ("call", step))
+    def _take_turn(self, run: Run, step: str, effort: _Effort, next_turn: NextTurn) -> None:
+        turn, reason = next_turn.turn, next_turn.reason
+        effort.voided_checks += turn is Turn.GATES
+        calls = (r for r in run.awaited() if (r.kind, r.step) == ("call", step))
         if turn is Turn.PERSON or (turn is Turn.AGENT and any(calls)):
             self._waiting.add(step)
         elif turn is Turn.AGENT and effort.attempts < run.steps[step]["attempts"]:
@@ -173,7 +178,7 @@ class Driver:
             self._fail(f"Step {step} failed after {spent}.", reason, f"Its log: {effort.log}")
         elif turn is Turn.REVIEWER:
             self._count_stale_review(run, reason)
-        elif turn is Turn.NOBODY or effort.void_checks >= _GATE_TRIES:
+        elif turn is Turn.NOBODY or effort.voided_checks >= _GATE_TRIES:
             self._fail(f"Step {step} cannot go on.", reason)
 
     def _count_stale_review(self, run: Run, reason: str) -> None:
@@ -186,7 +191,7 @@ class Driver:
         """Start nothing more. Agents at work may finish, so that a resume need not repeat them."""
         self._failure = self._failure or Ending("failed", "\n".join(lines))
 
-    def _consult(self, run: Run) -> Ending | None:
+    def _ask_a_person(self, run: Run) -> Ending | None:
         """Nothing can move without a person."""
         person = Person(self._engine, CHANNEL)
         run, requests = person.questions(run.id)

@@ -4,11 +4,10 @@ import os
 import re
 import secrets
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from orchestrator.engine.driver.agents import Agent, Report
 from orchestrator.engine.driver.folder import RunFolder
@@ -36,38 +35,38 @@ class Ended:
 
 
 @dataclass(frozen=True)
-class _Member:
+class _Working:
     agent: Agent
     visit: int
     since: int  # the run's last event before it started
-    started: dict[str, Any]  # its event's data
+    started: events.AgentStarted
     process: AgentProcess
 
 
-class Crew:
+class AgentPool:
     def __init__(self, engine: Engine, folder: RunFolder) -> None:
         self._engine, self._folder = engine, folder
         self._ended: SimpleQueue[str] = SimpleQueue()
-        self._members: dict[str, _Member] = {}  # by session
+        self._working: dict[str, _Working] = {}  # by session
 
     @property
     def busy(self) -> list[str]:
-        return [member.started["step"] for member in self._members.values()]
+        return [working.started.step for working in self._working.values()]
 
     def start(self, run: Run, step: str, agent: Agent, attempt: int, prompt: str) -> None:
         session, index = f"driver-{secrets.token_hex(6)}", run.active_unit(step)
         name = f"{run.seq:05}-{re.sub(r'[^A-Za-z0-9_-]', '_', step)[:60]}"
         log, prompt_file = (self._folder.path / f"{name}.{kind}" for kind in ("log", "prompt"))
         prompt_file.write_text(agent.stdin(prompt), encoding="utf-8", errors="replace")
-        started = {
-            "step": step,
-            "session": session,
-            "agent": agent.name,
-            "model": agent.model,
-            "attempt": attempt,
-            "unit": None if index is None else run.units[index]["id"],
-            "log": log.relative_to(self._engine.home).as_posix(),
-        }
+        started = events.AgentStarted(
+            step=step,
+            session=session,
+            agent=agent.name,
+            model=agent.model,
+            attempt=attempt,
+            unit=None if index is None else run.units[index]["id"],
+            log=log.relative_to(self._engine.home).as_posix(),
+        )
         self._bind(run, started)
         process = AgentProcess(
             agent.command(modes_of(run, step), run.snapshot["config"]),
@@ -78,7 +77,7 @@ class Crew:
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             on_end=lambda: self._ended.put(session),
         )
-        self._members[session] = _Member(agent, run.visits[step].seq, run.seq, started, process)
+        self._working[session] = _Working(agent, run.visits[step].seq, run.seq, started, process)
 
     def wait(self, seconds: float) -> Ended | None:
         """The next agent to end, if one does in time."""
@@ -86,35 +85,35 @@ class Crew:
             session = self._ended.get(timeout=seconds)
         except Empty:
             return None
-        return self._release(session) if session in self._members else None
+        return self._release(session) if session in self._working else None
 
     def stop_outdated(self, run: Run) -> None:
         """Stop those whose step was taken from under them, as by a sibling's rework."""
-        for session, member in list(self._members.items()):
-            step = member.started["step"]
-            if step not in run.open or run.visits[step].seq != member.visit:
-                member.process.stop("was stopped, as the run left its step")
+        for session, working in list(self._working.items()):
+            step = working.started.step
+            if step not in run.open or run.visits[step].seq != working.visit:
+                working.process.stop("was stopped, as the run left its step")
                 self._release(session, outdated=True)
 
     def stop_all(self) -> None:
-        for member in self._members.values():
-            member.process.stop("was stopped with the driver")
-        for session in list(self._members):
+        for working in self._working.values():
+            working.process.stop("was stopped with the driver")
+        for session in list(self._working):
             self._release(session)
 
-    def clear_up(self, unfinished: Mapping[str, dict[str, Any]]) -> None:
+    def clear_up(self, unfinished: Mapping[str, events.AgentStarted]) -> None:
         """After a driver was killed: end what remains of its agents, and close their records."""
         end_sessions(unfinished)
         for started in unfinished.values():
             self._record(started, "was lost when its driver was killed", Report())
 
-    def _bind(self, run: Run, started: dict[str, Any]) -> None:
-        step = started["step"]
-        caller = members.Caller(started["session"], run.root, host=started["agent"])
+    def _bind(self, run: Run, started: events.AgentStarted) -> None:
+        step = started.step
+        caller = members.Caller(started.session, run.root, host=started.agent)
         with self._engine.ledger.writing(run.id) as entry:
-            entry.add(events.AgentStarted.TYPE, events.ENGINE, started)
+            entry.add(events.ENGINE, started)
             if edits_files(run, step):  # G5, for a program whose writes no hook sees
-                entry.add(events.AuthorNoted.TYPE, caller.actor, {"step": step})
+                entry.add(caller.actor, events.AuthorNoted(step=step))
             # Last, so that the next load of the run reads this event too.
             members.join(self._engine.store, run.id, caller, step)
 
@@ -125,28 +124,31 @@ class Crew:
         return {**os.environ, **ours, SESSION: session, "PATH": path, "PWD": run.root}
 
     def _release(self, session: str, *, outdated: bool = False) -> Ended:
-        member = self._members.pop(session)
-        process, started = member.process, member.started
-        report = member.agent.report(process.output, process.began)
+        working = self._working.pop(session)
+        process, started = working.process, working.started
+        report = working.agent.report(process.output, process.began)
         problem = _problem(process) or report.fault
         if outdated:
             problem = process.stopped  # even if it had just ended well, its work is of no visit
         self._record(started, problem, report, process)
         lines = [f"The agent {problem}.", *(f"  {mask(line)}" for line in report.last_words)]
         if problem:
-            lines += self._refusals(member)
+            lines += self._refusals(working)
         hopeless = process.exit_code in _NOT_RUN or bool(problem and problem == report.fault)
-        log = Path(self._engine.home, started["log"])
-        return Ended(started["step"], log, "\n".join(lines) if problem else "", hopeless)
+        log = Path(self._engine.home, started.log)
+        return Ended(started.step, log, "\n".join(lines) if problem else "", hopeless)
 
-    def _refusals(self, member: _Member) -> list[str]:
+    def _refusals(self, working: _Working) -> list[str]:
         """What was wrong with each artifact whose last submission by this agent was refused."""
-        last = {
-            event.data["name"]: event.data.get("problems")
-            for event in self._engine.store.events(self._folder.run, member.since, routine=False)
-            if event.type in (events.ArtifactSubmitted.TYPE, events.ArtifactRefused.TYPE)
-            and event.data["step"] == member.started["step"]
-        }
+        last: dict[str, Sequence[str]] = {}
+        for event in self._engine.store.events(self._folder.run, working.since, routine=False):
+            if (
+                isinstance(event, events.ArtifactSubmitted | events.ArtifactRefused)
+                and event.step == working.started.step
+            ):
+                last[event.name] = (
+                    event.problems if isinstance(event, events.ArtifactRefused) else ()
+                )
         return [
             "\n  ".join([f"Its {name} was not accepted:", *problems])
             for name, problems in last.items()
@@ -155,23 +157,29 @@ class Crew:
 
     def _record(
         self,
-        started: dict[str, Any],
+        started: events.AgentStarted,
         problem: str | None,
         report: Report,
         process: AgentProcess | None = None,
     ) -> None:
-        data = {
-            **started,
-            "exit_code": process and process.exit_code,
-            "problem": problem,
-            "seconds": process and round(process.seconds, 3),
-            "tokens": report.tokens,
-            "cost": report.cost,
-        }
+        exited = events.AgentExited(
+            step=started.step,
+            session=started.session,
+            agent=started.agent,
+            model=started.model,
+            attempt=started.attempt,
+            unit=started.unit,
+            log=started.log,
+            exit_code=process.exit_code if process else None,
+            problem=problem,
+            seconds=round(process.seconds, 3) if process else None,
+            tokens=report.tokens,
+            cost=report.cost,
+        )
         store = self._engine.store
         with store.transaction():
             if (row := store.run(self._folder.run)) and not row.closed:
-                store.append_raw(row.id, events.AgentExited.TYPE, events.ENGINE, data)
+                store.append(row.id, events.ENGINE, exited)
 
 
 def _problem(process: AgentProcess) -> str | None:

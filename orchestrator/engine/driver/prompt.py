@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.engine.driver.history import History
-from orchestrator.engine.moves.gates import Examination
-from orchestrator.engine.run.briefing import engaged_text
+from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.run.briefing import guidance
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.gates import registry
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
@@ -37,7 +37,7 @@ def compose(
     parts = [_OPENING.format(step=step, workflow=run.workflow["name"], mode=mode)]
     sections = {"Task": run.task}
     if not hooked:
-        sections["Guidance"] = engaged_text(run, step, mode, subagent=False, driven=True)
+        sections["Guidance"] = guidance(run, step, mode, subagent=False, driven=True)
         sections["The mode tool"] = _WITHOUT_A_HOOK
     sections |= {
         "What to deliver": "\n".join(_deliverables(run, step)),
@@ -68,13 +68,13 @@ def _artifacts(run: Run) -> Iterator[tuple[str, str]]:
     """The latest of each kind from each step. A step's own are there to be revised or resolved."""
     for place, artifacts in run.submissions.items():
         for name, submitted in artifacts.items():
-            text = json.dumps(submitted[-1].data["artifact"], ensure_ascii=False)
+            text = json.dumps(submitted[-1].artifact, ensure_ascii=False)
             yield f"The latest {name} from step {place}", _quoted(text, "json")
 
 
 def _diff(engine: Engine, run: Run) -> str:
-    examination = Examination(engine, run)
-    diff = examination.worktree.diff(run.base_tree, examination.tree)
+    gates = GateRound(engine, run)
+    diff = gates.worktree.diff(run.base_tree, gates.tree)
     return diff and _quoted(diff, "diff")
 
 
@@ -82,22 +82,22 @@ def _failures(run: Run, step: str, source: str | None = None) -> str:
     """The gates that failed in this visit, or with `source`, those that caused the rework."""
     lines = []
     for (place, gate), event in run.evidence.items():
-        data, earlier = event.data, event.seq < run.visits[step].seq
+        earlier = event.seq < run.visits[step].seq
         relevant = place in (source, step) or place in run.done  # the finish rechecks every step
-        if data["status"] == "failed" and relevant and earlier == bool(source):
-            lines += [f"{gate} failed: {data['summary']}", *(f"  {d}" for d in data["details"])]
+        if event.status == "failed" and relevant and earlier == bool(source):
+            lines += [f"{gate} failed: {event.summary}", *(f"  {d}" for d in event.details)]
     return "\n".join(lines)
 
 
 def _answers(run: Run, step: str, history: History) -> Iterator[str]:
     for subject, reply in run.visits[step].replies.items():
-        data, about_a_call = reply.data, subject.startswith("call:")
-        if reply.type == events.ApprovalRejected.TYPE:
-            yield f"Rejected: {data['title']}. Reason: {data['reason'] or 'none was given'}"
+        about_a_call = subject.startswith(ABOUT_A_CALL)
+        if isinstance(reply, events.ApprovalRejected):
+            yield f"Rejected: {reply.title}. Reason: {reply.reason or 'none was given'}"
         elif about_a_call:
-            yield f"Granted: {data['title']}. It has not run yet, so make this same call:"
+            yield f"Granted: {reply.title}. It has not run yet, so make this same call:"
         if about_a_call:
-            yield from (f"  {line}" for line in history.asked[data["request"]])
+            yield from (f"  {line}" for line in history.asked[reply.request])
 
 
 def _quoted(text: str, language: str) -> str:

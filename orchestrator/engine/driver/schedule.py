@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from orchestrator.engine.moves.choosing import ready_steps
 from orchestrator.engine.run.state import Run
 from orchestrator.policy.rules import can_write, writes_files
 from orchestrator.policy.snapshot import ModeSpec
@@ -33,5 +32,5 @@ def next_step(run: Run, busy: Collection[str], waiting: Collection[str]) -> str 
             return step
     if writers:
         return None
-    unopened = (step for step in ready_steps(run) if step not in run.open)
+    unopened = (step for step in run.ready_steps() if step not in run.open)
     return next((step for step in unopened if not (readers and goes_alone(run, step))), None)

@@ -4,24 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import networkx as nx
-
 from orchestrator.engine.driver.schedule import edits_files
-from orchestrator.engine.moves import choosing
-from orchestrator.engine.moves.choosing import Move
-from orchestrator.engine.moves.gates import Check, Examination
-from orchestrator.engine.moves.outcome import AWAITS_PERSON, Outcome, failure_text
-from orchestrator.engine.moves.transition import fire
+from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.machine import intent_for_step, steps_before
+from orchestrator.engine.moves.outcome import AWAITS_PERSON, Check, Outcome, failure_text
+from orchestrator.engine.moves.transition import Asker, fire
 from orchestrator.engine.moves.verifying import verify
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.move_table import CLEAR, ENGINE, SET, Intent
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
+from orchestrator.gates.abilities import AssignsFault, PerUnit
 from orchestrator.gates.changes import PatternIndex
 from orchestrator.journal import events
 
 CHANNEL = "driver"
-# Gates that judge a change, and so pass when there is none.
-_ABOUT_A_CHANGE = ("scope", "tests")
 
 
 class Turn(Enum):
@@ -34,52 +31,53 @@ class Turn(Enum):
 
 
 @dataclass(frozen=True)
-class Judgement:
+class NextTurn:
     turn: Turn
     reason: str = ""
 
 
-def try_move(engine: Engine, run: Run, move: Move) -> Outcome:
-    return fire(engine, run, move, [events.ENGINE], CHANNEL)
+def try_move(engine: Engine, run: Run, intent: Intent) -> Outcome:
+    return fire(engine, run, intent, Asker(events.ENGINE, CHANNEL))
 
 
-def judge(engine: Engine, run: Run, step: str) -> Judgement:
+def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
     moved, unit = run.moved, run.active_unit(step)
-    if idle := _idleness(engine, run, step):
+    if idle := _nothing_changed(engine, run, step):
         outcome = verify(engine, run, step, events.ENGINE, advance=False)
         if not any(check.failed for check in outcome.checks):
-            return Judgement(Turn.AGENT, idle)
+            return NextTurn(Turn.AGENT, idle)
     else:
-        outcome = try_move(engine, run, choosing.complete(run, step))
+        outcome = try_move(engine, run, Intent(CLEAR, ENGINE, step))
     run = engine.ledger.load(run.id)
     if outcome.ok or run.active_unit(step) != unit:
-        return Judgement(Turn.MOVED)
+        return NextTurn(Turn.MOVED)
     if run.moved != moved:  # a refusal moves the run only to reopen, unless a person was quicker
-        return Judgement(Turn.REVIEWER if outcome.checks else Turn.MOVED, outcome.message)
+        return NextTurn(Turn.REVIEWER if outcome.checks else Turn.MOVED, outcome.message)
     if failed := [check for check in outcome.checks if check.result.status == "failed"]:
         reason = failure_text(failed, step)
         writer = _writer_at_fault(run, step, failed)
         if writer:
             return _send_back(engine, run, step, writer, reason)
-        return Judgement(Turn.AGENT, reason)
+        return NextTurn(Turn.AGENT, reason)
     if errors := [check for check in outcome.checks if check.failed]:
-        return Judgement(Turn.NOBODY, _error_text(run, errors))
+        return NextTurn(Turn.NOBODY, _error_text(run, errors))
     return _stalled(run, outcome)
 
 
-def _stalled(run: Run, outcome: Outcome) -> Judgement:
+def _stalled(run: Run, outcome: Outcome) -> NextTurn:
     if outcome.code not in AWAITS_PERSON:
-        return Judgement(Turn.GATES, outcome.message)
-    return Judgement(Turn.PERSON if run.awaited() else Turn.NOBODY, outcome.message)
+        return NextTurn(Turn.GATES, outcome.message)
+    return NextTurn(Turn.PERSON if run.awaited() else Turn.NOBODY, outcome.message)
 
 
-def _idleness(engine: Engine, run: Run, step: str) -> str | None:
+def _nothing_changed(engine: Engine, run: Run, step: str) -> str | None:
     """Why a step that is there to change files cannot be done, whatever its gates say."""
-    kinds = (gate["kind"] for gate in run.gates(step))
-    if not (edits_files(run, step) and any(kind in _ABOUT_A_CHANGE for kind in kinds)):
+    # Such gates judge a change, and so pass when there is none.
+    about_a_change = any(registry.can(gate, PerUnit) for gate in run.gates(step))
+    if not (edits_files(run, step) and about_a_change):
         return None
-    examination = Examination(engine, run)
-    changes = examination.worktree.changes(run.base_tree, examination.tree)
+    gates = GateRound(engine, run)
+    changes = gates.worktree.changes(run.base_tree, gates.tree)
     if not changes:
         return "The agent changed no file, and this step is there to make the change."
     if (index := run.active_unit(step)) is not None:
@@ -96,32 +94,30 @@ def _writer_at_fault(run: Run, step: str, failed: Sequence[Check]) -> str | None
         return None
     # At the finish, a gate of any step can fail, and so any writer may be the one.
     elsewhere = any(check.place != step for check in failed)
-    earlier = run.done if elsewhere else nx.ancestors(choosing.step_graph(run), step)
+    earlier = run.done if elsewhere else steps_before(run, step)
     writers = (name for name in earlier if edits_files(run, name))
     return max(writers, key=run.done.__getitem__, default=None)
 
 
 def _faults_the_code(run: Run, check: Check) -> bool:
-    """As opposed to what the step's own agent delivered, left out or changed."""
-    kind, request = check.gate["kind"], check.result.request
-    if kind == "verdict":
-        by_a_person = request is not None and request.subject in run.visits[check.place].replies
-        return by_a_person or "by" in check.result.facts
-    if kind == "approval":
-        return request is not None and not request.subject.startswith("plan:")
-    return kind != "unchanged" and registry.kind(kind).artifact is None
+    """Whether the code is at fault, and not what this step's own agent delivered or changed."""
+    kind, request = registry.declared(check.gate), check.result.request
+    if not issubclass(kind, AssignsFault):
+        return kind.artifact is None
+    answered = request is not None and request.subject in run.visits[check.place].replies
+    return kind.faults_the_code(check.result, answered)
 
 
-def _send_back(engine: Engine, run: Run, step: str, writer: str, reason: str) -> Judgement:
-    outcome = try_move(engine, run, choosing.back(run, writer, step, driven=True))
+def _send_back(engine: Engine, run: Run, step: str, writer: str, reason: str) -> NextTurn:
+    outcome = try_move(engine, run, intent_for_step(run, SET, step, writer))
     if outcome.ok:
-        return Judgement(Turn.MOVED)
+        return NextTurn(Turn.MOVED)
     stalled = _stalled(engine.ledger.load(run.id), outcome)
-    return Judgement(stalled.turn, f"{reason}\n{stalled.reason}")
+    return NextTurn(stalled.turn, f"{reason}\n{stalled.reason}")
 
 
 def _error_text(run: Run, errors: Sequence[Check]) -> str:
-    lines = [f"{check.gate['name']} could not check: {check.report['summary']}" for check in errors]
+    lines = [f"{check.gate['name']} could not check: {check.summary}" for check in errors]
     waive = f"`modegate waive {errors[0].gate['name']} {run.id} --reason ...`"
     return "\n".join(
         [*lines, f"No agent was asked to retry. Mend the gate's tool, or run {waive}."]

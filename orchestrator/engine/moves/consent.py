@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from orchestrator.engine.moves.choosing import GATED, Move
-from orchestrator.engine.run.state import Run
+from orchestrator.engine.moves.machine import Move
+from orchestrator.engine.run import move_table
+from orchestrator.engine.run.state import ABOUT_A_MOVE, Run
+from orchestrator.journal import events
 
 _STRICTEST_FIRST = ("confirm", "warn", "auto")
 
@@ -17,16 +19,47 @@ class Consent:
     why: str
 
 
-def needed(run: Run, move: Move) -> Consent | None:
-    if move.kind in ("return", "finish", "reopen", "enter", "complete"):
+def missing(run: Run, move: Move) -> Consent | None:
+    """The consent that this move needs and does not have yet."""
+    if not move.row.consent or move.intent.role == move_table.PERSON:
         return None
-    mode = run.mode(move.source)
+    return None if run.visits[move.source or ""].is_granted(subject(move)) else _needed(run, move)
+
+
+def rejection(run: Run, move: Move) -> str | None:
+    """The reason, if a person has refused this move."""
+    reply = run.visits[move.source or ""].replies.get(subject(move))
+    if isinstance(reply, events.ApprovalRejected):
+        return reply.reason or "no reason was given"
+    return None
+
+
+def request(move: Move, consent: Consent, blocking: bool) -> events.ApprovalRequested:
+    return events.ApprovalRequested(
+        kind="move",
+        step=move.source or "",
+        gate=None,
+        subject=subject(move),
+        title=consent.title,
+        lines=[consent.why],
+        adopts={},
+        blocking=blocking,
+    )
+
+
+def subject(move: Move) -> str:
+    return f"{ABOUT_A_MOVE}{move.kind}:{move.target or move.mode}"
+
+
+def _needed(run: Run, move: Move) -> Consent | None:
+    mode, workflow = run.mode(move.source), run.workflow
     if mode is None and move.mode is None:
         return None  # it only withdraws a request to enter a mode
-    if move.kind == "rework" and run.workflow and run.reworks >= run.workflow["max_rework"]:
-        why = f"This run has used all {run.workflow['max_rework']} of its reworks (max_rework)."
+    counts = move_table.COUNT_REWORK in move.row.effects
+    if counts and workflow and run.reworks >= workflow["max_rework"]:
+        why = f"This run has used all {workflow['max_rework']} of its reworks (max_rework)."
         return Consent("rework_limit", f"Go back to {move.target} once more", why)
-    if mode and move.kind == "leave" and move.mode is None and not mode["allow_clear"]:
+    if mode and move.mode is None and not mode["allow_clear"]:
         why = f"{mode['name']} mode does not let an agent clear it (allow_clear)."
         return Consent("clear_denied", f"Leave {mode['name']} mode", why)
     title = f"Enter {move.mode} mode" if move.mode else f"Leave {run.mode_name()} mode"
@@ -43,7 +76,7 @@ def _policy(run: Run, move: Move) -> tuple[str, str]:
     target = run.snapshot["modes"].get(move.mode or "")
     entering = target["gate_policy"] if target else None
     default = None if run.workflow else run.snapshot["config"]["gate_policy"]
-    gateless = move.kind not in GATED or not run.gates(move.source or "")
+    gateless = not (move.row.gates and run.gates(move.source or ""))
     if (mode := run.mode(move.source)) and run.set_by_person and gateless and default != "confirm":
         stated = (mode["gate_policy"], entering)
         policy = next((name for name in _STRICTEST_FIRST if name in stated), default or "confirm")

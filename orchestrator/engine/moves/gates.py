@@ -1,289 +1,201 @@
 """Runs gates on one tree, outside any lock, and holds their results for the record (G3, G4)."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.definitions.artifacts import Plan
+from orchestrator import log
+from orchestrator.engine.moves import owed
+from orchestrator.engine.moves.gate_inputs import GateInputs, baseline_key
+from orchestrator.engine.moves.outcome import Check
+from orchestrator.engine.moves.owed import PlacedGate
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
+from orchestrator.engine.run.pinned_gates import all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
-from orchestrator.gates.commands.process import Runner
-from orchestrator.gates.protocol import Context, Gate, Reply, Result, Submission
+from orchestrator.gates.abilities import RunsTests
+from orchestrator.gates.protocol import Result
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask, mask_all
-from orchestrator.log import debug as log
-from orchestrator.policy.paths import Places
-from orchestrator.policy.snapshot import ConfigSpec, GateSpec
+from orchestrator.policy.snapshot import GateSpec
 from orchestrator.worktree.tree import Worktree
 
-GATE_SESSION = "gate:"  # with the run's id, in a gate command's MODEGATE_SESSION
 
+class GateRound:
+    """One round of checks, on the files as they were when it was made."""
 
-@dataclass(frozen=True)
-class Check:
-    """One gate's result at one place."""
-
-    place: str
-    gate: GateSpec
-    result: Result
-    seconds: float = 0.0
-    key: str | None = None
-    reused: bool = False
-
-    @property
-    def passed(self) -> bool:
-        return self.result.status in ("passed", "waived")
-
-    @property
-    def failed(self) -> bool:
-        return self.result.status in ("failed", "error")
-
-    @cached_property
-    def report(self) -> dict[str, Any]:
-        return {
-            "step": self.place,
-            "gate": self.gate["name"],
-            "status": self.result.status,
-            "summary": mask(self.result.summary),
-            "details": [mask(line) for line in self.result.details],
-        }
-
-
-def peers(config: ConfigSpec, gates: Iterable[GateSpec]) -> dict[str, dict[str, Any]]:
-    return {g["name"]: g["options"] for g in (*config["gates"].values(), *gates) if not g["skip"]}
-
-
-def recheck_of(gate: GateSpec) -> str:
-    """What the finish does with this gate's evidence: again, reopen or never."""
-    try:
-        own = registry.kind(gate["kind"]).recheck
-    except ModegateError:
-        return "again"  # and so is reported as an error, unless it is waived
-    if gate["recheck"] is False:
-        return "never"
-    return "again" if gate["recheck"] and own == "never" else own
-
-
-class Examination:
     def __init__(self, engine: Engine, run: Run) -> None:
         self.engine = engine
         self.run = run
         self.checks: list[Check] = []
         self.worktree = Worktree(Path(run.root), engine.scratch(run.id), run.leftovers)
         self.tree = self._fingerprint()
-        self._baselines: list[dict[str, Any]] = []
+        self.inputs = GateInputs(engine, run, self.worktree, self.tree)
+        self._baselines: list[events.BaselineTaken] = []
         self._leftovers: list[str] = []
-        self._passes: dict[str, Result] = {}
-        self._looked = False
+        self._passes: dict[str, Result] = {}  # of this round, by reuse key
+        self._gate_ran = False
 
-    def check(
-        self, place: str, gates: Iterable[GateSpec], message: str | None = None
-    ) -> list[Check]:
-        checks = [self._check(place, gate, message) for gate in gates]
-        self.checks += checks
-        return checks
+    def check(self, gates: Iterable[PlacedGate], message: str | None = None) -> list[Check]:
+        first = len(self.checks)
+        for place, spec in gates:
+            with log.bound(run=self.run.id, step=place, gate=spec["name"]):
+                self.checks.append(check := self._check(place, spec, message))
+                log.debug("gate checked", status=check.result.status, reused=check.reused)
+        self.checks[first:] = [self._beside_other_suites(check) for check in self.checks[first:]]
+        return self.checks[first:]
 
-    def accept(self, place: str, gate: GateSpec, artifact: Any, actor: str) -> dict[str, Any]:
-        self._looked = True
-        return dict(registry.build(gate).accept(self._context(place, gate), artifact, actor))
+    def accept(self, place: str, spec: GateSpec, artifact: Any, actor: str) -> dict[str, Any]:
+        self._gate_ran = True
+        with log.bound(run=self.run.id, step=place, gate=spec["name"]):
+            context = self.inputs.context(place, self.inputs.at(place, spec))
+            return dict(registry.build(spec).accept(context, artifact, actor))
 
-    def take_baselines(self, place: str, gates: Iterable[GateSpec]) -> None:
-        """For those of the gates that compare with the code as it was before the first edit."""
-        taken = set(self.run.baselines)
-        for spec in gates:
-            key = _baseline_key(spec)
-            if key in taken or spec["name"] in self.run.waivers:
+    def take_baselines(self) -> None:
+        """For the run's gates that compare with the code as it was before the first edit."""
+        run, taken = self.run, set(self.run.baselines)
+        for pinned in all_gates(run):
+            name, key = pinned.spec["name"], baseline_key(pinned.spec)
+            if key in taken or name in run.waivers:
                 continue
             taken.add(key)
-            data: dict[str, Any] = {"key": key, "gate": spec["name"], "baseline": None}
+            if not registry.declared(pinned.spec).has_baseline:
+                continue
+            self._gate_ran = True
+            self.engine.progress(f"{name}: taking a baseline")
             try:
-                gate = registry.build(spec)
-                if type(gate).baseline is Gate.baseline:
-                    continue
-                self._looked = True
-                self.engine.progress(f"{spec['name']}: taking a baseline")
-                # Not masked: it holds names and hashes, which later results must match exactly.
-                data["baseline"] = gate.baseline(self._context(place, spec))
+                with log.bound(run=run.id, step=run.place, gate=name):
+                    # Not masked: it holds names and hashes, which later results must match exactly.
+                    context = self.inputs.context(run.place, pinned)
+                    found = registry.build(pinned.spec).baseline(context)
+                event = events.BaselineTaken(key=key, gate=name, baseline=found)
             except Exception as error:
-                data["problem"] = _cause(spec, error)
-            self._baselines.append(data)
+                problem = _cause(error)
+                event = events.BaselineTaken(key=key, gate=name, baseline=None, problem=problem)
+            self._baselines.append(event)
 
     def edits(self) -> list[str]:
         """The files that changed while gates ran. What the gates left behind does not count."""
-        if not (self._looked and self.tree) or self._fingerprint() == self.tree:
+        if not self._gate_ran or self._fingerprint() == self.tree:
             return []
         planned = [path for unit in self.run.units for path in unit["files"]]
         self._leftovers += self.worktree.absorb(self.tree, planned)
         return list(self.worktree.changes(self.tree, self._fingerprint()))
 
     def record_preparations(self, entry: Entry) -> None:
+        """Adds the leftovers and baselines, which hold even when no result does."""
         if self._leftovers:
-            entry.add(events.LeftoversNoted.TYPE, events.ENGINE, {"paths": self._leftovers})
-        for data in self._baselines:
-            entry.add(events.BaselineTaken.TYPE, events.ENGINE, data)
+            entry.add(events.ENGINE, events.LeftoversNoted(paths=self._leftovers))
+        for baseline in self._baselines:
+            entry.add(events.ENGINE, baseline)
 
     def record(self, entry: Entry) -> list[int]:
         """Adds the results to the journal, and returns their seqs."""
         self.record_preparations(entry)
-        return [
-            entry.add(events.GateChecked.TYPE, events.ENGINE, self._data(c)).seq
-            for c in self.checks
-        ]
+        return [entry.add(events.ENGINE, self._event(check)).seq for check in self.checks]
 
     def record_requests(self, entry: Entry, actor: str, blocking: bool) -> None:
         for check in self.checks:
             if request := check.result.request:
-                data = {
-                    "kind": "gate",
-                    "step": check.place,
-                    "gate": check.gate["name"],
-                    "subject": request.subject,
-                    "title": mask(request.title),
-                    "lines": [mask(line) for line in request.lines],
-                    "adopts": dict(request.adopts),
-                    "blocking": blocking,
-                    "overrules": check.failed and not request.adopts,
-                }
-                entry.request(actor, data)
+                asked = events.ApprovalRequested(
+                    kind="gate",
+                    step=check.place,
+                    gate=check.gate["name"],
+                    subject=request.subject,
+                    title=mask(request.title),
+                    lines=[mask(line) for line in request.lines],
+                    adopts=dict(request.adopts),
+                    blocking=blocking,
+                    overrules=check.failed and not request.adopts,
+                )
+                entry.request(actor, asked)
 
-    def _data(self, check: Check) -> dict[str, Any]:
-        return {
-            **check.report,
-            "kind": check.gate["kind"],
-            "facts": mask_all(dict(check.result.facts)),
-            "tree": self.tree,
-            "seconds": round(check.seconds, 3),
-            "key": check.key,
-            "reused": check.reused,
-        }
+    def _event(self, check: Check) -> events.GateChecked:
+        return events.GateChecked(
+            step=check.place,
+            gate=check.gate["name"],
+            kind=check.gate["kind"],
+            status=check.result.status,
+            summary=check.summary,
+            details=check.details,
+            facts=mask_all(dict(check.result.facts)),
+            tree=self.tree,
+            seconds=round(check.seconds, 3),
+            key=check.key,
+            reused=check.reused,
+        )
 
     def _fingerprint(self) -> str:
         return self.worktree.fingerprint() if self.run.base_tree else ""
 
     def _check(self, place: str, spec: GateSpec, message: str | None) -> Check:
-        name, began = spec["name"], time.monotonic()
+        name, began, key = spec["name"], time.monotonic(), None
         if waiver := self.run.waivers.get(name):
             who = waiver.actor.partition(":")[2]
-            return Check(place, spec, Result("waived", f"Waived by {who}: {waiver.data['reason']}"))
-        self._looked = True
-        key = None
+            return Check(place, spec, Result("waived", f"Waived by {who}: {waiver.reason}"))
+        self._gate_ran = True
         try:
-            gate, context = registry.build(spec), self._context(place, spec, message)
-            if gate.slow and self.tree:
-                key = self._key(place, spec, gate, context)
+            gate, pinned = registry.build(spec), self.inputs.at(place, spec)
+            context = self.inputs.context(place, pinned, message)
+            if gate.slow and self.tree and not gate.needs_person:
+                key = self.inputs.reuse_key(pinned, gate, context)
                 if earlier := self._earlier_pass(key):
                     return Check(place, spec, earlier, key=key, reused=True)
                 self.engine.progress(f"{name}: running")
             result = gate.check(context)
             digest(dict(result.facts))  # facts that are not JSON fail here, as this gate's error
+            passed = result.status == "passed"
+            if (
+                passed
+                and gate.needs_person
+                and owed.missing_consent(self.run, place, spec, self.tree)
+            ):
+                result = Result("error", "The gate needs a person, and passed without asking one.")
         except Exception as error:
-            result = Result("error", _cause(spec, error))
+            result = Result("error", _cause(error))
         if key and result.status == "passed":
             self._passes[key] = result
-        log("gate checked", run=self.run.id, gate=name, status=result.status)
         return Check(place, spec, result, time.monotonic() - began, key)
-
-    def _key(self, place: str, spec: GateSpec, gate: Gate[Any], context: Context) -> str:
-        """Everything that a slow gate's result depends on."""
-        run = self.run
-        submitted = [s.seq for s in context.submissions.get(gate.artifact or "", ())]
-        plan = run.plan and [
-            run.plan.data["digest"],
-            len(context.plan.units if context.plan else []),
-        ]
-        return digest([spec["kind"], spec["options"], self.tree, plan, submitted])
 
     def _earlier_pass(self, key: str) -> Result | None:
         if event := self.run.passes.get(key):
-            return Result(
-                "passed", event.data["summary"], event.data["details"], event.data["facts"]
-            )
+            return Result("passed", event.summary, event.details, event.facts)
         return self._passes.get(key)
 
-    @cached_property
-    def plan(self) -> Plan | None:
-        return Plan.model_validate(self.run.plan.data["artifact"]) if self.run.plan else None
+    def _beside_other_suites(self, check: Check) -> Check:
+        kind = registry.declared(check.gate)
+        if not issubclass(kind, RunsTests):
+            return check
+        result = kind.beside(check.result, self._other_suites(check))
+        # A result that was changed is not the pass that was reused.
+        return check if result is check.result else replace(check, result=result, reused=False)
 
-    def _context(self, place: str, spec: GateSpec, message: str | None = None) -> Context:
-        run, plan = self.run, self.plan
-        visit = run.visits[place]
-        if plan and (unit := run.active_unit(place)) is not None:
-            plan = plan.model_copy(update={"units": plan.ordered()[: unit + 1]})
-        baseline = run.baselines.get(_baseline_key(spec))
-        return Context(
-            root=Path(run.root),
-            config=run.snapshot["config"],
-            runner=self._runner,
-            worktree=self.worktree,
-            tree=self.tree,
-            base_tree=run.base_tree,
-            entry_tree=visit.tree,
-            base_commit=run.started.data["commit"],
-            bare=run.workflow is None,
-            plan=plan,
-            submissions={
-                name: [
-                    Submission(e.seq, e.actor, *(e.data[k] for k in _SUBMISSION)) for e in submitted
-                ]
-                for name, submitted in run.submissions.get(place, {}).items()
-            },
-            authors=frozenset(run.authors),
-            allowed_paths=frozenset(run.allowed_paths),
-            adopted=frozenset(run.adopted),
-            replies={
-                subject: Reply(e.type == events.ApprovalGranted.TYPE, e.actor, e.data["reason"])
-                for subject, e in visit.replies.items()
-            },
-            baseline=baseline.data["baseline"] if baseline else None,
-            peers=peers(run.snapshot["config"], run.gates(place)),
-            message=message,
-            home=self.engine.home,
-            progress=self.engine.progress,
-        )
-
-    @cached_property
-    def _runner(self) -> Runner:
-        return Runner(
-            Path(self.run.root),
-            # Gates run the agent's code, which must not be able to act as a person (G5).
-            env={"MODEGATE_SESSION": GATE_SESSION + self.run.id, "MODEGATE_HOME": self.engine.home},
-            sandbox=self._sandbox(),
-            deadline=self.engine.deadline,
-            progress=self.engine.progress,
-        )
-
-    def _sandbox(self) -> Callable[[Sequence[str]], list[str]] | None:
-        run, config = self.run, self.run.snapshot["config"]
-        if not config["sandbox"]:
-            return None
-        from orchestrator.policy import sandbox
-        from orchestrator.policy.rules import tier_of
-
-        if why := sandbox.unavailable():
-            raise ModegateError(why)
-        places, mode = Places(run.root, self.engine.home, config), run.mode()
-        network = mode is not None and tier_of(mode, "network.egress") == "safe"
-        return lambda folders: sandbox.arguments(
-            places, writable=True, network=network, cwd=run.root, also_writable=folders
-        )
+    def _other_suites(self, check: Check) -> Iterator[Mapping[str, Any] | None]:
+        """The latest facts of each other test command of the run; None for one yet to run."""
+        run = self.run
+        latest: dict[str, Mapping[str, Any] | None] = {}
+        for place in (*run.steps, check.place):
+            for spec in run.gates(place):
+                if registry.can(spec, RunsTests):
+                    event = run.evidence.get((place, spec["name"])) if place in run.done else None
+                    key = baseline_key(spec)
+                    latest[key] = event.facts if event else latest.get(key)
+        latest |= {
+            key: other.result.facts
+            for other in self.checks
+            if (key := baseline_key(other.gate)) in latest
+        }
+        del latest[baseline_key(check.gate)]
+        yield from latest.values()
 
 
-_SUBMISSION = ("artifact", "digest", "tree", "facts")
-
-
-def _baseline_key(spec: GateSpec) -> str:
-    return digest([spec["kind"], spec["options"]])
-
-
-def _cause(spec: GateSpec, error: Exception) -> str:
+def _cause(error: Exception) -> str:
     if isinstance(error, ModegateError):
         return mask(str(error))
-    log("gate crashed", gate=spec["name"], exc_info=error)
+    log.internal_error(error)
     return mask(f"The gate crashed: {type(error).__name__}: {error}")

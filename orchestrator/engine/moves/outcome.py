@@ -2,12 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
-if TYPE_CHECKING:
-    from orchestrator.engine.moves.gates import Check
+from orchestrator.gates.protocol import Result
+from orchestrator.journal.masking import mask
+from orchestrator.policy.snapshot import GateSpec
 
 AWAITS_PERSON = ("approval_required", "rework_limit")
+
+
+@dataclass(frozen=True)
+class Check:
+    """One gate's result at one place. Its `summary` and `details` are masked."""
+
+    place: str
+    gate: GateSpec
+    result: Result
+    seconds: float = 0.0
+    key: str | None = None
+    reused: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.result.status in ("passed", "waived")
+
+    @property
+    def failed(self) -> bool:
+        return self.result.status in ("failed", "error")
+
+    @cached_property
+    def summary(self) -> str:
+        return mask(self.result.summary)
+
+    @cached_property
+    def details(self) -> list[str]:
+        return [mask(line) for line in self.result.details]
+
+    @property
+    def report(self) -> dict[str, Any]:
+        where = {"step": self.place, "gate": self.gate["name"], "status": self.result.status}
+        return {**where, "summary": self.summary, "details": self.details}
 
 
 @dataclass(frozen=True)
@@ -16,7 +51,7 @@ class Outcome:
 
     code: str | None
     message: str = ""
-    checks: Sequence["Check"] = ()
+    checks: Sequence[Check] = ()
     extra: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -24,15 +59,14 @@ class Outcome:
         return self.code is None
 
 
-def failure_text(checks: Sequence["Check"], here: str | None) -> str:
+def failure_text(checks: Sequence[Check], here: str | None) -> str:
     lines = []
     for check in checks:
         if check.failed:
-            report = check.report
             where = "" if check.place == here else f" (step {check.place})"
-            verb = "failed" if report["status"] == "failed" else "could not check"
-            lines.append(f"{report['gate']}{where} {verb}: {report['summary']}")
-            lines += [f"  {line}" for line in report["details"]]
+            verb = "failed" if check.result.status == "failed" else "could not check"
+            lines.append(f"{check.gate['name']}{where} {verb}: {check.summary}")
+            lines += [f"  {line}" for line in check.details]
     if any(check.result.status == "error" for check in checks):
         lines.append(
             "A gate that cannot check is never a pass. If your change is not the cause, do not "
@@ -41,8 +75,27 @@ def failure_text(checks: Sequence["Check"], here: str | None) -> str:
     return "\n".join(lines)
 
 
-def waiting_text(titles: Sequence[str]) -> str:
+def waiting_text(checks: Sequence[Check], *other_titles: str) -> str:
+    titles = [c.result.request.title for c in checks if c.result.request and not c.passed]
     return (
-        f"Waiting for a person: {'; '.join(titles)}. Ask them to run `modegate approve` or "
-        "`modegate reject`, and end your turn. When they have approved, make this request again."
+        f"Waiting for a person: {'; '.join([*titles, *other_titles])}. Ask them to run "
+        "`modegate approve` or `modegate reject`, and end your turn. When they have approved, make "
+        "this request again."
+    )
+
+
+def files_changed(paths: Sequence[str]) -> Outcome:
+    return Outcome(
+        "verification_failed",
+        f"Files changed while the gates ran, so their results count for nothing: "
+        f"{', '.join(paths[:12])}. Let every edit finish, then ask again. If a gate's own command "
+        "makes these changes, run that command yourself first, or have git ignore its output.",
+    )
+
+
+def run_changed(place: str) -> Outcome:
+    return Outcome(
+        "verification_failed",
+        f"The run changed while its gates ran, and is now in {place or 'no mode'}. "
+        'Nothing was recorded. Look with operation "current", then ask again if it still applies.',
     )

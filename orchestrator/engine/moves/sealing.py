@@ -1,42 +1,40 @@
 """The seal: signed last, at the finish, over evidence that holds for the final tree."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from orchestrator.definitions.identity import workflow_digest
-from orchestrator.engine.moves.gates import Examination
-from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.owed import gates_of
+from orchestrator.engine.moves.statement import PAYLOAD_TYPE, statement
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.state import Run
+from orchestrator.gates import registry
+from orchestrator.gates.abilities import RunsTests, Seals
 from orchestrator.journal import events
+from orchestrator.policy.snapshot import GateSpec
 
-_EVIDENCE = ("step", "gate", "kind", "status", "summary", "tree")
 
-
-def seal(engine: Engine, entry: Entry, examination: Examination) -> None:
-    run = entry.run
-    gates = [(step, gate) for step in run.done for gate in run.gates(step)]
-    if not run.workflow or not any(
-        gate["kind"] == "seal" and gate["name"] not in run.waivers for _, gate in gates
-    ):
+def seal(entry: Entry, checked: GateRound) -> None:
+    run, engine = entry.run, checked.engine
+    gates = [pair for step in run.done for pair in gates_of(run, step)]
+    sealing = (gate for _, gate in gates if registry.can(gate, Seals))
+    if not run.workflow or all(gate["name"] in run.waivers for gate in sealing):
         return
-    from orchestrator.gates.kinds.seal import PAYLOAD_TYPE, statement
-    from orchestrator.journal import signing
+    from orchestrator.journal import signing  # slow to import, and most moves do not need it
 
-    [row] = engine.store._runs("id = ?", run.id)
-    results = (run.evidence[step, gate["name"]].data for step, gate in gates)
+    row = engine.store.find(run.id)
     content = statement(
-        worktree=examination.worktree,
+        worktree=checked.worktree,
         run=run.id,
         workflow=run.workflow["name"],
         definitions=workflow_digest(run.snapshot),
-        tree=examination.tree,
+        tree=checked.tree,
         base_tree=run.base_tree,
-        base_commit=run.started.data["commit"],
-        dirty=run.started.data["dirty"],
-        gates=[_evidence(result) for result in results],
+        base_commit=run.started.commit,
+        dirty=run.started.dirty,
+        gates=[_evidence(gate, run.evidence[step, gate["name"]]) for step, gate in gates],
         skips=[
             {"step": step, "gate": gate["name"], "reason": gate["skip"]}
             for step in run.done
@@ -44,33 +42,40 @@ def seal(engine: Engine, entry: Entry, examination: Examination) -> None:
             if gate["skip"] is not None
         ],
         waivers=[
-            {"gate": name, "reason": event.data["reason"], "actor": event.actor}
+            {"gate": name, "reason": event.reason, "actor": event.actor}
             for name, event in run.waivers.items()
         ],
         approvers=[
-            {"actor": event.actor, "title": event.data["title"], "channel": event.data["channel"]}
+            {"actor": event.actor, "title": event.title, "channel": event.channel}
             for event in run.approvals
         ],
         head={"seq": row.seq, "hash": row.head},
-        plan=examination.plan,
+        plan=checked.inputs.plan,
     )
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
-    entry.add(events.RunSealed.TYPE, events.ENGINE, {"envelope": envelope})
+    entry.add(events.ENGINE, events.RunSealed(envelope=envelope))
 
 
-def _evidence(result: Mapping[str, Any]) -> dict[str, Any]:
-    row = {key: result[key] for key in _EVIDENCE}
-    if result["kind"] == "tests" and "excused" in result["facts"]:
-        row["excused"] = result["facts"]["excused"]
-    return row
+def _evidence(gate: GateSpec, result: events.GateChecked) -> dict[str, Any]:
+    kind = registry.declared(gate)
+    carried = kind.sealed_facts if issubclass(kind, RunsTests) else ()
+    return {
+        "step": result.step,
+        "gate": result.gate,
+        "kind": result.kind,
+        "status": result.status,
+        "summary": result.summary,
+        "tree": result.tree,
+        **{name: result.facts[name] for name in carried if name in result.facts},
+    }
 
 
-def write_file(run: Run) -> dict[str, Any]:
+def write_file(run: Run) -> dict[str, str]:
     """Put the seal where it can be committed. The journal has it either way."""
     path = Path(run.root, ".modegate", "seals", f"{run.id}.json")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run.seal and run.seal.data["envelope"]))
+        path.write_text(json.dumps(run.seal and run.seal.envelope))
     except OSError as error:
         return {"seal_note": f"{error}. Get the seal with `modegate export --format seal`."}
     return {"seal": path.relative_to(run.root).as_posix()}

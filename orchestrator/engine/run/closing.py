@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from typing import Literal
 
-from orchestrator.engine.calls.asking import person
 from orchestrator.engine.run import markers
+from orchestrator.engine.run.members import person
+from orchestrator.engine.run.state import is_person
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
@@ -12,7 +14,14 @@ from orchestrator.journal.masking import mask
 from orchestrator.journal.store import Store
 
 
-def close(store: Store, run: str, outcome: str, actor: str, reason: str, channel: str) -> Event:
+def close(
+    store: Store,
+    run: str,
+    outcome: Literal["finished", "aborted"],
+    actor: str,
+    reason: str,
+    channel: str,
+) -> events.RunClosed:
     """Call it inside a transaction, and `tidy` after the commit.
 
     It does not rebuild the run's state, so a person can close even a run whose record is broken.
@@ -22,21 +31,26 @@ def close(store: Store, run: str, outcome: str, actor: str, reason: str, channel
     row = store.run(run)
     if row is None or row.closed:
         raise Refused(f"Run {run} is already closed. See what is open with `modegate status`.")
-    at = now()
-    data: dict[str, object] = {"outcome": outcome, "reason": mask(reason), "channel": channel}
+    at, reason = now(), mask(reason)
     try:
-        signed = {**data, "key": signing.public_key(store.home)}
-        draft = Event(row.seq + 1, events.RunClosed.TYPE, at, actor, signed, row.head)
-        signature = signing.sign(store.home, signing.HEAD_TYPE, signing.head_claim(run, draft))
-        data = {**signed, "signature": signature}
+        key = signing.public_key(store.home)
+        claimed = events.RunClosed(outcome=outcome, reason=reason, channel=channel, key=key)
+        claim = signing.head_claim(
+            run, Event(row.seq + 1, claimed.type, at, actor, claimed.data, row.head)
+        )
+        signature = signing.sign(store.home, signing.HEAD_TYPE, claim)
+        closed = events.RunClosed(
+            outcome=outcome, reason=reason, channel=channel, key=key, signature=signature
+        )
     except ModegateError as error:
-        if not actor.startswith("person:"):
+        if not is_person(actor):
             raise
-        data["unsigned"] = str(error)  # a broken key must not lock a person in (G7)
-    event = store.append_raw(run, events.RunClosed.TYPE, actor, data, at)
-    store.execute("UPDATE runs SET state = ?, closed = ? WHERE id = ?", outcome, at, run)
-    store.execute("DELETE FROM members WHERE run = ?", run)
-    store.execute("DELETE FROM rules WHERE run = ?", run)
+        # A broken key must not lock a person in (G7).
+        closed = events.RunClosed(
+            outcome=outcome, reason=reason, channel=channel, unsigned=str(error)
+        )
+    event = store.append(run, actor, closed, at)
+    store.close_run(run, outcome, at)
     return event
 
 

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from orchestrator.engine.calls.guard import Guard
 from orchestrator.engine.run import markers, members
 from orchestrator.engine.run.closing import record_releases
 from orchestrator.engine.run.ledger import Ledger
 from orchestrator.errors import BadInput
 from orchestrator.journal.home import state_home
-from orchestrator.journal.store import RunRow
+from orchestrator.journal.store import RunRow, Store
 from orchestrator.worktree import roots
 
 if TYPE_CHECKING:
@@ -39,8 +38,7 @@ class Engine:
         self.home = os.path.realpath(home) if home else state_home()
         self.progress = progress
         self.deadline = deadline
-        self.guard = Guard(self.home)
-        self.store = self.guard.store
+        self.store = Store(self.home)
         self.ledger = Ledger(self.store)
 
     def __enter__(self) -> Self:
@@ -73,20 +71,19 @@ class Engine:
             return [row]
         with self.store.transaction():
             members.require_no_lost_run(self.store, None, [str(self.root)])
-        order = "ORDER BY state = 'waiting' DESC, rowid DESC"
-        return self.store._runs(f"root = ? AND closed IS NULL {order}", str(self.root))
+        return self.store.open_runs(str(self.root))
 
     def find(self, run: str | None = None) -> RunRow | None:
         """The run that an id or prefix names; by default the open one here, else the latest."""
         if run:
             return self.store.find(run)
-        rows = self.open_rows()
-        if not rows and os.path.exists(self.store.path):
-            rows = self.store._runs("root = ? ORDER BY rowid DESC LIMIT 1", str(self.root))
-        return rows[0] if rows else None
+        if rows := self.open_rows():
+            return rows[0]
+        return self.store.latest_run(str(self.root)) if os.path.exists(self.store.path) else None
 
-    def member(self, caller):  # type: ignore
-        return self.guard.member(caller)
+    def member(self, caller: members.Caller) -> members.Member | None:
+        """The caller in the run that governs it, if any does."""
+        return members.member_of(self.store, caller)
 
     def scratch(self, run: str) -> Path:
         """A run's private folder, which holds its trees until it closes."""

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from orchestrator.engine.run.briefing import position
+from orchestrator.engine.run.offers import finishes, next_moves
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import Refused
 from orchestrator.journal import events
-from orchestrator.journal.chain import canonical
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
-    from typing import Any
 
-    from orchestrator.journal.chain import Event
-    from orchestrator.journal.store import Store
+    from orchestrator.journal.shapes import Position
+    from orchestrator.journal.store import EventT, Store
+
+
+def position(run: Run) -> Position:
+    """What is stored beside a run, so that the hook need not read its events."""
+    return {
+        "step": run.place,
+        "mode": run.mode_name(),
+        "open": {place: run.mode_name(place) for place in run.open},
+        "scope": run.scope(run.place),
+        "moved": run.moved,
+        "next": next_moves(run),
+        "finishes": finishes(run, run.place),
+    }
 
 
 class Ledger:
@@ -31,23 +42,20 @@ class Ledger:
                 raise self.store.damaged(f"event {event.seq} of run {run_id} was changed")
             if run:
                 run.apply(event)
-            elif event.type == events.RunStarted.TYPE:
+            elif isinstance(event, events.RunStarted):
                 run = Run(event)
         if run is None:
             raise self.store.damaged(f"run {run_id} has no first event")
         self._last = run
         return run
 
-    def remember(self, run: Run) -> None:
-        """Keep a state whose events are all known to be committed."""
-        self._last = run
-
     def writing(self, run_id: str) -> Entry:
-        """A transaction on an open run, brought up to date under the lock."""
         return Entry(self, run_id)
 
 
 class Entry:
+    """A transaction on an open run. Its `run` is brought up to date under the lock."""
+
     def __init__(self, ledger: Ledger, run_id: str) -> None:
         self._ledger = ledger
         self._run_id = run_id
@@ -67,15 +75,15 @@ class Entry:
             raise
         return self
 
-    def add(self, type: str, actor: str, data: dict[str, Any], at: str | None = None) -> Event:
-        event = self._ledger.store.append_raw(self.run.id, type, actor, data, at)
+    def add(self, actor: str, draft: EventT) -> EventT:
+        event = self._ledger.store.append(self.run.id, actor, draft)
         self.run.apply(event)
         return event
 
-    def request(self, actor: str, data: dict[str, Any]) -> Event:
-        """Ask a person, unless they have this very question before them already."""
-        same = (request for request in self.run.requests.values() if request.data == data)
-        return next(same, None) or self.add(events.ApprovalRequested.TYPE, actor, data)
+    def request(self, actor: str, draft: events.ApprovalRequested) -> None:
+        """Asks a person, unless this very question is open already."""
+        if all(request.data != draft.data for request in self.run.requests.values()):
+            self.add(actor, draft)
 
     def __exit__(
         self,
@@ -87,14 +95,11 @@ class Entry:
         self._ledger._last = None
         try:
             if failure is None:
-                self._ledger.store.execute(
-                    "UPDATE runs SET state = ?, position = ? WHERE id = ?",
-                    *(self.run.state, canonical(position(self.run)), self.run.id),
-                )
+                self._ledger.store.save_position(self.run.id, self.run.state, position(self.run))
         except BaseException as problem:
             failure = type(problem)
             raise
         finally:
             self._transaction.__exit__(failure)
         if failure is None and self._transaction.outermost:
-            self._ledger.remember(self.run)
+            self._ledger._last = self.run

@@ -52,7 +52,7 @@ class Caller:
 
 
 class Member:
-    """A caller's place in an open run. `bound` is the step that the driver gave it."""
+    """A caller in an open run. `bound` is the step that the driver started it for."""
 
     __slots__ = ("bound", "joined", "row")
 
@@ -63,30 +63,36 @@ class Member:
 
     @property
     def step(self) -> str:
-        step: str = self.bound or self.row.position["step"]
-        return step
+        return self.bound or self.row.position["step"]
 
     @property
     def mode(self) -> str | None:
         """None before the first mode is entered, and for a driver's agent whose step is over."""
         position = self.row.position
-        mode: str | None = position["open"].get(self.bound) if self.bound else position["mode"]
-        return mode
+        return position["open"].get(self.bound) if self.bound else position["mode"]
+
+
+def person() -> str:
+    """The actor for whoever is logged in. It is a label, and not proof of identity."""
+    import getpass
+
+    try:
+        return f"person:{getpass.getuser()}"
+    except (KeyError, OSError):
+        return "person:unknown"
 
 
 def worktree_run(store: Store, folder: str) -> RunRow | None:
     for root in roots.worktrees_above(folder):
-        if found := store._runs("root = ? AND closed IS NULL AND session IS NULL", root):
-            return found[0]
+        if found := store.worktree_run(root):
+            return found
     return None
 
 
 def find_member(store: Store, caller: Caller) -> Member | None:
     """A session stays in the run that it joined, wherever it moves."""
     own = None
-    for run, step in store.execute(
-        "SELECT run, step FROM members WHERE session = ?", caller.session
-    ):
+    for run, step in store.joined(caller.session):
         row = store.run(run)
         if row and row.session is None:
             return Member(row, True, step)
@@ -98,8 +104,10 @@ def find_member(store: Store, caller: Caller) -> Member | None:
     return Member(own, True) if own else None
 
 
-def find_or_join(store: Store, caller: Caller) -> Member | None:
+def member_of(store: Store, caller: Caller) -> Member | None:
     """Like `find_member`, and a session that is new to the run joins it. A lost run raises (G7)."""
+    if not markers.may_be_governed(store.home, caller.session, caller.folders):
+        return None
     member = find_member(store, caller)
     if member and member.joined:
         return member
@@ -115,9 +123,9 @@ def find_or_join(store: Store, caller: Caller) -> Member | None:
 
 def join(store: Store, run: str, caller: Caller, step: str | None = None) -> None:
     """Call it inside a transaction. With `step`, the session is bound to that step."""
-    store.execute("INSERT OR REPLACE INTO members VALUES (?, ?, ?)", caller.session, run, step)
-    data = {"session": caller.session, "host": caller.host, "step": step}
-    store.append_raw(run, events.SessionJoined.TYPE, caller.lineage[0], data)
+    store.add_member(run, caller.session, step)
+    joined = events.SessionJoined(session=caller.session, host=caller.host, step=step)
+    store.append(run, caller.lineage[0], joined)
     markers.mark(store.home, run, caller.session)
 
 
@@ -135,8 +143,7 @@ def require_no_lost_run(store: Store, session: str | None, folders: list[str]) -
 def restore_markers(store: Store) -> None:
     """Call it inside a transaction. A journal that comes from a backup has no markers."""
     home, marked = store.home, markers.all_marked(store.home)
-    worktrees = store.execute("SELECT id, root FROM runs WHERE closed IS NULL AND session IS NULL")
-    for run, key in worktrees + store.execute("SELECT run, session FROM members"):
+    for run, key in store.governed():
         if key not in marked.get(run, ()) and not markers.is_released(home, run):
             markers.mark(home, run, key)
     os.makedirs(markers.marker_folder(home), exist_ok=True)

@@ -6,9 +6,8 @@ import time
 from orchestrator.engine.run import markers
 from orchestrator.engine.run.closing import close, tidy
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.opening import new_id, started_data
-from orchestrator.errors import StoreDamaged, StoreError
-from orchestrator.journal import events
+from orchestrator.engine.run.opening import first_event, new_id
+from orchestrator.errors import StoreError
 from orchestrator.policy.snapshot import Snapshot
 from orchestrator.worktree import roots
 
@@ -50,7 +49,7 @@ def lost_runs(engine: Engine) -> list[str]:
 def recover(engine: Engine, cause: str, actor: str, channel: str) -> str:
     """Release this worktree from a damaged or lost journal, on a new record. Nothing is deleted."""
     store, notes = engine.store, []
-    if not _intact(engine):
+    if not store.is_intact():
         store.close()
         kept = f"{store.path}.damaged-{time.time_ns()}"
         for suffix in ("-wal", "-shm", ""):
@@ -61,8 +60,7 @@ def recover(engine: Engine, cause: str, actor: str, channel: str) -> str:
     notes.append(f"Released from {', '.join(lost) or 'no run'}, whose record cannot be read.")
     with store.transaction():
         store.add_run(run, root, run, None, "Recovery from a damaged journal")
-        data = started_data(run, root, _NO_DEFINITIONS, "", channel)
-        store.append_raw(run, events.RunStarted.TYPE, actor, {**data, "task": cause})
+        store.append(run, actor, first_event(run, root, _NO_DEFINITIONS, "", channel, task=cause))
         close(store, run, "aborted", actor, " ".join(notes), channel)
     for name in lost:
         tidy(engine.home, name)
@@ -81,12 +79,3 @@ def release(engine: Engine, cause: StoreError) -> str:
     if not runs:
         raise cause
     return f"{cause} Released from {', '.join(runs)}; the abort is recorded once that is mended."
-
-
-def _intact(engine: Engine) -> bool:
-    try:
-        engine.store.execute("SELECT 1 FROM runs, events, members, rules LIMIT 1")
-        engine.store._runs("closed IS NULL")
-        return engine.store.execute("PRAGMA quick_check") == [("ok",)]
-    except StoreDamaged:
-        return False

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from orchestrator.engine.run import move_table
+from orchestrator.engine.run.progress import Progress, origin_of
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
 
     from orchestrator.journal.chain import Event
-    from orchestrator.policy.snapshot import GateSpec, ModeSpec, Snapshot, StepSpec
+    from orchestrator.journal.shapes import AdoptedPlan, PlannedUnit
+    from orchestrator.policy.snapshot import GateSpec
 
-NO_MODE = ""  # the place of a bare run whose first mode waits to be entered
+# How the subject of a request begins, when it is about a move or a call and not about a gate.
+ABOUT_A_MOVE, ABOUT_A_CALL = "move:", "call:"
 
 
 def is_person(actor: str) -> bool:
-    return actor.startswith("person:")
+    return move_table.role_of(actor) == move_table.PERSON
 
 
 class Visit:
@@ -25,84 +28,63 @@ class Visit:
     def __init__(self, seq: int, tree: str) -> None:
         self.seq = seq
         self.tree = tree
-        self.replies: dict[str, Event] = {}  # people's answers, by subject
+        self.replies: dict[str, events.ApprovalAnswered] = {}  # people's answers, by subject
+        self.granted_gates: set[str | None] = set()  # those whose request a person granted
 
-    def answers(self, type: str) -> dict[str, Event]:
-        return {subject: reply for subject, reply in self.replies.items() if reply.type == type}
+    def is_granted(self, subject: str) -> bool:
+        return isinstance(self.replies.get(subject), events.ApprovalGranted)
+
+    def keep_replies(self, keep: Callable[[str], bool]) -> None:
+        self.replies = {subject: reply for subject, reply in self.replies.items() if keep(subject)}
 
 
-class Run:
-    """A *place* is a step's name, a bare mode's name, or `STEP/MODE` for a detour from either."""
-
-    def __init__(self, started: Event) -> None:
-        data = started.data
+class Run(Progress):
+    def __init__(self, started: events.RunStarted) -> None:
+        super().__init__(started.snapshot, started.step)
         self.started = started
-        self.id: str = data["run"]
-        self.root: str = data["root"]
-        self.task: str = data["task"]
-        self.snapshot: Snapshot = data["snapshot"]
-        self.workflow = self.snapshot["workflow"]
-        self.steps: dict[str, StepSpec] = self.workflow["steps"] if self.workflow else {}
-        self.base_tree: str = data["tree"]
+        self.id, self.root, self.task = started.run, started.root, started.task
+        self.base_tree = started.tree
         self.seq = started.seq  # of the last event applied
         self.moved = started.seq  # of the last transition
 
-        self.place: str = data["step"]
-        self.visits = {self.place: Visit(started.seq, self.base_tree)}
-        self.open = [self.place]  # several only under the driver
-        self.done: dict[str, int] = {}  # step -> seq of the transition that finished it
-        self.path = [self.place] if self.place else []  # of a bare run
+        self.visits = {self.place: Visit(started.seq, self.base_tree)}  # the latest at each place
         self.set_by_person = self.workflow is None and is_person(started.actor)
         self.reworks = 0
         self.outcome: str | None = None
-        self.seal: Event | None = None
+        self.seal: events.RunSealed | None = None
 
-        self.submissions: dict[str, dict[str, list[Event]]] = {}  # place -> artifact -> all so far
-        self.plan: Event | None = None  # the submission that was approved
-        self.units: list[dict[str, Any]] = []  # its ids and files, in dependency order
+        # Place -> the artifact's name -> every one so far.
+        self.submissions: dict[str, dict[str, list[events.ArtifactSubmitted]]] = {}
+        self.plan: events.ArtifactSubmitted | None = None  # the one that was approved
+        self.units: list[PlannedUnit] = []  # in dependency order
         self.units_done: dict[str, int] = {}  # each_unit step -> how many
 
         self.authors: set[str] = set()
         self.hosts: set[str] = set()  # that its sessions came through
-        self.evidence: dict[tuple[str, str], Event] = {}  # (place, gate) -> latest result
-        self.passes: dict[str, Event] = {}  # reusable, by key
-        self.baselines: dict[str, Event] = {}
+        self.evidence: dict[tuple[str, str], events.GateChecked] = {}  # latest, by place and gate
+        self.passes: dict[str, events.GateChecked] = {}  # reusable, by key
+        self.baselines: dict[str, events.BaselineTaken] = {}
         self.leftovers: set[str] = set()
 
-        self.requests: dict[int, Event] = {}  # unanswered, by id
-        self.approvals: list[Event] = []
-        self.waivers: dict[str, Event] = {}
-        self.adopted: set[tuple[str, str]] = set()
+        self.requests: dict[int, events.ApprovalRequested] = {}  # unanswered, by id
+        self.approvals: list[events.ApprovalGranted] = []
+        self.waivers: dict[str, events.GateWaived] = {}
+        self.adopted: set[tuple[str, str]] = set()  # path and content id
         self.allowed_paths: set[str] = set()
 
-        # Forgotten at each transition.
-        self.warnings: dict[str, dict[str, Event | None]] = {}  # actor -> rule -> None once read
+        # These three are forgotten at each transition.
+        # Actor -> rule -> the warning, or None once the actor has read it.
+        self.warnings: dict[str, dict[str, events.CallWarned | None]] = {}
         self.warned_moves: set[str | None] = set()
-        self.stops: dict[str, list[Event]] = {}  # by actor
-
-    @property
-    def step(self) -> str:
-        return self.place.partition("/")[0]
-
-    @property
-    def in_detour(self) -> bool:
-        return "/" in self.place
+        self.stops: dict[str, list[events.StopEvent]] = {}  # by actor
 
     @property
     def state(self) -> str:
         return self.outcome or ("waiting" if self.awaited() else "active")
 
-    def awaited(self) -> list[Event]:
+    def awaited(self) -> list[events.ApprovalRequested]:
         """The requests that are all that stands in an agent's way."""
-        return [request for request in self.requests.values() if request.data["blocking"]]
-
-    def mode_name(self, place: str | None = None) -> str | None:
-        step, _, detour = (self.place if place is None else place).partition("/")
-        return detour or (self.steps[step]["mode"] if self.workflow else step) or None
-
-    def mode(self, place: str | None = None) -> ModeSpec | None:
-        name = self.mode_name(place)
-        return self.snapshot["modes"][name] if name else None
+        return [request for request in self.requests.values() if request.blocking]
 
     def declared_gates(self, place: str) -> list[GateSpec]:
         """A place's gates, skipped ones included."""
@@ -113,17 +95,25 @@ class Run:
 
     def gates(self, place: str) -> list[GateSpec]:
         """The gates that must pass before a place is left."""
-        left_out = self.started.data["left_out"]
-        declared = self.declared_gates(place)
-        return [g for g in declared if g["skip"] is None and g["name"] not in left_out]
+        declared, left_out = self.declared_gates(place), self.started.left_out
+        return [gate for gate in declared if gate["skip"] is None and gate["name"] not in left_out]
+
+    def submitted(self, place: str, artifact: str) -> list[events.ArtifactSubmitted]:
+        """Oldest first."""
+        return self.submissions.get(place, {}).get(artifact, [])
 
     def active_unit(self, place: str) -> int | None:
         """The index of the only unit that may be written now, if the step goes unit by unit."""
-        step = place.partition("/")[0]
+        step = origin_of(place)
         if not (step in self.steps and self.steps[step]["each_unit"]):
             return None
         index = self.units_done.get(step, 0)
         return index if index < len(self.units) else None
+
+    def has_later_units(self, place: str) -> bool:
+        """Whether this is a step that cannot be left yet, as a unit after the open one remains."""
+        index = self.active_unit(place)
+        return place in self.steps and index is not None and index + 1 < len(self.units)
 
     def scope(self, place: str) -> list[str] | None:
         """What `$plan` stands for. None is the whole worktree."""
@@ -132,161 +122,130 @@ class Run:
         return [path for unit in units for path in unit["files"]] if self.plan else None
 
     def apply(self, event: Event) -> None:
-        if handler := _HANDLERS.get(event.type):
-            handler(self, event)
+        match event:
+            case events.TransitionFired():
+                self._move(event)
+            case events.TransitionRefused() if event.code == "warned":
+                self.warned_moves.add(event.target)
+            case events.ArtifactSubmitted():
+                self._submit(event)
+            case events.GateChecked():
+                self._keep_evidence(event)
+            case events.GateWaived():
+                self.waivers[event.gate] = event
+                self._drop_requests(lambda request: request.gate == event.gate)
+            case events.UnitFinished():
+                self.units_done[event.step] = self.units_done.get(event.step, 0) + 1
+            case events.BaselineTaken():
+                self.baselines.setdefault(event.key, event)
+            case events.LeftoversNoted():
+                self.leftovers.update(event.paths)
+            case events.ApprovalRequested():
+                self._drop_requests(lambda request: _topic(request) == _topic(event))
+                self.requests[event.seq] = event
+            case events.ApprovalAnswered():
+                self._answer(event)
+            case events.CallConfirmed():
+                self.allowed_paths.update(event.paths)
+                self.visits[event.step].replies.pop(event.subject, None)
+                self._drop_requests(lambda request: request.subject == event.subject)
+            case events.CallWarned():
+                for rule in event.warnings:
+                    self.warnings.setdefault(event.actor, {}).setdefault(rule, event)
+            case events.WarningsRead():
+                self.warnings[event.actor] = dict.fromkeys(self.warnings.get(event.actor, ()))
+            case events.AuthorNoted():
+                self.authors.add(event.actor)
+            case events.SessionJoined():
+                self.hosts.add(event.host)
+            case events.StopEvent():
+                self.stops.setdefault(event.actor, []).append(event)
+            case events.RunSealed():
+                self.seal = event
+            case events.RunClosed():
+                self.outcome, self.requests, self.open = event.outcome, {}, []
         self.seq = event.seq
 
-    def _drop_requests(self, place: str | None = None, **fields: object) -> None:
-        wanted = {**fields, "step": place} if place is not None else fields
-        self.requests = {
-            id: request
-            for id, request in self.requests.items()
-            if any(request.data.get(name) != value for name, value in wanted.items())
-        }
+    def _drop_requests(self, drop: Callable[[events.ApprovalRequested], bool]) -> None:
+        self.requests = {id: request for id, request in self.requests.items() if not drop(request)}
 
-    def _transition(self, event: Event) -> None:
-        data = event.data
-        kind, source, target = data["kind"], data["from"], data["to"]
-        self.moved = event.seq
+    def _move(self, move: events.TransitionFired) -> None:
+        effects = move_table.row_of(self, move.kind, move.source).effects
+        self.moved = move.seq
         self.warnings, self.warned_moves, self.stops = {}, set(), {}
-        if "plan" in data:
-            self._adopt_plan(source, data["plan"])
-        if source in self.visits:
-            self._drop_requests(source)
-            replies = self.visits[source].replies
-            # An approval of a move or a call is used once; a gate's stays for the final recheck.
-            for subject in [s for s in replies if s.startswith(("move:", "call:"))]:
-                del replies[subject]
-        if kind in ("ahead", "complete", "finish") and self.workflow:
-            self.done[source] = event.seq
-            self.units_done[source] = len(self.units)
-        for step in data["reopened"]:
+        self.reworks += move_table.COUNT_REWORK in effects
+        left = {move.source, *move.reopened}
+        self._drop_requests(lambda request: request.step in left)
+        self.open = [place for place in self.open if place not in left]
+        if move.source is not None:
+            self._leave(move.source, move, effects)
+        for step in move.reopened:
             self.done.pop(step, None)
-            self._drop_requests(step)
-        self.reworks += kind == "rework"
-        self.open = [p for p in self.open if p != source and p not in data["reopened"]]
-        if target is not None:
-            self._arrive(event)
+        if move.target is not None:
+            self._arrive(move.target, move, effects)
 
-    def _arrive(self, event: Event) -> None:
-        kind, source, target, tree = (event.data[key] for key in ("kind", "from", "to", "tree"))
-        if kind == "return":
-            # What the detour's gates accepted is no change of the step's own making.
-            if self.visits[target].tree == self.visits[source].tree:
-                self.visits[target].tree = tree
-        else:
-            before, self.visits[target] = self.visits.get(target), Visit(event.seq, tree)
-            # Going away and coming back with the same files does not undo their rejection (G5).
-            rejected = before.answers(events.ApprovalRejected.TYPE) if before and tree else {}
-            self.visits[target].replies = {s: r for s, r in rejected.items() if s.endswith(tree)}
-        if kind == "detour":
-            self.submissions.pop(target, None)
-        elif kind != "return" and self.workflow is None:
-            earlier = self.path[: self.path.index(target)] if target in self.path else self.path
-            self.path, self.set_by_person = [*earlier, target], False
-        self.place = target
-        self.open.append(target)
+    def _leave(self, place: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
+        if move.plan:
+            self._adopt_plan(place, move.plan)
+        # An approval of a move or a call is used once. A gate's stays for the final recheck.
+        used_once = (ABOUT_A_MOVE, ABOUT_A_CALL)
+        self.visits[place].keep_replies(lambda subject: not subject.startswith(used_once))
+        if move_table.FINISH_STEP in effects:
+            self.done[place] = move.seq
+            self.units_done[place] = len(self.units)
 
-    def _adopt_plan(self, place: str, plan: dict[str, Any]) -> None:
-        submission = next(s for s in self.submissions[place]["plan"] if s.seq == plan["seq"])
-        if not self.plan or self.plan.data["digest"] != submission.data["digest"]:
+    def _arrive(self, place: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
+        if move_table.RESUME_VISIT not in effects:
+            self._begin_visit(place, move)
+        elif self.visits[place].tree == self.visits[move.source or ""].tree:
+            # The step had changed nothing itself, and the detour's gates accepted the rest.
+            self.visits[place].tree = move.tree
+        if move_table.FORGET_ARTIFACTS in effects:
+            self.submissions.pop(place, None)
+        if move_table.EXTEND_PATH in effects:
+            earlier = self.path[: self.path.index(place)] if place in self.path else self.path
+            self.path, self.set_by_person = [*earlier, place], False
+        self.place = place
+        self.open.append(place)
+
+    def _begin_visit(self, place: str, move: events.TransitionFired) -> None:
+        before, self.visits[place] = self.visits.get(place), Visit(move.seq, move.tree)
+        # Going away and coming back with the same files does not undo their rejection (G5).
+        if before and move.tree:
+            before.keep_replies(lambda s: s.endswith(move.tree) and not before.is_granted(s))
+            self.visits[place].replies = before.replies
+
+    def _adopt_plan(self, place: str, plan: AdoptedPlan) -> None:
+        submission = next(s for s in self.submitted(place, events.PLAN) if s.seq == plan["seq"])
+        if not self.plan or self.plan.digest != submission.digest:
             self.units_done = {}
         self.plan, self.units = submission, plan["units"]
 
-    def _submitted(self, event: Event) -> None:
-        place = event.data["step"]
-        self.submissions.setdefault(place, {}).setdefault(event.data["name"], []).append(event)
-        self._drop_requests(place, kind="gate")
-        # A revised plan or answer deserves a new hearing. An agent's verdict overrules no person.
-        if event.data["name"] != "verdict":
-            self.visits[place].replies = self.visits[place].answers(events.ApprovalGranted.TYPE)
+    def _submit(self, event: events.ArtifactSubmitted) -> None:
+        self.submissions.setdefault(event.step, {}).setdefault(event.name, []).append(event)
+        self._drop_requests(lambda request: (request.step, request.kind) == (event.step, "gate"))
+        # A revised plan or answer may be put to a person again. A verdict overrules no person.
+        if event.name != events.VERDICT:
+            visit = self.visits[event.step]
+            visit.keep_replies(visit.is_granted)
 
-    def _checked(self, event: Event) -> None:
-        data = event.data
-        self.evidence[data["step"], data["gate"]] = event
-        if data["status"] in ("passed", "waived"):
-            self._drop_requests(data["step"], gate=data["gate"])
-        if data["status"] == "passed" and data.get("key"):
-            self.passes.setdefault(data["key"], event)
+    def _keep_evidence(self, event: events.GateChecked) -> None:
+        self.evidence[event.step, event.gate] = event
+        if event.status in ("passed", "waived"):
+            self._drop_requests(lambda asked: (asked.step, asked.gate) == (event.step, event.gate))
+        if event.status == "passed" and event.key:
+            self.passes.setdefault(event.key, event)
 
-    def _requested(self, event: Event) -> None:
-        data = event.data
-        replaces = "subject" if data["kind"] == "call" else "gate"
-        self._drop_requests(data["step"], kind=data["kind"], **{replaces: data[replaces]})
-        self.requests[event.seq] = event
-
-    def _answered(self, event: Event) -> None:
-        request = self.requests.pop(event.data["request"]).data
-        self.visits[request["step"]].replies[request["subject"]] = event
-        if event.type == events.ApprovalGranted.TYPE:
-            self.approvals.append(event)
-            self.adopted.update(request["adopts"].items())
-
-    def _confirmed(self, event: Event) -> None:
-        data = event.data
-        self.allowed_paths.update(data["paths"])
-        self.visits[data["step"]].replies.pop(data["subject"], None)
-        self._drop_requests(subject=data["subject"])
-
-    def _waived(self, event: Event) -> None:
-        self.waivers[event.data["gate"]] = event
-        self._drop_requests(gate=event.data["gate"])
-
-    def _authored(self, event: Event) -> None:
-        self.authors.add(event.actor)
-
-    def _joined(self, event: Event) -> None:
-        self.hosts.add(event.data["host"])
-
-    def _warned(self, event: Event) -> None:
-        for rule in event.data["warnings"]:
-            self.warnings.setdefault(event.actor, {}).setdefault(rule, event)
-
-    def _warnings_read(self, event: Event) -> None:
-        self.warnings[event.actor] = dict.fromkeys(self.warnings.get(event.actor, ()))
-
-    def _refused(self, event: Event) -> None:
-        if event.data["code"] == "warned":
-            self.warned_moves.add(event.data["to"])
-
-    def _unit_finished(self, event: Event) -> None:
-        self.units_done[event.data["step"]] = self.units_done.get(event.data["step"], 0) + 1
-
-    def _baseline(self, event: Event) -> None:
-        self.baselines.setdefault(event.data["key"], event)
-
-    def _leftovers(self, event: Event) -> None:
-        self.leftovers.update(event.data["paths"])
-
-    def _stopped(self, event: Event) -> None:
-        self.stops.setdefault(event.actor, []).append(event)
-
-    def _sealed(self, event: Event) -> None:
-        self.seal = event
-
-    def _closed(self, event: Event) -> None:
-        self.outcome, self.requests, self.open = event.data["outcome"], {}, []
+    def _answer(self, answer: events.ApprovalAnswered) -> None:
+        request = self.requests.pop(answer.request)
+        visit = self.visits[request.step]
+        visit.replies[request.subject] = answer
+        if isinstance(answer, events.ApprovalGranted):
+            visit.granted_gates.add(request.gate)
+            self.approvals.append(answer)
+            self.adopted.update(request.adopts.items())
 
 
-_HANDLERS: dict[str, Callable[[Run, Event], None]] = {
-    events.TransitionFired.TYPE: Run._transition,
-    events.TransitionRefused.TYPE: Run._refused,
-    events.ArtifactSubmitted.TYPE: Run._submitted,
-    events.GateChecked.TYPE: Run._checked,
-    events.GateWaived.TYPE: Run._waived,
-    events.UnitFinished.TYPE: Run._unit_finished,
-    events.BaselineTaken.TYPE: Run._baseline,
-    events.LeftoversNoted.TYPE: Run._leftovers,
-    events.ApprovalRequested.TYPE: Run._requested,
-    events.ApprovalGranted.TYPE: Run._answered,
-    events.ApprovalRejected.TYPE: Run._answered,
-    events.CallConfirmed.TYPE: Run._confirmed,
-    events.CallWarned.TYPE: Run._warned,
-    events.WarningsRead.TYPE: Run._warnings_read,
-    events.AuthorNoted.TYPE: Run._authored,
-    events.SessionJoined.TYPE: Run._joined,
-    events.StopHeld.TYPE: Run._stopped,
-    events.StopUnverified.TYPE: Run._stopped,
-    events.RunSealed.TYPE: Run._sealed,
-    events.RunClosed.TYPE: Run._closed,
-}
+def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:
+    """A request replaces an open one on the same topic."""
+    return request.step, request.kind, request.subject if request.kind == "call" else request.gate

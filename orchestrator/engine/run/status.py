@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from orchestrator.engine.run.state import Run
-    from orchestrator.journal.chain import Event
+    from orchestrator.journal.events import ApprovalRequested
 
 
 def prompt_text(cwd: str, session: str | None = None) -> str:
@@ -58,7 +58,7 @@ def summary(run: Run | None) -> dict[str, Any]:
         "mode": None if run.outcome else run.mode_name(),
         "state": run.state,
         "task": run.task,
-        "session": run.started.data["session"],
+        "session": run.started.session,
         "steps": [
             {
                 "name": step,
@@ -76,14 +76,21 @@ def summary(run: Run | None) -> dict[str, Any]:
     }
 
 
-def request_summary(request: Event) -> dict[str, Any]:
-    shown = {key: request.data[key] for key in ("kind", "step", "title", "lines", "blocking")}
-    return {"id": request.seq, **shown}
+def request_summary(request: ApprovalRequested) -> dict[str, Any]:
+    return {
+        "id": request.seq,
+        "kind": request.kind,
+        "step": request.step,
+        "title": request.title,
+        "lines": request.lines,
+        "blocking": request.blocking,
+    }
 
 
 def _gate(run: Run, place: str, name: str) -> dict[str, Any]:
     """A gate's latest result in this visit. The tree may have changed since."""
     event = run.evidence.get((place, name))
-    data = event.data if event and event.seq > run.visits[place].seq else {}
-    status = "waived" if name in run.waivers else data.get("status")
-    return {"step": place, "gate": name, "status": status, "summary": data.get("summary", "")}
+    current = event is not None and event.seq > run.visits[place].seq
+    status, summary = (event.status, event.summary) if event and current else (None, "")
+    status = "waived" if name in run.waivers else status
+    return {"step": place, "gate": name, "status": status, "summary": summary}

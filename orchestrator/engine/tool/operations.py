@@ -1,27 +1,32 @@
-"""The `mode` tool: the agent's only way to move a run. Its results keep Amplifier's shapes."""
+"""What each operation of the mode tool does."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from orchestrator import log
 from orchestrator.definitions.problems import DefinitionError, NotFound
 from orchestrator.engine.calls.guard import acting_mode
-from orchestrator.engine.moves import choosing
-from orchestrator.engine.moves.choosing import Move, MoveDenied
+from orchestrator.engine.moves import starting
+from orchestrator.engine.moves.machine import intent_to_set
 from orchestrator.engine.moves.outcome import Outcome
-from orchestrator.engine.moves.transition import fire, record_denial
+from orchestrator.engine.moves.refusals import MoveDenied
+from orchestrator.engine.moves.transition import Asker, fire, record_denial
 from orchestrator.engine.moves.verifying import verify
 from orchestrator.engine.run import briefing
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller, worktree_run
+from orchestrator.engine.run.move_table import AGENT, CLEAR, START, WORKER, Intent, may_move
+from orchestrator.engine.run.offers import way_on
 from orchestrator.engine.run.opening import Opening, already_open, new_id
-from orchestrator.engine.run.state import NO_MODE, Run
+from orchestrator.engine.run.progress import NO_MODE, origin_of
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.tool import results
+from orchestrator.engine.tool.results import Json
 from orchestrator.engine.tool.submitting import submit
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.guidance import mounts
 from orchestrator.journal.masking import mask
-from orchestrator.policy.snapshot import ModeSpec, Snapshot
-
-Json = dict[str, Any]
+from orchestrator.policy.snapshot import Snapshot
 
 OPERATIONS = ("set", "clear", "list", "current", "start", "submit", "verify", "load")
 
@@ -30,56 +35,25 @@ def call_mode_tool(engine: Engine, caller: Caller, arguments: Mapping[str, Any])
     """Never raises. Arguments that it does not know are ignored, as some hosts add their own."""
     operation = arguments.get("operation")
     if operation not in OPERATIONS:
-        return _error("invalid_operation", f'Give "operation" as one of: {", ".join(OPERATIONS)}.')
+        return results.error(
+            "invalid_operation", f'Give "operation" as one of: {", ".join(OPERATIONS)}.'
+        )
     name = arguments.get("name")
     if operation in ("set", "start", "load") and not (isinstance(name, str) and name.strip()):
-        return _error("missing_name", f'Operation "{operation}" needs a "name". See "list".')
+        return results.error("missing_name", f'Operation "{operation}" needs a "name". See "list".')
     try:
-        handler: Callable[[], Json] = getattr(_Call(engine, caller, arguments), operation)
-        return handler()
+        call = _Call(engine, caller, arguments)
+        handler: Callable[[], Json] = getattr(call, operation)
+        with log.bound(run=call.run and call.run.id, step=call.member and call.member.step):
+            return handler()
     except MoveDenied as denied:
-        return _error(denied.code, str(denied), **denied.extra)
+        return results.error(denied.code, str(denied), **denied.extra)
     except ModegateError as error:
-        return _error("internal_error", str(error))
+        return results.error("internal_error", str(error))
     except Exception as error:
+        log.internal_error(error, operation=operation)
         cause = mask(f"{type(error).__name__}: {error}")
-        return _error("internal_error", f"Modegate failed ({cause}). Tell the person.")
-
-
-def _success(output: Json) -> Json:
-    return {"success": True, "output": output, "error": None}
-
-
-def _error(code: str, message: str, output: Json | None = None, **extra: Any) -> Json:
-    error = {"code": code, "message": message, **extra}
-    return {"success": False, "output": output or {}, "error": error}
-
-
-def _gates(outcome: Outcome) -> Json:
-    """Each gate's result. A failure's details are in the message, and are not said twice."""
-    keys = ("step", "gate", "status", "summary")
-    reports = [{key: check.report[key] for key in keys} for check in outcome.checks]
-    return {"gates": reports} if reports else {}
-
-
-def _refusal(outcome: Outcome, name: str | None = None) -> Json:
-    gated = {"status": "denied", "user_instruction": outcome.message}
-    gated |= {"denied_mode": name} if name else {}
-    if outcome.code == "warned":
-        return {"success": False, "output": gated, "error": None}
-    output = _gates(outcome) | ({"status": "denied"} if outcome.code == "approval_required" else {})
-    return _error(outcome.code or "", outcome.message, output, **outcome.extra)
-
-
-def _tiers(mode: ModeSpec) -> dict[str, list[str]]:
-    tiers: dict[str, list[str]] = {"safe": [], "warn": [], "confirm": [], "block": []}
-    for rule in mode["rules"]:
-        tiers[rule["tier"]].append(rule["name"] + (f"({rule['scope']})" if rule["scope"] else ""))
-    return tiers
-
-
-def _default_action(mode: ModeSpec) -> str:
-    return "allow" if mode["default_action"] == "safe" else mode["default_action"]
+        return results.error("internal_error", f"Modegate failed ({cause}). Tell the person.")
 
 
 class _Call:
@@ -91,6 +65,8 @@ class _Call:
         self.name = name.strip() if isinstance(name, str) else ""
         self.member = engine.member(caller)
         self.run = engine.ledger.load(self.member.row.id) if self.member else None
+        self.role = WORKER if caller.agent or (self.member and self.member.bound) else AGENT
+        self.asker = Asker(caller.actor, caller.host)
 
     def list(self) -> Json:
         modes = self._snapshot()["modes"]
@@ -105,26 +81,26 @@ class _Call:
             output["workflows"] = [
                 {"name": n, "description": w["description"]} for n, w in workflows
             ]
-        return _success(output)
+        return results.success(output)
 
     def current(self) -> Json:
         run, name = self.run, self._mode_name()
         if not (run and self.member and name):
-            return _success({"active_mode": None, "message": "No mode is active."})
+            return results.success({"active_mode": None, "message": "No mode is active."})
         mode, place = run.snapshot["modes"][name], self.member.step
-        return _success(
+        return results.success(
             {
                 "active_mode": name,
                 "description": mode["description"],
-                **{f"{tier}_tools": entries for tier, entries in _tiers(mode).items()},
-                "default_action": _default_action(mode),
+                **{f"{tier}_tools": entries for tier, entries in results.tiers(mode).items()},
+                "default_action": results.default_action(mode),
                 **self._whereabouts(run, place),
                 "state": run.state,
                 "task": run.task,
                 "gates": [gate["name"] for gate in run.gates(place)],
-                "next": choosing.options(run),
+                "next": way_on(run),
                 "notes": briefing.notes(run, place),
-                "plan": run.plan and run.plan.data["artifact"],
+                "plan": run.plan and run.plan.artifact,
             }
         )
 
@@ -132,26 +108,26 @@ class _Call:
         self._require_mover("transition_denied")
         run = self.run or self._open_bare(self.name)
         if self.run or run.place == NO_MODE:
-            outcome = self._move(run, lambda: self._move_named(run))
+            outcome = self._move(run, intent_to_set(run, self.role, self.name))
             if not outcome.ok:
-                return _refusal(outcome, self.name)
-            return self._activated(run.id, _gates(outcome))
+                return results.refusal(outcome, self.name)
+            return self._activated(run.id, results.gate_results(outcome))
         return self._activated(run.id, {})
 
     def clear(self) -> Json:
         self._require_mover("clear_denied")
         run = self.run
         if run is None:
-            return _success(
+            return results.success(
                 {"status": "cleared", "previous_mode": None, "message": "No mode was on."}
             )
         previous = run.mode_name()
-        outcome = self._move(run, lambda: choosing.out(run))
+        outcome = self._move(run, Intent(CLEAR, self.role, run.place))
         if not outcome.ok:
-            return _refusal(outcome)
+            return results.refusal(outcome)
         ended = f"Run {run.id} is finished." if run.workflow else "No mode is active now."
         output = {"status": "cleared", "previous_mode": previous, "message": ended, "run": run.id}
-        return _success(output | outcome.extra | _gates(outcome))
+        return results.success(output | outcome.extra | results.gate_results(outcome))
 
     def start(self) -> Json:
         self._require_mover("transition_denied")
@@ -167,16 +143,21 @@ class _Call:
             def opening() -> Opening:
                 return Opening(engine, snapshot, caller.actor, caller.host, task=task, id=run_id)
 
-            if run is None and _guards_entry(snapshot, first := _first_mode(snapshot)):
+            first = _first_mode(snapshot)
+            if run is None and _guards_entry(snapshot, first):
                 run = self._open_bare(first)
             if run is None:
-                opening().open()
-            elif not (outcome := self._move(run, lambda: _handover(run, snapshot), opening)).ok:
-                return _refusal(outcome, self.name)
+                starting.start(opening())
+            else:
+                outcome = self._move(
+                    run, Intent(START, self.role, run.place, first, name=self.name), opening
+                )
+                if not outcome.ok:
+                    return results.refusal(outcome, self.name)
         except MoveDenied:
             raise
         except (BadInput, Refused) as error:
-            return _error("transition_denied", str(error))
+            return results.error("transition_denied", str(error))
         engine.member(caller)  # which joins the caller to the run that it started
         return self._activated(run_id, {})
 
@@ -185,24 +166,26 @@ class _Call:
         artifact = self.arguments.get("artifact")
         outcome = submit(self.engine, run, place, self.caller, self.name or None, artifact)
         if not outcome.ok:
-            return _refusal(outcome)
-        return _success(
-            {"status": "submitted", **outcome.extra, "message": self._after_submit(run)}
-        )
+            return results.refusal(outcome)
+        advice = outcome.message if may_move(self.role) else "Finish your part, and end your turn."
+        message = f"It is recorded. {advice}"
+        return results.success({"status": "submitted", **outcome.extra, "message": message})
 
     def verify(self) -> Json:
         run, place = self._place("verification_failed")
-        outcome = verify(self.engine, run, place, self.caller.actor, advance=self._may_move())
+        outcome = verify(self.engine, run, place, self.caller.actor, advance=may_move(self.role))
         if not outcome.ok:
-            return _refusal(outcome)
-        return _success({"status": "passed", "message": outcome.message, **_gates(outcome)})
+            return results.refusal(outcome)
+        return results.success(
+            {"status": "passed", "message": outcome.message, **results.gate_results(outcome)}
+        )
 
     def load(self) -> Json:
         try:
             text = mounts.load(self._snapshot(), self._mode_name(), self.name)
         except Refused as error:
-            return _error("not_mounted", str(error))
-        return _success({"name": self.name, "content": text})
+            return results.error("not_mounted", str(error))
+        return results.success({"name": self.name, "content": text})
 
     def _snapshot(self) -> Snapshot:
         return self.run.snapshot if self.run else self.engine.catalog().for_mode(None)
@@ -227,17 +210,13 @@ class _Call:
             raise MoveDenied(code, 'No mode is active. Begin with operation "set" or "start".')
         return self.run, self.member.step
 
-    def _may_move(self) -> bool:
-        return not (self.caller.agent or (self.member and self.member.bound))
-
     def _require_mover(self, code: str) -> None:
-        if self._may_move():
+        if may_move(self.role):
             return
         who = "The agent that delegated to you" if self.caller.agent else "The driver"
         denied = MoveDenied(code, f"{who} moves the run. Finish your part, and end your turn.")
         if self.run:
-            actor, host = self.caller.actor, self.caller.host
-            record_denial(self.engine, self.run, self.name or None, denied, actor, host)
+            record_denial(self.engine, self.run, self.name or None, denied, self.asker)
         raise denied
 
     def _open_bare(self, name: str) -> Run:
@@ -246,36 +225,18 @@ class _Call:
         snapshot = self._pinned(lambda: self.engine.catalog().for_mode(name))
         mode = NO_MODE if _guards_entry(snapshot, name) else name
         opening = Opening(self.engine, snapshot, caller.actor, caller.host, mode=mode, owner=caller)
-        return opening.open()
-
-    def _move_named(self, run: Run) -> Move:
-        try:
-            return choosing.to(run, self.name)
-        except MoveDenied as denied:
-            # A workflow pins only the modes that it can reach. Another is out of bounds, not lost.
-            unpinned = denied.code == "mode_not_found" and run.workflow
-            if unpinned and self.name in self.engine.catalog().mode_files:
-                choosing.require_edge(run, self.name)
-                raise choosing.no_step(run, self.name) from None
-            raise
+        return starting.start(opening)
 
     def _move(
-        self, run: Run, choose: Callable[[], Move], successor: Callable[[], Opening] | None = None
+        self, run: Run, intent: Intent, successor: Callable[[], Opening] | None = None
     ) -> Outcome:
-        caller = self.caller
         try:
-            move = choose()
-        except MoveDenied as denied:
-            return record_denial(
-                self.engine, run, self.name or None, denied, caller.actor, caller.host
-            )
-        try:
-            return fire(self.engine, run, move, caller.lineage, caller.host, successor)
+            return fire(self.engine, run, intent, self.asker, successor)
         except Refused as error:  # another session closed the run first
             return Outcome("transition_denied", str(error))
 
     def _whereabouts(self, run: Run, place: str) -> Json:
-        step = place.partition("/")[0] if run.workflow else None
+        step = origin_of(place) if run.workflow else None
         return {"run": run.id, "workflow": run.workflow and run.workflow["name"], "step": step}
 
     def _activated(self, run_id: str, more: Json) -> Json:
@@ -283,32 +244,23 @@ class _Call:
         mode = run.mode()
         if run.outcome or not mode:
             raise MoveDenied("transition_incomplete", "The run closed as the mode was entered.")
-        tiers = _tiers(mode)
-        return _success(
+        tiers = results.tiers(mode)
+        return results.success(
             {
                 "status": "activated",
                 "mode": mode["name"],
                 "description": mode["description"],
                 "safe_tools": tiers.pop("safe"),
                 "restricted_tools": {tier: entries for tier, entries in tiers.items() if entries},
-                "default_action": _default_action(mode),
+                "default_action": results.default_action(mode),
                 "note": "This mode applies from your next call. Follow its guidance.",
                 **self._whereabouts(run, run.place),
                 **more,
-                "guidance": briefing.engaged_text(
+                "guidance": briefing.guidance(
                     run, run.place, mode["name"], subagent=False, driven=False
                 ),
             }
         )
-
-    def _after_submit(self, run: Run) -> str:
-        if not self._may_move():
-            return "It is recorded. Finish your part, and end your turn."
-        artifact = self.arguments.get("artifact")
-        changes = isinstance(artifact, dict) and artifact.get("verdict") == "request_changes"
-        if changes and (back := choosing.ways_back(run)):
-            return f'It is recorded. The author goes back with operation "set", name "{back[0]}".'
-        return f"It is recorded. {choosing.options(run)}"
 
 
 def _guards_entry(snapshot: Snapshot, mode: str) -> bool:
@@ -320,13 +272,3 @@ def _first_mode(snapshot: Snapshot) -> str:
     workflow = snapshot["workflow"]
     assert workflow is not None
     return workflow["steps"][workflow["order"][0]]["mode"]
-
-
-def _handover(run: Run, snapshot: Snapshot) -> Move:
-    """Starting a workflow leaves a bare mode as `set` would, for the workflow's first mode."""
-    first = _first_mode(snapshot)
-    if run.in_detour:
-        raise MoveDenied("transition_denied", f"This is a detour. {choosing.options(run)}")
-    if first != run.mode_name():
-        choosing.require_edge(run, first)
-    return Move("leave", run.place, None, first)

@@ -7,12 +7,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.definitions.artifacts import ARTIFACTS
-from orchestrator.engine.moves.choosing import options
-from orchestrator.engine.moves.gates import Examination
-from orchestrator.engine.moves.outcome import Outcome
-from orchestrator.engine.moves.verifying import edited_text, overtaken
+from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.outcome import Outcome, files_changed, run_changed
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.offers import way_on, ways_back
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
 from orchestrator.gates.protocol import ArtifactRefused, CannotCheck
@@ -34,32 +33,46 @@ def submit(
     names = sorted({taken for taken, _ in takers if taken})
     name = name or (names[0] if len(names) == 1 else None)
     if name is None or name not in names:
-        takes = f"takes: {', '.join(names)}" if names else f"takes no artifact. {options(run)}"
+        takes = f"takes: {', '.join(names)}" if names else f"takes no artifact. {way_on(run)}"
         return Outcome("invalid_artifact", f"{run.mode_name(place)} mode {takes}")
-    gates = [gate for taken, gate in takers if taken == name and gate in run.gates(place)]
-    visit, examination = run.visits[place].seq, Examination(engine, run)
+    judges = [gate for taken, gate in takers if taken == name and gate in run.gates(place)]
+    visit, gates = run.visits[place].seq, GateRound(engine, run)
     facts: dict[str, Any] = {}
     try:
         parsed = _parse(name, artifact)
-        if name == "verdict" and caller.host == "mcp" and run.hosts - _UNHOOKED:
+        if name == events.VERDICT and caller.host == "mcp" and run.hosts - _UNHOOKED:
             raise ArtifactRefused([_UNIDENTIFIED])
-        for gate in gates:
-            facts |= examination.accept(place, gate, parsed, caller.actor)
+        for gate in judges:
+            facts |= gates.accept(place, gate, parsed, caller.actor)
     except ArtifactRefused as refused:
-        return _refuse(engine, run, place, caller, name, refused.problems, examination)
+        return _refuse(engine, run, place, caller, name, refused.problems, gates)
     except CannotCheck as error:
         return Outcome("verification_failed", mask(f"The {name} could not be checked: {error}"))
-    if edits := examination.edits():
-        return Outcome("verification_failed", edited_text(edits))
+    if edits := gates.edits():
+        return files_changed(edits)
     content = parsed.model_dump(mode="json")
     with engine.ledger.writing(run.id) as entry:
         if entry.run.visits[place].seq != visit or place not in entry.run.open:
-            return Outcome("verification_failed", str(overtaken(entry.run)))
-        examination.record_preparations(entry)
-        data = {"step": place, "name": name, "artifact": content, "digest": digest(content)}
-        data |= {"tree": examination.tree, "facts": facts}
-        entry.add(events.ArtifactSubmitted.TYPE, caller.actor, data)
-    return Outcome(None, extra={"name": name, "digest": data["digest"]})
+            return run_changed(entry.run.place)
+        gates.record_preparations(entry)
+        submitted = events.ArtifactSubmitted(
+            step=place,
+            name=name,
+            artifact=content,
+            digest=digest(content),
+            tree=gates.tree,
+            facts=facts,
+        )
+        entry.add(caller.actor, submitted)
+    return Outcome(
+        None, _next_move(entry.run, submitted), extra={"name": name, "digest": submitted.digest}
+    )
+
+
+def _next_move(run: Run, submitted: events.ArtifactSubmitted) -> str:
+    if submitted.requests_changes and (back := ways_back(run)):
+        return f'The author goes back with operation "set", name "{back[0]}".'
+    return way_on(run)
 
 
 _UNIDENTIFIED = (
@@ -94,16 +107,15 @@ def _refuse(
     caller: Caller,
     name: str,
     problems: Sequence[str],
-    examination: Examination,
+    gates: GateRound,
 ) -> Outcome:
     shown = [mask(problem) for problem in problems[:_PROBLEMS_SHOWN]]
     if len(problems) > len(shown):
         shown.append(f"and {len(problems) - len(shown)} more")
-    examination.edits()  # so that what a check left behind is not taken for the agent's work
+    gates.edits()  # so that what a check left behind is not taken for the agent's work
     with engine.ledger.writing(run.id) as entry:
-        examination.record_preparations(entry)
-        data = {"step": place, "name": name, "problems": shown}
-        entry.add(events.ArtifactRefused.TYPE, caller.actor, data)
+        gates.record_preparations(entry)
+        entry.add(caller.actor, events.ArtifactRefused(step=place, name=name, problems=shown))
     message = "\n".join([f"The {name} was not accepted:", *(f"- {line}" for line in shown)])
     schema = ARTIFACTS[name].model_json_schema()
     return Outcome("invalid_artifact", message, extra={"problems": shown, "schema": schema})

@@ -7,6 +7,7 @@ from orchestrator.gates.detect.found import Detected
 from orchestrator.gates.detect.node import detect_node
 from orchestrator.gates.detect.python import detect_python
 from orchestrator.gates.kinds.dependencies.gate import DependenciesGate, DependenciesOptions
+from orchestrator.gates.protocol import Peers
 from orchestrator.gates.sources import JAVASCRIPT, PYTHON, project_paths
 
 __all__ = ["Detected", "detect"]
@@ -39,7 +40,7 @@ def detect(root: Path) -> Detected:
         "`uses: tests` and its own `run`"
         for other in others
     ]
-    if obstacle := DependenciesGate("dependencies", DependenciesOptions()).obstacle(root, {}):
+    if obstacle := DependenciesGate("dependencies", DependenciesOptions()).obstacle(root, Peers()):
         found.notes.append(f"dependencies cannot run yet: {obstacle}")
     return found
 

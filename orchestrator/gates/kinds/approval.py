@@ -1,44 +1,48 @@
 """`approval`: a person agreed to this very plan, or with no plan, to this very tree (G5)."""
 
 from orchestrator.definitions.artifacts import Plan
-from orchestrator.gates.changes import described
+from orchestrator.gates import registry
+from orchestrator.gates.abilities import AssignsFault, Attested, Recorded
+from orchestrator.gates.changes import tree_request, tree_subject
 from orchestrator.gates.protocol import Context, Gate, Options, Request, Result
-from orchestrator.gates.wording import counted
+from orchestrator.journal.events import PLAN
+
+_ABOUT_A_PLAN = "plan:"  # how the subject of its request begins
 
 
-class ApprovalGate(Gate[Options]):
+class ApprovalGate(Gate[Options], Attested, AssignsFault):
     needs_person = True
     recheck = "never"
+    depends_on = ("answers",)
     needs_tree = False
 
     def check(self, context: Context) -> Result:
-        if submissions := context.submissions.get("plan"):
+        if submissions := context.submissions.get(PLAN):
             plan = Plan.model_validate(submissions[-1].artifact)
-            request = Request(f"plan:{submissions[-1].digest}", "Approve the plan", _outline(plan))
-        elif "plan" in context.peers and context.plan is None and not context.bare:
+            request = Request(
+                _ABOUT_A_PLAN + submissions[-1].digest, "Approve the plan", _outline(plan)
+            )
+        elif _expects_a_plan(context):
             return Result("failed", "there is no plan to approve yet; submit one first")
         else:
             request = tree_request(context, self.name, "Approve the work as it stands")
-        return answer_to(request, context)
+        return context.ask(request)
+
+    def missing(self, record: Recorded) -> str | None:
+        plans = record.submissions.get(PLAN)
+        subject = (
+            f"{_ABOUT_A_PLAN}{plans[-1].digest}" if plans else tree_subject(self.name, record.tree)
+        )
+        return None if record.is_granted(subject) else "no person had approved"
+
+    @classmethod
+    def faults_the_code(cls, result: Result, answered: bool) -> bool:
+        return result.request is not None and not result.request.subject.startswith(_ABOUT_A_PLAN)
 
 
-def tree_request(context: Context, gate: str, title: str) -> Request:
-    changes = context.worktree.changes(context.base_tree, context.tree) if context.tree else {}
-    heading = f"{counted(len(changes), 'file')} changed since the run began."
-    lines = [heading, *(f"  {line}" for line in described(changes))] if context.tree else []
-    return Request(f"{gate}:{context.tree}", title, lines)
-
-
-def answer_to(request: Request, context: Context) -> Result:
-    """A rejection keeps the request open, so that the person can change their mind."""
-    reply = context.replies.get(request.subject)
-    if reply is None:
-        how = "Ask the user to run `modegate approve` or `modegate reject`, and end your turn."
-        return Result("waiting", f"a person is asked: {request.title}", [how], request=request)
-    if reply.granted:
-        return Result("passed", f"approved by {reply.actor}", facts={"by": reply.actor})
-    summary = f"rejected by {reply.actor}: {reply.reason or 'no reason given'}"
-    return Result("failed", summary, ["Revise it, then ask again."], request=request)
+def _expects_a_plan(context: Context) -> bool:
+    takes_one = any(registry.declared(gate).artifact == PLAN for gate in context.peers.in_step)
+    return takes_one and context.plan is None and not context.bare
 
 
 def _outline(plan: Plan) -> list[str]:

@@ -1,16 +1,15 @@
 """`command`: any shell command, which passes by exiting with 0."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from pydantic import Field
 
 from orchestrator.definitions.artifacts import Text
 from orchestrator.definitions.fields import Duration
+from orchestrator.gates.abilities import NeverLeftOut
 from orchestrator.gates.commands.installed import missing_program
 from orchestrator.gates.commands.process import excerpt
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Peers, Result
 
 
 class CommandOptions(Options):
@@ -18,9 +17,10 @@ class CommandOptions(Options):
     timeout: Duration = 600
 
 
-class CommandGate(Gate[CommandOptions]):
+class CommandGate(Gate[CommandOptions], NeverLeftOut):
     options_model = CommandOptions
     slow = True
+    depends_on = ()
     needs_tree = False
 
     def check(self, context: Context) -> Result:
@@ -38,7 +38,7 @@ class CommandGate(Gate[CommandOptions]):
             return Result("passed", summary, facts=facts)
         return Result("failed", summary, excerpt(done.output), facts)
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         return missing_program(root, self.options.run)
 
 

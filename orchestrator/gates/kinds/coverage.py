@@ -5,16 +5,16 @@ import re
 from collections.abc import Mapping
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 from pydantic import Field
 
 from orchestrator.gates.commands.installed import missing_program, set_or_skip
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
 from orchestrator.gates.reports.coverage import Line, merged, read_coverage
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.sources import SOURCE, ProjectFiles, is_test, text_of
-from orchestrator.gates.suite import run_fresh
+from orchestrator.gates.suite import run_fresh, test_options
 from orchestrator.gates.wording import few
 from orchestrator.policy.patterns import matches
 
@@ -36,8 +36,9 @@ class CoverageOptions(ReportOptions):
 class CoverageGate(Gate[CoverageOptions]):
     options_model = CoverageOptions
     slow = True
+    depends_on = ("peers",)
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         command = self._command(peers)
         return missing_program(root, command) if command else _NO_COMMAND
 
@@ -80,11 +81,11 @@ class CoverageGate(Gate[CoverageOptions]):
         exempt = _NOT_RUN.search(path) or any(matches(p, path) for p in self.options.exclude)
         return path.endswith(SOURCE) and not is_test(path) and not exempt
 
-    def _command(self, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def _command(self, peers: Peers) -> str | None:
         """Its own command, else the tests': as it is if `report` says where that writes."""
         if self.options.run:
             return self.options.run
-        tests: str = peers.get("tests", {}).get("run") or ""
+        tests: str = test_options(peers).get("run") or ""
         tests = tests.replace("{report}", "/dev/null").strip()
         if self.options.report:
             return tests or None

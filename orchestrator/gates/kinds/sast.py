@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.gates.commands.installed import missing_program, set_or_skip
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
 from orchestrator.gates.reports.finding import Finding, Severity, at_least
 from orchestrator.gates.reports.produce import Produced
 from orchestrator.gates.reports.sarif import read_sarif
@@ -54,8 +54,9 @@ class SastOptions(ScanOptions):
 class SastGate(Gate[SastOptions]):
     options_model = SastOptions
     slow = True
+    depends_on = ()
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         if self.options.run:
             return missing_program(root, self.options.run)
         return _NO_SCANNER if _none_is_python(project_paths(root)) else None

@@ -1,12 +1,15 @@
 """`scope`: every change since the run began was planned, or allowed by a person (G1, G6)."""
 
+from orchestrator.gates.abilities import PerUnit
 from orchestrator.gates.changes import PatternIndex, allowed_among, described, refusal, unadopted
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted
 from orchestrator.policy.paths import Places
 
 
-class ScopeGate(Gate[Options]):
+class ScopeGate(Gate[Options], PerUnit):
+    depends_on = ("plan", "answers")
+
     def check(self, context: Context) -> Result:
         places = Places(context.root, context.home, context.config)
         planned = PatternIndex(context.plan.files if context.plan else ["**"])

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from orchestrator.gates.abilities import RunsTests
 from orchestrator.gates.commands.process import excerpt
-from orchestrator.gates.protocol import Context, Gate, Result
+from orchestrator.gates.protocol import Context, Gate, Peers, Result
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.sources import JAVASCRIPT, named_as_test, text_of
@@ -21,6 +22,7 @@ from orchestrator.gates.suite import (
     without_parameters,
 )
 from orchestrator.gates.wording import counted, few
+from orchestrator.journal.masking import mask
 
 # These runners report a test that is expected to fail as one that passed.
 _INVERTED = re.compile(r"\b(?:test|it)(?:\.\w+)*\.(?:fails|failing)\b|\{\s*fails: *true")
@@ -32,12 +34,14 @@ _RESTORE = (
 )
 
 
-class TestsGate(Gate[ReportOptions]):
+class TestsGate(Gate[ReportOptions], RunsTests):
     __test__ = False  # for pytest, which goes by the name
     options_model = ReportOptions
     slow = True
+    depends_on = ("plan",)
+    sealed_facts = ("excused",)
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         return suite_obstacle(root, self.options)
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
@@ -51,9 +55,11 @@ class TestsGate(Gate[ReportOptions]):
         run = run_suite(context, self.name, self.options)
         comparison = _Comparison(context, run.cases)
         failures, known = comparison.failures()
-        weakened, unproven = list(comparison.weakened()), list(comparison.unproven())
+        weakened = list(comparison.weakened())
         facts: dict[str, Any] = dict(Counter(str(case.outcome) for case in run.cases))
         facts["already_failing"] = len(known)
+        if unproven := list(comparison.unproven()):
+            facts["not_run"] = unproven  # `beside` fails the gate, unless another suite runs them
         ran = sum(case.outcome in ("passed", "failed") for case in run.cases)
 
         problems = {
@@ -61,14 +67,15 @@ class TestsGate(Gate[ReportOptions]):
             f"{counted(len(weakened), 'test')} vanished or stopped running": (
                 weakened and [*few(weakened), _RESTORE]
             ),
-            "the plan's tests did not all run": few(unproven),
         }
         if summary := "; ".join(title for title, lines in problems.items() if lines):
             details = [line for lines in problems.values() for line in lines]
             return Result("failed", summary, details, facts)
         if not ran:
             details = few([described(case) for case in known]) or excerpt(run.produced.output, 5)
-            return Result("failed", "no test ran; add one that the test command finds", details)
+            return Result(
+                "failed", "no test ran; add one that the test command finds", details, facts
+            )
         _require_whole_run(run, context.baseline, bool(known))
 
         summary = f"{counted(facts.get('passed', 0), 'test')} passed"
@@ -79,6 +86,20 @@ class TestsGate(Gate[ReportOptions]):
         elif context.baseline is None:
             summary += "; there was no result from before the run to compare with"
         return Result("passed", summary, few([f"already failing: {c.id}" for c in known]), facts)
+
+    @classmethod
+    def beside(cls, result: Result, others: Iterable[Mapping[str, Any] | None]) -> Result:
+        """Each test that the plan names must be run by one of the run's suites."""
+        lines = [mask(line) for line in result.facts.get("not_run", ())]
+        for facts in others if lines else ():
+            also_missing = {mask(line) for line in (facts or {}).get("not_run", ())}
+            lines = [line for line in lines if line in also_missing]
+        if not lines:
+            return result
+        summary, details = "the plan's tests did not all run", few(lines)
+        if result.status == "failed":
+            summary, details = f"{result.summary}; {summary}", [*result.details, *details]
+        return Result("failed", summary, details, result.facts)
 
 
 def _require_whole_run(run: SuiteRun, baseline: Mapping[str, Any] | None, failing: bool) -> None:

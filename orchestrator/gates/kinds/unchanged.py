@@ -1,12 +1,18 @@
 """`unchanged`: a read-only step left the tree as it found it, whichever tool was used (G1)."""
 
+from orchestrator.gates.abilities import AssignsFault
 from orchestrator.gates.changes import allowed_among, described, refusal, unadopted
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted
 
 
-class UnchangedGate(Gate[Options]):
+class UnchangedGate(Gate[Options], AssignsFault):
     recheck = "never"
+    depends_on = ("answers",)
+
+    @classmethod
+    def faults_the_code(cls, result: Result, answered: bool) -> bool:
+        return False  # the step's own agent made the changes
 
     def check(self, context: Context) -> Result:
         changes = unadopted(context, context.entry_tree)

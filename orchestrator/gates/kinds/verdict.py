@@ -9,8 +9,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from orchestrator.definitions.artifacts import Finding, Verdict
-from orchestrator.gates.changes import described, unadopted
-from orchestrator.gates.kinds.approval import answer_to, tree_request
+from orchestrator.gates import registry
+from orchestrator.gates.abilities import AssignsFault, Attested, Recorded
+from orchestrator.gates.changes import described, tree_request, tree_subject, unadopted
 from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Options, Result, Submission
 from orchestrator.gates.wording import counted, few
 
@@ -29,14 +30,15 @@ class VerdictOptions(Options):
     )
 
 
-class VerdictGate(Gate[VerdictOptions]):
+class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
     options_model = VerdictOptions
     artifact = "verdict"
     recheck = "reopen"
+    depends_on = ("artifact", "answers")
 
     def accept(self, context: Context, artifact: Any, actor: str) -> Mapping[str, Any]:
         problems = list(_problems(artifact, context))
-        if not self._is_independent(actor, context):
+        if not self._is_independent(actor, context.authors):
             own = "is an author" if actor in context.authors else "shares a session with an author"
             problems.insert(0, f"{actor} {own} of this change and cannot review it. {self._how}")
         if problems:
@@ -45,33 +47,50 @@ class VerdictGate(Gate[VerdictOptions]):
 
     def check(self, context: Context) -> Result:
         submissions = context.submissions.get("verdict", ())
-        independent = [s for s in submissions if self._is_independent(s.actor, context)]
+        independent = [s for s in submissions if self._is_independent(s.actor, context.authors)]
         current = [s for s in independent if s.tree == context.tree]
         critical = _unresolved(submissions, independent)
 
         request = tree_request(context, self.name, "Approve the change as its reviewer")
         request = replace(request, lines=[*request.lines, *map(_shown, critical)])
         if self.options.independent == "human" or request.subject in context.replies:
-            return answer_to(request, context)
+            return context.ask(request)
         if current:
             return _judged(current[-1], critical)
         summary, changed = _why_none(context, submissions, independent)
         details = [*few([*changed, *map(_shown, critical)]), self._how]
         # Some hosts cannot tell a subagent from its parent, so a person may stand in. That is not
         # offered beside another question, where one `approve` would answer both.
-        if independent or "approval" in context.peers or unadopted(context, context.entry_tree):
+        another_asks = any(registry.declared(gate).needs_person for gate in context.peers.in_step)
+        if independent or another_asks or unadopted(context, context.entry_tree):
             return Result("failed", summary, details)
         person = "Or a person reviews it and runs `modegate approve`."
         return Result("failed", summary, [*details, person], request=request)
+
+    def missing(self, record: Recorded) -> str | None:
+        """A person reviewed this tree, or the last independent verdict on it was `approve`."""
+        verdicts = [
+            each.artifact["verdict"]
+            for each in record.submissions.get("verdict", ())
+            if each.tree == record.tree and self._is_independent(each.actor, record.authors)
+        ]
+        approved = self.options.independent != "human" and verdicts[-1:] == ["approve"]
+        if approved or record.is_granted(tree_subject(self.name, record.tree)):
+            return None
+        return "no independent reviewer had approved that tree"
+
+    @classmethod
+    def faults_the_code(cls, result: Result, answered: bool) -> bool:
+        return answered or "by" in result.facts  # or else nobody has reviewed it
 
     @property
     def _how(self) -> str:
         return _HOW[self.options.independent]
 
-    def _is_independent(self, actor: str, context: Context) -> bool:
+    def _is_independent(self, actor: str, authors: frozenset[str]) -> bool:
         if self.options.independent == "session":
-            return _session(actor) not in map(_session, context.authors)
-        return actor not in context.authors
+            return _session(actor) not in map(_session, authors)
+        return actor not in authors
 
 
 def _session(actor: str) -> str:

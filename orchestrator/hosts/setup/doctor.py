@@ -6,10 +6,9 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.engine.moves.gates import peers
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import ModegateError
-from orchestrator.gates.protocol import CannotCheck
+from orchestrator.gates.protocol import CannotCheck, Peers
 from orchestrator.gates.registry import build
 from orchestrator.hosts import memos
 from orchestrator.hosts.setup import probes
@@ -126,7 +125,7 @@ def _check_gate(
 ) -> Finding:
     name = f"gate {spec['name']}"
     try:
-        obstacle = build(spec).obstacle(root, peers(config, beside))
+        obstacle = build(spec).obstacle(root, Peers(list(beside), config))
     except CannotCheck as error:
         obstacle = str(error)
     if obstacle:

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.audit.reading.stores import open_records
-from orchestrator.engine.calls.asking import person
+from orchestrator.engine.run.members import person
 from orchestrator.journal.filters import Filter
 from tests.audit import runs
 from tests.support.project import cli, ok

@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from orchestrator.audit.seals.verification import verify_seal
+from orchestrator.engine.moves.statement import PAYLOAD_TYPE
 from orchestrator.errors import BadInput
-from orchestrator.gates.kinds.seal import PAYLOAD_TYPE
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
 from tests.gates.examples import example

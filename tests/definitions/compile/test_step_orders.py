@@ -6,8 +6,8 @@ import random
 import pytest
 
 from orchestrator.definitions.compile.step_orders import StepOrders
-from orchestrator.engine.moves import choosing
-from orchestrator.engine.scenarios import rehearsal
+from orchestrator.engine.moves.machine import intent_to_set, permitted
+from orchestrator.engine.scenarios import simulated_run
 from tests.support.definitions import mode, workflow
 
 MODES = ("alpha", "beta", "gamma")
@@ -32,7 +32,7 @@ def random_project(folder, chance):
 
 def engine_can_strand(snapshot):
     order = snapshot["workflow"]["order"]
-    pending, seen = [rehearsal("/", snapshot, order[0])], set()
+    pending, seen = [simulated_run("/", snapshot, order[0])], set()
     while pending:
         run = pending.pop()
         if (state := (frozenset(run.done), run.place)) in seen:
@@ -40,9 +40,7 @@ def engine_can_strand(snapshot):
         seen.add(state)
         onward = len(run.done) + 1 == len(order)
         for step in order:
-            try:
-                move = choosing.to(run, step)
-            except choosing.MoveDenied:
+            if not (move := permitted(run, intent_to_set(run, "agent", step))):
                 continue
             onward |= move.kind == "ahead"
             after = copy.copy(run)

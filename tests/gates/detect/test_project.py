@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.gates.detect.project import detect
+from orchestrator.gates.protocol import Peers
 from orchestrator.gates.protocol import ArtifactRefused
 from tests.support.gates import Repo, gate, plan
 from tests.support.tools import NODE_MODULES, Watched, need, said
@@ -202,5 +203,5 @@ def test_an_environment_without_pytest_is_named_before_work_begins(tmp_path):
 
     (next(tmp_path.glob(".venv/lib/*/site-packages")) / "pytest").mkdir()
     assert tests.obstacle(tmp_path, {}) is None
-    assert "`pytest-cov` is not installed" in coverage.obstacle(tmp_path, {})
+    assert "`pytest-cov` is not installed" in coverage.obstacle(tmp_path, Peers())
     assert detect(tmp_path).gates["coverage"] == {"skip": "the project has no pytest-cov"}

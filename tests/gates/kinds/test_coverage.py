@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.gates.protocol import CannotCheck
-from tests.support.gates import gate
+from tests.support.gates import gate, peers
 from tests.support.tools import JUNIT, PYTEST, said, watch
 
 OLD = "def untested():\n    a = 1\n    b = 2\n    return a + b\n"
@@ -85,8 +85,8 @@ def test_g3_source_that_git_takes_for_binary_is_not_overlooked(tmp_path):
 
 
 def test_another_runner_needs_a_command_of_its_own(tmp_path):
-    peers = {"tests": {"run": "go test -json ./... > {report}"}}
-    assert "no coverage command is set" in gate("coverage").obstacle(tmp_path, peers)
+    go = peers({"tests": {"run": "go test -json ./... > {report}"}})
+    assert "no coverage command is set" in gate("coverage").obstacle(tmp_path, go)
 
 
 def test_a_link_needs_no_tests_unless_it_brings_in_code_that_is_not_measured(tmp_path):

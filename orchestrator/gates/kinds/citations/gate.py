@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 
+from orchestrator.gates.abilities import ChecksStops
 from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.kinds.citations.references import Reference, Sentence, sentences
 from orchestrator.gates.kinds.citations.symbols import SourceFile, has_ctags, words
@@ -19,10 +20,16 @@ _LOOKS_LIKE_CODE = re.compile(r"_|[a-z][A-Z]")
 _LARGEST_SEARCHED = 1 << 20
 
 
-class CitationsGate(Gate[Options]):
+class CitationsGate(Gate[Options], ChecksStops):
     artifact = "answer"
     recheck = "never"
     needs_tree = False
+
+    @classmethod
+    def stop_advice(cls, result: Result) -> str | None:
+        """A message that cites nothing is no reason to hold an agent."""
+        advice = "Correct or withdraw these citations, then finish your answer."
+        return advice if result.facts.get("false") else None
 
     def check(self, context: Context) -> Result:
         answers = context.submissions.get("answer")

@@ -15,7 +15,7 @@ from orchestrator.gates.kinds.dependencies.manifests import (
     is_manifest,
     is_requirements,
 )
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Result
+from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
 from orchestrator.gates.reports.finding import Severity, at_least
 from orchestrator.gates.reports.osv import Advisory, read_osv
 from orchestrator.gates.reports.produce import ReportOptions, produce
@@ -45,8 +45,9 @@ class DependenciesOptions(ReportOptions):
 class DependenciesGate(Gate[DependenciesOptions]):
     options_model = DependenciesOptions
     slow = True
+    depends_on = ()
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         try:
             return self._obstacle(root, _on_disk(root))
         except CannotCheck as error:

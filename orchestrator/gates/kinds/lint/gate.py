@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator.gates.commands.installed import missing_program
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.lint.syntax import syntax_errors
-from orchestrator.gates.protocol import Context, Gate, Result
+from orchestrator.gates.protocol import Context, Gate, Peers, Result
 from orchestrator.gates.reports.finding import Finding
 from orchestrator.gates.reports.linters import read_text
 from orchestrator.gates.reports.produce import Produced
@@ -32,8 +32,9 @@ _REWRITES = re.compile(
 class LintGate(Gate[ScanOptions]):
     options_model = ScanOptions
     slow = True
+    depends_on = ()
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         return missing_program(root, self.options.run or "")
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:

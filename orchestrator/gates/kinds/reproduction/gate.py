@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.definitions.artifacts import Reproduction
 from orchestrator.gates.kinds.reproduction.same_tests import keeps_tests, split_inline_tests
-from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Result, Submission
+from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Peers, Result, Submission
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.sources import is_test, text_of
@@ -30,8 +30,9 @@ class ReproductionGate(Gate[ReportOptions]):
     artifact = "reproduction"
     recheck = "never"
     slow = True
+    depends_on = ("artifact", "peers")
 
-    def obstacle(self, root: Path, peers: Mapping[str, Mapping[str, Any]]) -> str | None:
+    def obstacle(self, root: Path, peers: Peers) -> str | None:
         return suite_obstacle(root, borrowed(self.options, peers))
 
     def accept(self, context: Context, artifact: Reproduction, actor: str) -> Mapping[str, Any]:

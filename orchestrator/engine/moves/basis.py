@@ -1,0 +1,34 @@
+"""The part of a run's state that gates rely on. They run outside the lock, so it can change."""
+
+from typing import NamedTuple
+
+from orchestrator.engine.run.state import ABOUT_A_CALL, Run
+from orchestrator.journal import events
+
+
+class Basis(NamedTuple):
+    """Results are recorded only if this is the same under the lock as before the gates ran."""
+
+    visit: int
+    is_open: bool
+    finished: int | None
+    answers: list[int]
+    artifacts: list[int]
+    units_done: int | None
+    reviewers_who_wrote: set[str]
+
+
+def basis(run: Run, place: str | None) -> Basis | None:
+    if place is None:
+        return None
+    visit = run.visits[place]
+    verdicts = (each for at in run.submissions for each in run.submitted(at, events.VERDICT))
+    return Basis(
+        visit.seq,
+        place in run.open,
+        run.done.get(place),
+        [reply.seq for about, reply in visit.replies.items() if not about.startswith(ABOUT_A_CALL)],
+        [submitted[-1].seq for submitted in run.submissions.get(place, {}).values()],
+        run.units_done.get(place),
+        run.authors & {verdict.actor for verdict in verdicts},
+    )

@@ -1,0 +1,110 @@
+"""What a gate is given of a run: its context, its sandbox, and the key under which it is reused."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from orchestrator.definitions.artifacts import Plan
+from orchestrator.engine.moves import owed
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.pinned_gates import PinnedGate
+from orchestrator.engine.run.state import Run
+from orchestrator.errors import CannotCheck
+from orchestrator.gates.commands.process import Runner
+from orchestrator.gates.protocol import Context, Gate, Peers
+from orchestrator.journal.chain import digest
+from orchestrator.policy import sandbox
+from orchestrator.policy.paths import Places
+from orchestrator.policy.rules import tier_of
+from orchestrator.policy.snapshot import GateSpec
+from orchestrator.worktree.tree import Worktree
+
+GATE_SESSION = "gate:"  # with the run's id, in a gate command's MODEGATE_SESSION
+
+
+def baseline_key(spec: GateSpec) -> str:
+    """Gates with the same kind and options share a baseline, whatever their names."""
+    return digest([spec["kind"], spec["options"]])
+
+
+class GateInputs:
+    def __init__(self, engine: Engine, run: Run, worktree: Worktree, tree: str) -> None:
+        self._engine, self._run, self._worktree, self._tree = engine, run, worktree, tree
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return Plan.model_validate(self._run.plan.artifact) if self._run.plan else None
+
+    def at(self, place: str, spec: GateSpec) -> PinnedGate:
+        return PinnedGate(spec, self._run.mode_name(place) or "", self._run.gates(place))
+
+    def context(self, place: str, gate: PinnedGate, message: str | None = None) -> Context:
+        """`place` is the gate's own, except for a baseline, which is taken before it is reached."""
+        run, plan = self._run, self.plan
+        if plan and (unit := run.active_unit(place)) is not None:
+            plan = plan.model_copy(update={"units": plan.ordered()[: unit + 1]})
+        baseline = run.baselines.get(baseline_key(gate.spec))
+        return Context(
+            root=Path(run.root),
+            config=run.snapshot["config"],
+            runner=self._runner(gate),
+            worktree=self._worktree,
+            tree=self._tree,
+            base_tree=run.base_tree,
+            entry_tree=run.visits[place].tree,
+            base_commit=run.started.commit,
+            bare=run.workflow is None,
+            plan=plan,
+            submissions=owed.submissions(run, place),
+            authors=frozenset(run.authors),
+            allowed_paths=frozenset(run.allowed_paths),
+            adopted=frozenset(run.adopted),
+            replies=owed.replies(run, place),
+            baseline=baseline.baseline if baseline else None,
+            peers=Peers(gate.beside, run.snapshot["config"], run.workflow),
+            message=message,
+            home=self._engine.home,
+            progress=self._engine.progress,
+        )
+
+    def reuse_key(self, pinned: PinnedGate, gate: Gate[Any], context: Context) -> str:
+        """A digest of everything that this gate's result depends on (G4)."""
+        run, spec = self._run, pinned.spec
+        declared = {
+            "plan": context.plan and run.plan and [run.plan.digest, len(context.plan.units)],
+            "artifact": [each.seq for each in context.submissions.get(gate.artifact or "", ())],
+            "peers": context.peers,
+            "answers": [
+                {subject: reply.granted for subject, reply in context.replies.items()},
+                sorted(context.adopted),
+                sorted(context.allowed_paths),
+            ],
+        }
+        parts = {name: declared[name] for name in gate.depends_on}
+        offline = run.snapshot["config"]["sandbox"] and not self._has_network(pinned)
+        return digest([spec["kind"], spec["options"], self._tree, offline, parts])
+
+    def _runner(self, gate: PinnedGate) -> Runner:
+        engine, run = self._engine, self._run
+        return Runner(
+            Path(run.root),
+            # Gates run the agent's code, which must not be able to act as a person (G5).
+            env={"MODEGATE_SESSION": GATE_SESSION + run.id, "MODEGATE_HOME": engine.home},
+            sandbox=self._sandbox(gate) if run.snapshot["config"]["sandbox"] else None,
+            deadline=engine.deadline,
+            progress=engine.progress,
+        )
+
+    def _sandbox(self, gate: PinnedGate) -> Callable[[Sequence[str]], list[str]]:
+        """That of the gate's own step, wherever the run stands now."""
+        if why := sandbox.unavailable():
+            raise CannotCheck(why)
+        root, network = self._run.root, self._has_network(gate)
+        places = Places(root, self._engine.home, self._run.snapshot["config"])
+        return lambda folders: sandbox.arguments(
+            places, writable=True, network=network, cwd=root, also_writable=folders
+        )
+
+    def _has_network(self, gate: PinnedGate) -> bool:
+        return tier_of(self._run.snapshot["modes"][gate.mode], "network.egress") == "safe"
