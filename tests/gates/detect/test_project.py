@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.gates.detect.project import detect
-from orchestrator.gates.protocol import Peers
-from orchestrator.gates.protocol import ArtifactRefused
+from orchestrator.gates.protocol import ArtifactRefused, Peers
 from tests.support.gates import Repo, gate, plan
 from tests.support.tools import NODE_MODULES, Watched, need, said
 
