@@ -129,7 +129,7 @@ class _Collector:
         self.waits.see(event)
         if self.run is None:
             # Read as a start whatever its type says, in case the type is what was damaged.
-            as_start = event.to_json() | {"type": events.RunStarted.TYPE}
+            as_start: dict[str, Any] = {**event.to_json(), "type": events.RunStarted.TYPE}
             self.run = Run(events.read_event(**as_start))
         else:
             self.run.apply(event)
