@@ -21,7 +21,7 @@ from orchestrator.journal.chain import Event
 from orchestrator.journal.home import state_home
 from orchestrator.policy.decide import Decision, judge
 from orchestrator.policy.effects import ON_PATHS, READ, SECRET, Effect
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.snapshot import Snapshot
 from orchestrator.policy.tools import Call, described, effects_of
 
@@ -55,8 +55,8 @@ class Replay:
             if not isinstance(started, events.RunStarted):
                 raise ValueError("the record does not begin with the run's start")
             run = Run(started)
-            then = Places(run.root, state_home(), run.snapshot["config"])
-            now = Places(run.root, state_home(), self._config)
+            then = RunPaths(run.root, state_home(), run.snapshot["config"])
+            now = RunPaths(run.root, state_home(), self._config)
             for event in remaining:
                 if isinstance(event, events.CallEvent) and event.rule not in _UNJUDGED:
                     self._compare(run, event, then, now)
@@ -85,7 +85,7 @@ class Replay:
             self._snapshots[mode] = self._catalog.for_mode(mode)
         return self._snapshots.get(mode)
 
-    def _compare(self, run: Run, event: events.CallEvent, then: Places, now: Places) -> None:
+    def _compare(self, run: Run, event: events.CallEvent, then: RunPaths, now: RunPaths) -> None:
         name, scope = event.mode or "", run.scope(run.place)
         self._calls += 1
         self._used.add(name)
@@ -96,9 +96,9 @@ class Replay:
         call = Call(event.tool, {**event.input, "paths": paths}, event.cwd, event.native)
         analyse, granted = _means_something_else(call, then, now), name != run.mode_name(event.step)
 
-        def decide(rules: Snapshot, places: Places) -> Decision:
-            effects = _effects(call, event, places, analyse)
-            return judge(call, rules, name, places, scope, granted=granted, effects=effects)
+        def decide(rules: Snapshot, run_paths: RunPaths) -> Decision:
+            effects = _effects(call, event, run_paths, analyse)
+            return judge(call, rules, name, run_paths, scope, granted=granted, effects=effects)
 
         before, after = decide(run.snapshot, then), decide(today, now)
         if before.verdict != after.verdict:
@@ -108,21 +108,23 @@ class Replay:
             self._changes.setdefault(tuple(change.values()), first)["calls"] += 1
 
 
-def _means_something_else(call: Call, then: Places, now: Places) -> bool:
+def _means_something_else(call: Call, then: RunPaths, now: RunPaths) -> bool:
     """Whether the config now describes this call differently, so that its effects may differ."""
     if call.tool == "bash" and then.config["commands"] != now.config["commands"]:
         return True
     return described(call, then.config) != described(call, now.config)
 
 
-def _effects(call: Call, event: events.CallEvent, places: Places, analyse: bool) -> list[Effect]:
+def _effects(
+    call: Call, event: events.CallEvent, run_paths: RunPaths, analyse: bool
+) -> list[Effect]:
     if analyse:
         try:
-            return effects_of(call, places)
+            return effects_of(call, run_paths)
         except BadInput:
             pass  # a command that was shortened for the record may no longer parse
     effects = [Effect(*effect) for effect in event.effects]
     read = {e.target for e in effects if e.capability == READ and e.target}
     # Which of the files that were read are secret is the config's to say.
     kept = [e for e in effects if not (e.capability == SECRET and e.target in read)]
-    return kept + [Effect(SECRET, path) for path in sorted(read) if places.secret(path)]
+    return kept + [Effect(SECRET, path) for path in sorted(read) if run_paths.secret(path)]

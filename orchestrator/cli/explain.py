@@ -12,7 +12,7 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput
 from orchestrator.policy.decide import VERDICTS, Ruling, describe, judge
 from orchestrator.policy.effects import ON_PATHS
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.tools import Call
 
 _COLORS = {"allow": "green", "warn": "yellow", "ask": "yellow", "deny": "red"}
@@ -39,10 +39,10 @@ def explain(
         catalog = engine.catalog()
         mode = catalog.resolve(mode)
         snapshot = catalog.for_mode(mode)
-        places = Places(engine.root, engine.home, snapshot["config"])
-    decision = judge(call, snapshot, mode, places)
+        run_paths = RunPaths(engine.root, engine.home, snapshot["config"])
+    decision = judge(call, snapshot, mode, run_paths)
     if as_json:
-        effects = [_effect(ruling, places) for ruling in decision.rulings if ruling.effect]
+        effects = [_effect(ruling, run_paths) for ruling in decision.rulings if ruling.effect]
         keys = ("verdict", "rule", "reason")
         print_json({key: getattr(decision, key) for key in keys} | {"effects": effects})
         return
@@ -51,7 +51,7 @@ def explain(
         ("effect", "verdict", "rule", "written at"),
         (
             (
-                describe(r.effect, places) if r.effect else call.tool,
+                describe(r.effect, run_paths) if r.effect else call.tool,
                 VERDICTS[r.tier],
                 r.rule,
                 r.source,
@@ -61,12 +61,12 @@ def explain(
     )
 
 
-def _effect(ruling: Ruling, places: Places) -> dict[str, Any]:
+def _effect(ruling: Ruling, run_paths: RunPaths) -> dict[str, Any]:
     assert ruling.effect
     capability, target = ruling.effect.capability, ruling.effect.target
     return {
         "capability": capability,
-        "target": places.show(target) if target and capability in ON_PATHS else target,
+        "target": run_paths.show(target) if target and capability in ON_PATHS else target,
         "verdict": VERDICTS[ruling.tier],
         "rule": ruling.rule,
         "source": ruling.source,

@@ -29,8 +29,8 @@ class Problem:
         return RULES[self.rule][0]
 
     def __str__(self) -> str:
-        place = f"{self.file}:{self.line}:{self.column}"
-        return f"{place}: {self.severity}: {self.message} [{self.rule}]"
+        location = f"{self.file}:{self.line}:{self.column}"
+        return f"{location}: {self.severity}: {self.message} [{self.rule}]"
 
 
 class DefinitionError(BadInput):

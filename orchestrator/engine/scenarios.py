@@ -11,7 +11,7 @@ from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.fields import Strict
 from orchestrator.definitions.load.documents import read_yaml
 from orchestrator.definitions.load.models import Name, Text, Texts
-from orchestrator.definitions.load.sources import Passage, Place, Source
+from orchestrator.definitions.load.sources import Fragment, Location, Source
 from orchestrator.definitions.load.validation import duplicate_keys, validate
 from orchestrator.definitions.problems import DefinitionError, NotFound, hint
 from orchestrator.engine.moves import consent, machine
@@ -20,7 +20,7 @@ from orchestrator.engine.run.move_table import AGENT, CLEAR, Intent
 from orchestrator.engine.run.opening import first_event
 from orchestrator.engine.run.state import Run
 from orchestrator.policy.decide import judge
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.snapshot import Snapshot
 from orchestrator.policy.tools import Call
 
@@ -75,27 +75,27 @@ class ScenarioRunner:
         self._for_workflow = cache(catalog.for_workflow)
 
     def run(self, source: Source) -> Iterator[Result]:
-        document = read_yaml(Passage(source, source.text))
+        document = read_yaml(Fragment(source, source.text))
         problems = duplicate_keys(document)
         file = validate(ScenarioFile, document, problems, document.data or {})
         if problems or file is None:
             raise DefinitionError(problems)
         for index, scenario in enumerate(file.scenarios):
-            place = document.at("scenarios", index)
-            run = self._run_at(scenario, place)
+            location = document.at("scenarios", index)
+            run = self._run_at(scenario, location)
             moving = scenario.set or scenario.clear
             verdict, why = _move(run, scenario) if moving else self._call(run, scenario)
             passed = verdict == scenario.expect
             detail = "" if passed else f"expected {scenario.expect}, got {verdict}. {why}"
-            yield Result(scenario.title, f"{source.shown}:{place.line}", passed, detail)
+            yield Result(scenario.title, f"{source.shown}:{location.line}", passed, detail)
 
-    def _run_at(self, scenario: Scenario, place: Place) -> Run:
+    def _run_at(self, scenario: Scenario, location: Location) -> Run:
         """A run as an agent would have left it on reaching the scenario's mode or step."""
         try:
             workflow = scenario.workflow
             snapshot = self._for_workflow(workflow) if workflow else self._for_mode(scenario.mode)
         except NotFound as error:
-            raise place.failure(
+            raise location.failure(
                 "unknown-workflow" if workflow else "unknown-mode", str(error)
             ) from None
         here = scenario.step or scenario.mode or ""
@@ -103,19 +103,21 @@ class ScenarioRunner:
         if workflow:
             if here not in run.steps:
                 message = f"there is no step '{here}'{hint(here, run.steps)}"
-                raise place.failure("unknown-step", message)
+                raise location.failure("unknown-step", message)
             run.done = dict.fromkeys(machine.steps_before(run, here), 0)
         # A misspelt target would otherwise pass as the denial that was expected.
         if scenario.set and scenario.set not in (known := {*self.modes, *run.steps}):
             message = f"there is no mode or step '{scenario.set}'{hint(scenario.set, known)}"
-            raise place.failure("unknown-mode", message)
+            raise location.failure("unknown-mode", message)
         return run
 
     def _call(self, run: Run, scenario: Scenario) -> tuple[str, str]:
         given = scenario.input if scenario.tool else {"command": scenario.shell}
         call = Call.named(scenario.tool or "bash", given, self.root)
-        places = Places(self.root, self.home, run.snapshot["config"])
-        decision = judge(call, run.snapshot, run.mode_name() or "", places, scenario.plan or None)
+        run_paths = RunPaths(self.root, self.home, run.snapshot["config"])
+        decision = judge(
+            call, run.snapshot, run.mode_name() or "", run_paths, scenario.plan or None
+        )
         return decision.verdict, decision.reason
 
 

@@ -23,7 +23,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orchestrator.policy.paths import Places
+    from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.snapshot import ModeSpec, Rule, Snapshot, Tier
 
 __all__ = ["VERDICTS", "Call", "Decision", "Ruling", "can_write", "judge", "tier_of"]
@@ -82,7 +82,7 @@ def judge(
     call: Call,
     rules: Snapshot,
     mode: str,
-    places: Places,
+    run_paths: RunPaths,
     plan: Sequence[str] | None = None,
     *,
     granted: bool = False,
@@ -94,10 +94,10 @@ def judge(
     which has its mode from `delegates`. `effects` are those of a recorded call.
     """
     try:
-        effects = effects_of(call, places) if effects is None else effects
+        effects = effects_of(call, run_paths) if effects is None else effects
     except BadInput as error:
         return Decision("deny", "bad-input", str(error))
-    decision = _apply_rules(call, effects, rules["modes"][mode], places, plan)
+    decision = _apply_rules(call, effects, rules["modes"][mode], run_paths, plan)
     if call.tool != "delegate" or decision.verdict == "deny":
         return decision
     from orchestrator.policy.delegation import objection
@@ -110,21 +110,23 @@ def _apply_rules(
     call: Call,
     effects: Sequence[Effect],
     mode: ModeSpec,
-    places: Places,
+    run_paths: RunPaths,
     plan: Sequence[str] | None,
 ) -> Decision:
     if call.tool in INFRASTRUCTURE:
         return Decision("allow", "infrastructure", f"{call.native} is allowed in every mode.")
-    globs = described(call, places.config) is None
+    globs = described(call, run_paths.config) is None
     own = tool_rule(mode, (call.tool, call.native), globs=globs)
     fallback = own or default_rule(mode)
-    rulings = [_rule_on(effect, mode, fallback, places, plan) for effect in effects]
-    if own or not effects or not is_known(call, places.config):
+    rulings = [_rule_on(effect, mode, fallback, run_paths, plan) for effect in effects]
+    if own or not effects or not is_known(call, run_paths.config):
         rulings.append(_ruling(None, fallback))
-    if call.tool == "bash" and places.config["sandbox"]:
+    if call.tool == "bash" and run_paths.config["sandbox"]:
         _relax_in_sandbox(rulings, mode)
     worst = max(rulings, key=lambda ruling: (STRICTNESS[ruling.tier], ruling.rule in FIXED))
-    return Decision(VERDICTS[worst.tier], worst.rule, _reason(call, worst, mode, places), rulings)
+    return Decision(
+        VERDICTS[worst.tier], worst.rule, _reason(call, worst, mode, run_paths), rulings
+    )
 
 
 def _ruling(effect: Effect | None, rule: Rule) -> Ruling:
@@ -132,28 +134,28 @@ def _ruling(effect: Effect | None, rule: Rule) -> Ruling:
 
 
 def _rule_on(
-    effect: Effect, mode: ModeSpec, fallback: Rule, places: Places, plan: Sequence[str] | None
+    effect: Effect, mode: ModeSpec, fallback: Rule, run_paths: RunPaths, plan: Sequence[str] | None
 ) -> Ruling:
-    fixed = _fixed_rule(effect, places)
+    fixed = _fixed_rule(effect, run_paths)
     if effect.target and effect.capability in ON_PATHS:
         folder_mark = os.sep if effect.target.endswith(os.sep) and not effect.recursive else ""
         resolved = os.path.realpath(effect.target)
-        reads_rules = effect.capability == READ and places.covers(".modegate", resolved)
+        reads_rules = effect.capability == READ and run_paths.covers(".modegate", resolved)
         capability = "policy.read" if reads_rules else effect.capability
         effect = Effect(capability, resolved + folder_mark, effect.recursive)
     if fixed:
         return Ruling(effect, "block", fixed, "every mode")
-    return _ruling(effect, effect_rule(mode, effect, fallback, places, plan))
+    return _ruling(effect, effect_rule(mode, effect, fallback, run_paths, plan))
 
 
-def _fixed_rule(effect: Effect, places: Places) -> str | None:
+def _fixed_rule(effect: Effect, run_paths: RunPaths) -> str | None:
     if effect.capability == CONTROL:
         return "people-only"
     if not effect.target or effect.capability not in ON_PATHS:
         return None
     if effect.capability == WRITE:
-        return "protected-path" if places.protected(effect.target, effect.recursive) else None
-    return "private-state" if places.private(effect.target) else None
+        return "protected-path" if run_paths.protected(effect.target, effect.recursive) else None
+    return "private-state" if run_paths.private(effect.target) else None
 
 
 def _relax_in_sandbox(rulings: list[Ruling], mode: ModeSpec) -> None:
@@ -167,26 +169,26 @@ def _relax_in_sandbox(rulings: list[Ruling], mode: ModeSpec) -> None:
                 ruling.tier, ruling.rule, ruling.source = "safe", "sandbox", "the config"
 
 
-def describe(effect: Effect, places: Places) -> str:
+def describe(effect: Effect, run_paths: RunPaths) -> str:
     """An effect as people and agents read it."""
     if not effect.target:
         unknown = " on a path that is not known in advance" if effect.capability == WRITE else ""
         return effect.capability + unknown
-    return f"{effect.capability}({_target(effect, places)})"
+    return f"{effect.capability}({_target(effect, run_paths)})"
 
 
-def _target(effect: Effect, places: Places) -> str:
+def _target(effect: Effect, run_paths: RunPaths) -> str:
     target = effect.target or ""
-    shown = places.show(target) if effect.capability in ON_PATHS else mask_command(target)
+    shown = run_paths.show(target) if effect.capability in ON_PATHS else mask_command(target)
     return shown if len(shown) <= 200 else f"{shown[:200]}..."
 
 
-def _reason(call: Call, ruling: Ruling, mode: ModeSpec, places: Places) -> str:
+def _reason(call: Call, ruling: Ruling, mode: ModeSpec, run_paths: RunPaths) -> str:
     effect, name = ruling.effect, mode["name"]
     if effect and ruling.rule in FIXED:
-        subject = f"`{_target(effect, places)}`" if effect.target else "This"
+        subject = f"`{_target(effect, run_paths)}`" if effect.target else "This"
         return f"Denied in {name} mode by rule {ruling.rule}: {subject} {FIXED[ruling.rule]}"
-    what = describe(effect, places) if effect else f"the tool {call.native}"
+    what = describe(effect, run_paths) if effect else f"the tool {call.native}"
     rule = f"rule `{ruling.rule}` at {ruling.source}"
     if ruling.tier == "safe":
         return f"{name} mode allows {what} ({rule})."

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orchestrator.policy.snapshot import ConfigSpec
 
-__all__ = ["Places", "inside", "matches"]
+__all__ = ["RunPaths", "inside", "matches"]
 
 
 def inside(folder: str, path: str) -> bool:
@@ -23,7 +23,7 @@ def _slashed(path: str) -> str:
     return path.replace(os.sep, "/")
 
 
-class Places:
+class RunPaths:
     """Classifies paths for one run: in the worktree, protected, private, secret or temporary.
 
     `twin` is the caller's worktree, if that is another worktree of the run's repository. Its files

@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
-    from orchestrator.policy.paths import Places
+    from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.snapshot import ModeSpec, Rule, Tier
 
 STRICTNESS = {"safe": 0, "warn": 1, "confirm": 2, "block": 3}
@@ -59,7 +59,7 @@ def tool_rule(mode: ModeSpec, names: Sequence[str], *, globs: bool = True) -> Ru
 
 
 def effect_rule(
-    mode: ModeSpec, effect: Effect, fallback: Rule, places: Places, plan: Sequence[str] | None
+    mode: ModeSpec, effect: Effect, fallback: Rule, run_paths: RunPaths, plan: Sequence[str] | None
 ) -> Rule:
     """The rule that decides an effect, whose target must already be resolved.
 
@@ -70,8 +70,10 @@ def effect_rule(
     for capability in lineage(effect.capability):
         rules = [rule for rule in mode["rules"] if rule["name"] == capability]
         scoped = [rule for rule in rules if rule["scope"]]
-        possible += [rule for rule in scoped if _might_touch(rule["scope"] or "", effect, places)]
-        fitting = (rule for rule in scoped if _in_scope(rule, effect, places, plan))
+        possible += [
+            rule for rule in scoped if _might_touch(rule["scope"] or "", effect, run_paths)
+        ]
+        fitting = (rule for rule in scoped if _in_scope(rule, effect, run_paths, plan))
         if found := strictest(fitting) or strictest(r for r in rules if not r["scope"]):
             nearest = found
             break
@@ -108,32 +110,32 @@ def _permits(mode: ModeSpec, capability: str, tools: Sequence[str]) -> bool:
     )
 
 
-def _in_scope(rule: Rule, effect: Effect, places: Places, plan: Sequence[str] | None) -> bool:
+def _in_scope(rule: Rule, effect: Effect, run_paths: RunPaths, plan: Sequence[str] | None) -> bool:
     scope, target = rule["scope"] or "", effect.target
     if target is None:
         return False
     if effect.capability not in ON_PATHS:
         return name_matches(scope, target)
     if scope == "$tmp":
-        return places.temporary(target)
+        return run_paths.temporary(target)
     if scope == "$generated":
         from orchestrator.policy.generated import is_generated
 
-        return is_generated(places.root, places.relative(target.rstrip(os.sep)) or "")
+        return is_generated(run_paths.root, run_paths.relative(target.rstrip(os.sep)) or "")
     if scope == "$worktree" or (scope == "$plan" and plan is None):
-        return places.relative(target) is not None
+        return run_paths.relative(target) is not None
     # A trailing slash means that a folder is being made. Allow that if a file in scope could lie
     # below it.
     parent = target.endswith(os.sep) and rule["tier"] == "safe"
     patterns = plan or () if scope == "$plan" else [scope]
-    return any(places.covers(p, target.rstrip(os.sep), or_below=parent) for p in patterns)
+    return any(run_paths.covers(p, target.rstrip(os.sep), or_below=parent) for p in patterns)
 
 
-def _might_touch(scope: str, effect: Effect, places: Places) -> bool:
+def _might_touch(scope: str, effect: Effect, run_paths: RunPaths) -> bool:
     """Whether a write to a whole folder, or to an unknown path, might reach into a scope."""
     if effect.capability != WRITE or scope.startswith("$"):
         return False
     if effect.target is None:
         return True
     whole_folder = effect.recursive and os.path.isdir(effect.target)
-    return whole_folder and places.covers(scope, effect.target, or_below=True)
+    return whole_folder and run_paths.covers(scope, effect.target, or_below=True)

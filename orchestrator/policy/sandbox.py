@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orchestrator.policy.paths import Places
+    from orchestrator.policy.paths import RunPaths
 
 # The PID namespace stops an escape through /proc/PID/root. Linux capabilities are dropped because
 # the root user could otherwise still mount.
@@ -66,7 +66,7 @@ def probe() -> str | None:
 
 
 def arguments(
-    places: Places,
+    run_paths: RunPaths,
     *,
     writable: bool,
     network: bool,
@@ -76,20 +76,20 @@ def arguments(
 ) -> list[str]:
     """The command prefix that sandboxes a program. With `secrets`, secret files stay readable."""
     user = os.path.realpath(os.path.expanduser("~"))
-    roots = _roots(places, cwd)
+    roots = _roots(run_paths, cwd)
     project = [*roots, *(folder for root in roots for folder in _git_folders(root))]
     mounts = dict.fromkeys(_temporary_folders(), "--bind")
     if user not in mounts:
         mounts[user] = "--ro-bind"
     if writable:
         mounts |= {os.path.realpath(os.path.join(user, cache)): "--bind" for cache in _CACHES}
-        mounts |= dict.fromkeys(_guarded(places, roots), "--ro-bind")
+        mounts |= dict.fromkeys(_guarded(run_paths, roots), "--ro-bind")
     else:
-        mounts |= dict.fromkeys(places.protected_paths(), "--ro-bind")
+        mounts |= dict.fromkeys(run_paths.protected_paths(), "--ro-bind")
     mounts |= dict.fromkeys(project, "--bind" if writable else "--ro-bind")
-    hidden = [places.home, *_SOCKETS, f"/tmp/tmux-{os.getuid()}"]
+    hidden = [run_paths.home, *_SOCKETS, f"/tmp/tmux-{os.getuid()}"]
     if not secrets:
-        hidden += [path for root in roots for path in _project_secrets(places, root, writable)]
+        hidden += [path for root in roots for path in _project_secrets(run_paths, root, writable)]
         # A command that was granted the network needs its credentials.
         hidden += [] if network else _user_secrets(user)
     mounts |= dict.fromkeys(map(os.path.realpath, hidden), "--tmpfs")
@@ -99,18 +99,24 @@ def arguments(
 
 
 def wrap(
-    command: str, places: Places, *, writable: bool, network: bool, cwd: str, secrets: bool = False
+    command: str,
+    run_paths: RunPaths,
+    *,
+    writable: bool,
+    network: bool,
+    cwd: str,
+    secrets: bool = False,
 ) -> str:
     """Shell text that runs `command` in the sandbox, then changes to the folder it ended in."""
     from shlex import join, quote
 
-    prefix = arguments(places, writable=writable, network=network, cwd=cwd, secrets=secrets)
+    prefix = arguments(run_paths, writable=writable, network=network, cwd=cwd, secrets=secrets)
     inner = f"eval {quote(command)} 9>&-; set -- $?; pwd >&9; exit $1"
     sandboxed = f"{join([*prefix, 'bash', '-c', inner])} 9>&1 >&8 8>&-"
-    if absent := _absent(places, _roots(places, cwd)) if writable else []:
+    if absent := _absent(run_paths, _roots(run_paths, cwd)) if writable else []:
         # Mounting over a missing path would leave a placeholder in the project. So a protected path
         # that the command creates is moved out afterwards instead.
-        aside = quote(os.path.join(places.home, "set-aside"))
+        aside = quote(os.path.join(run_paths.home, "set-aside"))
         sandboxed = (
             f'set --; for p in {join(absent)}; do [ -e "$p" ] || set -- "$@" "$p"; done; '
             f'{sandboxed}; s=$?; for p in "$@"; do if [ -e "$p" ] || [ -L "$p" ]; then '
@@ -135,13 +141,13 @@ def _temporary_folders() -> list[str]:
     return [os.path.realpath(folder) for folder in named if folder]
 
 
-def _roots(places: Places, cwd: str) -> list[str]:
+def _roots(run_paths: RunPaths, cwd: str) -> list[str]:
     """The run's worktree, plus the caller's if that is another worktree of the repository."""
     here = worktree(os.path.realpath(cwd))
     return (
-        [places.root, here]
-        if here != places.root and places.relative(here) == "."
-        else [places.root]
+        [run_paths.root, here]
+        if here != run_paths.root and run_paths.relative(here) == "."
+        else [run_paths.root]
     )
 
 
@@ -163,16 +169,16 @@ def _text(path: str) -> str:
         return ""
 
 
-def _guarded(places: Places, roots: list[str]) -> list[str]:
+def _guarded(run_paths: RunPaths, roots: list[str]) -> list[str]:
     """The paths that a writing mode must not change, whether or not they exist."""
     # A host's whole folder is covered, so that no settings file can be added to it.
     names = dict.fromkeys(name.partition("/")[0] for name in sensitive.PROTECTED)
     del names[".config"]  # projects keep their own tools' settings there
-    paths = list(places.protected_paths())
+    paths = list(run_paths.protected_paths())
     for root in roots:
         paths += [os.path.join(root, name) for name in names]
         paths += [os.path.join(git, name) for git in _git_folders(root) for name in _GIT_RULES]
-        for pattern in places.config["protect"]:
+        for pattern in run_paths.config["protect"]:
             paths += _expanded(root, pattern)
     return [os.path.realpath(path) if os.path.lexists(path) else path for path in paths]
 
@@ -187,9 +193,9 @@ def _expanded(root: str, pattern: str) -> list[str]:
     return [os.path.normpath(os.path.join(root, name)) for name in found]
 
 
-def _absent(places: Places, roots: list[str]) -> list[str]:
+def _absent(run_paths: RunPaths, roots: list[str]) -> list[str]:
     """The guarded paths that a command could create, since no mount covers them."""
-    guarded = sorted(set(_guarded(places, roots)))
+    guarded = sorted(set(_guarded(run_paths, roots)))
     open_folders = [*roots, *(folder for root in roots for folder in _git_folders(root))]
     covering = [path for path in guarded if path not in open_folders]
     return [
@@ -201,10 +207,10 @@ def _absent(places: Places, roots: list[str]) -> list[str]:
     ]
 
 
-def _project_secrets(places: Places, root: str, writable: bool) -> list[str]:
+def _project_secrets(run_paths: RunPaths, root: str, writable: bool) -> list[str]:
     paths = [os.path.join(root, name) for name in os.listdir(root) if "." in name or "_" in name]
-    paths = [path for path in paths if places.secret(path)]
-    paths += [path for pattern in places.config["secrets"] for path in _expanded(root, pattern)]
+    paths = [path for path in paths if run_paths.secret(path)]
+    paths += [path for pattern in run_paths.config["secrets"] for path in _expanded(root, pattern)]
     if not writable:
         return paths
     # `git add` fails on a file that the sandbox masks, so in the worktree mask only files that git

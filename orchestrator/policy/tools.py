@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from orchestrator.policy.paths import Places
+    from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.snapshot import ConfigSpec
 
 # Allowed in every mode. An adapter calls its host's other housekeeping tools `bookkeeping`.
@@ -99,26 +99,26 @@ def is_known(call: Call, config: ConfigSpec) -> bool:
     return call.tool in _KNOWN or described(call, config) is not None
 
 
-def effects_of(call: Call, places: Places) -> list[Effect]:
+def effects_of(call: Call, run_paths: RunPaths) -> list[Effect]:
     """The call's effects, with paths not yet resolved. Raises `BadInput` past a limit."""
-    effects = _built_in(call, places) if call.tool in _KNOWN else []
-    for capability in described(call, places.config) or ():
+    effects = _built_in(call, run_paths) if call.tool in _KNOWN else []
+    for capability in described(call, run_paths.config) or ():
         paths = call.paths() if capability in ON_PATHS else []
         effects += [Effect(capability, path, capability == WRITE) for path in paths]
         effects += [] if paths else [Effect(capability)]
-    if not is_known(call, places.config) and call.tool not in INFRASTRUCTURE:
-        effects = _suspected(call, places)
+    if not is_known(call, run_paths.config) and call.tool not in INFRASTRUCTURE:
+        effects = _suspected(call, run_paths)
     effects += [
         Effect(SECRET, effect.target)
         for effect in effects
-        if effect.capability == READ and effect.target and places.secret(effect.target)
+        if effect.capability == READ and effect.target and run_paths.secret(effect.target)
     ]
     return list(dict.fromkeys(effects))
 
 
-def _built_in(call: Call, places: Places) -> list[Effect]:
+def _built_in(call: Call, run_paths: RunPaths) -> list[Effect]:
     if call.tool == "bash":
-        return _shell(call, places.config)
+        return _shell(call, run_paths.config)
     if call.tool in WRITERS:
         paths = call.paths() + (_patched(call) if call.tool == "apply_patch" else [])
         whole = call.tool == "delete_file"
@@ -126,7 +126,7 @@ def _built_in(call: Call, places: Places) -> list[Effect]:
     if call.tool in _READERS:
         return [Effect(READ, path) for path in call.paths()] or [Effect(READ)]
     if call.tool in _SEARCHERS:
-        return _search(call, places)
+        return _search(call, run_paths)
     if call.tool in _WEB:
         url = call.text("url")
         if url and url.lower().startswith("file:"):
@@ -151,13 +151,13 @@ def _patched(call: Call) -> list[str]:
     return [call.absolute(path) for text in texts if text for path in patch_paths(text)]
 
 
-def _search(call: Call, places: Places) -> list[Effect]:
+def _search(call: Call, run_paths: RunPaths) -> list[Effect]:
     folders = call.paths() or [call.cwd]
     effects = [Effect(READ, folder, True) for folder in folders]
     if call.tool == "grep" and (glob := call.text("glob", "include", "include_pattern")):
         # A filter such as `.env*` or `*.pem` singles secrets out as surely as naming them.
         sample = os.path.join(folders[0], glob.replace("**/", "").replace("*", ""))
-        if not glob.startswith("!") and places.secret(sample):
+        if not glob.startswith("!") and run_paths.secret(sample):
             effects.append(Effect(SECRET, sample))
     return effects
 
@@ -170,14 +170,14 @@ def _language_tool(call: Call) -> list[Effect]:
     return [Effect("symbol.find_references" if "reference" in operation else "ast.symbol_search")]
 
 
-def _suspected(call: Call, places: Places) -> list[Effect]:
+def _suspected(call: Call, run_paths: RunPaths) -> list[Effect]:
     """Nobody has said what this tool does, but its arguments may still name a guarded file."""
     verb = call.tool.rpartition("__")[2].lower()
     may_write = not verb.startswith(_READING_VERBS)
     effects = []
     for path in call.paths():
-        if may_write and places.protected(path):
+        if may_write and run_paths.protected(path):
             effects.append(Effect(WRITE, path))
-        elif places.private(path) or places.secret(path):
+        elif run_paths.private(path) or run_paths.secret(path):
             effects.append(Effect(READ, path))
     return effects

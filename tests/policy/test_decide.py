@@ -11,7 +11,7 @@ import orchestrator
 from orchestrator.journal.home import state_home
 from orchestrator.policy.decide import judge
 from orchestrator.policy.effects import BROADER, Effect
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.rules import can_write, writes_files
 from orchestrator.policy.tools import Call, effects_of
 from tests.support.gates import CONFIG
@@ -45,10 +45,10 @@ def rules(spec):
 @pytest.fixture
 def decide(root):
     def decide(spec, tool, plan=None, config=None, native=None, **arguments):
-        places = Places(root, state_home(), {**CONFIG, **(config or {})})
+        run_paths = RunPaths(root, state_home(), {**CONFIG, **(config or {})})
         call = Call(tool, arguments, str(root), native)
         return judge(
-            call, rules(spec), spec["name"], places, plan, effects=effects_of(call, places)
+            call, rules(spec), spec["name"], run_paths, plan, effects=effects_of(call, run_paths)
         )
 
     return decide
@@ -75,12 +75,12 @@ def test_g1_agrees_with_a_reference_model(entries, default, capabilities):
     tiers = [nearest(capability) for capability in capabilities] or [nearest(None)]
     expected = max([*tiers, entries.get("tool", "safe")], key=TIERS.index)
     spec = mode(default, **{t: [name for name in entries if entries[name] == t] for t in TIERS})
-    places = Places("/nowhere", "/state", {**CONFIG, "tools": {"tool": ["git.read"]}})
+    run_paths = RunPaths("/nowhere", "/state", {**CONFIG, "tools": {"tool": ["git.read"]}})
     decision = judge(
         Call("tool", {}, "/"),
         rules(spec),
         spec["name"],
-        places,
+        run_paths,
         effects=[Effect(c) for c in capabilities],
     )
     assert decision.verdict == ["allow", "warn", "ask", "deny"][TIERS.index(expected)]
@@ -408,9 +408,9 @@ def test_a_stale_index_lock_and_a_certificate_are_everyday_files(decide):
 
 
 def test_g6_a_worktree_in_a_protected_folder_opens_only_its_own_files(root):
-    places = Places(root, str(root.parent), CONFIG)
-    assert not places.protected(str(root / "a.py"))
-    assert places.protected(str(root.parent / "journal.db"))
+    run_paths = RunPaths(root, str(root.parent), CONFIG)
+    assert not run_paths.protected(str(root / "a.py"))
+    assert run_paths.protected(str(root.parent / "journal.db"))
 
 
 def test_g6_the_libraries_beside_an_installed_copy_are_protected(decide, tmp_path, monkeypatch):

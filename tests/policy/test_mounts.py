@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.journal.home import state_home
 from orchestrator.policy import sandbox
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from tests.support.gates import CONFIG
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
@@ -27,8 +27,10 @@ def root(tmp_path):
 
 def access(root, path, *, twin=None, network=False, **options):
     """Whether the innermost mount leaves a path writable, read-only or hidden."""
-    places = Places(root, state_home(), {**CONFIG, "secrets": ["conf/*.yaml"]}, twin and str(twin))
-    words = sandbox.arguments(places, network=network, cwd=str(twin or root), **options)
+    run_paths = RunPaths(
+        root, state_home(), {**CONFIG, "secrets": ["conf/*.yaml"]}, twin and str(twin)
+    )
+    words = sandbox.arguments(run_paths, network=network, cwd=str(twin or root), **options)
     found = None
     for option, first, second in zip(words, words[1:], words[2:], strict=False):
         if option == "--tmpfs" and (root / path).is_relative_to(first):

@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator.journal.home import state_home
 from orchestrator.policy import sandbox
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from tests.support.hosts.script import shell
 from tests.support.hosts.world import World, require
 
@@ -33,9 +33,9 @@ def run(project, bubblewrap):
     Path(state_home(), "signing.key").write_text("private")
 
     def run(command, *, writable, network=False, then="", root=project.root, **options):
-        places = Places(root, state_home(), {"protect": ["Makefile"], "secrets": []})
+        run_paths = RunPaths(root, state_home(), {"protect": ["Makefile"], "secrets": []})
         text = sandbox.wrap(
-            command, places, writable=writable, network=network, cwd=str(root), **options
+            command, run_paths, writable=writable, network=network, cwd=str(root), **options
         )
         return subprocess.run(["bash", "-c", text + then], cwd=root, capture_output=True, text=True)
 
@@ -144,9 +144,9 @@ def test_output_exit_code_and_folder_reach_the_hosts_shell(run, project, writabl
 def test_a_gate_may_write_its_own_folder_inside_the_hidden_state(run, project):
     scratch = Path(state_home(), "scratch")
     scratch.mkdir()
-    places = Places(project.root, state_home(), {"protect": [], "secrets": []})
+    run_paths = RunPaths(project.root, state_home(), {"protect": [], "secrets": []})
     prefix = sandbox.arguments(
-        places, writable=True, network=False, cwd=str(project.root), also_writable=[str(scratch)]
+        run_paths, writable=True, network=False, cwd=str(project.root), also_writable=[str(scratch)]
     )
     script = f"ls {state_home()} > {scratch}/report"
     subprocess.run([*prefix, "sh", "-c", script], check=True)

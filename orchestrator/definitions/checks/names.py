@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.definitions.catalog import RESERVED_SHORTCUTS, Catalog
 from orchestrator.definitions.compile.modes import LoadedMode
-from orchestrator.definitions.load.sources import Passage
+from orchestrator.definitions.load.sources import Fragment
 from orchestrator.definitions.problems import DefinitionError, Problem
 
 _GENERIC = re.compile(
@@ -18,14 +18,14 @@ _HOST_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
 
 def lint(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
-    spec, place = mode.spec, mode.document.at("mode", "name")
+    spec, location = mode.spec, mode.document.at("mode", "name")
     name = spec["name"]
     if _GENERIC.fullmatch(name.lower()):
         message = f"'{name}' could be anyone's mode; say what it is for, as in 'api-design'"
-        yield place.problem("generic-name", message)
+        yield location.problem("generic-name", message)
     elif name.isascii() and _OPAQUE.fullmatch(name.lower()):
         message = f"'{name}' tells an agent nothing; spell it out, and keep it as the shortcut"
-        yield place.problem("opaque-name", message)
+        yield location.problem("opaque-name", message)
     yield from _shortcut_clash(mode, catalog)
     restricts = spec["default_action"] != "safe" or any(r["tier"] != "safe" for r in spec["rules"])
     if restricts and not spec["advertised"]:
@@ -44,7 +44,7 @@ def hidden_named(catalog: Catalog) -> Iterator[Problem]:
         try:
             # Search the rendered text, because a region or an overlay may remove the name from it.
             always_on = catalog.library.texts.adapted(source, None, [])
-            whole = Passage(source, source.text)
+            whole = Fragment(source, source.text)
         except DefinitionError:
             continue
         for name in hidden:
@@ -65,14 +65,14 @@ def _shortcut_clash(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
     name, shortcut = mode.spec["name"], mode.spec["shortcut"]
     if shortcut is None or mode.document.source.built_in:
         return
-    place = mode.document.at("mode", "shortcut")
+    location = mode.document.at("mode", "shortcut")
     rivals = [n for n in catalog.claims.get(shortcut, []) if n != name]
     if shortcut in RESERVED_SHORTCUTS:
         message = f"'/{shortcut}' is a command already; choose another shortcut, or false"
-        yield place.problem("shortcut-clash", message)
+        yield location.problem("shortcut-clash", message)
     elif rivals:
         message = (
             f"mode '{rivals[0]}' has the shortcut '{shortcut}' too, and "
             f"'{catalog.claims[shortcut][0]}' gets it; change one of them"
         )
-        yield place.problem("shortcut-clash", message)
+        yield location.problem("shortcut-clash", message)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.definitions.compile.modes import LoadedMode
-from orchestrator.definitions.load.sources import Place
+from orchestrator.definitions.load.sources import Location
 from orchestrator.definitions.problems import Problem
 from orchestrator.policy.effects import EXECUTE, READ, WRITE
 from orchestrator.policy.rules import default_rule, tier_of, tool_rule
@@ -29,9 +29,9 @@ def lint(mode: LoadedMode) -> Iterator[Problem]:
     yield from _unusable_contributions(mode)
     for index, entry in enumerate(mode.model.tools.confirm):
         if entry in _READS:
-            place = mode.document.at("mode", "tools", "confirm", index)
+            location = mode.document.at("mode", "tools", "confirm", index)
             message = f"'{entry}' will ask at every read, and people stop reading; make it safe"
-            yield place.problem("confirm-on-read", message)
+            yield location.problem("confirm-on-read", message)
 
 
 def _shell_bypass(mode: LoadedMode) -> Iterator[Problem]:
@@ -58,7 +58,7 @@ def _denies_file_tools(spec: ModeSpec) -> bool:
     return True
 
 
-def _shell_entry(mode: LoadedMode) -> Place:
+def _shell_entry(mode: LoadedMode) -> Location:
     for tier in _UNASKED:
         for index, entry in enumerate(getattr(mode.model.tools, tier)):
             if entry in ("bash", EXECUTE):

@@ -9,7 +9,7 @@ from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks import graphs, names, policy, text
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.load.discovery import SHARED, definitions_in, folder_of
-from orchestrator.definitions.load.sources import Place, Source
+from orchestrator.definitions.load.sources import Location, Source
 from orchestrator.definitions.problems import Problem, errors
 from orchestrator.errors import BadInput
 
@@ -88,15 +88,17 @@ def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
             maybe_unused = source.built_in and name != catalog.settings.model.default_workflow
             if maybe_unused and problem.path == source.path:
                 message = f"workflow '{name}' cannot start in this project: {problem.message}"
-                place = Place(source, problem.line, problem.column)
-                yield place.problem("unusable-built-in", message)
+                location = Location(source, problem.line, problem.column)
+                yield location.problem("unusable-built-in", message)
             else:
                 yield problem
         if workflow and not errors(problems):
             yield from graphs.unconnected_steps(workflow)
         twin = source.path.with_suffix(".yml")
         if twin != source.path and twin.exists():
-            yield Place(source).problem("duplicate-key", f"{twin.name} has the same name; keep one")
+            yield Location(source).problem(
+                "duplicate-key", f"{twin.name} has the same name; keep one"
+            )
 
 
 def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:

@@ -60,18 +60,18 @@ def heavy_baseline(catalog: Catalog) -> Iterator[Problem]:
             f"always-on context is about {weight:,} tokens, over {HEAVY_BASELINE}; "
             "contribute it from the modes that need it, or make it a skill"
         )
-        place = catalog.settings.document.key_at("baseline", "context")
-        yield place.problem("heavy-baseline", message)
+        location = catalog.settings.document.key_at("baseline", "context")
+        yield location.problem("heavy-baseline", message)
 
 
 def paired_regions(catalog: Catalog) -> Iterator[Problem]:
     """Count the paired regions in every text that the catalog has read so far."""
     total = 0
-    for passage, (spans, _) in catalog.library.texts.parsed.items():
+    for fragment, (spans, _) in catalog.library.texts.parsed.items():
         if offsets := regions.pairs(spans):
             total += len(offsets)
             message = f"paired regions in this file: {len(offsets)}; edit both halves together"
-            yield passage.at(offsets[0]).problem("paired-regions", message)
+            yield fragment.at(offsets[0]).problem("paired-regions", message)
     cap = catalog.settings.model.max_paired_regions
     if cap is not None and total > cap:
         message = (
@@ -86,11 +86,11 @@ def _contributions(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
         mentioned = any(word(name).search(mode.spec["body"]) for name in spellings)
         if not mentioned and mount.key not in mode.spec["preload"]:
             message = f"the body never mentions the {mount.kind} '{mount.name}'; say what it is for"
-            yield mount.place.problem("unmentioned-contribution", message)
+            yield mount.location.problem("unmentioned-contribution", message)
         weight = tokens(catalog.library.text(mount, mode.spec["name"], [], []))
         if mount.kind == "context" and weight < TINY:
             message = f"'{mount.name}' is only about {weight} tokens; put it in the body"
-            yield mount.place.problem("tiny-contribution", message)
+            yield mount.location.problem("tiny-contribution", message)
 
 
 def _narrated_transitions(mode: LoadedMode, catalog: Catalog) -> Iterator[Problem]:
@@ -105,5 +105,5 @@ def _narrated_transitions(mode: LoadedMode, catalog: Catalog) -> Iterator[Proble
         if name in catalog.mode_files:
             reported.add(name)
             message = f"the body sends the agent to '{name}'; add that to allowed_transitions"
-            place = mode.body.at(max(mode.body.text.find(match[0]), 0))
-            yield place.problem("narrated-transition", message)
+            location = mode.body.at(max(mode.body.text.find(match[0]), 0))
+            yield location.problem("narrated-transition", message)

@@ -8,7 +8,7 @@ from orchestrator.definitions.compile.gates import GateResolver, Kinds
 from orchestrator.definitions.load.discovery import FOLDERS, RESERVED_NAMESPACES
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import Config
-from orchestrator.definitions.load.sources import Passage, Place, Source
+from orchestrator.definitions.load.sources import Fragment, Location, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.policy.snapshot import ConfigSpec
@@ -59,10 +59,10 @@ def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedCon
     document, problems = Document(source), []
     try:
         if os.path.lexists(path):
-            document = read_yaml(Passage(source, source.text))
+            document = read_yaml(Fragment(source, source.text))
         elif path.with_suffix(".yml").exists():
             stray = Source(path.with_suffix(".yml"), label, label.replace(".yaml", ".yml"))
-            raise Place(stray).failure("unreadable-file", "rename this file to config.yaml")
+            raise Location(stray).failure("unreadable-file", "rename this file to config.yaml")
     except DefinitionError as error:
         problems += error.problems
     model = read_model(Config, document, problems) or Config()

@@ -159,7 +159,7 @@ class GateResolver:
                 message = (
                     "to drop a gate, name it under the step's 'skip:', or skip it in the config"
                 )
-            place = layer.document.key_at if about_key(error) else layer.document.at
-            problem = place(*layer.path, *error["loc"]).problem
+            location = layer.document.key_at if about_key(error) else layer.document.at
+            problem = location(*layer.path, *error["loc"]).problem
             problems.append(problem(rule, f"gate '{gate.name}': {message}"))
         return problems

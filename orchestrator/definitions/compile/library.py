@@ -7,7 +7,7 @@ from typing import Any, Literal
 from orchestrator.definitions.compile.texts import Texts
 from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
 from orchestrator.definitions.load.models import Agent, Contributions
-from orchestrator.definitions.load.sources import Place, Source, split_frontmatter
+from orchestrator.definitions.load.sources import Location, Source, split_frontmatter
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.policy.snapshot import Item
 
@@ -28,13 +28,13 @@ class Mount:
     kind: MountKind
     name: str
     description: str
-    place: Place
+    location: Location
     source: Source | None
     inline: str = ""
 
     @property
     def key(self) -> str:
-        origin = self.source or self.place.source
+        origin = self.source or self.location.source
         return f"{self.kind}:{self.name}:{origin.label}"
 
 
@@ -47,8 +47,8 @@ class Library:
     ) -> list[Mount]:
         found: list[Mount | None] = []
         for index, reference in enumerate(given.context):
-            place = document.at(*path, "context", index)
-            found.append(self.mount("context", reference, place, problems))
+            location = document.at(*path, "context", index)
+            found.append(self.mount("context", reference, location, problems))
         for index, reference in enumerate(given.skills):
             found += self._skills(reference, document.at(*path, "skills", index), problems)
         for name, agent in given.agents.items():
@@ -56,9 +56,9 @@ class Library:
         return list({mount.key: mount for mount in found if mount}.values())
 
     def mount(
-        self, kind: MountKind, reference: str, place: Place, problems: list[Problem]
+        self, kind: MountKind, reference: str, location: Location, problems: list[Problem]
     ) -> Mount | None:
-        path = self.texts.find(reference, place, problems, _FORMS[kind])
+        path = self.texts.find(reference, location, problems, _FORMS[kind])
         if path is None:
             return None
         source = self.texts.discovery.source(path)
@@ -67,7 +67,7 @@ class Library:
         if kind == "skill":
             name = str(metadata.get("name") or name)
         description = " ".join(str(metadata.get("description") or "").split())
-        return Mount(kind, name, description, place, source)
+        return Mount(kind, name, description, location, source)
 
     def text(
         self, mount: Mount, mode: str | None, beside: list[Mount], problems: list[Problem]
@@ -96,21 +96,23 @@ class Library:
                     items[mount.key]["variants"][mode] = text
         return items
 
-    def _skills(self, reference: str, place: Place, problems: list[Problem]) -> list[Mount | None]:
+    def _skills(
+        self, reference: str, location: Location, problems: list[Problem]
+    ) -> list[Mount | None]:
         """The skill that a reference names, or every skill in the folder that it names."""
         names = self.texts.discovery.skills_in(reference)
         references = [f"{reference.rstrip('/')}/{name}" for name in names] or [reference]
-        return [self.mount("skill", each, place, problems) for each in references]
+        return [self.mount("skill", each, location, problems) for each in references]
 
-    def _agent(self, key: str, agent: Agent, place: Place, problems: list[Problem]) -> Mount:
+    def _agent(self, key: str, agent: Agent, location: Location, problems: list[Problem]) -> Mount:
         """An agent is mounted even if its brief is missing, since the host may know it by name."""
         name = PurePosixPath(key.rpartition(":")[2]).name.removesuffix(".md")
         reference = agent.source or (f"@{key.lstrip('@')}" if ":" in key else key)
-        in_place = not agent.source and (agent.instruction or agent.description)
-        found = None if in_place else self.mount("agent", reference, place, problems)
+        defined_inline = not agent.source and (agent.instruction or agent.description)
+        found = None if defined_inline else self.mount("agent", reference, location, problems)
         description = " ".join(agent.description.split()) or (found.description if found else "")
         inline = agent.instruction.strip() or description
-        return Mount("agent", name, description, place, found.source if found else None, inline)
+        return Mount("agent", name, description, location, found.source if found else None, inline)
 
 
 def injected(mounts: list[Mount]) -> set[Path]:

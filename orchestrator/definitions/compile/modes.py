@@ -8,7 +8,7 @@ from orchestrator.definitions.compile.library import Library, Mount, injected
 from orchestrator.definitions.load.amplifier import normalise
 from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
 from orchestrator.definitions.load.models import NAME, TIERS, Mode, ModeFile
-from orchestrator.definitions.load.sources import Passage, Place, Source, split_frontmatter
+from orchestrator.definitions.load.sources import Fragment, Location, Source, split_frontmatter
 from orchestrator.definitions.load.validation import validate
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, nearest
 from orchestrator.policy.effects import BROADER
@@ -26,7 +26,7 @@ class LoadedMode:
     spec: ModeSpec
     model: Mode
     document: Document
-    body: Passage
+    body: Fragment
     gates: dict[str, MergedGate]
     mounts: list[Mount]
 
@@ -48,7 +48,7 @@ class ModeCompiler:
         return self._build(file.mode, document, body, problems) if file else None
 
     def _build(
-        self, mode: Mode, document: Document, body: Passage, problems: list[Problem]
+        self, mode: Mode, document: Document, body: Fragment, problems: list[Problem]
     ) -> LoadedMode:
         source, name = document.source, document.source.path.stem
         problems += check_name(mode.name, document.at("mode", "name"))
@@ -86,8 +86,8 @@ class ModeCompiler:
         skills = {mount.name: mount for mount in [*mounts, *self.baseline] if mount.kind == "skill"}
         keys = []
         for index, name in enumerate(mode.on_activation_load_skills):
-            place = document.at("mode", "on_activation_load_skills", index)
-            if skill := skills.get(name) or self.library.mount("skill", name, place, problems):
+            location = document.at("mode", "on_activation_load_skills", index)
+            if skill := skills.get(name) or self.library.mount("skill", name, location, problems):
                 keys.append(skill.key)
                 if all(mount.key != skill.key for mount in mounts):
                     mounts.append(skill)
@@ -100,39 +100,39 @@ class ModeCompiler:
             if name not in known:
                 match = nearest(name, known)
                 help_ = f"did you mean '{match}'?" if match else "add its bundle to the config"
-                place = document.at("mode", "allowed_transitions", index)
+                location = document.at("mode", "allowed_transitions", index)
                 message = f"there is no mode '{name}' here; {help_}"
-                problems.append(place.problem("unknown-transition", message))
+                problems.append(location.problem("unknown-transition", message))
         targets: dict[KeyPath, str] = {("detours", n): name for n, name in enumerate(mode.detours)}
         targets |= {("delegates", agent): name for agent, name in mode.delegates.items()}
         for path, name in targets.items():
-            place = document.at("mode", *path)
+            location = document.at("mode", *path)
             if name not in known:
                 message = f"there is no mode '{name}'{hint(name, known)}"
-                problems.append(place.problem("unknown-mode", message))
+                problems.append(location.problem("unknown-mode", message))
             elif path[0] == "detours" and allowed is not None and name not in allowed:
                 message = f"the detour '{name}' cannot be entered; add it to allowed_transitions"
-                problems.append(place.problem("missing-edge", message))
+                problems.append(location.problem("missing-edge", message))
         return problems
 
 
-def check_name(written: str | None, place: Place) -> list[Problem]:
+def check_name(written: str | None, location: Location) -> list[Problem]:
     """Check that the file's name is a valid name, and that any `name:` inside agrees with it."""
-    stem = place.source.path.stem
+    stem = location.source.path.stem
     if not NAME.fullmatch(stem):
         message = f"'{stem}' is not a name; rename the file with letters, digits, '-', '_' and '.'"
-        return [place.problem("invalid-value", message)]
+        return [location.problem("invalid-value", message)]
     if written and written != stem:
         message = f"this goes by its file's name, '{stem}', not '{written}'; rename one of them"
-        return [place.problem("name-mismatch", message)]
+        return [location.problem("name-mismatch", message)]
     return []
 
 
-def _read(source: Source) -> tuple[Document, Passage]:
+def _read(source: Source) -> tuple[Document, Fragment]:
     frontmatter, body = split_frontmatter(source)
     if frontmatter is None:
         message = "a mode starts with YAML frontmatter between two lines of '---'"
-        raise Place(source).failure("syntax", message)
+        raise Location(source).failure("syntax", message)
     return read_yaml(frontmatter), body
 
 
@@ -140,18 +140,18 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
     rules: dict[tuple[str, str | None], Rule] = {}
     for tier in TIERS:
         for index, entry in enumerate(getattr(mode.tools, tier)):
-            place = document.at("mode", "tools", tier, index)
+            location = document.at("mode", "tools", tier, index)
             parts = _ENTRY.fullmatch(entry)
             name, scope = (parts[1], parts[2] and parts[2].strip()) if parts else (entry, None)
             if warning := _entry_warning(name, scope):
-                problems.append(place.problem("unknown-capability", warning))
+                problems.append(location.problem("unknown-capability", warning))
             if tier != "safe" and (meant := _intended_capability(name)):
                 name = meant  # a misspelt restriction still applies
             looser = rules.pop((name, scope), None)
             if looser and looser["tier"] != tier:
                 message = f"'{entry}' is under both '{looser['tier']}' and '{tier}'; keep one"
-                problems.append(place.problem("two-tiers", message))
-            source = f"{place.source.label}:{place.line}"
+                problems.append(location.problem("two-tiers", message))
+            source = f"{location.source.label}:{location.line}"
             rules[name, scope] = Rule(tier=tier, name=name, scope=scope, source=source)
     return list(rules.values())
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import OverlayFile
-from orchestrator.definitions.load.sources import Passage, Place, Source, split_frontmatter
+from orchestrator.definitions.load.sources import Fragment, Location, Source, split_frontmatter
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint
 from orchestrator.guidance.sections import anchored, sections
@@ -20,8 +20,8 @@ _FORMS = "<!-- replace: HEADING -->, <!-- add: HEADING --> or <!-- drop: HEADING
 class Edit:
     action: str
     anchor: str
-    place: Place
-    passage: Passage
+    location: Location
+    fragment: Fragment
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def read_overlay(source: Source) -> Overlay:
     frontmatter, body = split_frontmatter(source)
     if frontmatter is None:
         message = "an overlay starts with frontmatter that has 'overlay: {target: ...}'"
-        raise Place(source).failure("syntax", message)
+        raise Location(source).failure("syntax", message)
     document = read_yaml(frontmatter)
     problems: list[Problem] = []
     model = read_model(OverlayFile, document, problems)
@@ -46,7 +46,7 @@ def read_overlay(source: Source) -> Overlay:
     return Overlay(document, model.overlay.target, model.overlay.modes, edits)
 
 
-def _edits(body: Passage, problems: list[Problem]) -> list[Edit]:
+def _edits(body: Fragment, problems: list[Problem]) -> list[Edit]:
     marks = list(_DIRECTIVE.finditer(body.text))
     bounds = [*(mark.start() for mark in marks), len(body.text)]
     if not marks or body.text[: bounds[0]].strip():
@@ -54,14 +54,14 @@ def _edits(body: Passage, problems: list[Problem]) -> list[Edit]:
         problems.append(start.problem("bad-overlay", f"begin each change with {_FORMS}"))
     edits = []
     for mark, end in zip(marks, bounds[1:], strict=True):
-        place = body.at(mark.start())
-        passage = Passage(body.source, body.text[mark.end() : end], place.line + 1)
+        location = body.at(mark.start())
+        fragment = Fragment(body.source, body.text[mark.end() : end], location.line + 1)
         if mark[1] not in _ACTIONS:
             message = f"an overlay cannot '{mark[1]}'{hint(mark[1], _ACTIONS)}"
-            problems.append(place.problem("bad-overlay", message))
-        elif mark[1] == "drop" and passage.text.strip():
-            problems.append(place.problem("bad-overlay", f"'drop' takes no text; use {_FORMS}"))
-        edits.append(Edit(mark[1], mark[2].strip(), place, passage))
+            problems.append(location.problem("bad-overlay", message))
+        elif mark[1] == "drop" and fragment.text.strip():
+            problems.append(location.problem("bad-overlay", f"'drop' takes no text; use {_FORMS}"))
+        edits.append(Edit(mark[1], mark[2].strip(), location, fragment))
     return edits
 
 
@@ -72,13 +72,13 @@ def apply(edit: Edit, new: str, text: str, target: Source) -> str:
     if not found:
         titles = {section.title for section in sections(lines)}
         message = f"{target.shown} has no heading '{edit.anchor}'{hint(edit.anchor, titles)}"
-        raise edit.place.failure("bad-overlay", message)
+        raise edit.location.failure("bad-overlay", message)
     if len(found) > 1:
         message = (
             f"'{edit.anchor}' matches {len(found)} headings in {target.shown}; give its level, "
             "as in '## Steps', or change the section around it"
         )
-        raise edit.place.failure("bad-overlay", message)
+        raise edit.location.failure("bad-overlay", message)
     section = found[0]
     keep = {"drop": section.start, "replace": section.start + 1, "add": section.end}[edit.action]
     parts = ("\n".join(lines[:keep]), new, "\n".join(lines[section.end :]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.definitions.compile.overlays import Overlay, apply, read_overlay
 from orchestrator.definitions.load.discovery import MENTION, Discovery
-from orchestrator.definitions.load.sources import Passage, Place, Source, split_frontmatter
+from orchestrator.definitions.load.sources import Fragment, Location, Source, split_frontmatter
 from orchestrator.definitions.problems import DefinitionError, Problem, hint
 from orchestrator.guidance import regions
 
@@ -16,7 +16,7 @@ class Texts:
         self.discovery = discovery
         self.modes = modes
         # Everything read so far, for `check` to count paired regions in.
-        self.parsed: dict[Passage, tuple[list[regions.Span], list[Problem]]] = {}
+        self.parsed: dict[Fragment, tuple[list[regions.Span], list[Problem]]] = {}
         # An overlay whose target is unknown might have been meant for any file, so its problem
         # stops every run.
         self.problems: list[Problem] = []
@@ -48,8 +48,8 @@ class Texts:
                 continue
             mentions.add(line)
             numbers = numbers or {text: n for n, text in enumerate(source.lines, 1)}
-            place = Place(source, numbers.get(line, 1), line.index("@") + 1)
-            path = self.find(line.strip(), place, problems)
+            location = Location(source, numbers.get(line, 1), line.index("@") + 1)
+            path = self.find(line.strip(), location, problems)
             if path and path not in seen:
                 seen.add(path)
                 lines.append(self.adapted(self.discovery.source(path), mode, problems))
@@ -65,7 +65,7 @@ class Texts:
         for overlay in self.overlays.get(source.path, []):
             for edit in overlay.edits if not overlay.modes or mode in overlay.modes else ():
                 try:
-                    text = apply(edit, self._render(edit.passage, mode, problems), text, source)
+                    text = apply(edit, self._render(edit.fragment, mode, problems), text, source)
                 except DefinitionError as error:
                     problems += error.problems
         return text.strip("\n")
@@ -73,13 +73,13 @@ class Texts:
     def find(
         self,
         reference: str,
-        place: Place,
+        location: Location,
         problems: list[Problem],
         forms: tuple[str, ...] = ("{}",),
     ) -> Path | None:
         """The file that a reference names. If there is none, the reason is added to `problems`."""
         try:
-            path = self.discovery.locate(reference, place, forms)
+            path = self.discovery.locate(reference, location, forms)
         except DefinitionError as error:
             problems += error.problems
             return None
@@ -88,34 +88,34 @@ class Texts:
             message = f"'{reference}' names no file, so it is left out"
             if mention and all(layer.namespace != mention[1] for layer in self.discovery.layers):
                 message += f"; give the folder of '{mention[1]}' under 'bundles:' in the config"
-            problems.append(place.problem("unresolved-mention", message))
+            problems.append(location.problem("unresolved-mention", message))
         return path
 
-    def _render(self, passage: Passage, mode: str | None, problems: list[Problem]) -> str:
-        if passage not in self.parsed:
-            spans, faults = regions.parse(passage.text, self.modes)
-            self.parsed[passage] = spans, [self._problem(passage, fault) for fault in faults]
-        spans, found = self.parsed[passage]
+    def _render(self, fragment: Fragment, mode: str | None, problems: list[Problem]) -> str:
+        if fragment not in self.parsed:
+            spans, faults = regions.parse(fragment.text, self.modes)
+            self.parsed[fragment] = spans, [self._problem(fragment, fault) for fault in faults]
+        spans, found = self.parsed[fragment]
         problems += found
         return regions.render(spans, mode)
 
-    def _problem(self, passage: Passage, fault: regions.Fault) -> Problem:
+    def _problem(self, fragment: Fragment, fault: regions.Fault) -> Problem:
         help_ = hint(fault.unknown, self.modes) if fault.unknown else ""
-        return passage.at(fault.offset).problem("bad-region", fault.message + help_)
+        return fragment.at(fault.offset).problem("bad-region", fault.message + help_)
 
     def _target(self, overlay: Overlay) -> Path:
         for index, name in enumerate(overlay.modes):
             if name not in self.modes:
-                place = overlay.document.at("overlay", "modes", index)
+                location = overlay.document.at("overlay", "modes", index)
                 message = f"there is no mode '{name}'{hint(name, self.modes)}"
-                raise place.failure("unknown-mode", message)
+                raise location.failure("unknown-mode", message)
         if overlay.target in self.modes:
             return self.modes[overlay.target].path
-        place = overlay.document.at("overlay", "target")
-        if path := self.discovery.locate(overlay.target, place):
+        location = overlay.document.at("overlay", "target")
+        if path := self.discovery.locate(overlay.target, location):
             return path
         message = f"'{overlay.target}' is no mode and no file{hint(overlay.target, self.modes)}"
-        raise place.failure("bad-overlay", message)
+        raise location.failure("bad-overlay", message)
 
 
 def _is_path(line: str) -> bool:

@@ -50,12 +50,12 @@ def _missing_edges(workflow: LoadedWorkflow, modes: Modes) -> Iterator[Problem]:
         mode, wanted, needs = steps[origin]["mode"], steps[target]["mode"], steps[target]["needs"]
         fix = f"add '{wanted}' to allowed_transitions in {modes[mode]['source']}"
         if origin in needs:
-            place = workflow.document.at("steps", target, "needs", needs.index(origin))
+            location = workflow.document.at("steps", target, "needs", needs.index(origin))
         else:
-            place = workflow.document.key_at("steps", target)
+            location = workflow.document.key_at("steps", target)
             fix += ", or order the two steps with 'needs'"
         message = f"step '{target}' can follow '{origin}', but mode '{mode}' cannot move to"
-        yield place.problem("missing-edge", f"{message} '{wanted}'; {fix}")
+        yield location.problem("missing-edge", f"{message} '{wanted}'; {fix}")
 
 
 def _missing_requirements(workflow: LoadedWorkflow, kinds: Kinds) -> Iterator[Problem]:

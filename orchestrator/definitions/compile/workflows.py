@@ -9,7 +9,7 @@ from orchestrator.definitions.compile.gates import GateResolver
 from orchestrator.definitions.compile.modes import LoadedMode, check_name
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import MAX_STEPS, Step, Workflow
-from orchestrator.definitions.load.sources import Passage, Source
+from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
 from orchestrator.policy.snapshot import GateSpec, StepSpec, WorkflowSpec
@@ -32,7 +32,7 @@ class WorkflowCompiler:
     def compile(self, source: Source, problems: list[Problem]) -> LoadedWorkflow | None:
         """Compile a workflow, appending to `problems`. `order` is empty if steps form a cycle."""
         try:
-            document = read_yaml(Passage(source, source.text))
+            document = read_yaml(Fragment(source, source.text))
             _refuse_too_many_steps(document)
         except DefinitionError as error:
             problems += error.problems
@@ -56,10 +56,10 @@ class WorkflowCompiler:
         mode = step.mode or name
         if mode not in self.names:
             path = ("steps", name, "mode")
-            place = document.at(*path) if step.mode else document.key_at(*path[:2])
+            location = document.at(*path) if step.mode else document.key_at(*path[:2])
             cause = "" if step.mode else "the step has no 'mode:', and "
             message = f"{cause}there is no mode '{mode}'{hint(mode, self.names)}"
-            problems.append(place.problem("unknown-mode", message))
+            problems.append(location.problem("unknown-mode", message))
         return StepSpec(
             mode=mode,
             needs=list(dict.fromkeys(step.needs)),
@@ -82,9 +82,9 @@ class WorkflowCompiler:
                 gates[skipped] = replace(gates[skipped], skip=reason or "skipped by the workflow")
             elif mode:
                 keyed = ("steps", name, "skip", skipped) in document.keys
-                place = document.key_at("steps", name, "skip", skipped if keyed else index)
+                location = document.key_at("steps", name, "skip", skipped if keyed else index)
                 message = f"step '{name}' has no gate '{skipped}' to skip{hint(skipped, gates)}"
-                problems.append(place.problem("unknown-gate", message))
+                problems.append(location.problem("unknown-gate", message))
         return [gate.spec() for gate in gates.values()]
 
 
@@ -104,8 +104,8 @@ def _order(model: Workflow, document: Document, problems: list[Problem]) -> list
                 graph.add_edge(need, name)
             elif need not in document.data["steps"]:
                 message = f"there is no step '{need}'{hint(need, model.steps)}"
-                place = document.at("steps", name, "needs", index)
-                problems.append(place.problem("unknown-step", message))
+                location = document.at("steps", name, "needs", index)
+                problems.append(location.problem("unknown-step", message))
     rank = {name: index for index, name in enumerate(model.steps)}
     try:
         return list(nx.lexicographical_topological_sort(graph, key=rank.__getitem__))
@@ -116,6 +116,8 @@ def _order(model: Workflow, document: Document, problems: list[Problem]) -> list
                 need = next(need for need in model.steps[first].needs if need in component)
                 cycle = [*nx.shortest_path(graph, first, need), first]
                 message = f"these steps form a cycle, so none can start: {route(cycle)}"
-                place = document.at("steps", first, "needs", model.steps[first].needs.index(need))
-                problems.append(place.problem("step-cycle", message))
+                location = document.at(
+                    "steps", first, "needs", model.steps[first].needs.index(need)
+                )
+                problems.append(location.problem("step-cycle", message))
         return []

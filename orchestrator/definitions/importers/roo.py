@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from orchestrator.definitions.importers.regex_globs import to_globs
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import Name
-from orchestrator.definitions.load.sources import Passage, Source
+from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.policy.effects import EXECUTE, READ, WRITE
@@ -74,7 +74,7 @@ def _read(source: Source) -> Document:
         # Try JSON first, because a YAML parser cannot read the way that JSON escapes an emoji.
         return Document(source, data=json.loads(source.text))
     except (ValueError, RecursionError):
-        return read_yaml(Passage(source, source.text))
+        return read_yaml(Fragment(source, source.text))
 
 
 def _convert(mode: RooMode) -> Converted:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from orchestrator.definitions.load.sources import BUILT_IN, Place, Source
+from orchestrator.definitions.load.sources import BUILT_IN, Location, Source
 from orchestrator.policy.paths import inside
 
 MENTION = re.compile(r"@(\w[\w.-]*):(\S.*)")
@@ -77,12 +77,14 @@ class Discovery:
             self._sources[path] = Source(path, label, shown)
         return self._sources[path]
 
-    def locate(self, reference: str, place: Place, forms: Sequence[str] = ("{}",)) -> Path | None:
+    def locate(
+        self, reference: str, location: Location, forms: Sequence[str] = ("{}",)
+    ) -> Path | None:
         """The first of `forms` to exist, for `@namespace:path` or a path in any layer."""
         mention = MENTION.fullmatch(reference)
         relative = mention[2].strip() if mention else reference
         escapes = ".." in re.split(r"[/\\]", relative) or relative.startswith(("/", "~"))
-        for base in () if escapes or "\0" in relative else self._bases(mention, place.source):
+        for base in () if escapes or "\0" in relative else self._bases(mention, location.source):
             for form in forms:
                 path = base / form.format(relative)
                 if not inside(self._real_folder(str(base)), self._real(str(path))):
@@ -91,7 +93,7 @@ class Discovery:
                     return path
         if escapes:
             message = f"'{reference}' leads out of its bundle; move the file into the bundle"
-            raise place.failure("escaping-mention", message)
+            raise location.failure("escaping-mention", message)
         return None
 
     def skills_in(self, reference: str) -> list[str]:

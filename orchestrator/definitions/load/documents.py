@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from orchestrator.definitions.load.sources import Passage, Place, Source
+from orchestrator.definitions.load.sources import Fragment, Location, Source
 
 MAX_NODES = 100_000
 MAX_DEPTH = 64
@@ -41,14 +41,14 @@ class Document:
     # Values that a later use of the same key replaced.
     replaced: list[tuple[KeyPath, Any]] = field(default_factory=list)
 
-    def at(self, *path: str | int) -> Place:
+    def at(self, *path: str | int) -> Location:
         """Where a value starts. If there is no such value, where its nearest parent starts."""
         while path and path not in self.values:
             path = path[:-1]
-        return Place(self.source, *self.values.get(path, (self.first_line, 1)))
+        return Location(self.source, *self.values.get(path, (self.first_line, 1)))
 
-    def key_at(self, *path: str | int) -> Place:
-        return Place(self.source, *self.keys[path]) if path in self.keys else self.at(*path)
+    def key_at(self, *path: str | int) -> Location:
+        return Location(self.source, *self.keys[path]) if path in self.keys else self.at(*path)
 
 
 @dataclass
@@ -62,42 +62,42 @@ class _Open:
     key: str | None = None
 
 
-def read_yaml(passage: Passage) -> Document:
-    builder = _Builder(Document(passage.source, passage.line))
+def read_yaml(fragment: Fragment) -> Document:
+    builder = _Builder(Document(fragment.source, fragment.line))
     try:
-        for event in yaml.parse(passage.text, _LOADER):
+        for event in yaml.parse(fragment.text, _LOADER):
             builder.take(event)
     except yaml.MarkedYAMLError as error:
-        place = _syntax_place(passage, error)
+        location = _syntax_location(fragment, error)
         if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may notice first
-            raise place.failure("too-large", _TOO_DEEP) from None
-        raise place.failure("syntax", _explain(passage, error, place)) from None
+            raise location.failure("too-large", _TOO_DEEP) from None
+        raise location.failure("syntax", _explain(fragment, error, location)) from None
     except yaml.reader.ReaderError as error:
-        place = passage.at(max(passage.text.find(chr(error.character)), 0))
+        location = fragment.at(max(fragment.text.find(chr(error.character)), 0))
         message = f"remove the control character U+{error.character:04X}, or save the file as UTF-8"
-        raise place.failure("syntax", message) from None
+        raise location.failure("syntax", message) from None
     return builder.document
 
 
-def _syntax_place(passage: Passage, error: yaml.MarkedYAMLError) -> Place:
+def _syntax_location(fragment: Fragment, error: yaml.MarkedYAMLError) -> Location:
     mark = error.problem_mark
     line, column = (mark.line, mark.column) if mark else (0, 0)
-    return Place(passage.source, passage.line + line, column + 1)
+    return Location(fragment.source, fragment.line + line, column + 1)
 
 
-def _explain(passage: Passage, error: yaml.MarkedYAMLError, place: Place) -> str:
+def _explain(fragment: Fragment, error: yaml.MarkedYAMLError, location: Location) -> str:
     message = f"invalid YAML: {error.problem}"
     if error.context and error.context_mark:
-        message += f" {error.context} from line {passage.line + error.context_mark.line}"
-    line = "".join(passage.source.lines[place.line - 1 : place.line])
+        message += f" {error.context} from line {fragment.line + error.context_mark.line}"
+    line = "".join(fragment.source.lines[location.line - 1 : location.line])
     if line.startswith("```"):
         return "this is a Markdown code fence, not YAML; remove it"
-    if "\t" in line[: place.column]:
+    if "\t" in line[: location.column]:
         return "YAML cannot be indented with tabs; use plain spaces"
-    if "\xa0" in passage.text:
-        at = passage.at(passage.text.index("\xa0"))
+    if "\xa0" in fragment.text:
+        at = fragment.at(fragment.text.index("\xa0"))
         return f"line {at.line} has a no-break space; use plain spaces ({message})"
-    if line[place.column - 1 : place.column] in ("@", "*", "`", "%", ":"):
+    if line[location.column - 1 : location.column] in ("@", "*", "`", "%", ":"):
         return f"{message}; put the value in quotes, or check the indentation"
     return message
 
@@ -198,7 +198,7 @@ class _Builder:
             raise self._failure("syntax", message)
 
     def _failure(self, rule: str, message: str) -> Exception:
-        return Place(self.document.source, *self.position).failure(rule, message)
+        return Location(self.document.source, *self.position).failure(rule, message)
 
 
 def _plain(text: str) -> Any:

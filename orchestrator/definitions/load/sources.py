@@ -51,7 +51,9 @@ class Source:
         return DefinitionError([Problem(self.shown, line, 1, rule, message, "", self.path)])
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
+    """A line and column in a file, where a problem can be reported."""
+
     source: Source
     line: int = 1
     column: int = 1
@@ -66,7 +68,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Passage:
+class Fragment:
     """Whole lines of a file, starting at `line`."""
 
     source: Source
@@ -77,18 +79,18 @@ class Passage:
     def _starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
-    def at(self, offset: int) -> Place:
+    def at(self, offset: int) -> Location:
         index = bisect_right(self._starts, offset) - 1
-        return Place(self.source, self.line + index, offset - self._starts[index] + 1)
+        return Location(self.source, self.line + index, offset - self._starts[index] + 1)
 
 
-def split_frontmatter(source: Source) -> tuple[Passage | None, Passage]:
+def split_frontmatter(source: Source) -> tuple[Fragment | None, Fragment]:
     """A Markdown file's YAML, if it has any, and its body. Either fence may be indented."""
     lines = source.lines
     filled = [number for number, line in enumerate(lines) if line.strip()]
     fences = [number for number in filled if _FENCE.fullmatch(lines[number])]
     if len(fences) < 2 or fences[0] != filled[0]:
-        return None, Passage(source, source.text)
+        return None, Fragment(source, source.text)
     # A more deeply indented `---` may be part of a block scalar. In that case it closes the
     # frontmatter only if no other fence does.
     margin = max(_indent(lines[filled[0]]), _indent(lines[filled[1]]))
@@ -99,8 +101,8 @@ def split_frontmatter(source: Source) -> tuple[Passage | None, Passage]:
     body = "\n".join(lines[closing + 1 :])
     if _indent(lines[closing]):
         body = textwrap.dedent(body)
-    frontmatter = Passage(source, "\n".join(lines[opening + 1 : closing]) + "\n", opening + 2)
-    return frontmatter, Passage(source, body, closing + 2)
+    frontmatter = Fragment(source, "\n".join(lines[opening + 1 : closing]) + "\n", opening + 2)
+    return frontmatter, Fragment(source, body, closing + 2)
 
 
 def _indent(line: str) -> int:

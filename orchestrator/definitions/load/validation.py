@@ -42,8 +42,8 @@ def validate(
     except ValidationError as failure:
         found = failure.errors()
     for error in found:
-        place = document.key_at if about_key(error) else document.at
-        problems.append(place(*_path(error)).problem(*describe(model, error)))
+        location = document.key_at if about_key(error) else document.at
+        problems.append(location(*_path(error)).problem(*describe(model, error)))
     try:
         return model.model_validate(_without(data, {_path(error) for error in found}, ()))
     except ValidationError:

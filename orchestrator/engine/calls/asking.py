@@ -102,10 +102,10 @@ def _subject(judged: JudgedCall) -> str:
 
 
 def _request(judged: JudgedCall, subject: str, blocking: bool) -> events.ApprovalRequested:
-    decision, places = judged.decision, judged.places
+    decision, run_paths = judged.decision, judged.run_paths
     asked = [r.effect for r in decision.rulings if r.tier == "confirm" and r.effect]
     written = (
-        places.relative(effect.target)
+        run_paths.relative(effect.target)
         for effect in decision.effects
         if effect.capability == WRITE and effect.target and not effect.target.endswith(os.sep)
     )
@@ -117,7 +117,7 @@ def _request(judged: JudgedCall, subject: str, blocking: bool) -> events.Approva
         title=f"Allow one {judged.call.native} call",
         lines=[
             *(f"{key}: {value}" for key, value in judged.recorded_input().items()),
-            *(describe(effect, places) for effect in asked[:50]),
+            *(describe(effect, run_paths) for effect in asked[:50]),
         ],
         adopts={},
         blocking=blocking,

@@ -13,14 +13,14 @@ from orchestrator.policy.rules import tier_of, writes_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orchestrator.policy.paths import Places
+    from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.snapshot import ModeSpec
     from orchestrator.policy.tools import Call
 
 NETWORK = "network.egress"
 
 
-def confine_call(call: Call, decision: Decision, mode: ModeSpec, places: Places) -> Decision:
+def confine_call(call: Call, decision: Decision, mode: ModeSpec, run_paths: RunPaths) -> Decision:
     if why := sandbox.unavailable():
         return Decision("deny", "sandbox", why, decision.rulings)
     command = call.text("command") or ""
@@ -34,7 +34,7 @@ def confine_call(call: Call, decision: Decision, mode: ModeSpec, places: Places)
     # What a call is known to use has just been judged, so the sandbox need not keep that from it.
     decision.command = sandbox.wrap(
         command,
-        places,
+        run_paths,
         writable=writes_files(mode),
         network=NETWORK in used or tier_of(mode, NETWORK) == "safe",
         secrets=SECRET in used or tier_of(mode, SECRET) == "safe",

@@ -13,7 +13,7 @@ from orchestrator.errors import ModegateError
 from orchestrator.journal import events
 from orchestrator.journal.store import Store
 from orchestrator.policy.decide import Decision, judge
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.worktree import roots
 
 TYPE_CHECKING = False
@@ -109,21 +109,25 @@ class Guard:
     def _judge(self, member: Member, caller: Caller, call: Call) -> JudgedCall:
         row, active = member.row, member.mode or ""
         rules = self.store.rules(row.id, active)
-        places = Places(row.root, self.home, rules["config"], _other_worktree(row.root, call.cwd))
+        run_paths = RunPaths(
+            row.root, self.home, rules["config"], _other_worktree(row.root, call.cwd)
+        )
         if not active:
-            return JudgedCall(member, caller, call, _with_no_mode(member), None, places)
+            return JudgedCall(member, caller, call, _with_no_mode(member), None, run_paths)
         name = acting_mode(rules["modes"][active], caller)
         if name != active:
             rules = self.store.rules(row.id, name)
         mode = rules["modes"][name]
-        decision = judge(call, rules, name, places, row.position["scope"], granted=name != active)
+        decision = judge(
+            call, rules, name, run_paths, row.position["scope"], granted=name != active
+        )
         if decision.verdict == "deny":
             decision.reason += _way_forward(member, caller, decision)
         elif call.tool == "bash" and rules["config"]["sandbox"]:
             from orchestrator.engine.calls.confine import confine_call
 
-            decision = confine_call(call, decision, mode, places)
-        return JudgedCall(member, caller, call, decision, mode, places)
+            decision = confine_call(call, decision, mode, run_paths)
+        return JudgedCall(member, caller, call, decision, mode, run_paths)
 
     def _record(
         self,

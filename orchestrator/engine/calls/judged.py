@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from orchestrator.engine.run.members import Caller, Member
     from orchestrator.journal.shapes import CallFields
     from orchestrator.policy.decide import Decision
-    from orchestrator.policy.paths import Places
+    from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.snapshot import ModeSpec
     from orchestrator.policy.tools import Call
 
@@ -31,10 +31,10 @@ class JudgedCall:
         call: Call,
         decision: Decision,
         mode: ModeSpec | None,
-        places: Places,
+        run_paths: RunPaths,
     ) -> None:
         self.member, self.caller, self.call = member, caller, call
-        self.decision, self.mode, self.places = decision, mode, places
+        self.decision, self.mode, self.run_paths = decision, mode, run_paths
 
     def fields(self) -> CallFields:
         """Those of its event: enough to judge it again, and no file contents."""
@@ -75,11 +75,11 @@ class JudgedCall:
             acts = bool(self.caller.agent)
         else:
             kinds = (lineage(effect.capability)[-1] for effect in effects)
-            known = is_known(call, self.places.config)
+            known = is_known(call, self.run_paths.config)
             acts = not known or any(kind not in _CHANGES_NOTHING for kind in kinds)
         # A mode that looks read-only may still allow, by its name, a tool that writes.
         targets = (effect.target for effect in effects if effect.capability == WRITE)
-        writes_worktree = (target is None or self.places.relative(target) for target in targets)
+        writes_worktree = (target is None or self.run_paths.relative(target) for target in targets)
         return acts and (can_write(self.mode) or any(writes_worktree))
 
 

@@ -15,7 +15,7 @@ from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.protocol import Context, Gate, Peers
 from orchestrator.journal.chain import digest
 from orchestrator.policy import sandbox
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.rules import tier_of
 from orchestrator.policy.snapshot import GateSpec
 from orchestrator.worktree.tree import Worktree
@@ -101,9 +101,9 @@ class GateInputs:
         if why := sandbox.unavailable():
             raise CannotCheck(why)
         root, network = self._run.root, self._has_network(gate)
-        places = Places(root, self._engine.home, self._run.snapshot["config"])
+        run_paths = RunPaths(root, self._engine.home, self._run.snapshot["config"])
         return lambda folders: sandbox.arguments(
-            places, writable=True, network=network, cwd=root, also_writable=folders
+            run_paths, writable=True, network=network, cwd=root, also_writable=folders
         )
 
     def _has_network(self, gate: PinnedGate) -> bool:

@@ -14,7 +14,7 @@ from orchestrator.definitions.artifacts import Plan, Unit
 from orchestrator.gates.changes import PatternIndex
 from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Options, Result
 from orchestrator.gates.wording import counted, few
-from orchestrator.policy.paths import Places
+from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.patterns import has_wildcard, name_matches
 
 _DOCS_OR_CONFIG = re.compile(
@@ -53,13 +53,13 @@ class PlanGate(Gate[Options]):
 
 
 def _problems(plan: Plan, context: Context) -> list[str]:
-    places = Places(context.root, context.home, context.config)
+    run_paths = RunPaths(context.root, context.home, context.config)
     problems = list(_graph_problems(plan))
     sources = _Sources(plan, context.root, orderly=not problems)
     for unit in plan.units:
-        found = list(_unit_problems(unit, places))
+        found = list(_unit_problems(unit, run_paths))
         for path in unit.reads:
-            if cause := _outside(path, places) or sources.lack(unit, path):
+            if cause := _outside(path, run_paths) or sources.lack(unit, path):
                 found.append(f"reads {path!r}, which {cause}")
         problems += (f"unit {unit.id!r} {problem}" for problem in found)
     return problems
@@ -82,21 +82,21 @@ def _graph_problems(plan: Plan) -> Iterator[str]:
             yield f"units need each other in a cycle: {' -> '.join([*names, names[0]])}"
 
 
-def _unit_problems(unit: Unit, places: Places) -> Iterator[str]:
+def _unit_problems(unit: Unit, run_paths: RunPaths) -> Iterator[str]:
     if not unit.files:
         yield "names no files; list what it changes under `writes`"
     for path in unit.files:
-        if cause := _outside(path, places) or _unwritable(path, places):
+        if cause := _outside(path, run_paths) or _unwritable(path, run_paths):
             yield f"writes {path!r}, which {cause}"
     code = [path for path in unit.writes if not _DOCS_OR_CONFIG.search(path)]
     if code and not unit.tests:
         yield f"changes code ({code[0]}) and names no `tests`; only docs and config need none"
 
 
-def _outside(path: str, places: Places) -> str | None:
+def _outside(path: str, run_paths: RunPaths) -> str | None:
     if not path.isprintable():
         return "holds a control character"
-    local = places.relative(os.path.realpath(os.path.join(places.root, path)))
+    local = run_paths.relative(os.path.realpath(os.path.join(run_paths.root, path)))
     if local is None or path.startswith("~"):
         return "is outside the repository"
     if os.path.isabs(path) or ".." in path.split("/"):
@@ -104,7 +104,7 @@ def _outside(path: str, places: Places) -> str | None:
     return None
 
 
-def _unwritable(pattern: str, places: Places) -> str | None:
+def _unwritable(pattern: str, run_paths: RunPaths) -> str | None:
     literal = _WILDCARDS.sub("", os.path.normpath(pattern))
     any_code = "**" in pattern and re.fullmatch(r"/*\.[\w{},]+", literal)
     if not literal.strip("./{},") or (any_code and not _DOCS_OR_CONFIG.search(pattern)):
@@ -112,8 +112,8 @@ def _unwritable(pattern: str, places: Places) -> str | None:
     paths = [pattern]
     top = os.path.normpath(pattern).partition("/")[0]
     if top.startswith(".") and has_wildcard(top):
-        paths += (name for name in os.listdir(places.root) if name_matches(top, name))
-    if any(places.protected(os.path.join(places.root, path)) for path in paths):
+        paths += (name for name in os.listdir(run_paths.root) if name_matches(top, name))
+    if any(run_paths.protected(os.path.join(run_paths.root, path)) for path in paths):
         return "is protected: only a person may change it"
     return None
 
