@@ -12,6 +12,8 @@ from orchestrator.definitions.compile.modes import LoadedMode, ModeCompiler
 from orchestrator.definitions.compile.texts import Texts
 from orchestrator.definitions.compile.workflow_checks import check_workflow, side_modes
 from orchestrator.definitions.compile.workflows import LoadedWorkflow, WorkflowCompiler
+from orchestrator.definitions.identity import legacy
+from orchestrator.definitions.identity.written import file_digest
 from orchestrator.definitions.load.discovery import Discovery, folder_of
 from orchestrator.definitions.load.sources import Source
 from orchestrator.definitions.problems import DefinitionError, NotFound, Problem, errors, hint
@@ -25,12 +27,17 @@ RESERVED_SHORTCUTS = ("clear", "exit", "help", "mode", "modes", "off", "quit")
 class Catalog:
     """Files are read at most once, so make a new catalog to see changes."""
 
-    def __init__(self, root: Path, kinds: Kinds, extra: Sequence[Path] = ()) -> None:
-        """`kinds` are those of gates. `extra` files shadow the project's own."""
+    def __init__(
+        self, root: Path, kinds: Kinds, extra: Sequence[Path] = (), edition: Path | None = None
+    ) -> None:
+        """`kinds` are those of gates. `extra` files shadow the project's own.
+
+        `edition` is a folder of earlier built-in rules, which then stand in for the present ones.
+        """
         self.root = Path(os.path.abspath(root))
         config = next((path for path in extra if folder_of(path) == "config"), None)
         self.settings = load_config(self.root, kinds, config)
-        self.discovery = Discovery(self.root, self.settings.bundles, extra)
+        self.discovery = Discovery(self.root, self.settings.bundles, extra, edition)
         self.mode_files = self.discovery.winners("modes")
         self.workflow_files = self.discovery.winners("workflows")
         self.library = Library(Texts(self.discovery, self.mode_files))
@@ -46,12 +53,24 @@ class Catalog:
 
     def for_workflow(self, name: str) -> Snapshot:
         """A workflow with the modes that it can reach."""
-        if name not in self.workflow_files:
-            raise NotFound("workflow", name, self.workflow_files)
-        workflow, problems = self.load_workflow(self.workflow_files[name])
-        self._refuse(problems)
-        assert workflow is not None  # it is missing only after an error
-        return self._snapshot(workflow.spec, self._modes_of(workflow.spec))
+        workflow, modes = self._workflow_and_modes(name)
+        snapshot = self._snapshot(workflow.spec, modes)
+        snapshot["file_digests"] = {
+            "config": file_digest("config", self.settings.document),
+            f"workflow {name}": file_digest("workflow", workflow.document),
+            **{f"mode {n}": file_digest("mode", mode.document) for n, mode in modes.items()},
+        }
+        return snapshot
+
+    def legacy_digest(self, name: str) -> str | None:
+        """The workflow's digest in a seal of 0.1.0, or None if it has a rule that came later."""
+        workflow, modes = self._workflow_and_modes(name)
+        return legacy.recomputed_digest(
+            self._snapshot(workflow.spec, modes),
+            self.settings.model,
+            workflow.model,
+            {n: mode.model for n, mode in modes.items()},
+        )
 
     def lost_gates(self, name: str) -> list[Problem]:
         """The gates that a workflow which loads has lost to modes that replace built-in ones."""
@@ -128,6 +147,14 @@ class Catalog:
         if source not in self._workflows:
             self._workflows[source] = self._compile_workflow(source)
         return self._workflows[source]
+
+    def _workflow_and_modes(self, name: str) -> tuple[LoadedWorkflow, dict[str, LoadedMode]]:
+        if name not in self.workflow_files:
+            raise NotFound("workflow", name, self.workflow_files)
+        workflow, problems = self.load_workflow(self.workflow_files[name])
+        self._refuse(problems)
+        assert workflow is not None  # it is missing only after an error
+        return workflow, {n: self.sound_modes[n] for n in self._modes_of(workflow.spec)}
 
     def _compile_workflow(self, source: Source) -> tuple[LoadedWorkflow | None, list[Problem]]:
         problems: list[Problem] = []

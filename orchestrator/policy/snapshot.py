@@ -4,7 +4,7 @@ A snapshot is plain JSON, so the hook reads it without pydantic or YAML. This mo
 alone: the hook's modules import it only for type checking.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 Tier = Literal["safe", "warn", "confirm", "block"]
 GatePolicy = Literal["auto", "warn", "confirm"]
@@ -98,3 +98,5 @@ class Snapshot(TypedDict):
     config: ConfigSpec
     library: dict[str, Item]
     agents: list[str]  # every agent that a mode contributes, pinned or not
+    # Of the rules in each file behind a workflow. A bare mode has none, nor has a run of 0.1.0.
+    file_digests: NotRequired[dict[str, str]]

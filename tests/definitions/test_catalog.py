@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.definitions.identity import workflow_digest
+from orchestrator.definitions.load.discovery import BUILT_INS
 from orchestrator.definitions.problems import DefinitionError, NotFound
 from tests.support.definitions import Definitions, mode, workflow
 
@@ -221,6 +222,36 @@ def digest_of(root, files):
 def test_the_digest_ignores_the_checkout_and_the_wording(tmp_path):
     reworded = {"modes/drafting.md": "\n" + mode("Other words.", description="New")}
     assert digest_of(tmp_path / "a", {}) == digest_of(tmp_path / "b", reworded)
+
+
+def test_the_digest_ignores_layout_staffing_and_a_copy_with_the_same_rules(tmp_path):
+    plain = {
+        "workflows/w.yaml": "steps:\n  drafting:\n  review: {needs: [drafting]}\n",
+        "modes/drafting.md": mode(tools={"safe": ["grep", "glob"]}, allow_clear=True),
+    }
+    dressed = {
+        "workflows/w.yaml": b"# Ours\r\nname: w\r\nsteps:\r\n  drafting: {model: big}\r\n"
+        b"  review:\r\n    needs: ['drafting']\r\n",
+        "modes/drafting.md": mode(allow_clear=True, tools={"safe": ["glob", "grep"]}),
+        "modes/review.md": (BUILT_INS / "modes/review.md").read_text() + "Be kind.\n",
+        "config.yaml": "version: 1\ndefault_workflow: w\n",
+    }
+    assert digest_of(tmp_path / "a", plain) == digest_of(tmp_path / "b", dressed)
+
+
+def test_the_digest_counts_a_key_that_a_mode_gives_twice(tmp_path):
+    text = "---\nmode:\n%s  default_action: allow\n---\nWork.\n"
+    once, twice = ({"modes/drafting.md": text % key} for key in ("", "  default_action: block\n"))
+    assert digest_of(tmp_path / "a", once) != digest_of(tmp_path / "b", twice)
+
+
+def test_the_digest_of_files_that_have_not_changed_never_does(tmp_path):
+    files = {
+        "config.yaml": "gates: {lint: {run: make lint, timeout: 1.5}}\nprotect: LICENSE\n",
+        "modes/drafting.md": mode(tools={"safe": ["grep", "glob"]}, verify=["lint"]),
+        "workflows/w.yaml": "steps:\n  drafting:\n  again: {mode: drafting, needs: drafting}\n",
+    }
+    assert digest_of(tmp_path, files)[:16] == "aa3fac8a04e5b4d2"
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ class Sealed(BaseModel):
     run: str
     workflow: str
     definitions: str
+    file_digests: dict[str, str] = {}  # only for saying which file differs; 0.1.0 wrote none
     base_commit: str | None
     dirty: list[str]
     changes: Entries

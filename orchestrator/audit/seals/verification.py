@@ -8,16 +8,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.audit.seals.rerun import run_again
+from orchestrator.audit.seals.rules import RequiredRules
 from orchestrator.audit.seals.statement import Comparison, Sealed, Statement
-from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.identity import workflow_digest
 from orchestrator.engine.moves.statement import PAYLOAD_TYPE, PREDICATE_TYPE
 from orchestrator.errors import BadInput, Refused
-from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
-from orchestrator.policy.snapshot import Snapshot
 from orchestrator.worktree.git import Git
 
 MAX_BYTES = 64 << 20
@@ -77,10 +74,11 @@ def verify_seal(
     _check_tree(report, comparison)
     _check_results(report, sealed, allow_waivers)
     if require or rerun:
-        snapshot = Catalog(root, kinds()).for_workflow(require or sealed.workflow)
-        report.problems += _definition_problems(sealed, snapshot)
-        if rerun and not report.problems:
-            report.reruns = run_again(root, snapshot, sealed, comparison)
+        rules = RequiredRules(root, require or sealed.workflow, sealed)
+        report.problems += rules.problems()
+        report.notes += rules.notes()
+        if rerun and rules.followed and not report.problems:
+            report.reruns = run_again(root, rules.followed, sealed, comparison)
             report.problems += (_rerun_problem(r) for r in report.reruns if r["status"] != "passed")
     else:
         report.notes.append("No workflow was required: any rules would pass. Add --require NAME.")
@@ -170,28 +168,6 @@ def _check_results(report: SealReport, sealed: Sealed, allow_waivers: bool) -> N
             f"Gate {name} was waived{how}. To accept waivers, add --allow-waivers."
             for name, how in waived.items()
         )
-
-
-def _definition_problems(sealed: Sealed, snapshot: Snapshot) -> list[str]:
-    workflow = snapshot["workflow"]
-    assert workflow is not None
-    if sealed.workflow != workflow["name"]:
-        return [f"The run followed workflow {sealed.workflow}, and {workflow['name']} is required."]
-    if sealed.definitions != workflow_digest(snapshot):
-        remedy = "Run it again with these definitions."
-        if own := [path for path in sealed.dirty if path.startswith((".modegate/", ".amplifier/"))]:
-            remedy += f" Or bring in what was uncommitted when it began: {', '.join(few(own))}."
-        return [
-            f"The run followed another definition of workflow {sealed.workflow} than this checkout "
-            f"has: its steps, modes, gates or config differ. {remedy}"
-        ]
-    results = {(gate.step, gate.gate) for gate in sealed.gates}
-    return [
-        f"The seal has no result for gate {gate['name']} of step {name}."
-        for name, step in workflow["steps"].items()
-        for gate in step["gates"]
-        if not gate["skip"] and (name, gate["name"]) not in results
-    ]
 
 
 def _rerun_problem(row: dict[str, Any]) -> str:

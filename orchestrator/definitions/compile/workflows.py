@@ -18,6 +18,7 @@ from orchestrator.policy.snapshot import GateSpec, StepSpec, WorkflowSpec
 @dataclass(frozen=True)
 class LoadedWorkflow:
     spec: WorkflowSpec
+    model: Workflow
     document: Document
 
 
@@ -50,7 +51,7 @@ class WorkflowCompiler:
             steps={n: self._step(n, step, document, problems) for n, step in model.steps.items()},
             order=_order(model, document, problems),
         )
-        return LoadedWorkflow(spec, document)
+        return LoadedWorkflow(spec, model, document)
 
     def _step(self, name: str, step: Step, document: Document, problems: list[Problem]) -> StepSpec:
         mode = step.mode or name

@@ -17,7 +17,7 @@ RESERVED_NAMESPACES = ("project", "user", "modegate")
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 # A wheel carries the built-ins inside the package; a checkout has them at its root.
-_BUILT_INS = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parent
+BUILT_INS = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parent
 _SUFFIXES = {"modes": (".md",), "overlays": (".md",), "workflows": (".yaml", ".yml")}
 
 
@@ -28,7 +28,7 @@ class Layer:
     namespace: str
     base: Path
     label: str
-    folders: Mapping[str, Path]
+    folders: dict[str, Path]
 
 
 def _layer(namespace: str, base: Path, label: str, *folders: str) -> Layer:
@@ -38,11 +38,20 @@ def _layer(namespace: str, base: Path, label: str, *folders: str) -> Layer:
 class Discovery:
     """The layers of one project, the first to have a name winning."""
 
-    def __init__(self, root: Path, bundles: Mapping[str, Path], extra: Sequence[Path] = ()) -> None:
-        """`extra` files, which are being checked, come before all others."""
+    def __init__(
+        self,
+        root: Path,
+        bundles: Mapping[str, Path],
+        extra: Sequence[Path] = (),
+        edition: Path | None = None,
+    ) -> None:
+        """`extra` files, which are being checked, come before all others.
+
+        The modes and workflows of an `edition` come just before the built-in ones.
+        """
         self.root = root
         home = Path.home()
-        built_in = {name: _BUILT_INS / name for name in ("modes", "workflows")}
+        built_in = {name: BUILT_INS / name for name in ("modes", "workflows")}
         self.layers = [
             _layer("project", root / ".modegate", ".modegate/"),
             _layer("project", root / ".amplifier", ".amplifier/", "modes"),
@@ -51,6 +60,11 @@ class Discovery:
             *(_layer(name, folder, f"@{name}:") for name, folder in bundles.items()),
             Layer("modegate", built_in["modes"], f"{BUILT_IN}modes/", built_in),
         ]
+        if edition:
+            self.layers.insert(-1, _layer("modegate", edition, BUILT_IN, "modes", "workflows"))
+            # An edition's modes have no text for an overlay to change.
+            for layer in self.layers:
+                layer.folders.pop("overlays", None)
         self.extra = extra
         self._sources: dict[Path, Source] = {}
         self._real_folder = cache(os.path.realpath)  # a file can hold thousands of mentions
@@ -120,8 +134,8 @@ class Discovery:
 
     def _label(self, path: Path) -> str:
         for name in ("modes", "workflows"):
-            if path.is_relative_to(_BUILT_INS / name):
-                return BUILT_IN + path.relative_to(_BUILT_INS).as_posix()
+            if path.is_relative_to(BUILT_INS / name):
+                return BUILT_IN + path.relative_to(BUILT_INS).as_posix()
         for layer in self.layers:
             if path.is_relative_to(layer.base):
                 return layer.label + path.relative_to(layer.base).as_posix()

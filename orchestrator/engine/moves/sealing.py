@@ -30,6 +30,7 @@ def seal(entry: Entry, checked: GateRound) -> None:
         run=run.id,
         workflow=run.workflow["name"],
         definitions=workflow_digest(run.snapshot),
+        file_digests=run.snapshot.get("file_digests", {}),
         tree=checked.tree,
         base_tree=run.base_tree,
         base_commit=run.started.commit,

@@ -1,0 +1,96 @@
+"""Whether a seal's run followed the rules that a checkout has: `verify --seal --require`."""
+
+from pathlib import Path
+
+from orchestrator.audit.seals.statement import Sealed
+from orchestrator.definitions.catalog import Catalog
+from orchestrator.definitions.identity import legacy, workflow_digest
+from orchestrator.definitions.identity.editions import editions
+from orchestrator.definitions.problems import DefinitionError
+from orchestrator.gates.registry import kinds
+from orchestrator.gates.wording import few
+from orchestrator.policy.snapshot import Snapshot
+
+
+class RequiredRules:
+    """A checkout's workflow, beside a seal. It raises if that workflow does not load."""
+
+    def __init__(self, root: Path, name: str, sealed: Sealed) -> None:
+        self._root, self._name, self._sealed = root, name, sealed
+        self._catalog = Catalog(root, kinds())
+        self._present = self._catalog.for_workflow(name)
+        self._tried = [self._present]
+        # The checkout's files, with the built-ins that the run had. None if the rules differ.
+        self.followed = self._find_followed() if sealed.workflow == name else None
+
+    def problems(self) -> list[str]:
+        sealed = self._sealed
+        if sealed.workflow != self._name:
+            return [f"The run followed workflow {sealed.workflow}, and {self._name} is required."]
+        if self.followed is None:
+            return [self._difference()]
+        return [f"The seal has no result for {gate}." for gate in self._unmet(self.followed)]
+
+    def notes(self) -> list[str]:
+        if self.followed is None or self.followed is self._present or self.problems():
+            return []
+        newer = ", ".join(few(self._unmet(self._present)))
+        return (
+            [f"The run had an earlier version's built-in rules, without {newer}."] if newer else []
+        )
+
+    def _find_followed(self) -> Snapshot | None:
+        if workflow_digest(self._present) == self._sealed.definitions:
+            return self._present
+        for number, folder in editions().items():
+            catalog = Catalog(self._root, kinds(), edition=folder)
+            try:
+                snapshot = catalog.for_workflow(self._name)
+            except DefinitionError:
+                continue  # the checkout relies on something that this edition lacks
+            self._tried.append(snapshot)
+            old = catalog.legacy_digest(self._name) if number == legacy.EDITION else None
+            if self._sealed.definitions in (workflow_digest(snapshot), old):
+                return snapshot
+        return None
+
+    def _unmet(self, snapshot: Snapshot) -> list[str]:
+        assert snapshot["workflow"] is not None
+        results = {(gate.step, gate.gate) for gate in self._sealed.gates}
+        return [
+            f"gate {gate['name']} of step {name}"
+            for name, step in snapshot["workflow"]["steps"].items()
+            for gate in step["gates"]
+            if not gate["skip"] and (name, gate["name"]) not in results
+        ]
+
+    def _built_in(self) -> set[str]:
+        files = {"mode": self._catalog.mode_files, "workflow": self._catalog.workflow_files}
+        return {
+            f"{kind} {name}"
+            for kind, sources in files.items()
+            for name, source in sources.items()
+            if source.built_in
+        }
+
+    def _difference(self) -> str:
+        sealed = self._sealed
+        # A file that only one side has is there because another file, which differs, names it.
+        differing = [
+            name
+            for name, digest in sealed.file_digests.items()
+            if name in self._present["file_digests"]
+            and all(snapshot["file_digests"].get(name) != digest for snapshot in self._tried)
+        ]
+        what = "its steps, modes, gates or config differ"
+        if differing:
+            what = f"the rules differ in {', '.join(few(differing))}"
+        remedy = "Run it again with these definitions."
+        if own := [path for path in sealed.dirty if path.startswith((".modegate/", ".amplifier/"))]:
+            remedy += f" Or bring in what was uncommitted when it began: {', '.join(few(own))}."
+        if self._built_in().intersection(differing):
+            remedy += " If a newer Modegate made the seal, upgrade."
+        return (
+            f"The run followed another definition of workflow {sealed.workflow} than this checkout "
+            f"has: {what}. {remedy}"
+        )
