@@ -9,7 +9,7 @@ from orchestrator.definitions.identity.editions import FOLDER, editions
 from orchestrator.definitions.identity.written import FileKind, rules_of
 from orchestrator.definitions.load.discovery import BUILT_INS, definitions_in
 from orchestrator.definitions.load.documents import read_yaml
-from orchestrator.definitions.load.sources import Passage, Source, split_frontmatter
+from orchestrator.definitions.load.sources import Fragment, Source, split_frontmatter
 
 
 def present_rules() -> dict[str, str]:
@@ -19,8 +19,8 @@ def present_rules() -> dict[str, str]:
     for kind in kinds:
         for path in definitions_in(BUILT_INS / f"{kind}s", f"{kind}s"):
             source = Source(path, path.name, path.name)
-            passage = split_frontmatter(source)[0] or Passage(source, source.text)
-            rules = rules_of(kind, read_yaml(passage))
+            fragment = split_frontmatter(source)[0] or Fragment(source, source.text)
+            rules = rules_of(kind, read_yaml(fragment))
             text = yaml.safe_dump(rules, sort_keys=False, default_flow_style=None, width=96)
             files[f"{kind}s/{path.name}"] = f"---\n{text}---\n" if kind == "mode" else text
     return files
