@@ -51,9 +51,9 @@ def test_a_plain_call_loads_only_the_standard_library_and_the_hot_path(project, 
     assert {name.split(".")[0] for name in loaded} <= {*sys.stdlib_module_names, "orchestrator"}
     assert not loaded & FORBIDDEN_IMPORTS
     ours = {name.split(".")[1] for name in loaded if name.startswith("orchestrator.")}
-    assert ours == {"engine", "errors", "hosts", "journal", "policy"}
-    engine = {name.split(".")[2] for name in loaded if name.startswith("orchestrator.engine.")}
-    assert engine == {"guard", "presence", "seats"}
+    assert ours == {"engine", "errors", "hosts", "journal", "policy", "worktree"}
+    engine = {name.split(".", 2)[2] for name in loaded if name.startswith("orchestrator.engine.")}
+    assert engine == {"calls", "calls.guard", "run", "run.markers", "run.members"}
 
 
 def test_with_no_run_open_neither_the_store_nor_the_policy_is_loaded(claude):
