@@ -53,7 +53,7 @@ def test_a_plain_call_loads_only_the_standard_library_and_the_hot_path(project, 
     ours = {name.split(".")[1] for name in loaded if name.startswith("orchestrator.")}
     assert ours == {"engine", "errors", "hosts", "journal", "policy", "worktree"}
     engine = {name.split(".", 2)[2] for name in loaded if name.startswith("orchestrator.engine.")}
-    assert engine == {"calls", "calls.guard", "run", "run.markers", "run.members"}
+    assert engine == {"calls", "calls.guard", "calls.judged", "run", "run.markers", "run.members"}
 
 
 def test_with_no_run_open_neither_the_store_nor_the_policy_is_loaded(claude):
