@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/mutation.py WORK FOLDER [TESTS...] [--sample N] [--seed N] [--seconds N]
 
-FOLDER is one package, such as orchestrator/engine, without its subpackages. WORK holds a clone of
+FOLDER is one package, such as orchestrator/engine, with its subpackages. WORK holds a clone of
 the last commit and the results so far. A later run keeps that source, takes TESTS from the newest
 commit, and tries only the survivors.
 Each mutant meets the tests that reach its statement, fastest first, as far as `--seconds` of
@@ -36,7 +36,7 @@ PRELOADED = (
 )
 PYTEST = ["-q", "--tb=no", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
 LEFT_OUT = (
-    "tests/engine/test_model.py",  # too slow to run for each mutant
+    "tests/engine/moves/test_model.py",  # too slow to run for each mutant
     # It would run for real whatever a broken analysis takes for a read.
     "tests/policy/shell/test_differential.py::test_g1_what_is_judged_read_only",
 )
@@ -234,7 +234,7 @@ def main() -> None:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the source is put back
     enter_copy(options.work)
-    paths = sorted(options.folder.glob("*.py"))
+    paths = sorted(options.folder.rglob("*.py"))
     mutants = [m for path in paths for m in mutants_in(path, ast.parse(path.read_bytes()))]
     random.Random(options.seed).shuffle(mutants)
     surveyed, file = survey(options.folder, options.tests), options.work / "killed.txt"

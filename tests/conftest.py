@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from orchestrator.engine.person import SESSION_VARIABLES
+from tests.support.plugins import install  # noqa: F401 (a fixture)
 from tests.support.project import Project
 
 settings.register_profile(

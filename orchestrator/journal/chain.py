@@ -42,7 +42,7 @@ class Event:
         type: str,
         time: str,
         actor: str,
-        data: Mapping[str, Any],
+        data: Mapping[str, object],
         prev: str,
         hash: str | None = None,
     ) -> None:

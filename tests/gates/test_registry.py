@@ -16,29 +16,18 @@ class SizeOptions(Options):
 class SizeGate(Gate):
     options_model = SizeOptions
 """
-ENTRY_POINTS = """\
-[modegate.gates]
-size = size_gate:SizeGate
-tests = size_gate:SizeGate
-absent = no_such_module:Gate
-odd = size_gate:Result
-"""
 
 
 @pytest.fixture
-def installed(tmp_path, monkeypatch):
-    (tmp_path / "size_gate.py").write_text(PLUGIN)
-    (tmp_path / "size-1.dist-info").mkdir()
-    (tmp_path / "size-1.dist-info/METADATA").write_text("Name: size\nVersion: 1\n")
-    (tmp_path / "size-1.dist-info/entry_points.txt").write_text(ENTRY_POINTS)
-    monkeypatch.syspath_prepend(tmp_path)
-    registry._added.cache_clear()
-    yield
-    registry._added.cache_clear()
+def installed(install):
+    entries = {"size": "{}:SizeGate", "tests": "{}:SizeGate", "odd": "{}:Result"}
+    install(PLUGIN, absent="no_such_module:Gate", **entries)
 
 
 def test_every_built_in_kind_has_options():
-    assert all(issubclass(registry.kinds()[name], Options) for name in registry.BUILT_IN)
+    assert all(
+        issubclass(registry.kinds()[name].options_model, Options) for name in registry.BUILT_IN
+    )
 
 
 def test_listing_the_kinds_imports_none():

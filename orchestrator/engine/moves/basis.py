@@ -10,8 +10,7 @@ class Basis(NamedTuple):
     """Results are recorded only if this is the same under the lock as before the gates ran."""
 
     visit: int
-    is_open: bool
-    finished: int | None
+    state: str | None  # "open", "finished", or None once it was left unfinished
     answers: list[int]
     artifacts: list[int]
     units_done: int | None
@@ -25,8 +24,7 @@ def basis(run: Run, place: str | None) -> Basis | None:
     verdicts = (each for at in run.submissions for each in run.submitted(at, events.VERDICT))
     return Basis(
         visit.seq,
-        place in run.open,
-        run.done.get(place),
+        "open" if place in run.open else "finished" if place in run.done else None,
         [reply.seq for about, reply in visit.replies.items() if not about.startswith(ABOUT_A_CALL)],
         [submitted[-1].seq for submitted in run.submissions.get(place, {}).values()],
         run.units_done.get(place),

@@ -12,7 +12,7 @@ import yaml
 from tests.support.driver import REQUEST_CHANGES, first_then, submit, writing
 from tests.support.project import APPROVE, CHANGE, cli
 
-PAGE = Path(__file__).parents[2] / "docs" / "unattended.md"
+PAGE = Path(__file__).parents[3] / "docs" / "unattended.md"
 REPRODUCTION = {"hypothesis": "There is no double", "tests": ["test_calc.py::test_double"]}
 
 
