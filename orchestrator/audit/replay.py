@@ -19,10 +19,10 @@ from orchestrator.gates.registry import kinds
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 from orchestrator.journal.home import state_home
+from orchestrator.journal.snapshot import Snapshot
 from orchestrator.policy.decide import Decision, judge
 from orchestrator.policy.effects import ON_PATHS, READ, SECRET, Effect
 from orchestrator.policy.paths import RunPaths
-from orchestrator.policy.snapshot import Snapshot
 from orchestrator.policy.tools import Call, described, effects_of
 
 # Decided before any mode was consulted.

@@ -23,7 +23,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "modes": ("authoring.listing", "List the modes"),
         "workflows": ("authoring.listing", "List the workflows"),
         "graph": ("authoring.listing", "Draw the modes or a workflow"),
-        "explain": ("explain", "Show how a mode judges a command or a tool call"),
+        "explain": ("authoring.explain", "Show how a mode judges a command or a tool call"),
         "guidance": ("authoring.listing", "Print what an agent reads in a mode"),
         "test": ("authoring.checking", "Run your scenarios, with no model"),
         "new": ("authoring.drafting", "Scaffold a mode or a workflow"),

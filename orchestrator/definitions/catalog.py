@@ -17,7 +17,7 @@ from orchestrator.definitions.identity.written import file_digest
 from orchestrator.definitions.load.discovery import Discovery, folder_of
 from orchestrator.definitions.load.sources import Source
 from orchestrator.definitions.problems import DefinitionError, NotFound, Problem, errors, hint
-from orchestrator.policy.snapshot import ConfigSpec, ModeSpec, Snapshot, WorkflowSpec
+from orchestrator.journal.snapshot import ConfigSpec, ModeSpec, Snapshot, WorkflowSpec
 
 FORMAT = 1
 # Commands that hosts keep for themselves, so that no shortcut can have them.

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import networkx as nx
 
-from orchestrator.policy.snapshot import GateSpec, ModeSpec, WorkflowSpec
+from orchestrator.journal.snapshot import GateSpec, ModeSpec, WorkflowSpec
 
 _HEIGHT, _ROW, _GAP, _MARGIN = 46, 96, 28, 16
 _LANE, _LANES = 12, 5

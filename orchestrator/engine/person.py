@@ -24,8 +24,8 @@ from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, Sto
 from orchestrator.gates import registry
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
+from orchestrator.journal.snapshot import Snapshot
 from orchestrator.journal.store import RunRow
-from orchestrator.policy.snapshot import Snapshot
 
 SESSION_VARIABLES = (
     "MODEGATE_SESSION",

@@ -19,9 +19,9 @@ from orchestrator.engine.moves.refusals import MoveDenied
 from orchestrator.engine.run.move_table import AGENT, CLEAR, Intent
 from orchestrator.engine.run.opening import first_event
 from orchestrator.engine.run.state import Run
+from orchestrator.journal.snapshot import Snapshot
 from orchestrator.policy.decide import judge
 from orchestrator.policy.paths import RunPaths
-from orchestrator.policy.snapshot import Snapshot
 from orchestrator.policy.tools import Call
 
 

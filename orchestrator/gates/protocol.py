@@ -18,7 +18,7 @@ from orchestrator.journal.home import state_home
 if TYPE_CHECKING:
     from orchestrator.definitions.artifacts import Plan
     from orchestrator.gates.commands.process import Runner
-    from orchestrator.policy.snapshot import ConfigSpec, GateSpec, WorkflowSpec
+    from orchestrator.journal.snapshot import ConfigSpec, GateSpec, WorkflowSpec
     from orchestrator.worktree.tree import Worktree
 
 Status = Literal["passed", "failed", "error", "waiting", "waived"]

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.gates.protocol import CannotCheck, Gate
-from orchestrator.policy.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec
 
 ENTRY_POINT_GROUP = "modegate.gates"
 # Each built-in kind's module, in `orchestrator.gates.kinds`.

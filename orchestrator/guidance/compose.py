@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from orchestrator.policy.snapshot import Item, ModeSpec, Snapshot
+    from orchestrator.journal.snapshot import Item, ModeSpec, Snapshot
 
 # Hosts cut injected text at about 10,000 characters. This leaves room for what a host adds.
 LIMIT = 9_700

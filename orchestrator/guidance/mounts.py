@@ -11,7 +11,7 @@ from orchestrator.policy.delegation import short_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orchestrator.policy.snapshot import Item, Snapshot
+    from orchestrator.journal.snapshot import Item, Snapshot
 
 # The name that loads a mode's own body, in case the body did not fit in the reminder.
 BODY = "guidance"

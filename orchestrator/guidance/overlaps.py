@@ -11,7 +11,7 @@ from orchestrator.guidance.mounts import mounted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orchestrator.policy.snapshot import Snapshot
+    from orchestrator.journal.snapshot import Snapshot
 
 _OTHER = "another mode"
 _PROBE = "\0the contribution's text\0"

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any, Literal
 
     from orchestrator.journal.shapes import AdoptedPlan, GateStatus, Tokens
-    from orchestrator.policy.snapshot import Snapshot
+    from orchestrator.journal.snapshot import Snapshot
 
 __all__ = ["read_event"]  # from here, so that every type is known by the time one is read
 
@@ -100,11 +100,11 @@ class CallEvent(TypedEvent):
     cwd: str
     rule: str
     effects: Sequence[tuple[str, str | None, bool]]  # capability, target, recursive
-    reason: str = ""  # an allowed call has none
+    reason: str
 
 
 class CallAllowed(CallEvent, type="call.allowed"):
-    pass
+    reason: str = ""  # it is not recorded
 
 
 class CallDenied(CallEvent, type="call.denied"):

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
     from orchestrator.journal.chain import Event
     from orchestrator.journal.shapes import Position
+    from orchestrator.journal.snapshot import Snapshot
     from orchestrator.journal.typed import TypedEvent
-    from orchestrator.policy.snapshot import Snapshot
 
     EventT = TypeVar("EventT", bound=TypedEvent)
 

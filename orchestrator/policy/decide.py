@@ -23,8 +23,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from orchestrator.journal.snapshot import ModeSpec, Rule, Snapshot, Tier
     from orchestrator.policy.paths import RunPaths
-    from orchestrator.policy.snapshot import ModeSpec, Rule, Snapshot, Tier
 
 __all__ = ["VERDICTS", "Call", "Decision", "Ruling", "can_write", "judge", "tier_of"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orchestrator.policy.snapshot import Snapshot
+    from orchestrator.journal.snapshot import Snapshot
 
 
 def objection(

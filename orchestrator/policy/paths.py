@@ -10,7 +10,7 @@ from orchestrator.policy.patterns import has_wildcard, matches, reaches_below
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from orchestrator.policy.snapshot import ConfigSpec
+    from orchestrator.journal.snapshot import ConfigSpec
 
 __all__ = ["RunPaths", "inside", "matches"]
 

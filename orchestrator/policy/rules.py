@@ -12,8 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
+    from orchestrator.journal.snapshot import ModeSpec, Rule, Tier
     from orchestrator.policy.paths import RunPaths
-    from orchestrator.policy.snapshot import ModeSpec, Rule, Tier
 
 STRICTNESS = {"safe": 0, "warn": 1, "confirm": 2, "block": 3}
 DEFAULT = "default_action"

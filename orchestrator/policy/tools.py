@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+    from orchestrator.journal.snapshot import ConfigSpec
     from orchestrator.policy.paths import RunPaths
-    from orchestrator.policy.snapshot import ConfigSpec
 
 # Allowed in every mode. An adapter calls its host's other housekeeping tools `bookkeeping`.
 INFRASTRUCTURE = frozenset({"mode", "todo", "ask_user", "tool_search", "bookkeeping"})

@@ -15,7 +15,7 @@ from orchestrator.gates.protocol import Context, Peers, Result
 from orchestrator.gates.wording import few
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
-from orchestrator.policy.snapshot import GateSpec, Snapshot
+from orchestrator.journal.snapshot import GateSpec, Snapshot
 from orchestrator.worktree import committed
 from orchestrator.worktree.git import Git
 from orchestrator.worktree.tree import Worktree

@@ -9,7 +9,7 @@ from orchestrator.definitions.identity.editions import editions
 from orchestrator.definitions.problems import DefinitionError
 from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import few
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 
 
 class RequiredRules:

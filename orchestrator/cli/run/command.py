@@ -22,7 +22,7 @@ from orchestrator.engine.run.opening import Opening, already_open, new_id
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts.headless.step_agents import AGENTS, StepAgents, extend_hooks, prove_hooks
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 from orchestrator.worktree.linked import branch_of, new_worktree
 
 _EXIT_CODES = {"finished": 0, "waiting": WAITING, "interrupted": INTERRUPTED}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from orchestrator.definitions.compile.modes import LoadedMode
 from orchestrator.definitions.load.sources import Location
 from orchestrator.definitions.problems import Problem
+from orchestrator.journal.snapshot import ModeSpec
 from orchestrator.policy.effects import EXECUTE, READ, WRITE
 from orchestrator.policy.rules import default_rule, tier_of, tool_rule
-from orchestrator.policy.snapshot import ModeSpec
 
 _READS = (
     READ,

@@ -11,7 +11,7 @@ from orchestrator.definitions.load.models import Config
 from orchestrator.definitions.load.sources import Fragment, Location, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem
-from orchestrator.policy.snapshot import ConfigSpec
+from orchestrator.journal.snapshot import ConfigSpec
 
 CONFIG = ".modegate/config.yaml"
 

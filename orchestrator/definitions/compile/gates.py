@@ -10,7 +10,7 @@ from orchestrator.definitions.load.documents import Document, KeyPath
 from orchestrator.definitions.load.models import ConfigGate, GateEntry, GateSettings
 from orchestrator.definitions.load.validation import about_key, describe
 from orchestrator.definitions.problems import Problem, hint, nearest
-from orchestrator.policy.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec
 
 
 class Kind(Protocol):

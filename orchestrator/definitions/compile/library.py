@@ -9,7 +9,7 @@ from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
 from orchestrator.definitions.load.models import Agent, Contributions
 from orchestrator.definitions.load.sources import Location, Source, split_frontmatter
 from orchestrator.definitions.problems import DefinitionError, Problem
-from orchestrator.policy.snapshot import Item
+from orchestrator.journal.snapshot import Item
 
 MountKind = Literal["context", "skill", "agent"]
 

@@ -11,8 +11,8 @@ from orchestrator.definitions.load.models import NAME, TIERS, Mode, ModeFile
 from orchestrator.definitions.load.sources import Fragment, Location, Source, split_frontmatter
 from orchestrator.definitions.load.validation import validate
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, nearest
+from orchestrator.journal.snapshot import ModeSpec, Rule
 from orchestrator.policy.effects import BROADER
-from orchestrator.policy.snapshot import ModeSpec, Rule
 
 _ENTRY = re.compile(r"([^\s()]+)(?: ?\((.+)\))?", re.DOTALL)
 _TOOL = re.compile(r"[\w*?:/@.\[\]!-]+")

@@ -5,7 +5,7 @@ A set of steps is an integer with one bit for each step, which keeps 10,000 step
 
 from collections.abc import Iterator, Mapping
 
-from orchestrator.policy.snapshot import ModeSpec, WorkflowSpec
+from orchestrator.journal.snapshot import ModeSpec, WorkflowSpec
 
 # After this much work the exhaustive search gives up, and assumes that a run can get stuck.
 _SEARCH_BUDGET = 200_000

@@ -6,8 +6,8 @@ from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.compile.step_orders import StepOrders
 from orchestrator.definitions.compile.workflows import LoadedWorkflow
 from orchestrator.definitions.problems import Problem, nearest, route
+from orchestrator.journal.snapshot import GateSpec, ModeSpec
 from orchestrator.policy.rules import can_write
-from orchestrator.policy.snapshot import GateSpec, ModeSpec
 
 Modes = Mapping[str, ModeSpec]
 

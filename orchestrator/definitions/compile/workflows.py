@@ -12,7 +12,7 @@ from orchestrator.definitions.load.models import MAX_STEPS, Step, Workflow
 from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
-from orchestrator.policy.snapshot import GateSpec, StepSpec, WorkflowSpec
+from orchestrator.journal.snapshot import GateSpec, StepSpec, WorkflowSpec
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ built-in rules of earlier versions, so an edit to them changes nothing. `legacy`
 
 from orchestrator.definitions.identity import legacy
 from orchestrator.journal.chain import digest
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 
 
 def workflow_digest(snapshot: Snapshot) -> str:

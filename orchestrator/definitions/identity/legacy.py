@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from orchestrator.definitions.identity.written import NOT_RULES, FileKind
 from orchestrator.journal.chain import digest
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 
 EDITION = 1  # its built-in modes and workflows
 

@@ -15,8 +15,8 @@ from pydantic import (
 
 from orchestrator.definitions.fields import Duration, Strict
 from orchestrator.definitions.problems import hint
+from orchestrator.journal.snapshot import GatePolicy, Tier
 from orchestrator.policy.effects import BROADER
-from orchestrator.policy.snapshot import GatePolicy, Tier
 
 MAX_STEPS = 10_000
 TIERS: tuple[Tier, ...] = ("safe", "warn", "confirm", "block")  # the loosest first

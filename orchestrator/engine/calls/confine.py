@@ -13,8 +13,8 @@ from orchestrator.policy.rules import tier_of, writes_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from orchestrator.journal.snapshot import ModeSpec
     from orchestrator.policy.paths import RunPaths
-    from orchestrator.policy.snapshot import ModeSpec
     from orchestrator.policy.tools import Call
 
 NETWORK = "network.egress"

@@ -20,8 +20,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from orchestrator.journal.snapshot import ModeSpec
     from orchestrator.journal.typed import TypedEvent
-    from orchestrator.policy.snapshot import ModeSpec
     from orchestrator.policy.tools import Call
 
 __all__ = ["Caller", "Guard"]

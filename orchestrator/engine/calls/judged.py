@@ -11,9 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from orchestrator.engine.run.members import Caller, Member
     from orchestrator.journal.shapes import CallFields
+    from orchestrator.journal.snapshot import ModeSpec
     from orchestrator.policy.decide import Decision
     from orchestrator.policy.paths import RunPaths
-    from orchestrator.policy.snapshot import ModeSpec
     from orchestrator.policy.tools import Call
 
 _RECORDED_ARGUMENTS = ("command", "url", "operation", "name", *AGENT_KEYS)

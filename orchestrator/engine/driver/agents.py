@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from orchestrator.gates.commands.process import excerpt
-from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
+from orchestrator.journal.snapshot import ConfigSpec, ModeSpec
 
 SHOWN_LINES = 5
 _TOOL_REPLY = re.compile(r"^\{\n(?:  .*\n)+\}$", re.MULTILINE)  # as `modegate tool` prints one

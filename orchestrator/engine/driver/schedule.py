@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from orchestrator.engine.run.state import Run
+from orchestrator.journal.snapshot import ModeSpec
 from orchestrator.policy.rules import can_write, writes_files
-from orchestrator.policy.snapshot import ModeSpec
 
 
 def modes_of(run: Run, step: str) -> list[ModeSpec]:

@@ -14,10 +14,10 @@ from orchestrator.errors import CannotCheck
 from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.protocol import Context, Gate, Peers
 from orchestrator.journal.chain import digest
+from orchestrator.journal.snapshot import GateSpec
 from orchestrator.policy import sandbox
 from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.rules import tier_of
-from orchestrator.policy.snapshot import GateSpec
 from orchestrator.worktree.tree import Worktree
 
 GATE_SESSION = "gate:"  # with the run's id, in a gate command's MODEGATE_SESSION

@@ -22,7 +22,7 @@ from orchestrator.gates.protocol import Result
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask, mask_all
-from orchestrator.policy.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec
 from orchestrator.worktree.tree import Worktree
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.gates.protocol import Result
 from orchestrator.journal.masking import mask
-from orchestrator.policy.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec
 
 AWAITS_PERSON = ("approval_required", "rework_limit")
 

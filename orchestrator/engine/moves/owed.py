@@ -9,7 +9,7 @@ from orchestrator.gates import registry
 from orchestrator.gates.abilities import Attested, PerUnit, Recorded, RunsTests
 from orchestrator.gates.protocol import Reply, Submission
 from orchestrator.journal import events
-from orchestrator.policy.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec
 
 PlacedGate = tuple[str, GateSpec]
 

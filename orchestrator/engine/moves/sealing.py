@@ -13,7 +13,7 @@ from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import RunsTests, Seals
 from orchestrator.journal import events
-from orchestrator.policy.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec
 
 
 def seal(entry: Entry, checked: GateRound) -> None:

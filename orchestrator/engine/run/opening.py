@@ -16,7 +16,7 @@ from orchestrator.errors import BadInput, Refused
 from orchestrator.journal import events
 from orchestrator.journal.chain import FORMAT, digest
 from orchestrator.journal.masking import mask
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.tree import Worktree
 

@@ -9,7 +9,7 @@ from orchestrator.gates import registry
 from orchestrator.gates.abilities import NeverLeftOut, Seals
 from orchestrator.gates.protocol import Peers
 from orchestrator.journal.chain import canonical
-from orchestrator.policy.snapshot import GateSpec, Snapshot
+from orchestrator.journal.snapshot import GateSpec, Snapshot
 from orchestrator.worktree.roots import in_git
 
 

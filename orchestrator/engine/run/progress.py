@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from orchestrator.policy.snapshot import ModeSpec, Snapshot, StepSpec
+    from orchestrator.journal.snapshot import ModeSpec, Snapshot, StepSpec
 
 NO_MODE = ""  # the place of a bare run whose first mode waits to be entered
 

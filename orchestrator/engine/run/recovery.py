@@ -8,7 +8,7 @@ from orchestrator.engine.run.closing import close, tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.opening import first_event, new_id
 from orchestrator.errors import StoreError
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 from orchestrator.worktree import roots
 
 _NO_DEFINITIONS: Snapshot = {

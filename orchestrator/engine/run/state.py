@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from orchestrator.journal.chain import Event
     from orchestrator.journal.shapes import AdoptedPlan, PlannedUnit
-    from orchestrator.policy.snapshot import GateSpec
+    from orchestrator.journal.snapshot import GateSpec
 
 # How the subject of a request begins, when it is about a move or a call and not about a gate.
 ABOUT_A_MOVE, ABOUT_A_CALL = "move:", "call:"
@@ -177,7 +177,7 @@ class Run(Progress):
         left = {move.source, *move.reopened}
         self._drop_requests(lambda request: request.step in left)
         self.open = [place for place in self.open if place not in left]
-        if move.source is not None:
+        if move.source is not None and move.source in self.visits:
             self._leave(move.source, move, effects)
         for step in move.reopened:
             self.done.pop(step, None)

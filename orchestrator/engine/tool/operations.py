@@ -26,7 +26,7 @@ from orchestrator.engine.tool.submitting import submit
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.guidance import mounts
 from orchestrator.journal.masking import mask
-from orchestrator.policy.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot
 
 OPERATIONS = ("set", "clear", "list", "current", "start", "submit", "verify", "load")
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.engine.moves.outcome import Outcome
-from orchestrator.policy.snapshot import ModeSpec
+from orchestrator.journal.snapshot import ModeSpec
 
 Json = dict[str, Any]
 

@@ -5,19 +5,14 @@ import subprocess
 from pathlib import Path
 from shutil import which
 
+from orchestrator.gates.commands.python import interpreter, own_interpreter
 from orchestrator.gates.detect.found import Detected
 from orchestrator.gates.kinds.coverage import PYTEST_COVERAGE
 from orchestrator.gates.kinds.sast import RUFF_SECURITY
 
-_ENVIRONMENTS = (".venv", "venv", "env", ".env")
 _MANAGERS = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _MODULES = ("pytest", "pytest_cov", "ruff", "flake8")
 _PROBE = f"from importlib.util import find_spec; print(*filter(find_spec, {_MODULES}))"
-
-
-def interpreter(root: Path) -> str | None:
-    """The project's Python: its virtual environment's, or else the one on the PATH."""
-    return _own_interpreter(root) or next(filter(which, ("python3", "python")), None)
 
 
 def detect_python(root: Path) -> Detected:
@@ -45,16 +40,11 @@ def detect_python(root: Path) -> Detected:
     return found
 
 
-def _own_interpreter(root: Path) -> str | None:
-    pythons = (f"{folder}/bin/python" for folder in _ENVIRONMENTS)
-    return next((python for python in pythons if (root / python).exists()), None)
-
-
 def _python(root: Path) -> str:
     """The words that start the project's Python, through its package manager if need be."""
     managers = (name for lock, name in _MANAGERS.items() if (root / lock).exists() and which(name))
     managed = next((f"{name} run python" for name in managers), None)
-    return _own_interpreter(root) or managed or interpreter(root) or "python3"
+    return own_interpreter(root) or managed or interpreter(root) or "python3"
 
 
 def _tools(root: Path) -> dict[str, str]:

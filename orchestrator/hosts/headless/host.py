@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from orchestrator.engine.driver.agents import Report, last_lines
 from orchestrator.hosts import memos
 from orchestrator.hosts.headless.permissions import Permissions
-from orchestrator.policy.snapshot import ConfigSpec, ModeSpec
+from orchestrator.journal.snapshot import ConfigSpec, ModeSpec
 
 Message = dict[str, Any]
 _CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock

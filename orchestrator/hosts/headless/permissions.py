@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from orchestrator.journal.snapshot import ConfigSpec, ModeSpec, Tier
 from orchestrator.policy.rules import default_rule, tier_of, tool_rule, writes_files
-from orchestrator.policy.snapshot import ConfigSpec, ModeSpec, Tier
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from orchestrator.hosts.headless.host import HeadlessHost
 from orchestrator.hosts.setup.install import install, installers
 from orchestrator.hosts.setup.installer import Finding, Installer
 from orchestrator.hosts.setup.project import Project
-from orchestrator.policy.snapshot import WorkflowSpec
+from orchestrator.journal.snapshot import WorkflowSpec
 
 AGENTS: dict[str, type[HeadlessHost]] = {
     host: load(host, "headless").AGENT for host in hosts_with("headless")

@@ -15,8 +15,8 @@ from orchestrator.hosts.setup import probes
 from orchestrator.hosts.setup.install import INSTALLERS, installers, is_set_up
 from orchestrator.hosts.setup.installer import Finding, Installer, State
 from orchestrator.hosts.setup.project import Project
+from orchestrator.journal.snapshot import ConfigSpec, GateSpec
 from orchestrator.policy import sandbox
-from orchestrator.policy.snapshot import ConfigSpec, GateSpec
 
 PROJECT = "project"
 USUAL_WORKFLOW = "feature"

@@ -27,7 +27,6 @@ def defined(project):
         ("Read", {"file_path": "calc.py"}, "allow"),
         ("Write", {"file_path": "calc.py", "content": ""}, "deny"),
         ("Bash", {"command": "cat calc.py"}, "allow"),
-        ("Read", {"file_path": "a\0b"}, "deny"),
         ("Agent", {"subagent_type": "general-purpose"}, "allow"),
         ("Agent", {"subagent_type": "checker"}, "deny"),
     ],

@@ -8,7 +8,7 @@ from pathlib import Path
 from shutil import which
 from tempfile import TemporaryDirectory
 
-from orchestrator.gates.detect.python import interpreter
+from orchestrator.gates.commands.python import interpreter
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.finding import Finding
 

@@ -41,6 +41,8 @@ def explain(
         snapshot = catalog.for_mode(mode)
         run_paths = RunPaths(engine.root, engine.home, snapshot["config"])
     decision = judge(call, snapshot, mode, run_paths)
+    if decision.rule == "bad-input":
+        raise BadInput(f"{decision.reason} The hook denies such a call.")
     if as_json:
         effects = [_effect(ruling, run_paths) for ruling in decision.rulings if ruling.effect]
         keys = ("verdict", "rule", "reason")
