@@ -76,7 +76,7 @@ def project(folder: Path, steps: int = 0, events: int = 0) -> Path:
         *_, call = store.events(run)
         with store.transaction():
             for _ in range(events):
-                store.append(run, call.type, call.actor, call.data)
+                store.append(run, call.actor, call)
         store.close()
         if not steps:
             orchestrator.abort()

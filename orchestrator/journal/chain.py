@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
+import sys
 import time
+
+try:  # `hashlib` loads OpenSSL, which takes a tenth of a hook call. `random` avoids it so too.
+    sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+except ImportError:
+    from hashlib import sha256
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,7 +27,7 @@ def canonical(value: object) -> str:
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(canonical(value).encode()).hexdigest()
+    return str(sha256(canonical(value).encode()).hexdigest())
 
 
 def now() -> str:

@@ -23,7 +23,9 @@ def test_the_table_has_every_kind_and_its_options():
     rows = re.findall(r"^\| \[`(\w+)`\].*?\|.*?\|(.*?)\|", (DOCS / "gates.md").read_text(), re.M)
     listed = {kind: set(re.findall(r"\w+", options)) for kind, options in rows}
     models = registry.kinds()
-    assert listed == {kind: set(models[kind].model_fields) for kind in registry.BUILT_IN}
+    assert listed == {
+        kind: set(models[kind].options_model.model_fields) for kind in registry.BUILT_IN
+    }
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 from orchestrator.errors import BadInput, StoreError
 from orchestrator.journal.chain import FORMAT, GENESIS
 from orchestrator.journal.database import SHORT_LOG
+from orchestrator.journal.events import AuthorNoted, WarningsRead
 from orchestrator.journal.store import Store
 
 
@@ -16,7 +17,7 @@ def store(tmp_path):
         for run in ("aa11", "aa22"):
             store.add_run(run, f"/{run}", None, None, "")
             for number in range(3):
-                store.append(run, "note", "engine", {"n": number, "name": "caf\xe9\udcff"})
+                store.append(run, "engine", AuthorNoted(step=f"caf\xe9\udcff {number}"))
     yield store
     store.close()
 
@@ -47,7 +48,7 @@ def test_g8_a_lazy_close_loses_nothing_and_its_log_stays_short(store):
     sizes = []
     for _ in range(40):
         with store.transaction():
-            store.append("aa11", "note", "engine", {})
+            store.append("aa11", "engine", WarningsRead())
         store.close(lazily=True)
         log = Path(store.path + "-wal")
         sizes.append(log.stat().st_size if log.exists() else 0)
@@ -57,7 +58,7 @@ def test_g8_a_lazy_close_loses_nothing_and_its_log_stays_short(store):
 
 def test_a_failed_transaction_leaves_nothing(store):
     with pytest.raises(ZeroDivisionError), store.transaction():
-        store.append("aa11", "note", "engine", {})
+        store.append("aa11", "engine", WarningsRead())
         raise ZeroDivisionError
     assert store.run("aa11").seq == len(list(store.events("aa11"))) == 3
 
@@ -65,7 +66,7 @@ def test_a_failed_transaction_leaves_nothing(store):
 def test_a_closed_run_takes_no_more_events(store):
     store.execute("UPDATE runs SET closed = 'now' WHERE id = 'aa11'")
     with pytest.raises(StoreError, match="has closed"), store.transaction():
-        store.append("aa11", "note", "engine", {})
+        store.append("aa11", "engine", WarningsRead())
 
 
 def test_a_run_is_found_by_a_unique_prefix(store):

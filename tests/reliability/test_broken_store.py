@@ -225,6 +225,6 @@ def test_a_kill_at_each_stage_of_a_transition_leaves_all_of_it_or_none(project, 
     assert project.status()["state"] == state
     assert project.agent.decide(*READ).verdict == ("deny" if state == "active" else "allow")
     ok(project.agent.mode("clear"))
-    assert len(project.events("moves.transition.fired")) == len(project.events("run.sealed")) == 1
+    assert len(project.events("transition.fired")) == len(project.events("run.sealed")) == 1
     assert cli("verify").code == 0
     assert not os.listdir(Path(state_home(), "open"))

@@ -63,7 +63,7 @@ def test_g2_deleting_a_row_changes_what_is_allowed_offered_and_drawn(
     assert ask(project, name).success != deleted
     labels = [line.partition(": ")[2] for line in diagram.diagram().splitlines()]
     assert (kind in " ".join(labels)) != deleted
-    assert (f"| {kind} |" in diagram.table()) != deleted
+    assert (f"\n| {kind} |" in diagram.table()) != deleted
 
 
 def test_g8_the_audit_replays_a_record_through_the_table(project, delete):

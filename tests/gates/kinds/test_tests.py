@@ -34,7 +34,8 @@ def check(tmp_path, baseline):
     def check(edits, **fields):
         repo.write(edits)
         context = repo.context(**{"baseline": baseline, **fields})
-        return said(gate("tests", run="sh check.sh {report}").check(context))
+        tests = gate("tests", run="sh check.sh {report}")
+        return said(tests.beside(tests.check(context), ()))
 
     return check
 
