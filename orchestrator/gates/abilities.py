@@ -12,17 +12,17 @@ from orchestrator.gates.protocol import Reply, Result, Submission
 
 
 class PerUnit:
-    """It judges the change so far, so it also runs after each unit of an `each_unit` step."""
+    """A gate that judges the change so far, and so also runs after each unit of a step."""
 
 
 class RunsTests(PerUnit):
-    """It runs a test suite. A gate that needs one and has no command borrows this gate's."""
+    """A gate that runs a test suite. Gates with no test command of their own borrow its command."""
 
-    sealed_facts: ClassVar[tuple[str, ...]] = ()  # those of its facts that the seal carries
+    sealed_facts: ClassVar[tuple[str, ...]] = ()  # the names of the facts that go into the seal
 
     @classmethod
     def beside(cls, result: Result, others: Iterable[Mapping[str, Any] | None]) -> Result:
-        """Its result, given the facts of the run's other suites; None for one yet to run."""
+        """Revise a result, given the facts of the run's other suites (None if not yet run)."""
         raise NotImplementedError
 
 
@@ -31,27 +31,27 @@ class Seals:
 
 
 class NeverLeftOut:
-    """An author set it up, so in a bare run an obstacle is an error and not a reason to skip it."""
+    """A gate that was set up on purpose: if it cannot run, a bare run fails and never skips it."""
 
 
 class ChecksStops:
-    """It also reads an agent's last message when the agent stops."""
+    """A gate that also checks an agent's last message when the agent stops."""
 
     @classmethod
     def stop_advice(cls, result: Result) -> str | None:
-        """What to tell the agent, if this result should hold its stop."""
+        """What to tell the agent, if this result should keep it from stopping."""
         raise NotImplementedError
 
 
 class AssignsFault:
-    """Its failure may be the code's fault or the step's own. The driver sends back only the first.
+    """A gate that says if the code or the step is at fault. The driver reworks only faulty code.
 
     Without this, a gate blames the step if it takes an artifact, and else the code.
     """
 
     @classmethod
     def faults_the_code(cls, result: Result, answered: bool) -> bool:
-        """`answered`: a person has replied to the result's request."""
+        """Whether the code is at fault. `answered` means that a person replied to the request."""
         raise NotImplementedError
 
 
@@ -69,8 +69,8 @@ class Recorded:
 
 
 class Attested:
-    """Its pass rests on somebody's word, which an audit can look for in the record (G5)."""
+    """A gate that passes on somebody's approval, which an audit looks for in the record (G5)."""
 
     def missing(self, record: Recorded) -> str | None:
-        """Whose word the record lacks, as in "no person had approved"."""
+        """Say which approval the record lacks, as in "no person had approved"."""
         raise NotImplementedError

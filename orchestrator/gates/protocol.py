@@ -101,7 +101,7 @@ class Peers(dict[str, Mapping[str, Any]]):
 
 
 def _unskipped(gates: Sequence[GateSpec]) -> list[GateSpec]:
-    """A gate that goes by its kind's own name comes before others."""
+    """Leave out skipped gates. A gate that is named after its kind comes first."""
     return sorted((g for g in gates if not g["skip"]), key=lambda g: g["name"] != g["kind"])
 
 
@@ -131,7 +131,7 @@ class Context:
     progress: Callable[[str], None] = lambda text: None
 
     def ask(self, request: Request) -> Result:
-        """Waits for a person, then passes or fails by their answer. They can undo a rejection."""
+        """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""
         reply = self.replies.get(request.subject)
         if reply is None:
             how = "Ask the user to run `modegate approve` or `modegate reject`, and end your turn."
@@ -160,11 +160,11 @@ class Gate(Generic[OptionsT]):
     # What the finish does about its evidence (G4): checks again, reopens the step if that check
     # fails, or never looks, as the gate is about one moment.
     recheck: ClassVar[Literal["again", "reopen", "never"]] = "again"
-    # A slow gate's pass is reused while all that it depends on is unchanged.
+    # If set, a pass is reused while all that it depends on is unchanged. For slow gates.
     slow: ClassVar[bool] = False
     # What its result depends on, besides its options and the tree.
     depends_on: ClassVar[tuple[Input, ...]] = ("plan", "artifact", "peers")
-    # Whether `baseline` is called. A kind that defines that method has one.
+    # Whether `baseline` is called. It is true for any kind that defines that method.
     has_baseline: ClassVar[bool] = False
     # Outside a git repository, a bare mode leaves out the gates that compare trees.
     needs_tree: ClassVar[bool] = True

@@ -59,7 +59,7 @@ def kind(name: str) -> type[Gate[Any]]:
 
 
 def declared(spec: GateSpec) -> type[Gate[Any]]:
-    """A gate's kind, for its declarations. One that cannot be loaded has the defaults.
+    """The class of a gate's kind, to read its declarations. A broken kind gets the defaults.
 
     So it is still checked wherever a gate can be, and building it then reports the cause.
     """
@@ -70,7 +70,7 @@ def declared(spec: GateSpec) -> type[Gate[Any]]:
 
 
 def can(spec: GateSpec, ability: type) -> bool:
-    """`ability` is one of `gates.abilities`."""
+    """Whether the gate's kind has `ability`, which is a class from `gates.abilities`."""
     return issubclass(declared(spec), ability)
 
 

@@ -65,7 +65,7 @@ def with_flag(command: str, call: str, flag: str) -> str:
 
 
 def remembered(context: Context, findings: Sequence[Finding]) -> dict[str, list[str]]:
-    """Findings as a baseline keeps them: a short hash each, by file."""
+    """Findings in the form that a baseline stores: a short hash of each, grouped by file."""
     by_path: dict[str, list[str]] = {}
     for finding, key in zip(findings, _keys(context, findings), strict=True):
         by_path.setdefault(finding.path, []).append(key)
@@ -73,7 +73,7 @@ def remembered(context: Context, findings: Sequence[Finding]) -> dict[str, list[
 
 
 def new_findings(context: Context, findings: Sequence[Finding]) -> list[Finding]:
-    """Those that were not there before the run. With no baseline, those on its lines."""
+    """The findings that are new in this run. With no baseline, those on lines that it added."""
     changes = context.worktree.changes(context.base_tree, context.tree)
     added = context.worktree.added_lines(context.base_tree, context.tree)
     if context.baseline is None:
@@ -85,7 +85,7 @@ def new_findings(context: Context, findings: Sequence[Finding]) -> list[Finding]
     )
     keyed = zip(findings, _keys(context, findings), strict=True)
     new = []
-    # Of two alike, the one on a line that the run did not write is the old one.
+    # Of two identical findings, the old one is on a line that the run did not write.
     for finding, key in sorted(keyed, key=lambda pair: _on_added_line(pair[0], added)):
         match = next((k for k in ((finding.path, key), (None, key)) if old[k] > 0), None)
         if match:
@@ -96,9 +96,9 @@ def new_findings(context: Context, findings: Sequence[Finding]) -> list[Finding]
 
 
 def require_explained(produced: Produced, found: bool, baseline: Mapping[str, Any] | None) -> None:
-    """Old findings explain the exit code that they gave before, and no other."""
+    """Old findings excuse only the exit code that they caused in the baseline."""
     code, usual = produced.exit_code, (baseline or {}).get("exit_code", 0)
-    # Bits, because pylint sets one for each class of finding.
+    # Exit codes are compared bit by bit, because pylint sets a bit for each class of finding.
     if code and not (found and code & ~(usual | 1) == 0):
         raise produced.failure(f"exited with {code}, which no finding in its report explains")
 

@@ -40,7 +40,7 @@ def text_of(context: Context, tree: str, path: str) -> str:
 
 
 def project_paths(root: Path) -> list[str]:
-    """A project's files before any run has a tree of them. Outside git, those near the top."""
+    """List a project's files without a run's tree. Outside git, list only those near the root."""
     if not (root / ".git").exists():
         return [str(path.relative_to(root)) for depth in ("*", "*/*") for path in root.glob(depth)]
     skipped = (f"--exclude={pattern}" for pattern in NOT_WALKED)

@@ -32,7 +32,7 @@ class SuiteRun:
 
 
 def test_options(peers: Peers) -> Mapping[str, Any]:
-    """Those of the nearest gate that runs tests and has a command, whatever its name."""
+    """The options of the nearest gate that runs tests and has a command, whatever its name."""
     suites = (gate["options"] for gate in peers.nearest_first() if registry.can(gate, RunsTests))
     return next((options for options in suites if options.get("run")), {})
 
@@ -78,7 +78,7 @@ def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
 
 
 def described(case: Case) -> str:
-    """A failing test and the start of what it said, on one line."""
+    """Describe a failing test on one line: its name and the start of its message."""
     words = mask(case.message[:2000]).split()
     return f"{case.id} - {' '.join(words[:40])}"[:400] if words else case.id
 
@@ -110,7 +110,7 @@ class Naming:
         return [case for case in held if not wanted or not case.titles or _titled(case, wanted)]
 
     def holder(self, case: Case, paths: set[str]) -> str | None:
-        """The one of `paths` that holds a test. Some reports leave only its title to go by."""
+        """Which of `paths` holds a test. Some reports give only the test's title."""
         if case.group in self.paths:
             return case.group if case.group in paths else None
         for path in sorted(paths):

@@ -58,7 +58,7 @@ def below(entries: Entries, folder: str) -> Entries:
 
 
 def counted(entries: Entries) -> Entries:
-    """A commit's entries without those that no fingerprint holds."""
+    """A commit's entries, without the files that a fingerprint always leaves out."""
     return {p: e for p, e in entries.items() if not (is_cache(p) or is_seal(p))}
 
 

@@ -1,4 +1,4 @@
-"""Tells what tools leave behind from what somebody wrote."""
+"""Tells the files that tools leave behind from the files that somebody wrote."""
 
 import re
 from collections.abc import Container
@@ -59,7 +59,7 @@ def is_report(path: str) -> bool:
 
 
 def is_output(path: str, known_folders: Container[str]) -> bool:
-    """Whether a new file can be a tool's output. Code can, in a build folder that is new too."""
+    """Whether a new file can be a tool's output. Code counts only in a new build folder."""
     folders = PurePosixPath(path).parents
     built = any(f.name in BUILD_FOLDERS and str(f) not in known_folders for f in folders)
     return built or not is_source(path)

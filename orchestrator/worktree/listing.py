@@ -17,7 +17,7 @@ _SKIPPED = re.compile(rb"\0S (\d+ \w+) \d\t([^\0]*)")
 
 @dataclass(frozen=True)
 class Rules:
-    """What may hide a file without showing in the tree itself, as it was when the run began."""
+    """The ignore rules that are not part of the tree itself, as they were when the run began."""
 
     excludes: str  # the user's global ignore file, then .git/info/exclude
     sparse: bool
@@ -53,7 +53,7 @@ class Listing:
         return [prefix.removesuffix("/") for prefix in self._indexes if prefix]
 
     def signature(self) -> str:
-        """Changes whenever the tracked names do."""
+        """A value that changes whenever the list of tracked files changes."""
         digest = hashlib.sha256(terminated([*self._indexes, *self.elsewhere]))
         for index in self._indexes.values():
             digest.update(index)

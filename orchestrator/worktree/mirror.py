@@ -122,7 +122,7 @@ class Mirror:
             if (state.signature, state.untracked) == (signature, untracked) and not unseen:
                 return state.tree
 
-            # With no state, the next snapshot starts over: a kill from here on does no harm.
+            # Without the state file the next snapshot starts over, so being killed now is safe.
             (self._folder / "state.json").unlink(missing_ok=True)
             _set_entries(git, dict.fromkeys(state.unsure, ""))
             if state.signature == signature:
@@ -179,7 +179,7 @@ class Mirror:
 
 
 def _advance(git: Git, state: _State, untracked: list[str], modified: list[str]) -> list[str]:
-    """As `_align`, when only untracked names can have come or gone."""
+    """Do the work of `_align` when only untracked files can have been added or removed."""
     gone = set(state.untracked).difference(untracked)
     _set_entries(git, dict.fromkeys(gone, ""))
     new = set(untracked).difference(state.untracked)
@@ -193,7 +193,7 @@ def _align(git: Git, disk: _Disk, files: Entries, fixed: Entries, modified: list
     wanted = files.keys() - fixed.keys()
     gone = [row[2:] for row in rows if row[0] == "S" or row[2:] not in wanted]
     new = wanted - held
-    # Starting from the staged entry saves a copy of every file that is as git has it.
+    # Starting from the staged entry avoids copying files that git already has.
     seeds = {path: files[path] for path in sorted(new) if files[path] and disk.status(path)}
     _set_entries(git, dict.fromkeys(gone, "") | seeds | fixed)
     if fixed:
@@ -217,7 +217,7 @@ def _store(git: Git, disk: _Disk, paths: list[str]) -> tuple[list[str], list[str
 
 
 def _counts(path: str, leftovers: Collection[str], tracked: bool) -> bool:
-    """Committing a cache or a report does not make it count; committing built code does."""
+    """A cache or report never counts, even if committed. Built code counts once committed."""
     if path in leftovers:
         return tracked and is_source(path)
     return not (is_cache(path) or is_seal(path))

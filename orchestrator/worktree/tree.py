@@ -108,7 +108,7 @@ class Worktree:
         if not changes:
             return []
         listing = self.listing()
-        # A .gitignore that stays in force must stay in sight; one that hides itself is not obeyed.
+        # A new .gitignore counts as a change, unless it hides itself and so is not obeyed.
         untracked = {path for path in listing.untracked if not path.endswith(".gitignore")}
         untracked.update(listing.hidden_ignores)
         folders = {path.rpartition("/")[0] for path in self.entries(before)}

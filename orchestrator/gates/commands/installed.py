@@ -27,7 +27,7 @@ def set_or_skip(verb: str = "set") -> str:
 
 
 def _missing_module(root: Path, program: Path, module: str | None, command: str) -> str | None:
-    """Only a virtual environment that keeps to itself can be known to lack one."""
+    """Look for a missing module. Only an isolated virtual environment can be known to lack one."""
     if "pytest" not in (program.name, module) or not (folders := _import_path(program.parents[1])):
         return None
     wanted = ["pytest", "pytest_cov"] if re.search(r"\s--cov\b", command) else ["pytest"]

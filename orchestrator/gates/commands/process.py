@@ -177,7 +177,7 @@ def _bind(command: str, placeholders: Placeholders) -> tuple[str, list[str]]:
 def _values(name: str, value: str | Sequence[str], *, quoted: bool) -> list[str]:
     if isinstance(value, str):
         return [_not_an_option(value)]
-    # Quoted text is often handed to a second shell, as in sh -c '...', which would run a name.
+    # Quoted text may go to a second shell (sh -c '...'), which would run a file name as code.
     if quoted and (odd := next((item for item in value if shlex.quote(item) != item), None)):
         raise CannotCheck(
             f"{odd!r} cannot be passed safely while {{{name}}} stands inside quotes; "

@@ -82,7 +82,7 @@ class CoverageGate(Gate[CoverageOptions]):
         return path.endswith(SOURCE) and not is_test(path) and not exempt
 
     def _command(self, peers: Peers) -> str | None:
-        """Its own command, else the tests': as it is if `report` says where that writes."""
+        """This gate's command, or else the test command, unchanged if `report` names its output."""
         if self.options.run:
             return self.options.run
         tests: str = test_options(peers).get("run") or ""

@@ -35,7 +35,7 @@ _RESTORE = (
 
 
 class TestsGate(Gate[ReportOptions], RunsTests):
-    __test__ = False  # for pytest, which goes by the name
+    __test__ = False  # keeps pytest from collecting this class because of its name
     options_model = ReportOptions
     slow = True
     depends_on = ("plan",)
@@ -112,7 +112,7 @@ def _require_whole_run(run: SuiteRun, baseline: Mapping[str, Any] | None, failin
 
 
 class _Comparison:
-    """This run of the tests against the baseline and the plan."""
+    """Compares this run of the tests with the baseline and the plan."""
 
     def __init__(self, context: Context, cases: list[Case]) -> None:
         self._context = context
@@ -162,7 +162,7 @@ class _Comparison:
     def _vanished(self) -> list[Case]:
         if not self._has_baseline:
             return list(self._undeclared())
-        # The tests of a file that no longer loads are told as that one failure.
+        # When a file no longer loads, its tests are reported as that one failure.
         broken = {case.group for case in self._cases if case.failing and not case.titles}
         broken -= {case.group for case in self._before if case.failing and not case.titles}
         if broken and not any(case.titles for case in self._cases):

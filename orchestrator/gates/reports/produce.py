@@ -43,7 +43,7 @@ class Produced:
         """Each report through `reader`. A missing, empty or malformed one is an error."""
         fix = f"its `run` must write {expected} to {{report}}, or to the path in its `report`"
         if not (reports := [report for report in self.reports if report.strip()]):
-            # A command that failed says why in its output; one that did not is set up wrongly.
+            # A failed command explains itself in its output. One that succeeded is set up wrongly.
             why = f"it exited with {self.exit_code}" if self.exit_code else fix
             raise self.failure(f"left no report, or an empty one; {why}")
         try:

@@ -27,7 +27,7 @@ class CitationsGate(Gate[Options], ChecksStops):
 
     @classmethod
     def stop_advice(cls, result: Result) -> str | None:
-        """A message that cites nothing is no reason to hold an agent."""
+        """An agent may stop with a message that cites nothing."""
         advice = "Correct or withdraw these citations, then finish your answer."
         return advice if result.facts.get("false") else None
 
@@ -72,7 +72,7 @@ class _Project:
         return [self._source(file) for file in self.find(path) if file.is_file()]
 
     def unknown(self, names: set[str]) -> set[str]:
-        """Those of the names that no source file uses, and no file is called."""
+        """The names that appear in no source file and are not the name of a file."""
         for path in self._paths:
             if not names:
                 break

@@ -34,7 +34,7 @@ _IS_IN = re.compile(
     r"(?:in|at|from|on|see) (?:lines? \S+ (?:of|in) )?)?"
 )
 _HAS = re.compile(rf"(?:'s|:| has| contains| (?P<defined>defines|declares|implements)) {_NOUN}")
-# What is said to be missing, or is proposed, is not cited.
+# A name that the answer calls missing, or only proposes, is not a citation.
 _SAID_ABSENT_BEFORE = re.compile(
     r"(?:\b(?:no|neither|without|lacks?|create|add|a new|(?:consider|suggest|recommend) "
     r"(?:adding|creating))|(?:n['\u2019]t|not) (?:find|have))"
@@ -44,7 +44,7 @@ _SAID_ABSENT_BEFORE = re.compile(
 _SAID_ABSENT_AFTER = re.compile(
     r" (?:does(?: not|n['\u2019]t) exist|is missing|(?:is|was)(?: not|n['\u2019]t) found)\b"
 )
-# A bare comma carries that on to the next name only in a list that ends with "or".
+# After a bare comma, the next name also counts as missing only if the list ends with "or".
 _ALSO_ABSENT = re.compile(r"(?:,? n?or(?: an?)?| with an?) |(?P<comma>, )")
 _LIST_GOES_ON = re.compile(r"(?: ?[^\s,]*,)* n?or ")
 _OPENERS, _CLOSERS = "([{<\"'*\u201c\u2018", ")]}>\"'*.,:;!?\u201d\u2019"

@@ -120,7 +120,7 @@ class DependenciesGate(Gate[DependenciesOptions]):
         command = self.options.run or _SCAN
         if not inventory.locks and (not self.options.run or missing_program(context.root, command)):
             return None
-        # What stands before the colon is the file's format, or nothing to go by its name.
+        # The file's format goes before the colon. With none, the scanner goes by the file's name.
         formats = {path: "requirements.txt" * is_requirements(path) for path in inventory.locks}
         lockfiles = ",".join(f"{formats[path]}:{path}" for path in formats)
         options = self.options.model_copy(update={"run": command})

@@ -38,7 +38,7 @@ class LintGate(Gate[ScanOptions]):
         return missing_program(root, self.options.run or "")
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        # The baseline hands over every file, and such a command would rewrite them all.
+        # The baseline passes every file to the linter, so a command that fixes would edit all.
         if not self.options.run or _REWRITES.search(self.options.run):
             return None
         files = ProjectFiles.of(context)

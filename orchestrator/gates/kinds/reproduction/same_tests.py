@@ -6,7 +6,7 @@ import re
 from orchestrator.gates.suite import declared
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-# What a test runner calls without being asked.
+# Names that a test runner calls by itself, without any test referring to them.
 _IMPLICIT = re.compile(r"(?i)pytest|setup|teardown|__|run$")
 
 

@@ -83,7 +83,7 @@ def find(line: str, *, formats_only: bool = False) -> Iterator[tuple[str, str]]:
 def _by_format(text: str) -> Iterator[tuple[str, str]]:
     for kind, pattern in _FORMATS:
         for match in pattern.finditer(text):
-            # In the middle of a word, such as a hash, the likeness is chance.
+            # A match in the middle of a word, such as a hash, is a coincidence.
             if not (match[0][0].isalnum() and re.search(r"(?<!\\)[^\W_]$", _before(match, 2))):
                 yield kind, match[0]
     for match in _URL_PASSWORD.finditer(text):
@@ -103,7 +103,7 @@ def _by_randomness(text: str) -> Iterator[tuple[str, str]]:
             mixed = _HEX.fullmatch(value) or _mixing(value) >= (0.3 if _has_digit(value) else 0.45)
             if mixed and _ENTROPY(value) >= 3 and not re.search(r"\$\{|\{\{|\{\w+\}", value):
                 yield "High-entropy string", value
-        # With no telling name, hex is a hash far more often than a secret.
+        # Unless its name suggests a secret, a hex value is far more often a hash.
         elif _BASE64.fullmatch(value) and _ENTROPY(value) > 4 and _mixing(value) >= 0.35:
             yield "High-entropy string", value
 
@@ -117,7 +117,7 @@ def _has_digit(text: str) -> bool:
 
 
 def _mixing(text: str) -> float:
-    """How often neighbours differ among digit, upper and lower: random 0.6, identifiers 0.2."""
+    """How often adjacent characters differ in class: about 0.6 if random, 0.2 in identifiers."""
     words = re.findall(r"[^\W_]+", re.sub(r"[A-Z](?=[a-z]{3})", "a", text))
     pairs = [pair for word in words for pair in pairwise(word)]
     turns = sum((a.isdigit(), a.isupper()) != (b.isdigit(), b.isupper()) for a, b in pairs)
