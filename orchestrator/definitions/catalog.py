@@ -30,7 +30,7 @@ class Catalog:
     def __init__(
         self, root: Path, kinds: Kinds, extra: Sequence[Path] = (), edition: Path | None = None
     ) -> None:
-        """`kinds` are those of gates. `extra` files shadow the project's own.
+        """`kinds` are the kinds of gate. `extra` files override the project's own.
 
         `edition` is a folder of earlier built-in rules, which then stand in for the present ones.
         """

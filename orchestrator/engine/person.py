@@ -53,7 +53,7 @@ def require_person(home: str, *, unless: str | None = None) -> None:
     if unless in carried.values():
         return
     signs = [name for name, session in carried.items() if governs(home, session)]
-    # Gemini CLI's shell carries no session's id, so any open run has to count.
+    # Gemini CLI's shell has no session id, so any open run may be the one that governs it.
     if os.environ.get(GEMINI_SHELL) and markers.all_marked(home):
         signs.append(GEMINI_SHELL)
     if signs:
@@ -76,7 +76,7 @@ class Person:
         return start(opening), opening.obstacles
 
     def prepare(self, snapshot: Snapshot, task: str, id: str | None = None) -> Opening:
-        """A workflow's run, ready to open."""
+        """Prepare a workflow's run, without opening it yet."""
         rows = self.engine.open_rows()
         if rows and rows[0].workflow:
             raise already_open(rows[0].id, rows[0].workflow)
@@ -86,7 +86,7 @@ class Person:
         )
 
     def set_mode(self, name: str) -> Outcome:
-        """In a workflow this goes through the gates. A bare mode is simply replaced."""
+        """Set the mode. In a workflow the gates must pass first; a bare mode is simply replaced."""
         rows = self._rows()
         if rows and rows[0].workflow:
             run = self.engine.ledger.load(rows[0].id)
@@ -123,7 +123,7 @@ class Person:
         return self.abort(reason="Turned off.")
 
     def abort(self, run: str | None = None, reason: str = "") -> str:
-        """Always a way out, whatever state the journal is in. Returns what was done."""
+        """Abort the run, whatever state the journal is in. Returns what was done."""
         try:
             try:
                 if not run and not self._rows() and self._lost():
@@ -152,7 +152,7 @@ class Person:
         # One answer covers one thing that was asked: a move with its gates, or a single call.
         for pool in (run.awaited(), list(run.requests.values())):
             if about_a_move := [event for event in pool if event.kind != "call"]:
-                # Adopting one's own edits must not double as, say, reviewing them.
+                # One approval must not both adopt a person's edits and, say, review them.
                 ordinary = [event for event in about_a_move if not event.overrules]
                 return run, ordinary or about_a_move
             if pool:
@@ -221,7 +221,7 @@ class Person:
         tidy(self.engine.home, run)
 
     def _raise_requests(self, run: Run) -> Run:
-        """Ask the quick gates what they would want of a person, as the agent may not have yet."""
+        """Run the quick gates to raise their requests, in case the agent has not run them yet."""
         moved, gates = run.moved, GateRound(self.engine, run)
         due = (pair for place in run.open for pair in gates_of(run, place))
         gates.check((place, spec) for place, spec in due if not registry.declared(spec).slow)

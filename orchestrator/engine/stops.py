@@ -1,4 +1,4 @@
-"""The end of an agent's turn. It is held only for unverified changes or a false last message."""
+"""When an agent ends its turn, keep it going only for unverified changes or a false message."""
 
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.run.engine import Engine
@@ -29,7 +29,7 @@ def on_stop(
     cause, reason = _objection_to(message, gates)
     hold = bool(reason)
     if not reason and (reason := _unverified_changes(run, gates.tree)):
-        # The agent is told once about the same files. After that, stopping is its informed choice.
+        # The agent is warned once about the same files. After that it may choose to stop.
         told = [stop for stop in earlier if stop.tree == gates.tree]
         if any(isinstance(stop, events.StopUnverified) for stop in told):
             return None
@@ -45,7 +45,7 @@ def on_stop(
 
 
 def _holds_in_a_row(run: Run, stops: list[events.StopEvent], cause: str) -> int:
-    """Since the agent last stopped freely, or last passed a gate of the kind that held it."""
+    """Count the holds since the agent last stopped freely, or passed the gate that held it."""
     passes = (e.seq for e in run.evidence.values() if e.kind == cause and e.status == "passed")
     released = (stop.seq for stop in stops if isinstance(stop, events.StopUnverified))
     since = max([0, *passes, *released])

@@ -12,7 +12,7 @@ from orchestrator.gates.protocol import Reply, Result, Submission
 
 
 class PerUnit:
-    """A gate that judges the change so far, and so also runs after each unit of a step."""
+    """A gate that judges the change so far, so it also runs after each unit under `each_unit`."""
 
 
 class RunsTests(PerUnit):
@@ -31,7 +31,7 @@ class Seals:
 
 
 class NeverLeftOut:
-    """A gate that was set up on purpose: if it cannot run, a bare run fails and never skips it."""
+    """A gate that was set up on purpose. If it cannot run, a bare run reports an error."""
 
 
 class ChecksStops:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-# Of the store's tables and of an export's lines. A run's first event states it.
+# The format of the store's tables and of an export's lines. A run's first event states it.
 FORMAT = 1
 GENESIS = "0" * 64
 
@@ -31,7 +31,7 @@ def digest(value: object) -> str:
 
 
 def now() -> str:
-    """UTC, for people to read. Order comes from `seq`, so a clock set back harms nothing."""
+    """The time in UTC, for people. Order comes from `seq`, so a clock set back harms nothing."""
     seconds, millis = divmod(time.time_ns() // 1_000_000, 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{millis:03}Z"
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-# Below every host's hook time-out, so that a locked store gives our refusal and not theirs.
+# Shorter than every host's hook time-out, so a locked store gives our refusal and not theirs.
 LOCK_WAIT = 10.0
 SHORT_LOG = 256 * 1024  # bytes; whoever opens the store next has to read them
 
@@ -134,7 +134,7 @@ def _create(db: sqlite3.Connection) -> None:
 
 
 class _Transaction:
-    """A transaction inside another is part of it."""
+    """A transaction. One that is opened inside another becomes part of the outer one."""
 
     __slots__ = ("database", "outermost")
 

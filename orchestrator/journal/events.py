@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from orchestrator.journal.shapes import AdoptedPlan, GateStatus, Tokens
     from orchestrator.journal.snapshot import Snapshot
 
-__all__ = ["read_event"]  # from here, so that every type is known by the time one is read
+__all__ = ["read_event"]  # import it from here, so that every event type is registered first
 
 ENGINE = "engine"  # the actor of what Modegate does by itself
 # The two artifacts that the engine itself reads.
@@ -27,7 +27,7 @@ class RunStarted(TypedEvent, type="run.started"):
     format: int
     run: str
     root: str
-    session: str | None  # the only one that it governs; None for the whole worktree
+    session: str | None  # the only session that the run governs; None for the whole worktree
     workflow: str | None
     task: str
     snapshot: Snapshot
@@ -66,7 +66,7 @@ class AuthorNoted(TypedEvent, type="author.noted"):
 
 
 class AgentEvent(TypedEvent):
-    """About one of the driver's agents."""
+    """An event about one of the driver's agents."""
 
     step: str
     session: str
@@ -160,7 +160,7 @@ class BaselineTaken(TypedEvent, type="baseline.taken"):
     key: str
     gate: str
     baseline: Mapping[str, Any] | None
-    problem: str | None = None  # why it could not be taken
+    problem: str | None = None  # why the baseline could not be taken
 
 
 class LeftoversNoted(TypedEvent, type="leftovers.noted"):

@@ -1,4 +1,4 @@
-"""Which runs a list, the figures or an archive are about."""
+"""Selects the runs to list, count or archive."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

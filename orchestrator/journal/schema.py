@@ -20,7 +20,7 @@ STATEMENTS = (
     """CREATE TABLE members (
         session TEXT NOT NULL, run TEXT NOT NULL, step TEXT,
         PRIMARY KEY (session, run)) WITHOUT ROWID""",
-    # An open run's policy, a mode a row, so that the hook never reads a whole snapshot.
+    # An open run's policy, one row for each mode, so the hook never reads a whole snapshot.
     """CREATE TABLE rules (
         run TEXT NOT NULL, mode TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run, mode))""",
     """CREATE TRIGGER no_edits BEFORE UPDATE ON events

@@ -56,7 +56,7 @@ def verify(envelope: Any, payload_type: str, pem: str) -> Any:
 
 
 def head_claim(run: str, closing: Event) -> dict[str, Any]:
-    """What a run's closing event signs: the hash before it, and all else that it says."""
+    """What a run's closing event signs: the previous event's hash, and its own other fields."""
     data = {name: value for name, value in closing.data.items() if name != "signature"}
     return {**closing.content(), "data": data, "run": run}
 

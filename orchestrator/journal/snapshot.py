@@ -98,5 +98,5 @@ class Snapshot(TypedDict):
     config: ConfigSpec
     library: dict[str, Item]
     agents: list[str]  # every agent that a mode contributes, pinned or not
-    # Of the rules in each file behind a workflow. A bare mode has none, nor has a run of 0.1.0.
+    # A digest of the rules in each of a workflow's files. Bare modes and runs of 0.1.0 have none.
     file_digests: NotRequired[dict[str, str]]

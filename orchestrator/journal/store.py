@@ -43,7 +43,7 @@ class RunRow:
 
 
 class Store(Database):
-    """Call the methods that write inside a transaction."""
+    """The journal's store. Call any method that writes from inside a transaction."""
 
     def append(self, run: str, actor: str, draft: EventT, at: str | None = None) -> EventT:
         """Adds an event to an open run, and returns it as it was recorded."""
@@ -117,7 +117,7 @@ class Store(Database):
         return self._first("session = ? AND closed IS NULL", session)
 
     def open_runs(self, root: str) -> list[RunRow]:
-        """First those that wait, then the newest."""
+        """The open runs: first those that wait for a person, then the newest."""
         order = "ORDER BY state = 'waiting' DESC, rowid DESC"
         return self._runs(f"root = ? AND closed IS NULL {order}", root)
 
@@ -166,7 +166,7 @@ class Store(Database):
 
 
 def require_one(prefix: str, ids: Sequence[str]) -> None:
-    """`ids` are those that start with what a person typed for a run."""
+    """Require exactly one match. `ids` are the run ids that start with what a person typed."""
     if not ids:
         raise BadInput(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
     if len(ids) > 1:

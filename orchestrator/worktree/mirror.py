@@ -138,7 +138,7 @@ class Mirror:
 
     @contextmanager
     def _locked(self) -> Iterator[Git]:
-        """Git inherits the lock, so it stays held until a killed process's git has ended too."""
+        """Hold the lock. Git inherits it, so it lasts until git ends, even if we are killed."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with open(self._folder / "lock", "w") as lock:

@@ -11,7 +11,7 @@ from orchestrator.journal.snapshot import Snapshot
 
 
 def workflow_digest(snapshot: Snapshot) -> str:
-    """Equal wherever the files have the same rules, on any machine and in any version."""
+    """A digest that is equal for files with equal rules, on any machine and in any version."""
     if "file_digests" in snapshot:
         return digest(snapshot["file_digests"])
     return legacy.snapshot_digest(snapshot)

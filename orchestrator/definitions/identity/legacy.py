@@ -13,7 +13,7 @@ from orchestrator.definitions.identity.written import NOT_RULES, FileKind
 from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import Snapshot
 
-EDITION = 1  # its built-in modes and workflows
+EDITION = 1  # the edition that holds the built-in modes and workflows of 0.1.0
 
 # For each part of a snapshot: the keys that were digested, and the defaults of those that had one.
 _WORKFLOW = ("name", "order"), {"max_rework": 3, "require": []}
@@ -56,14 +56,14 @@ _KEYS: dict[FileKind, dict[str, str]] = {
 
 
 def snapshot_digest(snapshot: Snapshot) -> str:
-    """For a snapshot that 0.1.0 compiled."""
+    """The digest of a snapshot that 0.1.0 compiled."""
     return _digest(snapshot, None, None, {})
 
 
 def recomputed_digest(
     snapshot: Snapshot, config: BaseModel, workflow: BaseModel, modes: Mapping[str, BaseModel]
 ) -> str | None:
-    """What 0.1.0 would have made of the files behind a snapshot that this version compiled.
+    """The digest that 0.1.0 would give to the files from which this snapshot was compiled.
 
     The models say which keys were written. None if one of them is a rule that 0.1.0 lacked.
     """

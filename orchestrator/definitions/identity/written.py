@@ -32,7 +32,7 @@ NOT_RULES: dict[FileKind, frozenset[str]] = {
 
 
 def file_digest(kind: FileKind, document: Document) -> str:
-    """Comments, layout, line endings and the order of keys do not count."""
+    """Digest a file's rules. Comments, layout, line endings and the order of keys do not count."""
     rules = rules_of(kind, document)
     if kind == "workflow":
         # The order of steps breaks ties between them.
@@ -47,7 +47,7 @@ def file_digest(kind: FileKind, document: Document) -> str:
 
 
 def rules_of(kind: FileKind, document: Document) -> dict[str, Any]:
-    """The data of a file that loads, less what is not a rule."""
+    """The data of a valid file, without the keys that are not rules."""
     rules: dict[str, Any] = _without(document.data or {}, [p.split(".") for p in NOT_RULES[kind]])
     if kind == "workflow" and "steps" in rules:
         rules["steps"] = {name: step or {} for name, step in rules["steps"].items()}

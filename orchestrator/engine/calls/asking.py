@@ -45,7 +45,7 @@ def settle_warning(store: Store, judged: JudgedCall, batch: str | None) -> None:
 
 
 def settle_question(store: Store, judged: JudgedCall, can_ask: bool, pending_verdict: str) -> None:
-    """Goes by a person's answer to this very call, or asks for one."""
+    """Apply a person's answer to this exact call, or ask a person if there is none."""
     decision, actor = judged.decision, judged.caller.actor
     subject = _subject(judged)
     with Ledger(store).writing(judged.member.row.id) as entry:
@@ -92,7 +92,7 @@ def _allow(entry: Entry, judged: JudgedCall, reason: str) -> None:
 
 def _subject(judged: JudgedCall) -> str:
     call = judged.call
-    # A model words a call's description anew each time, and it changes nothing that runs.
+    # A model rewords a call's description each time, and it has no effect on what runs.
     exact = {key: repr(value) for key, value in call.input.items() if key != "description"}
     if judged.member.bound and call.tool in WRITERS:
         # The driver's next agent makes the call, and cannot know this one's text. The person

@@ -25,13 +25,13 @@ def confine_call(call: Call, decision: Decision, mode: ModeSpec, run_paths: RunP
         return Decision("deny", "sandbox", why, decision.rulings)
     command = call.text("command") or ""
     used = {name for effect in decision.effects for name in lineage(effect.capability)}
-    # A lone report such as `modegate status` needs the state that a sandbox hides.
+    # A reporting command such as `modegate status` needs the state that a sandbox hides.
     if used == {"policy.read", READ} and re.fullmatch(r"modegate( [\w=./-]+)*", command.strip()):
-        # Not by its name: a sandboxed command may have put a `modegate` of its own on PATH.
+        # Avoid a PATH lookup: a sandboxed command may have put its own `modegate` there.
         words = [sys.executable, "-EP", "-m", "orchestrator", *command.split()[1:]]
         decision.command = shlex.join(words)
         return decision
-    # What a call is known to use has just been judged, so the sandbox need not keep that from it.
+    # The call's known effects have just been judged, so the sandbox need not block them.
     decision.command = sandbox.wrap(
         command,
         run_paths,

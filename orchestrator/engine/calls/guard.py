@@ -99,7 +99,7 @@ class Guard:
         )
 
     def _member_after(self, type: type[TypedEvent], caller: Caller) -> Member | None:
-        """The caller's membership, if it has had such an event since the run last moved."""
+        """The caller as a member, if it has had such an event since the run last moved."""
         member = self.member(caller)
         if member is None:
             return None
@@ -170,7 +170,7 @@ def _with_no_mode(member: Member) -> Decision:
 def _way_forward(member: Member, caller: Caller, decision: Decision) -> str:
     position = member.row.position
     if not decision.rule.endswith("block") and not decision.rule.startswith("block"):
-        return ""  # a rule of every mode, whose reason says what to do
+        return ""  # the rule applies in every mode, and its reason says what to do
     if caller.agent or member.bound:
         return " Work within this mode, and say in your report what you could not do."
     if position["finishes"]:

@@ -22,7 +22,7 @@ _CHANGES_NOTHING = (READ, SECRET, "git.read", "network.egress")
 
 
 class JudgedCall:
-    """`mode` is the one that it was judged by, and None if no mode was on."""
+    """A call and its decision. `mode` is the mode that judged it, or None if none was on."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class JudgedCall:
         self.decision, self.mode, self.run_paths = decision, mode, run_paths
 
     def fields(self) -> CallFields:
-        """Those of its event: enough to judge it again, and no file contents."""
+        """The fields of the call's event: enough to judge it again, and no file contents."""
         decision = self.decision
         strictest_first = sorted(decision.rulings, key=lambda ruling: ruling.tier == "safe")
         effects = (ruling.effect for ruling in strictest_first[:_RECORDED_EFFECTS])

@@ -14,7 +14,7 @@ _TOOL_REPLY = re.compile(r"^\{\n(?:  .*\n)+\}$", re.MULTILINE)  # as `modegate t
 
 @dataclass(frozen=True)
 class Report:
-    """`fault` is something wrong with the set-up, which no further attempt would mend."""
+    """What an agent reported. `fault` is a set-up problem that another attempt would not fix."""
 
     last_words: Sequence[str] = ()
     tokens: dict[str, int] | None = None
@@ -31,7 +31,7 @@ class Agent(Protocol):
 
     @property
     def hooked(self) -> bool:
-        """Whether a hook judges its calls, and gives it the guidance and the `mode` tool."""
+        """Whether a hook judges the agent's calls, and gives it guidance and the `mode` tool."""
 
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         """A program that reads its prompt from stdin, with the permissions that the modes need."""

@@ -15,7 +15,7 @@ DEFAULT_JOBS = 4
 
 @dataclass(frozen=True)
 class Options:
-    """What `--resume` carries on with. A command may hold a secret, so it is not on the record."""
+    """The options that `--resume` reuses. They are not recorded, as a command may hold a secret."""
 
     agent: str | None = None
     agent_command: str | None = None
@@ -31,7 +31,7 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """The system drops this lock when the driver ends, however it ends."""
+        """Hold the folder's lock. The system releases it when the driver ends, even in a crash."""
         self.path.mkdir(parents=True, exist_ok=True)
         with (self.path / "lock").open("w") as lock:
             try:
@@ -49,7 +49,7 @@ class RunFolder:
         draft.replace(self._options)
 
     def options(self) -> Options:
-        """The defaults, for a run that no driver has had."""
+        """The saved options, or the defaults if the run has never had a driver."""
         if not self._options.exists():
             return Options()
         try:

@@ -29,7 +29,7 @@ class History:
     run: str
     seq: int = 0
     usage: Usage = field(default_factory=Usage)
-    # The steps whose last agent ended well, so that it is the gates' turn.
+    # The steps whose last agent succeeded, so their gates run next.
     delivered: set[str] = field(default_factory=set)
     unfinished: dict[str, events.AgentStarted] = field(default_factory=dict)  # agents, by session
     sent_back_by: dict[str, str] = field(default_factory=dict)

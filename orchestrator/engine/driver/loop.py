@@ -27,7 +27,7 @@ from orchestrator.journal.chain import Event
 from orchestrator.journal.events import ApprovalRequested
 
 _LOOK_EVERY = 0.25  # seconds between looks at the record while agents work
-_GATE_TRIES = 3  # in a row whose results did not count
+_GATE_TRIES = 3  # the most tries in a row when the gates' results do not count
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class Answer:
 
 class Watcher(Protocol):
     def show(self, run: Run, news: Sequence[Event]) -> None:
-        """The run as it stands, and the events since the last call."""
+        """Show the run as it stands, and the events since the last call."""
 
     def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
-        """None if there is nobody to ask, or they will answer later."""
+        """Ask a person. Returns None if there is nobody to ask, or they will answer later."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Ending:
     state: Literal["finished", "failed", "waiting", "interrupted", "aborted"]
     message: str = ""
     requests: Sequence[ApprovalRequested] = ()
-    seal: str | None = None  # its file, from the worktree's root
+    seal: str | None = None  # the seal's path, relative to the worktree's root
 
 
 @dataclass
@@ -63,7 +63,7 @@ class _Effort:
 
 
 class Driver:
-    """Use it while the run's folder is held. `agents` has one for each step."""
+    """Drives one run. Hold the run's folder while using it. `agents` has an agent per step."""
 
     def __init__(
         self,
@@ -144,7 +144,7 @@ class Driver:
             self._take_turn(self._engine.ledger.load(run.id), step, effort, next_turn)
 
     def _is_delivered(self, run: Run, step: str, effort: _Effort) -> bool:
-        """By our agent, or in a session from before the driver, whose work a person has seen."""
+        """Whether our agent delivered the work, or a person has seen an earlier session's work."""
         asked = [r.subject for r in run.awaited() if r.step == step]
         seen = any(not s.startswith(ABOUT_A_CALL) for s in (*asked, *run.visits[step].replies))
         first = not effort.attempts and run.active_unit(step) is None
@@ -182,7 +182,7 @@ class Driver:
             self._fail(f"Step {step} cannot go on.", reason)
 
     def _count_stale_review(self, run: Run, reason: str) -> None:
-        """Going back to a stale review is no rework, so max_rework does not bound it."""
+        """Count a return to a stale review. It is not rework, so `max_rework` does not limit it."""
         self._stale[run.step] += 1
         if self._stale[run.step] > run.reworks + run.steps[run.step]["attempts"]:
             self._fail(f"The code keeps changing after the review in step {run.step}.", reason)
@@ -192,7 +192,7 @@ class Driver:
         self._failure = self._failure or Ending("failed", "\n".join(lines))
 
     def _ask_a_person(self, run: Run) -> Ending | None:
-        """Nothing can move without a person."""
+        """Ask a person, because nothing can move without one."""
         person = Person(self._engine, CHANNEL)
         run, requests = person.questions(run.id)
         if (answer := self._watcher.ask(requests)) is None:
@@ -207,7 +207,7 @@ class Driver:
 
 
 def closed(engine: Engine, run: Run) -> Ending:
-    """How a closed run ended. This also does what a kill just after the finish left undone."""
+    """How a closed run ended. Also completes what was left undone by a kill after the finish."""
     tidy(engine.home, run.id)
     if run.outcome != "finished":
         return Ending("aborted", "A person aborted the run.")

@@ -26,7 +26,7 @@ _SIGNALLED = 128
 
 @dataclass(frozen=True)
 class Ended:
-    """`setback` is empty if all went well. With `hopeless`, another attempt would end the same."""
+    """How an agent ended. `setback` is empty on success. `hopeless` means a retry cannot help."""
 
     step: str
     log: Path
@@ -88,7 +88,7 @@ class AgentPool:
         return self._release(session) if session in self._working else None
 
     def stop_outdated(self, run: Run) -> None:
-        """Stop those whose step was taken from under them, as by a sibling's rework."""
+        """Stop the agents whose visit has ended, for example through another step's rework."""
         for session, working in list(self._working.items()):
             step = working.started.step
             if step not in run.open or run.visits[step].seq != working.visit:
@@ -129,7 +129,7 @@ class AgentPool:
         report = working.agent.report(process.output, process.began)
         problem = _problem(process) or report.fault
         if outdated:
-            problem = process.stopped  # even if it had just ended well, its work is of no visit
+            problem = process.stopped  # even if it had just succeeded, the visit is over
         self._record(started, problem, report, process)
         lines = [f"The agent {problem}.", *(f"  {mask(line)}" for line in report.last_words)]
         if problem:

@@ -19,12 +19,12 @@ MAX_OUTPUT = 64 * MIB  # an agent that prints more is stopped
 LOG_HEAD, LOG_TAIL = 4 * MIB, MIB  # what its log keeps
 SESSION = "MODEGATE_SESSION"
 _LOOK_EVERY = 0.1  # seconds
-# The supervisor's own input is its lifeline to the driver, so the prompt comes from a file.
+# The supervisor watches its input to see the driver end, so the prompt comes from a file.
 _WITH_PROMPT = ("/bin/sh", "-c", 'prompt=$1; shift; exec "$@" < "$prompt"', "sh")
 
 
 class AgentProcess:
-    """Starts at once. A thread watches it, so its limits hold while the driver runs gates."""
+    """An agent's process, started at once. A thread enforces its limits, even while gates run."""
 
     def __init__(
         self,
@@ -40,8 +40,8 @@ class AgentProcess:
         self.began = time.time()
         self.seconds = 0.0
         self.exit_code: int | None = None  # None if it was stopped
-        self.stopped: str | None = None  # why
-        self.output = ""  # the end of it
+        self.stopped: str | None = None  # why it was stopped
+        self.output = ""  # the last part of its output
         self._session, self._timeout, self._on_end = env[SESSION], timeout, on_end
         self._process = subprocess.Popen(
             [*SUPERVISOR, *_WITH_PROMPT, str(prompt), *command],
@@ -56,7 +56,7 @@ class AgentProcess:
         self._watcher.start()
 
     def stop(self, why: str) -> None:
-        """Returns once it has ended, with all that it started."""
+        """Stop the agent, and wait until it and every process that it started have ended."""
         self.stopped = self.stopped or why
         self._watcher.join()
 
@@ -100,7 +100,7 @@ class AgentProcess:
 
 
 def end_sessions(sessions: Collection[str]) -> None:
-    """End what is left of these agents. A pid can be reused, so they are known by their session."""
+    """End these agents' remaining processes. They are found by session, as a pid can be reused."""
     while sessions and (found := [p for p in psutil.process_iter() if _session_of(p) in sessions]):
         for process in found:
             with suppress(psutil.NoSuchProcess):

@@ -31,7 +31,7 @@ With - in place of the JSON, it reads them from stdin."""
 def compose(
     engine: Engine, run: Run, step: str, history: History, *, hooked: bool, setback: str
 ) -> str:
-    """`setback` is why the last attempt at this step was not enough, if this driver saw it."""
+    """Write the prompt. `setback` is why the last attempt fell short, if this driver saw it."""
     assert run.workflow
     mode, source = run.steps[step]["mode"], history.sent_back_by.get(step)
     parts = [_OPENING.format(step=step, workflow=run.workflow["name"], mode=mode)]
@@ -65,7 +65,7 @@ def _deliverables(run: Run, step: str) -> Iterator[str]:
 
 
 def _artifacts(run: Run) -> Iterator[tuple[str, str]]:
-    """The latest of each kind from each step. A step's own are there to be revised or resolved."""
+    """Each step's latest artifact of each kind, including this step's own for revision."""
     for place, artifacts in run.submissions.items():
         for name, submitted in artifacts.items():
             text = json.dumps(submitted[-1].artifact, ensure_ascii=False)
@@ -101,7 +101,7 @@ def _answers(run: Run, step: str, history: History) -> Iterator[str]:
 
 
 def _quoted(text: str, language: str) -> str:
-    """In a fence that the text cannot close."""
+    """Put the text in a code fence that the text itself cannot close."""
     shown = mask(text[:MAX_QUOTED].rstrip())
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", shown))])
     rest = len(text) - MAX_QUOTED

@@ -26,7 +26,7 @@ def next_step(run: Run, busy: Collection[str], waiting: Collection[str]) -> str 
     """A step to open or work on now. `busy` ones have an agent; `waiting` ones need a person."""
     readers: list[str] = [step for step in run.open if not goes_alone(run, step)]
     writers: list[str] = [step for step in run.open if step not in readers]
-    # An open read-only step is held to the tree that it began with, so it ends before any edit.
+    # An open read-only step fails if the tree changes, so it must end before any edit.
     for step in readers or writers[:1]:
         if step not in busy and step not in waiting:
             return step

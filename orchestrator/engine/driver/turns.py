@@ -71,7 +71,7 @@ def _stalled(run: Run, outcome: Outcome) -> NextTurn:
 
 
 def _nothing_changed(engine: Engine, run: Run, step: str) -> str | None:
-    """Why a step that is there to change files cannot be done, whatever its gates say."""
+    """Why a step that should change files is not done, even if its gates would pass."""
     # Such gates judge a change, and so pass when there is none.
     about_a_change = any(registry.can(gate, PerUnit) for gate in run.gates(step))
     if not (edits_files(run, step) and about_a_change):

@@ -7,7 +7,7 @@ from orchestrator.journal import events
 
 
 class Basis(NamedTuple):
-    """Results are recorded only if this is the same under the lock as before the gates ran."""
+    """The state that gates relied on. Their results are recorded only if it has not changed."""
 
     visit: int
     state: str | None  # "open", "finished", or None once it was left unfinished

@@ -12,7 +12,7 @@ _STRICTEST_FIRST = ("confirm", "warn", "auto")
 
 @dataclass(frozen=True)
 class Consent:
-    """`code` is the refusal that an agent gets without it."""
+    """The consent that a move needs. `code` is the refusal that an agent gets without it."""
 
     code: str
     title: str

@@ -5,7 +5,7 @@ from orchestrator.engine.run.move_table import Row
 
 
 def diagram() -> str:
-    """In Mermaid. Rows that differ only in who makes them share an arrow."""
+    """Draw the moves in Mermaid. Rows that differ only in who makes them share an arrow."""
     rows = move_table.TABLE
     sorts = dict.fromkeys(sort for row in rows for sort in (row.source, row.target))
     ids = {sort: sort.replace(" ", "_") for sort in sorts}

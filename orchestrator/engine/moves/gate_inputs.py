@@ -40,7 +40,7 @@ class GateInputs:
         return PinnedGate(spec, self._run.mode_name(place) or "", self._run.gates(place))
 
     def context(self, place: str, gate: PinnedGate, message: str | None = None) -> Context:
-        """`place` is the gate's own, except for a baseline, which is taken before it is reached."""
+        """Build a gate's context. `place` is the gate's own, except when taking a baseline."""
         run, plan = self._run, self.plan
         if plan and (unit := run.active_unit(place)) is not None:
             plan = plan.model_copy(update={"units": plan.ordered()[: unit + 1]})
@@ -97,7 +97,7 @@ class GateInputs:
         )
 
     def _sandbox(self, gate: PinnedGate) -> Callable[[Sequence[str]], list[str]]:
-        """That of the gate's own step, wherever the run stands now."""
+        """The sandbox of the gate's own step, wherever the run stands now."""
         if why := sandbox.unavailable():
             raise CannotCheck(why)
         root, network = self._run.root, self._has_network(gate)

@@ -27,7 +27,7 @@ from orchestrator.worktree.tree import Worktree
 
 
 class GateRound:
-    """One round of checks, on the files as they were when it was made."""
+    """One round of checks, on the files as they were when the round was created."""
 
     def __init__(self, engine: Engine, run: Run) -> None:
         self.engine = engine
@@ -57,7 +57,7 @@ class GateRound:
             return dict(registry.build(spec).accept(context, artifact, actor))
 
     def take_baselines(self) -> None:
-        """For the run's gates that compare with the code as it was before the first edit."""
+        """Take a baseline for each gate that compares with the code from before the first edit."""
         run, taken = self.run, set(self.run.baselines)
         for pinned in all_gates(run):
             name, key = pinned.spec["name"], baseline_key(pinned.spec)
@@ -88,7 +88,7 @@ class GateRound:
         return list(self.worktree.changes(self.tree, self._fingerprint()))
 
     def record_preparations(self, entry: Entry) -> None:
-        """Adds the leftovers and baselines, which hold even when no result does."""
+        """Record the leftovers and baselines, which stay valid even if the results do not."""
         if self._leftovers:
             entry.add(events.ENGINE, events.LeftoversNoted(paths=self._leftovers))
         for baseline in self._baselines:
@@ -172,7 +172,7 @@ class GateRound:
         if not issubclass(kind, RunsTests):
             return check
         result = kind.beside(check.result, self._other_suites(check))
-        # A result that was changed is not the pass that was reused.
+        # A revised result no longer counts as a reused pass.
         return check if result is check.result else replace(check, result=result, reused=False)
 
     def _other_suites(self, check: Check) -> Iterator[Mapping[str, Any] | None]:

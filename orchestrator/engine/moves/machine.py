@@ -40,7 +40,7 @@ class Move:
 
 
 def judge(run: Progress, intent: Intent) -> Move:
-    """The move that an intent comes to. Raises `MoveDenied`, with the cause and the way on."""
+    """Turn an intent into a move, or raise `MoveDenied` with the cause and what to do next."""
     if move := permitted(run, intent):
         return move
     raise explain(run, intent)
@@ -112,7 +112,7 @@ class _ModeMachine:
         return name
 
     def _build(self, state: str, trigger: str, intent: Intent) -> None:
-        """Transitions are added when first asked for, as a thousand modes can have a million."""
+        """Build the machine. Transitions are added on demand, as 1,000 modes can have a million."""
         if (state, trigger) in self._built:
             return
         self._built.add((state, trigger))

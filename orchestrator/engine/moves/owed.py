@@ -1,4 +1,4 @@
-"""Which gates a move or a unit must pass (G3, G4). The engine runs them, and the audit looks."""
+"""Which gates a move or a unit must pass (G3, G4). The engine and the audit both use this."""
 
 from collections.abc import Mapping
 
@@ -39,7 +39,7 @@ def rechecks(run: Run, move: Move) -> list[PlacedGate]:
 
 
 def for_unit(run: Run, place: str) -> list[PlacedGate]:
-    """Scope and tests. Other gates may rightly fail while the plan is half built."""
+    """The gates for one unit: scope and tests. Others may fail while the plan is half built."""
     gates = run.gates(place)
     if any(registry.can(gate, RunsTests) for gate in gates):
         return [(place, gate) for gate in gates if registry.can(gate, PerUnit)]
@@ -47,7 +47,7 @@ def for_unit(run: Run, place: str) -> list[PlacedGate]:
 
 
 def missing_consent(run: Run, place: str, spec: GateSpec, tree: str) -> str | None:
-    """G5: whose word a gate's pass would need, and the record does not have."""
+    """The approval that a gate needs in order to pass, if the record lacks it (G5)."""
     if registry.can(spec, Attested):
         gate = registry.build(spec)
         assert isinstance(gate, Attested)

@@ -47,7 +47,7 @@ def prove(gates: GateRound, move: Move) -> Proof:
 
 
 def _refusal_before_gates(run: Run, move: Move, needed: Consent) -> Proof | None:
-    """None if the gates should run first, so that nobody is asked about a move that fails."""
+    """Refuse now, or return None to run the gates first, so a failing move asks nobody."""
     if needed.code == "warned":
         advice = "Tell the person what you mean to do, then make this request again."
         return Proof(Outcome("warned", f"{needed.why} {advice}"))

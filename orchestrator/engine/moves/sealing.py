@@ -72,7 +72,7 @@ def _evidence(gate: GateSpec, result: events.GateChecked) -> dict[str, Any]:
 
 
 def write_file(run: Run) -> dict[str, str]:
-    """Put the seal where it can be committed. The journal has it either way."""
+    """Write the seal where it can be committed. The journal has it even if this fails."""
     path = Path(run.root, ".modegate", "seals", f"{run.id}.json")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ def start(opening: Opening) -> Run:
 
 
 def take_first_baselines(engine: Engine, run: Run) -> None:
-    """A run that begins in a writing mode has no transition at which to take them."""
+    """Take the baselines now if the run begins in a writing mode, as no move will take them."""
     if run.base_tree and (mode := run.mode()) and can_write(mode):
         gates = GateRound(engine, run)
         gates.take_baselines()

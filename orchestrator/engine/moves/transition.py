@@ -43,7 +43,7 @@ def fire(
     asker: Asker,
     successor: Callable[[], Opening] | None = None,
 ) -> Outcome:
-    """`successor` prepares the workflow that takes over, in the same commit, from a bare mode."""
+    """Make a move. `successor` prepares a workflow that replaces a bare mode in the same commit."""
     with log.bound(run=run.id, step=intent.source):
         outcome = _fire(engine, run, intent, asker, successor)
         log.debug("move tried", verb=intent.verb, to=intent.name, refusal=outcome.code)
@@ -53,7 +53,7 @@ def fire(
 def record_denial(
     engine: Engine, run: Run, name: str | None, denied: MoveDenied, asker: Asker
 ) -> Outcome:
-    """A move that the machine refuses is on the record too."""
+    """Record a move that the machine refused."""
     outcome = Outcome(denied.code, str(denied), extra=denied.extra)
     with engine.ledger.writing(run.id) as entry:
         _add_refusal(entry, run.place, name and name[:200], outcome, asker)
@@ -94,7 +94,7 @@ def _fire(
 
 
 def _clarified(engine: Engine, run: Run, intent: Intent, denied: MoveDenied) -> MoveDenied:
-    """A workflow pins only the modes that it can reach. Another is out of bounds, not misspelt."""
+    """Correct "not found" for a mode that exists but that this workflow cannot reach."""
     unpinned = denied.code == "mode_not_found" and run.workflow
     if unpinned and intent.name in engine.catalog().mode_files:
         return why_not_entered(run, Intent(intent.verb, intent.role, intent.source, intent.name))
@@ -102,7 +102,7 @@ def _clarified(engine: Engine, run: Run, intent: Intent, denied: MoveDenied) -> 
 
 
 def _require_unchanged(run: Run, move: Move, before: Basis | None) -> None:
-    """Under the lock, so that of two that race for one transition, exactly one wins."""
+    """Check under the lock that the run is unchanged, so only one of two racing moves wins."""
     if basis(run, move.source) != before or permitted(run, move.intent) != move:
         raise _Overtaken
 
@@ -155,7 +155,7 @@ def _add_refusal(
 
 
 def _note_unseen_author(entry: Entry, gates: GateRound, move: Move, asker: Asker) -> None:
-    """With no hook on, nobody is seen writing. Whoever hands the work on is then its author."""
+    """With no hook to see who writes, treat the agent that hands the work on as its author."""
     run, source = entry.run, move.source or ""
     if run.authors or move.intent.role != move_table.AGENT:
         return

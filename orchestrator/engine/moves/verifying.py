@@ -19,7 +19,7 @@ from orchestrator.journal import events
 
 
 def verify(engine: Engine, run: Run, place: str, actor: str, *, advance: bool) -> Outcome:
-    """With `advance`, a unit that passes opens the next."""
+    """Run the gates without moving. With `advance`, a unit that passes opens the next unit."""
     if run.has_later_units(place):
         if advance:
             return finish_unit(engine, run, place, actor)

@@ -22,7 +22,7 @@ def close(
     reason: str,
     channel: str,
 ) -> events.RunClosed:
-    """Call it inside a transaction, and `tidy` after the commit.
+    """Close a run. Call this inside a transaction, and call `tidy` after the commit.
 
     It does not rebuild the run's state, so a person can close even a run whose record is broken.
     """
@@ -45,7 +45,7 @@ def close(
     except ModegateError as error:
         if not is_person(actor):
             raise
-        # A broken key must not lock a person in (G7).
+        # A broken key must not keep a person from closing the run (G7).
         closed = events.RunClosed(
             outcome=outcome, reason=reason, channel=channel, unsigned=str(error)
         )

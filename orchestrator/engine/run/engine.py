@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Engine:
-    """For one thread at a time; any number of engines may share a journal.
+    """Use an engine from one thread at a time. Any number of engines may share a journal.
 
     `progress` hears what slow gates are doing. `deadline`, a `time.monotonic()` value, ends their
     commands early, for callers that a host will not wait for.
@@ -58,7 +58,7 @@ class Engine:
         return Catalog(root or self.root, kinds())
 
     def open_rows(self) -> list[RunRow]:
-        """This worktree's run, else its sessions' own: first those that wait, then the newest."""
+        """The worktree's open run, or else its sessions' runs: waiting ones first, then newest."""
         record_releases(self.store)
         if not os.path.exists(self.store.path) and not markers.may_be_governed(
             self.home, None, [str(self.root)]

@@ -91,7 +91,7 @@ class Entry:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        # Until the commit is known to have held, the state in memory may be ahead of the disk.
+        # Until the commit succeeds, the state in memory may be ahead of the state on disk.
         self._ledger._last = None
         try:
             if failure is None:

@@ -23,7 +23,7 @@ def may_be_governed(home: str, session: str | None, folders: Iterable[str]) -> b
     try:
         return bool(marked_runs(home, session, folders))
     except FileNotFoundError:
-        # A journal that came without its markers, as from a backup, has to be asked.
+        # A journal restored from a backup has no markers, so the journal itself must be read.
         return os.path.exists(journal_path(home))
     except NotADirectoryError:
         return False
@@ -40,7 +40,7 @@ def marked_runs(home: str, session: str | None, folders: Iterable[str]) -> list[
     prefixes = tuple(map(_prefix, keys))
     runs = []
     for name in names:
-        if name.startswith(prefixes) and _read(home, name) in {*keys, ""}:  # emptied, it counts
+        if name.startswith(prefixes) and _read(home, name) in {*keys, ""}:  # an empty marker counts
             runs.append(name.partition("-")[2])
     return runs
 
@@ -75,7 +75,7 @@ def all_marked(home: str) -> dict[str, list[str]]:
 
 
 def release(home: str, run: str) -> None:
-    """Stop governing without writing a byte, and leave a sign that the record is still owed."""
+    """Release a run without writing any data, and note that its closing is not yet recorded."""
     folder = marker_folder(home)
     for name in os.listdir(folder):
         if name.endswith(f"-{run}"):

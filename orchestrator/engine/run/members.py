@@ -67,7 +67,7 @@ class Member:
 
     @property
     def mode(self) -> str | None:
-        """None before the first mode is entered, and for a driver's agent whose step is over."""
+        """The member's mode. None before the first mode, or once a driven agent's step is over."""
         position = self.row.position
         return position["open"].get(self.bound) if self.bound else position["mode"]
 
@@ -90,14 +90,14 @@ def worktree_run(store: Store, folder: str) -> RunRow | None:
 
 
 def find_member(store: Store, caller: Caller) -> Member | None:
-    """A session stays in the run that it joined, wherever it moves."""
+    """Find the caller's run. A session stays in the run that it joined, even in another folder."""
     own = None
     for run, step in store.joined(caller.session):
         row = store.run(run)
         if row and row.session is None:
             return Member(row, True, step)
         own = row
-    # A session's own bare mode gives way to a run of its worktree, and to no other worktree's.
+    # A session's bare mode is overridden by a run of its own worktree, but not of another.
     for folder in [own.root] if own else caller.folders:
         if row := worktree_run(store, folder):
             return Member(row, False)
@@ -122,7 +122,7 @@ def member_of(store: Store, caller: Caller) -> Member | None:
 
 
 def join(store: Store, run: str, caller: Caller, step: str | None = None) -> None:
-    """Call it inside a transaction. With `step`, the session is bound to that step."""
+    """Add a session to a run, inside a transaction. `step` binds the session to that step."""
     store.add_member(run, caller.session, step)
     joined = events.SessionJoined(session=caller.session, host=caller.host, step=step)
     store.append(run, caller.lineage[0], joined)
@@ -130,7 +130,10 @@ def join(store: Store, run: str, caller: Caller, step: str | None = None) -> Non
 
 
 def require_no_lost_run(store: Store, session: str | None, folders: list[str]) -> None:
-    """Call it inside a transaction: a starting run is marked just before it is committed."""
+    """Raise if a marked run is not in the journal.
+
+    Call this inside a transaction, because a new run is marked just before it is committed.
+    """
     restore_markers(store)
     for run in markers.marked_runs(store.home, session, folders):
         row = store.run(run)
@@ -141,7 +144,7 @@ def require_no_lost_run(store: Store, session: str | None, folders: list[str]) -
 
 
 def restore_markers(store: Store) -> None:
-    """Call it inside a transaction. A journal that comes from a backup has no markers."""
+    """Recreate the markers that a restored journal lacks. Call this inside a transaction."""
     home, marked = store.home, markers.all_marked(store.home)
     for run, key in store.governed():
         if key not in marked.get(run, ()) and not markers.is_released(home, run):

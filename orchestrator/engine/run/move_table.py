@@ -60,7 +60,7 @@ class Intent:
 
 
 class Row:
-    """`edge`: the source mode's `allowed_transitions` must have the target mode.
+    """One move. With `edge`, the source mode's `allowed_transitions` must list the target mode.
 
     `consent`: a person may have to agree first, as `engine.moves.consent` works out.
     """
@@ -126,7 +126,7 @@ def step_is_the_last(run: Progress, intent: Intent) -> bool:
 
 _EITHER = (AGENT, PERSON)
 _REWORK = (REOPEN_STEPS, COUNT_REWORK)
-# Of the rows that permit a move, the first counts.
+# If several rows permit a move, the first one is used.
 # fmt: off
 TABLE = (
     Row("rework", SET, STEP, STEP, _EITHER, (target_is_finished,),
@@ -142,14 +142,14 @@ TABLE = (
     # At the finish, the engine goes back to a step whose evidence only an agent can renew.
     Row("reopen", REOPEN, STEP, STEP, (ENGINE,), (target_is_finished,), effects=(REOPEN_STEPS,)),
 
-    # The driver goes by the workflow's needs, and not by the modes' edges.
+    # The driver follows the workflow's `needs`, and not the modes' `allowed_transitions`.
     Row("enter", SET, NOWHERE, STEP, (ENGINE,), (target_is_ready, target_is_not_open)),
     Row("complete", CLEAR, STEP, NOWHERE, (ENGINE,), (step_is_open,),
         gates=OWN_GATES, effects=(FINISH_STEP, ADOPT_PLAN)),
     Row("rework", SET, STEP, STEP, (ENGINE,), (target_is_finished,),
         consent=True, effects=_REWORK),
 
-    # With no workflow. A person does not move such a run, but replaces it.
+    # Moves with no workflow. A person does not move such a run, but replaces it.
     Row("rework", SET, MODE, MODE, (AGENT,), (target_is_on_the_path,),
         edge=True, consent=True, effects=(EXTEND_PATH,)),
     Row("detour", SET, MODE, DETOUR, (AGENT,), (target_is_a_detour,),
@@ -168,7 +168,7 @@ TABLE = (
 
 
 def role_of(actor: str) -> str:
-    """As far as an actor's name tells. The driver's agents are named like any other."""
+    """The role that an actor's name shows. The driver's agents have names like any other."""
     return WORKER if actor.startswith("agent:") and "/" in actor else actor.partition(":")[0]
 
 
@@ -207,5 +207,5 @@ def has_edge(run: Progress, source: str | None, verb: str, target_mode: str | No
 
 
 def row_of(run: Progress, kind: str, source: str | None) -> Row:
-    """For a move that was made. Rows of one kind from one sort of place have the same effects."""
+    """The row of a completed move. Rows of one kind from one sort of place have equal effects."""
     return next(row for row in rows_from(run, source) if row.kind == kind)

@@ -19,7 +19,7 @@ MAX_OFFERED = 12
 
 
 def next_moves(run: Progress) -> list[str]:
-    """The first few names that lead on from here."""
+    """The names of the first few steps or modes that an agent can move to."""
     if run.in_detour:
         return list(_leading(run, [run.step], "return"))
     if run.workflow:

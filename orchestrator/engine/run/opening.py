@@ -114,7 +114,7 @@ class Opening:
         return self.settle()
 
     def commit(self) -> None:
-        """Call it inside a transaction, and then `settle`, or `discard` if the commit failed."""
+        """Open the run, inside a transaction. Then call `settle`, or `discard` if that failed."""
         store, started, root = self.engine.store, self.started, self.started.root
         members.require_no_lost_run(store, started.session, [root])
         for run in self.replaces:

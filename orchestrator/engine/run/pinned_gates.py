@@ -28,7 +28,7 @@ def gate_names(run: Run) -> set[str]:
 
 
 def detour_gates(run: Run) -> set[str]:
-    """The gates of a workflow that no step has, so that only a detour comes to them."""
+    """The gates that belong to no step of the workflow, and so run only in a detour."""
     return gate_names(run) - {gate["name"] for step in run.steps for gate in run.gates(step)}
 
 
@@ -44,7 +44,7 @@ def _obstacle(pinned: PinnedGate, snapshot: Snapshot, root: Path) -> str | None:
         gate = registry.build(pinned.spec)
         why = gate.obstacle(root, Peers(pinned.beside, snapshot["config"], snapshot["workflow"]))
     except Exception:
-        return None  # a broken gate is not one to leave out: checking it reports the error
+        return None  # a broken gate is kept, so that checking it reports the error
     if gate.needs_tree and not in_git(root):
         return "It compares trees, and this folder is no git repository."
     if snapshot["workflow"]:

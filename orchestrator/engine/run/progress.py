@@ -43,7 +43,7 @@ class Progress:
         return [name for name, step in self.steps.items() if step["mode"] == mode]
 
     def unfinished_needs(self, step: str, leaving: str | None = None) -> list[str]:
-        """`leaving` is a step that is about to finish."""
+        """The step's unfinished needs. `leaving` is a step that is about to finish."""
         needs = self.steps[step]["needs"]
         return [need for need in needs if need not in self.done and need != leaving]
 

@@ -69,7 +69,7 @@ def recover(engine: Engine, cause: str, actor: str, channel: str) -> str:
 
 
 def release(engine: Engine, cause: StoreError) -> str:
-    """With a full disk or a locked journal, let go now and record it when that is possible."""
+    """If the disk is full or the journal is locked, release the run now and record it later."""
     runs = marked_here(engine)
     try:
         for run in runs:

@@ -60,7 +60,7 @@ class Run(Progress):
         self.units_done: dict[str, int] = {}  # each_unit step -> how many
 
         self.authors: set[str] = set()
-        self.hosts: set[str] = set()  # that its sessions came through
+        self.hosts: set[str] = set()  # the hosts that the run's sessions used
         self.evidence: dict[tuple[str, str], events.GateChecked] = {}  # latest, by place and gate
         self.passes: dict[str, events.GateChecked] = {}  # reusable, by key
         self.baselines: dict[str, events.BaselineTaken] = {}
@@ -83,7 +83,7 @@ class Run(Progress):
         return self.outcome or ("waiting" if self.awaited() else "active")
 
     def awaited(self) -> list[events.ApprovalRequested]:
-        """The requests that are all that stands in an agent's way."""
+        """The open requests whose answer is the only thing that an agent still needs."""
         return [request for request in self.requests.values() if request.blocking]
 
     def declared_gates(self, place: str) -> list[GateSpec]:
@@ -99,7 +99,7 @@ class Run(Progress):
         return [gate for gate in declared if gate["skip"] is None and gate["name"] not in left_out]
 
     def submitted(self, place: str, artifact: str) -> list[events.ArtifactSubmitted]:
-        """Oldest first."""
+        """The artifacts submitted at a place, oldest first."""
         return self.submissions.get(place, {}).get(artifact, [])
 
     def active_unit(self, place: str) -> int | None:
@@ -111,7 +111,7 @@ class Run(Progress):
         return index if index < len(self.units) else None
 
     def has_later_units(self, place: str) -> bool:
-        """Whether this is a step that cannot be left yet, as a unit after the open one remains."""
+        """Whether this step cannot be left yet, because units remain after the open one."""
         index = self.active_unit(place)
         return place in self.steps and index is not None and index + 1 < len(self.units)
 
@@ -210,7 +210,7 @@ class Run(Progress):
 
     def _begin_visit(self, place: str, move: events.TransitionFired) -> None:
         before, self.visits[place] = self.visits.get(place), Visit(move.seq, move.tree)
-        # Going away and coming back with the same files does not undo their rejection (G5).
+        # Leaving and returning with the same files does not undo a person's rejection (G5).
         if before and move.tree:
             before.keep_replies(lambda s: s.endswith(move.tree) and not before.is_granted(s))
             self.visits[place].replies = before.replies
@@ -224,7 +224,7 @@ class Run(Progress):
     def _submit(self, event: events.ArtifactSubmitted) -> None:
         self.submissions.setdefault(event.step, {}).setdefault(event.name, []).append(event)
         self._drop_requests(lambda request: (request.step, request.kind) == (event.step, "gate"))
-        # A revised plan or answer may be put to a person again. A verdict overrules no person.
+        # A revised plan or answer may be put to a person again. A verdict cannot undo a rejection.
         if event.name != events.VERDICT:
             visit = self.visits[event.step]
             visit.keep_replies(visit.is_granted)
@@ -247,5 +247,5 @@ class Run(Progress):
 
 
 def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:
-    """A request replaces an open one on the same topic."""
+    """A request's topic. A new request replaces an open request with the same topic."""
     return request.step, request.kind, request.subject if request.kind == "call" else request.gate

@@ -21,7 +21,7 @@ from orchestrator.journal.masking import mask
 
 MAX_BYTES = 1024 * 1024
 _PROBLEMS_SHOWN = 100
-# Callers that no hook vouches for. `mcp` is a call that reached the server without one.
+# Callers that no hook has identified. `mcp` is a call that reached the server with no hook.
 _UNHOOKED = {"api", "cli", "mcp"}
 
 

@@ -13,7 +13,7 @@ from orchestrator.definitions.load.sources import Fragment, Source, split_frontm
 
 
 def present_rules() -> dict[str, str]:
-    """The text of each file that an edition of the present built-ins has, by its path there."""
+    """The files that an edition of the current built-ins would have: each text by its path."""
     files = {}
     kinds: tuple[FileKind, ...] = ("mode", "workflow")
     for kind in kinds:
