@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from orchestrator.errors import CannotCheck
 
@@ -26,14 +27,18 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
 
-    def __call__(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
+    def __call__(
+        self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,), to: IO[bytes] | None = None
+    ) -> bytes:
+        """What git printed, unless it is sent `to` a file."""
         folder = self.folder.absolute() if self.folder else ".git"
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
         try:
             done = subprocess.run(
                 ["git", f"--git-dir={folder}", "--work-tree=.", *_SETTINGS, *args],
                 input=stdin,
-                capture_output=True,
+                stdout=to or subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 cwd=self.root,
                 env={**env, **_FIXED, **self.env},
                 pass_fds=self.pass_fds,
@@ -43,7 +48,7 @@ class Git:
         if done.returncode not in ok:
             cause = "; ".join(done.stderr.decode(errors="replace").strip().splitlines()[:3])
             raise CannotCheck(f"git {args[0]} failed in {self.root}: {cause}")
-        return done.stdout
+        return done.stdout or b""
 
     def line(self, *args: str, ok: Sequence[int] = (0,)) -> str:
         return os.fsdecode(self(*args, ok=ok)).removesuffix("\n")
@@ -51,6 +56,11 @@ class Git:
     def path(self, name: str) -> Path:
         """Where the repository keeps `name`; a linked worktree shares some with the main one."""
         return self.root.absolute() / self.line("rev-parse", "--git-path", name)
+
+    def own_folder(self) -> Path:
+        """The git folder of this worktree alone."""
+        plain = self.root.absolute() / ".git"
+        return plain if plain.is_dir() else Path(self.line("rev-parse", "--absolute-git-dir"))
 
     def setting(self, name: str, kind: str = "bool") -> str:
         return self.line("config", f"--type={kind}", "--get", name, ok=(0, 1))

@@ -4,14 +4,17 @@ import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from orchestrator.policy.patterns import matches
 from orchestrator.worktree import committed
-from orchestrator.worktree.git import Entries, Git, content_id, differing, records
+from orchestrator.worktree.git import GITLINK, Entries, Git, content_id, differing, records
 from orchestrator.worktree.leftovers import is_output, is_report
 from orchestrator.worktree.listing import Listing
 from orchestrator.worktree.mirror import Mirror
+from orchestrator.worktree.swaps import TREE, StandIns, Swaps
 
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 
@@ -31,7 +34,34 @@ class Worktree:
 
     def fingerprint(self) -> str:
         """A git tree id of the bytes on disk, with untracked files and submodules' files."""
-        return self._mirror.snapshot(self.leftovers)
+        with self.swaps.steady(TREE):
+            return self._mirror.snapshot(self.leftovers)
+
+    @cached_property
+    def swaps(self) -> Swaps:
+        return Swaps(self.root, self._git.own_folder())
+
+    @contextmanager
+    def showing(self, tree: str, paths: Iterable[str]) -> Iterator[None]:
+        """For the block, these files on disk are as in `tree`, and absent if it lacks them.
+
+        The originals come back with a new time, so that no build of a stand-in passes for theirs.
+        A path that somebody wrote meanwhile is listed in `swaps.written`. Blocks may nest.
+        """
+        entries = self.entries(tree)
+        files = [path for path in paths if not entries.get(path, "").startswith(GITLINK)]
+        stand_ins: StandIns = {p: partial(self._write, entries[p]) for p in files if p in entries}
+        with self.swaps.swapped(files, stand_ins, in_tree=True):
+            yield
+
+    def _write(self, entry: str, file: Path) -> None:
+        mode, id_ = entry.split()
+        if mode == "120000":
+            file.symlink_to(os.fsdecode(self.contents([id_])[0]))
+            return
+        with open(file, "wb") as stream:
+            self._mirror.reader("cat-file", "blob", id_, to=stream)
+        file.chmod(int(mode[3:], 8))
 
     def head(self) -> str | None:
         return self._git.commit()
