@@ -81,7 +81,7 @@ class Orchestrator:
                 return ModeResult(True, {"message": person.mode_off()}, None)
             outcome = person.set_mode(name)
         output = {"gates": [check.report for check in outcome.checks]}
-        error = None if outcome.ok else {"code": outcome.code, "message": outcome.message}
+        error = None if outcome.ok else {"code": outcome.code, "message": outcome.text}
         return ModeResult(outcome.ok, output, error)
 
     def approve(self, run: str | None = None) -> list[dict[str, Any]]:

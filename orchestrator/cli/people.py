@@ -12,6 +12,7 @@ from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
 from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.run.briefing import already_wrong
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.pinned_gates import detour_gates
 from orchestrator.engine.run.state import Run
@@ -58,6 +59,9 @@ def show_opening(run: Run, obstacles: dict[str, str]) -> None:
             say(f"  {path}")
         if len(dirty) > _DIRTY_SHOWN:
             say(f"  and {len(dirty) - _DIRTY_SHOWN} more")
+    if known := already_wrong(run):
+        say("Already so before the run:", "yellow")
+        say("\n".join(f"  {line}" for line in known))
     optional = obstacles.keys() & detour_gates(run)
     for gates, consequence in (
         (obstacles.keys() - optional, "and will hold the run when it reaches them"),
@@ -92,7 +96,7 @@ def mode(
     elif outcome.code in AWAITS_PERSON:
         say(f"This needs your approval: run `modegate approve`, then `modegate mode {name}` again.")
     elif not outcome.ok:
-        raise Refused(outcome.message)
+        raise Refused(outcome.text)
     elif run:
         say(f"{run.mode_name()} mode is on in this worktree (run {run.id}).")
         for gate in run.declared_gates(run.place):

@@ -149,12 +149,10 @@ class Person:
             return run, [run.requests[request]]
         if not run.awaited():
             run = self._raise_requests(run)
-        # One answer covers one thing that was asked: a move with its gates, or a single call.
+        # One answer grants one request (G5). Setting a gate's failure aside comes last.
         for pool in (run.awaited(), list(run.requests.values())):
             if about_a_move := [event for event in pool if event.kind != "call"]:
-                # One approval must not both adopt a person's edits and, say, review them.
-                ordinary = [event for event in about_a_move if not event.overrules]
-                return run, ordinary or about_a_move
+                return run, [min(about_a_move, key=lambda event: event.overrules)]
             if pool:
                 return run, pool[-1:]
         raise Refused(f"Nothing in run {run.id} waits for a person. See `modegate status`.")

@@ -28,20 +28,40 @@ def on_stop(
     earlier = run.stops.get(caller.actor, [])
     cause, reason = _objection_to(message, gates)
     hold = bool(reason)
-    if not reason and (reason := _unverified_changes(run, gates.tree)):
+    # A session that only read has no changes of its own to verify.
+    if (
+        not reason
+        and caller.actor in run.authors
+        and (reason := _unverified_changes(run, gates.tree))
+    ):
         # The agent is warned once about the same files. After that it may choose to stop.
-        told = [stop for stop in earlier if stop.tree == gates.tree]
-        if any(isinstance(stop, events.StopUnverified) for stop in told):
+        same = [type(stop) for stop in earlier if stop.tree == gates.tree]
+        cause, hold = CHANGES, events.StopHeld not in same
+        if events.StopUnverified in same and not (hold and can_hold):
             return None
-        cause, hold = CHANGES, not told
     with engine.ledger.writing(run.id) as entry:
-        hold = hold and can_hold and not entry.run.awaited()
+        hold = hold and can_hold and not _stops_to_ask(engine, entry.run, caller.actor)
         hold = hold and _holds_in_a_row(entry.run, earlier, cause) < MAX_HOLDS
         gates.record(entry)
         if reason:
             stop = events.StopHeld if hold else events.StopUnverified
             entry.add(caller.actor, stop(step=place, cause=cause, tree=gates.tree, message=reason))
     return reason if hold else None
+
+
+def _stops_to_ask(engine: Engine, run: Run, actor: str) -> bool:
+    """Whether the agent ends its turn so that a person can answer a request.
+
+    A request for a call can stay open for good, if the person says to go on without that call.
+    So it explains only its own agent's first stop after it, and only if the agent did not go on.
+    """
+    calls = [r.seq for r in run.awaited() if r.kind == "call" and r.actor == actor]
+    if calls:
+        since = engine.store.events(run.id, after=max(calls))
+        went_on = (events.CallAllowed, events.StopEvent)
+        if not any(isinstance(event, went_on) and event.actor == actor for event in since):
+            return True
+    return any(request.kind != "call" for request in run.awaited())
 
 
 def _holds_in_a_row(run: Run, stops: list[events.StopEvent], cause: str) -> int:

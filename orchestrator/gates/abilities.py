@@ -30,8 +30,20 @@ class Seals:
     """A workflow with this gate ends in a signed seal."""
 
 
-class NeverLeftOut:
-    """A gate that was set up on purpose. If it cannot run, a bare run reports an error."""
+class RunsAnyCommand:
+    """A gate whose command is its author's own, and so may do anything.
+
+    It does not run while an approval before it waits. If it cannot run, a bare run reports an
+    error, and does not leave it out.
+    """
+
+
+class ChecksEdits:
+    """A gate that holds a step to what it may write. A step with none is given one."""
+
+
+class ChecksEarly:
+    """A gate that judges only the change, so it can tell the writing step before its own."""
 
 
 class ChecksStops:

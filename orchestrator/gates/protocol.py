@@ -78,6 +78,26 @@ class Submission:
     facts: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """A result on the run's record. Its facts are masked."""
+
+    gate: str
+    kind: str
+    status: Status
+    tree: str
+    facts: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class WriteScopes:
+    """What modes may write without asking. Paths are relative to the repository's root."""
+
+    may_write: Callable[[str], bool] = lambda path: True  # in this step
+    # For each other step that may write: the tree that it left, and what it may write.
+    others: Callable[[], Sequence[tuple[str, Callable[[str], bool]]]] = tuple
+
+
 class Peers(dict[str, Mapping[str, Any]]):
     """The options of the config's gates and this step's, by name. Skipped gates are left out."""
 
@@ -129,6 +149,8 @@ class Context:
     message: str | None = None  # the agent's last message, at a stop
     home: str = field(default_factory=state_home)  # Modegate's state and keys
     progress: Callable[[str], None] = lambda text: None
+    earlier: Sequence[Evidence] = ()  # every result so far in this run, oldest first
+    scopes: WriteScopes = WriteScopes()
 
     def ask(self, request: Request) -> Result:
         """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""
@@ -187,6 +209,10 @@ class Gate(Generic[OptionsT]):
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         """JSON to compare with later. Called once in a run, before the first edit."""
+        return None
+
+    def reuse_state(self, context: Context) -> object:
+        """JSON for whatever else its result depends on, such as some of `context.earlier`."""
         return None
 
     def accept(self, context: Context, artifact: Any, actor: str) -> Mapping[str, Any]:

@@ -82,6 +82,12 @@ def recheck_of(spec: GateSpec) -> str:
     return "again" if spec["recheck"] and own == "never" else own
 
 
+def edit_check(*, writing: bool) -> GateSpec:
+    """The gate that holds a step to its mode's own scopes, if the step has none that does."""
+    name, options = ("scope", {"plan": False}) if writing else ("unchanged", {})
+    return GateSpec(name=name, kind=name, options=options, recheck=None, skip=None)
+
+
 def build(spec: GateSpec) -> Gate[Any]:
     gate = kind(spec["kind"])
     try:

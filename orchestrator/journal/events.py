@@ -40,6 +40,12 @@ class RunStarted(TypedEvent, type="run.started"):
     channel: str
 
 
+class RunRelocated(TypedEvent, type="run.relocated"):
+    """The repository's folder was renamed or moved."""
+
+    root: str
+
+
 class RunSealed(TypedEvent, type="run.sealed"):
     envelope: Mapping[str, Any]
 
@@ -179,6 +185,7 @@ class GateChecked(TypedEvent, type="gate.checked"):
     seconds: float
     key: str | None  # a digest of all that the result depends on, if it can be reused
     reused: bool
+    early: bool | None = None  # checked from a writing step, before the run had reached `step`
 
 
 class GateWaived(TypedEvent, type="gate.waived"):

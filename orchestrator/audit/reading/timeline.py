@@ -155,6 +155,8 @@ def _wording(event: Event) -> Wording | None:
             return "good", "Let the call go ahead", list(event.paths)
         case events.RunStarted():
             return _started(event)
+        case events.RunRelocated():
+            return "plain", f"The repository moved to {event.root}", []
         case events.RunSealed():
             return "good", "Sealed the final tree", []
         case events.RunClosed():
@@ -225,7 +227,12 @@ def _checked(event: events.GateChecked) -> Wording:
     note = " (reused: same tree)" if event.reused else took
     verb = {"error": "could not be checked", "waiting": "is waiting"}.get(status, status)
     details = [] if status == "waiting" else list(event.details)
-    return TONES[status], f"Gate {event.gate} {verb}: {one_line(event.summary)}{note}", details
+    early = " (checked ahead of its step)" if event.early else ""
+    return (
+        TONES[status],
+        f"Gate {event.gate} {verb}: {one_line(event.summary)}{note}{early}",
+        details,
+    )
 
 
 def _moved(event: events.TransitionFired) -> Wording:

@@ -19,6 +19,7 @@ from orchestrator.gates.changes import PatternIndex
 from orchestrator.journal import events
 
 CHANNEL = "driver"
+_NOTHING_TO_REWORK = "No earlier step can change the code, so the review's objection stands."
 
 
 class Turn(Enum):
@@ -58,6 +59,11 @@ def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
         writer = _writer_at_fault(run, step, failed)
         if writer:
             return _send_back(engine, run, step, writer, reason)
+        can_rework = edits_files(run, step) or any(
+            edits_files(run, name) for name in steps_before(run, step)
+        )
+        if not can_rework and any(_is_an_objection(run, check) for check in failed):
+            return NextTurn(Turn.NOBODY, f"{reason}\n{_NOTHING_TO_REWORK}")
         return NextTurn(Turn.AGENT, reason)
     if errors := [check for check in outcome.checks if check.failed]:
         return NextTurn(Turn.NOBODY, _error_text(run, errors))
@@ -97,6 +103,11 @@ def _writer_at_fault(run: Run, step: str, failed: Sequence[Check]) -> str | None
     earlier = run.done if elsewhere else steps_before(run, step)
     writers = (name for name in earlier if edits_files(run, name))
     return max(writers, key=run.done.__getitem__, default=None)
+
+
+def _is_an_objection(run: Run, check: Check) -> bool:
+    """A review found fault with the code, so another reviewer could change nothing (G10)."""
+    return registry.declared(check.gate).artifact == events.VERDICT and _faults_the_code(run, check)
 
 
 def _faults_the_code(run: Run, check: Check) -> bool:

@@ -7,12 +7,13 @@ from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.engine.moves import owed
+from orchestrator.engine.moves.write_scopes import scopes_at
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.pinned_gates import PinnedGate
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import CannotCheck
 from orchestrator.gates.commands.process import Runner
-from orchestrator.gates.protocol import Context, Gate, Peers
+from orchestrator.gates.protocol import Context, Evidence, Gate, Peers
 from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import GateSpec
 from orchestrator.policy import sandbox
@@ -66,7 +67,15 @@ class GateInputs:
             message=message,
             home=self._engine.home,
             progress=self._engine.progress,
+            earlier=self._earlier,
+            scopes=scopes_at(
+                run, place, plan.files if plan else None, self._tree, self._engine.home
+            ),
         )
+
+    @cached_property
+    def _earlier(self) -> list[Evidence]:
+        return [Evidence(e.gate, e.kind, e.status, e.tree, e.facts) for e in self._run.results]
 
     def reuse_key(self, pinned: PinnedGate, gate: Gate[Any], context: Context) -> str:
         """A digest of everything that this gate's result depends on (G4)."""
@@ -83,7 +92,9 @@ class GateInputs:
         }
         parts = {name: declared[name] for name in gate.depends_on}
         offline = run.snapshot["config"]["sandbox"] and not self._has_network(pinned)
-        return digest([spec["kind"], spec["options"], self._tree, offline, parts])
+        return digest(
+            [spec["kind"], spec["options"], self._tree, offline, parts, gate.reuse_state(context)]
+        )
 
     def _runner(self, gate: PinnedGate) -> Runner:
         engine, run = self._engine, self._run

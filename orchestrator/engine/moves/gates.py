@@ -17,7 +17,7 @@ from orchestrator.engine.run.pinned_gates import all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import RunsTests
+from orchestrator.gates.abilities import Attested, RunsAnyCommand, RunsTests
 from orchestrator.gates.protocol import Result
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
@@ -33,6 +33,7 @@ class GateRound:
         self.engine = engine
         self.run = run
         self.checks: list[Check] = []
+        self.notes: list[str] = []  # for the agent, whether or not the gates pass
         self.worktree = Worktree(Path(run.root), engine.scratch(run.id), run.leftovers)
         self.tree = self._fingerprint()
         self.inputs = GateInputs(engine, run, self.worktree, self.tree)
@@ -41,12 +42,16 @@ class GateRound:
         self._passes: dict[str, Result] = {}  # of this round, by reuse key
         self._gate_ran = False
 
-    def check(self, gates: Iterable[PlacedGate], message: str | None = None) -> list[Check]:
+    def check(
+        self, gates: Iterable[PlacedGate], message: str | None = None, early_from: str | None = None
+    ) -> list[Check]:
+        """`early_from` is the step that the run is in, if the gates belong to later steps."""
         first = len(self.checks)
         for place, spec in gates:
             with log.bound(run=self.run.id, step=place, gate=spec["name"]):
-                self.checks.append(check := self._check(place, spec, message))
+                check = self._check(place, spec, message, early_from or place)
                 log.debug("gate checked", status=check.result.status, reused=check.reused)
+            self.checks.append(self._as_early(check) if early_from else check)
         self.checks[first:] = [self._beside_other_suites(check) for check in self.checks[first:]]
         return self.checks[first:]
 
@@ -101,7 +106,7 @@ class GateRound:
 
     def record_requests(self, entry: Entry, actor: str, blocking: bool) -> None:
         for check in self.checks:
-            if request := check.result.request:
+            if (request := check.result.request) and not check.early:
                 asked = events.ApprovalRequested(
                     kind="gate",
                     step=check.place,
@@ -128,20 +133,23 @@ class GateRound:
             seconds=round(check.seconds, 3),
             key=check.key,
             reused=check.reused,
+            early=check.early or None,
         )
 
     def _fingerprint(self) -> str:
         return self.worktree.fingerprint() if self.run.base_tree else ""
 
-    def _check(self, place: str, spec: GateSpec, message: str | None) -> Check:
+    def _check(self, place: str, spec: GateSpec, message: str | None, stands_in: str) -> Check:
         name, began, key = spec["name"], time.monotonic(), None
         if waiver := self.run.waivers.get(name):
             who = waiver.actor.partition(":")[2]
             return Check(place, spec, Result("waived", f"Waived by {who}: {waiver.reason}"))
+        if awaited := self._approval_before(place, spec):
+            return Check(place, spec, Result("waiting", f"not run until {awaited} has passed"))
         self._gate_ran = True
         try:
             gate, pinned = registry.build(spec), self.inputs.at(place, spec)
-            context = self.inputs.context(place, pinned, message)
+            context = self.inputs.context(stands_in, pinned, message)
             if gate.slow and self.tree and not gate.needs_person:
                 key = self.inputs.reuse_key(pinned, gate, context)
                 if earlier := self._earlier_pass(key):
@@ -161,6 +169,23 @@ class GateRound:
         if key and result.status == "passed":
             self._passes[key] = result
         return Check(place, spec, result, time.monotonic() - began, key)
+
+    def _approval_before(self, place: str, spec: GateSpec) -> str | None:
+        """The gate that a command must wait for: one before it that lacks somebody's word."""
+        if not registry.can(spec, RunsAnyCommand):
+            return None
+        unmet = (check for check in self.checks if check.place == place and not check.passed)
+        for check in unmet:
+            kind = registry.declared(check.gate)
+            if kind.needs_person or issubclass(kind, Attested) or check.result.status == "waiting":
+                return check.gate["name"]
+        return None
+
+    def _as_early(self, check: Check) -> Check:
+        if check.result.status in ("error", "waiting"):
+            heading = f"In step {check.place}, {check.gate['name']} will hold the run"
+            self.notes.append("\n  ".join([f"{heading}: {check.summary}", *check.details]))
+        return replace(check, early=True)
 
     def _earlier_pass(self, key: str) -> Result | None:
         if event := self.run.passes.get(key):

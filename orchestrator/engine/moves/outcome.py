@@ -22,14 +22,17 @@ class Check:
     seconds: float = 0.0
     key: str | None = None
     reused: bool = False
+    early: bool = False  # checked before the run has reached its step
 
     @property
     def passed(self) -> bool:
-        return self.result.status in ("passed", "waived")
+        """Before its own step, only a gate's failure holds the run."""
+        status = self.result.status
+        return status != "failed" if self.early else status in ("passed", "waived")
 
     @property
     def failed(self) -> bool:
-        return self.result.status in ("failed", "error")
+        return not self.passed and self.result.status != "waiting"
 
     @cached_property
     def summary(self) -> str:
@@ -53,10 +56,15 @@ class Outcome:
     message: str = ""
     checks: Sequence[Check] = ()
     extra: dict[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()  # what else the agent should know now
 
     @property
     def ok(self) -> bool:
         return self.code is None
+
+    @property
+    def text(self) -> str:
+        return "\n".join(filter(None, [self.message, *self.notes]))
 
 
 def failure_text(checks: Sequence[Check], here: str | None) -> str:
@@ -67,7 +75,7 @@ def failure_text(checks: Sequence[Check], here: str | None) -> str:
             verb = "failed" if check.result.status == "failed" else "could not check"
             lines.append(f"{check.gate['name']}{where} {verb}: {check.summary}")
             lines += [f"  {line}" for line in check.details]
-    if any(check.result.status == "error" for check in checks):
+    if any(check.failed and check.result.status == "error" for check in checks):
         lines.append(
             "A gate that cannot check is never a pass. If your change is not the cause, do not "
             "retry: tell the person, who can mend it or run `modegate waive GATE --reason ...`."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from orchestrator.engine.moves import consent, owed
 from orchestrator.engine.moves.consent import Consent
 from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.leaving import check_step
 from orchestrator.engine.moves.machine import Move, intent_for_step, permitted
 from orchestrator.engine.moves.outcome import Outcome, failure_text, files_changed, waiting_text
 from orchestrator.engine.run import move_table
@@ -29,9 +30,11 @@ def prove(gates: GateRound, move: Move) -> Proof:
     needed = consent.missing(run, move)
     if needed and (refusal := _refusal_before_gates(run, move, needed)):
         return refusal
-    checks = gates.check(owed.on_leaving(run, move, gates.tree))
+    checks = gates.checks
+    if move.row.gates:
+        check_step(gates, move.source or "", owed.on_leaving(run, move, gates.tree), ahead=True)
     if not any(check.failed for check in checks):
-        checks += gates.check(owed.rechecks(run, move))
+        gates.check(owed.rechecks(run, move))
     clear = not needed and all(check.passed for check in checks)
     if clear and _begins_writing(gates, move):
         gates.take_baselines()

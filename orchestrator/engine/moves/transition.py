@@ -90,7 +90,9 @@ def _fire(
         if isinstance(error, _Overtaken):
             return run_changed(entry.run.place)
         raise
-    return replace(proof.outcome, extra=_after_commit(engine, entry.run, opening))
+    return replace(
+        proof.outcome, extra=_after_commit(engine, entry.run, opening), notes=gates.notes
+    )
 
 
 def _clarified(engine: Engine, run: Run, intent: Intent, denied: MoveDenied) -> MoveDenied:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from orchestrator.engine.moves import owed
 from orchestrator.engine.moves.basis import basis
 from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.leaving import check_step
 from orchestrator.engine.moves.outcome import (
     Outcome,
     failure_text,
@@ -48,8 +49,8 @@ def _check(
     unit: str | None = None,
 ) -> Outcome:
     before, gates = basis(run, place), GateRound(engine, run)
-    checks = gates.check(due)
-    edits = gates.edits()
+    check_step(gates, place, due, ahead=not run.has_later_units(place))
+    checks, edits = gates.checks, gates.edits()
     failed, passed = any(c.failed for c in checks), all(c.passed for c in checks)
     with engine.ledger.writing(run.id) as entry:
         if edits:
@@ -65,7 +66,9 @@ def _check(
             )
             entry.add(actor, finished)
     if failed:
-        return Outcome("verification_failed", failure_text(checks, place), checks)
+        return Outcome(
+            "verification_failed", failure_text(checks, place), checks, notes=gates.notes
+        )
     if not passed:
-        return Outcome("approval_required", waiting_text(checks), checks)
-    return Outcome(None, success, checks)
+        return Outcome("approval_required", waiting_text(checks), checks, notes=gates.notes)
+    return Outcome(None, success, checks, notes=gates.notes)

@@ -6,6 +6,8 @@ from orchestrator.engine.run.offers import finishes, next_moves
 from orchestrator.engine.run.progress import origin_of
 from orchestrator.guidance.compose import RunFacts, engaged
 from orchestrator.journal import events
+from orchestrator.journal.masking import mask
+from orchestrator.policy.rules import can_write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,9 +41,24 @@ def notes(run: Run, place: str) -> list[str]:
             reason = reply.reason or "no reason was given"
             lines.append(f"A person rejected '{reply.title}': {reason}")
     lines += [f"Waiting for a person: {request.title}" for request in run.awaited()]
+    if run.gates(place) and (mode := run.mode(place)) and can_write(mode):
+        lines += (f"Already so before the run, in {line}" for line in _few(already_wrong(run)))
     left_out = run.started.left_out
     if names := [gate["name"] for gate in run.declared_gates(place) if gate["name"] in left_out]:
         lines.append(f"Left out, as this project has not set them up: {', '.join(names)}.")
+    return lines
+
+
+def already_wrong(run: Run) -> list[str]:
+    """What the gates found when they took their baselines."""
+    lines = []
+    for taken in run.baselines.values():
+        found = taken.baseline.get("notes") if isinstance(taken.baseline, dict) else None
+        listed = found if isinstance(found, list) else []
+        lines += [f"{taken.gate}: {mask(str(note))}" for note in listed]
+        if taken.problem:
+            cause = taken.problem.partition("\n")[0]
+            lines.append(f"{taken.gate}: it could not check the code as it was ({cause})")
     return lines
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import NeverLeftOut, Seals
+from orchestrator.gates.abilities import RunsAnyCommand, Seals
 from orchestrator.gates.protocol import Peers
 from orchestrator.journal.chain import canonical
 from orchestrator.journal.snapshot import GateSpec, Snapshot
@@ -51,7 +51,7 @@ def _obstacle(pinned: PinnedGate, snapshot: Snapshot, root: Path) -> str | None:
         return why
     if isinstance(gate, Seals):
         return "Only a workflow is sealed."
-    return None if isinstance(gate, NeverLeftOut) else why
+    return None if isinstance(gate, RunsAnyCommand) else why
 
 
 def _pinned(snapshot: Snapshot) -> Iterator[PinnedGate]:

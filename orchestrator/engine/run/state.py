@@ -38,6 +38,18 @@ class Visit:
         self.replies = {subject: reply for subject, reply in self.replies.items() if keep(subject)}
 
 
+class Departure:
+    """How a place was last left: the tree, and the units of the plan that was in force."""
+
+    def __init__(self, tree: str, units: list[PlannedUnit]) -> None:
+        self.tree = tree
+        self._units = units
+
+    @property
+    def plan(self) -> list[str] | None:
+        return _files_of(self._units)
+
+
 class Run(Progress):
     def __init__(self, started: events.RunStarted) -> None:
         super().__init__(started.snapshot, started.step)
@@ -48,6 +60,7 @@ class Run(Progress):
         self.moved = started.seq  # of the last transition
 
         self.visits = {self.place: Visit(started.seq, self.base_tree)}  # the latest at each place
+        self.departures: dict[str, Departure] = {}
         self.set_by_person = self.workflow is None and is_person(started.actor)
         self.reworks = 0
         self.outcome: str | None = None
@@ -62,6 +75,7 @@ class Run(Progress):
         self.authors: set[str] = set()
         self.hosts: set[str] = set()  # the hosts that the run's sessions used
         self.evidence: dict[tuple[str, str], events.GateChecked] = {}  # latest, by place and gate
+        self.results: list[events.GateChecked] = []  # all of them, oldest first
         self.passes: dict[str, events.GateChecked] = {}  # reusable, by key
         self.baselines: dict[str, events.BaselineTaken] = {}
         self.leftovers: set[str] = set()
@@ -118,8 +132,10 @@ class Run(Progress):
     def scope(self, place: str) -> list[str] | None:
         """What `$plan` stands for. None is the whole worktree."""
         index = self.active_unit(place)
-        units = self.units if index is None else [self.units[index]]
-        return [path for unit in units for path in unit["files"]] if self.plan else None
+        return self.planned_files() if index is None else self.units[index]["files"]
+
+    def planned_files(self) -> list[str] | None:
+        return _files_of(self.units)
 
     def apply(self, event: Event) -> None:
         match event:
@@ -160,6 +176,8 @@ class Run(Progress):
                 self.hosts.add(event.host)
             case events.StopEvent():
                 self.stops.setdefault(event.actor, []).append(event)
+            case events.RunRelocated():
+                self.root = event.root
             case events.RunSealed():
                 self.seal = event
             case events.RunClosed():
@@ -185,6 +203,7 @@ class Run(Progress):
             self._arrive(move.target, move, effects)
 
     def _leave(self, place: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
+        self.departures[place] = Departure(move.tree, self.units)
         if move.plan:
             self._adopt_plan(place, move.plan)
         # An approval of a move or a call is used once. A gate's stays for the final recheck.
@@ -231,6 +250,7 @@ class Run(Progress):
 
     def _keep_evidence(self, event: events.GateChecked) -> None:
         self.evidence[event.step, event.gate] = event
+        self.results.append(event)
         if event.status in ("passed", "waived"):
             self._drop_requests(lambda asked: (asked.step, asked.gate) == (event.step, event.gate))
         if event.status == "passed" and event.key:
@@ -244,6 +264,11 @@ class Run(Progress):
             visit.granted_gates.add(request.gate)
             self.approvals.append(answer)
             self.adopted.update(request.adopts.items())
+
+
+def _files_of(units: list[PlannedUnit]) -> list[str] | None:
+    """A plan has at least one unit, so with none there is no plan."""
+    return [path for unit in units for path in unit["files"]] if units else None
 
 
 def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:

@@ -177,7 +177,7 @@ class _Call:
         if not outcome.ok:
             return results.refusal(outcome)
         return results.success(
-            {"status": "passed", "message": outcome.message, **results.gate_results(outcome)}
+            {"status": "passed", "message": outcome.text, **results.gate_results(outcome)}
         )
 
     def load(self) -> Json:

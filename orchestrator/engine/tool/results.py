@@ -21,7 +21,8 @@ def gate_results(outcome: Outcome) -> Json:
     """Each gate's result. A failure's details are in the message, and are not said twice."""
     keys = ("step", "gate", "status", "summary")
     reports = [{key: check.report[key] for key in keys} for check in outcome.checks]
-    return {"gates": reports} if reports else {}
+    notes = {"notes": list(outcome.notes)} if outcome.notes and outcome.ok else {}
+    return ({"gates": reports} if reports else {}) | notes
 
 
 def refusal(outcome: Outcome, name: str | None = None) -> Json:
@@ -32,7 +33,7 @@ def refusal(outcome: Outcome, name: str | None = None) -> Json:
     output = gate_results(outcome) | (
         {"status": "denied"} if outcome.code == "approval_required" else {}
     )
-    return error(outcome.code or "", outcome.message, output, **outcome.extra)
+    return error(outcome.code or "", outcome.text, output, **outcome.extra)
 
 
 def tiers(mode: ModeSpec) -> dict[str, list[str]]:

@@ -70,8 +70,11 @@ def submit(
 
 
 def _next_move(run: Run, submitted: events.ArtifactSubmitted) -> str:
-    if submitted.requests_changes and (back := ways_back(run)):
-        return f'The author goes back with operation "set", name "{back[0]}".'
+    verdicts = run.submitted(submitted.step, submitted.name)
+    stands = any(each.requests_changes and each.tree == submitted.tree for each in verdicts)
+    if stands and (back := ways_back(run)):
+        earlier = "" if submitted.requests_changes else "An earlier request for changes stands. "
+        return f'{earlier}The author goes back with operation "set", name "{back[0]}".'
     return way_on(run)
 
 

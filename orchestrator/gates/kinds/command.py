@@ -6,7 +6,7 @@ from pydantic import Field
 
 from orchestrator.definitions.artifacts import Text
 from orchestrator.definitions.fields import Duration
-from orchestrator.gates.abilities import NeverLeftOut
+from orchestrator.gates.abilities import RunsAnyCommand
 from orchestrator.gates.commands.installed import missing_program
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Peers, Result
@@ -17,7 +17,7 @@ class CommandOptions(Options):
     timeout: Duration = 600
 
 
-class CommandGate(Gate[CommandOptions], NeverLeftOut):
+class CommandGate(Gate[CommandOptions], RunsAnyCommand):
     options_model = CommandOptions
     slow = True
     depends_on = ()

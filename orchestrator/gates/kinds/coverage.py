@@ -9,6 +9,7 @@ from typing import TypeGuard
 
 from pydantic import Field
 
+from orchestrator.gates.abilities import ChecksEarly
 from orchestrator.gates.commands.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
 from orchestrator.gates.reports.coverage import Line, merged, read_coverage
@@ -33,7 +34,7 @@ class CoverageOptions(ReportOptions):
     exclude: list[str] = Field([], description="Patterns of files that need no tests")
 
 
-class CoverageGate(Gate[CoverageOptions]):
+class CoverageGate(Gate[CoverageOptions], ChecksEarly):
     options_model = CoverageOptions
     slow = True
     depends_on = ("peers",)

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
+from orchestrator.gates.abilities import ChecksEarly
 from orchestrator.gates.commands.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
 from orchestrator.gates.reports.finding import Finding, Severity, at_least
@@ -51,7 +52,7 @@ class SastOptions(ScanOptions):
     severity: Severity = Field("medium", description="The lowest severity that fails the gate")
 
 
-class SastGate(Gate[SastOptions]):
+class SastGate(Gate[SastOptions], ChecksEarly):
     options_model = SastOptions
     slow = True
     depends_on = ()

@@ -1,31 +1,64 @@
-"""`scope`: every change since the run began was planned, or allowed by a person (G1, G6)."""
+"""`scope`: every change was one that a step may make, or that a person allowed (G1, G6)."""
 
-from orchestrator.gates.abilities import PerUnit
+from collections.abc import Iterable, Iterator
+
+from pydantic import Field, StrictBool
+
+from orchestrator.gates.abilities import ChecksEdits, PerUnit
 from orchestrator.gates.changes import PatternIndex, allowed_among, described, refusal, unadopted
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted
 from orchestrator.policy.paths import RunPaths
 
+_PROTECTED = "protected, so only a person may change it"
+_UNPLANNED = "not in the approved plan"
 
-class ScopeGate(Gate[Options], PerUnit):
+
+class ScopeOptions(Options):
+    plan: StrictBool = Field(True, description="Whether the approved plan must name the files too")
+
+
+class ScopeGate(Gate[ScopeOptions], PerUnit, ChecksEdits):
+    options_model = ScopeOptions
     depends_on = ("plan", "answers")
 
     def check(self, context: Context) -> Result:
-        run_paths = RunPaths(context.root, context.home, context.config)
-        planned = PatternIndex(context.plan.files if context.plan else ["**"])
         changes = unadopted(context, context.base_tree)
-        allowed = allowed_among(context, changes)
-        stray, lines = {}, []
-        for (path, content), shown in zip(changes.items(), described(changes), strict=True):
-            if run_paths.protected(str(context.root / path)):
-                lines.append(f"{shown}: protected, so only a person may change it")
-            elif not (any(planned.covering(path)) or path in allowed):
-                lines.append(f"{shown}: not in the approved plan")
-            else:
-                continue
-            stray[path] = content
-        if not stray:
+        causes = dict(self._strays(context, changes))
+        for path in _from_other_steps(context, [p for p in causes if causes[p] != _PROTECTED]):
+            del causes[path]
+        if not causes:
             return Result("passed", f"{counted(len(changes), 'file')} changed, all within scope")
+        stray = {path: changes[path] for path in causes}
+        lines = [
+            f"{shown}: {why}" for shown, why in zip(described(stray), causes.values(), strict=True)
+        ]
         summary = f"{counted(len(stray), 'file')} changed out of scope"
-        replan = ", or go back and submit a plan that names the files" if context.plan else ""
+        unplanned = _UNPLANNED in causes.values()
+        replan = ", or go back and submit a plan that names the files" if unplanned else ""
         return refusal(context, summary, stray, lines, f"Undo these changes{replan}.")
+
+    def _strays(self, context: Context, changes: dict[str, str]) -> Iterator[tuple[str, str]]:
+        """Each change that this step may not make, and why."""
+        run_paths = RunPaths(context.root, context.home, context.config)
+        planned = PatternIndex(context.plan.files if context.plan and self.options.plan else ["**"])
+        allowed = allowed_among(context, changes)
+        for path in changes:
+            if run_paths.protected(str(context.root / path)):
+                yield path, _PROTECTED
+            elif path in allowed:
+                continue
+            elif not any(planned.covering(path)):
+                yield path, _UNPLANNED
+            elif not context.scopes.may_write(path):
+                yield path, "not among the files that this step's mode may write"
+
+
+def _from_other_steps(context: Context, paths: Iterable[str]) -> set[str]:
+    """Those of the files that are still as another step left them, and that it may write."""
+    unexplained = set(paths)
+    explained: set[str] = set()
+    for tree, may_write in context.scopes.others() if unexplained else ():
+        if theirs := set(filter(may_write, unexplained - explained)):
+            explained |= theirs - context.worktree.changes(tree, context.tree).keys()
+    return explained

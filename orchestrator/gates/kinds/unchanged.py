@@ -1,12 +1,12 @@
 """`unchanged`: a read-only step left the tree as it found it, whichever tool was used (G1)."""
 
-from orchestrator.gates.abilities import AssignsFault
+from orchestrator.gates.abilities import AssignsFault, ChecksEdits
 from orchestrator.gates.changes import allowed_among, described, refusal, unadopted
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted
 
 
-class UnchangedGate(Gate[Options], AssignsFault):
+class UnchangedGate(Gate[Options], AssignsFault, ChecksEdits):
     recheck = "never"
     depends_on = ("answers",)
 

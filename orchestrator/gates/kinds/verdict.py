@@ -17,6 +17,11 @@ from orchestrator.gates.wording import counted, few
 
 _MAX_FINDINGS = 50
 _SUBMIT = 'submit it with mode(operation="submit", name="verdict")'
+_FIX = "Go back and fix them, then get a new verdict that lists the fixed ids under `resolves`."
+_STANDS = (
+    "Another verdict on the same files changes nothing. If the review is mistaken, tell the "
+    "person, who can overrule it with `modegate approve`."
+)
 _HOW = {
     "agent": f"Delegate the review to a new subagent or another session, and have it {_SUBMIT}.",
     "session": f"Ask the user to open another session for the review, and have it {_SUBMIT}.",
@@ -49,33 +54,72 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
         submissions = context.submissions.get("verdict", ())
         independent = [s for s in submissions if self._is_independent(s.actor, context.authors)]
         current = [s for s in independent if s.tree == context.tree]
-        critical = _unresolved(submissions, independent)
+        critical = _unresolved(submissions, independent, context.tree)
+        # No later verdict on the same files clears these, whoever gives it (G10).
+        objections = [s for s in submissions if s.tree == context.tree and _objects(s)]
 
         request = tree_request(context, self.name, "Approve the change as its reviewer")
         request = replace(request, lines=[*request.lines, *map(_shown, critical)])
-        if self.options.independent == "human" or request.subject in context.replies:
+        reply = context.replies.get(request.subject)
+        if objections and not (reply and not reply.granted):
+            return self._objected(context, objections, critical)
+        if self.options.independent == "human" or reply:
             return context.ask(request)
+        if current and critical:
+            summary = f"{counted(len(critical), 'critical finding')} still open"
+            details = [*few([*map(_shown, critical)], _MAX_FINDINGS), _FIX]
+            return Result("failed", summary, details, _facts(current[-1]), request)
         if current:
-            return _judged(current[-1], critical)
+            summary = f"approved by {current[-1].actor}: {current[-1].artifact['summary']}"
+            return Result("passed", summary, facts=_facts(current[-1]))
         summary, changed = _why_none(context, submissions, independent)
         details = [*few([*changed, *map(_shown, critical)]), self._how]
         # Some hosts cannot tell a subagent from its parent, so a person may stand in. That is not
-        # offered beside another question, where one `approve` would answer both.
+        # offered beside another question, as a second `approve` could then skip the review.
         another_asks = any(registry.declared(gate).needs_person for gate in context.peers.in_step)
         if independent or another_asks or unadopted(context, context.entry_tree):
             return Result("failed", summary, details)
         person = "Or a person reviews it and runs `modegate approve`."
         return Result("failed", summary, [*details, person], request=request)
 
+    def _objected(
+        self, context: Context, objections: Sequence[Submission], critical: list[Finding]
+    ) -> Result:
+        """Fails until the files differ, or a person who was shown every objection overrules them."""
+        verdicts = [(each.actor, Verdict.model_validate(each.artifact)) for each in objections]
+        said = [
+            f"{actor} requests changes: {' '.join(verdict.summary.split())}"
+            if verdict.verdict == "request_changes"
+            else f"{actor} has a critical finding, which is still open"
+            for actor, verdict in verdicts
+        ]
+        findings = [*critical, *(found for _, verdict in verdicts for found in verdict.findings)]
+        shown = [_shown(finding) for finding in dict.fromkeys(findings)]
+        title = "Overrule the review, and approve the change as it stands"
+        request = tree_request(context, self._overruling(objections), title)
+        request = replace(request, lines=[*said, *shown, *request.lines])
+        if request.subject in context.replies:
+            answered = context.ask(request)
+            return replace(answered, details=[*shown, _FIX]) if answered.details else answered
+        details = [*few(shown, _MAX_FINDINGS), *said[1:], _FIX, _STANDS]
+        return Result("failed", said[0], details, _facts(objections[0]), request)
+
+    def _overruling(self, objections: Sequence[Submission]) -> str:
+        """Part of the request's subject, so that an answer covers no later objection."""
+        return f"{self.name}:overrule-{objections[-1].seq}"
+
     def missing(self, record: Recorded) -> str | None:
         """A person reviewed this tree, or the last independent verdict on it was `approve`."""
+        submitted = record.submissions.get("verdict", ())
         verdicts = [
             each.artifact["verdict"]
-            for each in record.submissions.get("verdict", ())
+            for each in submitted
             if each.tree == record.tree and self._is_independent(each.actor, record.authors)
         ]
         approved = self.options.independent != "human" and verdicts[-1:] == ["approve"]
-        if approved or record.is_granted(tree_subject(self.name, record.tree)):
+        objections = [each for each in submitted if each.tree == record.tree and _objects(each)]
+        asked = [self.name, *([self._overruling(objections)] if objections else [])]
+        if approved or any(record.is_granted(tree_subject(name, record.tree)) for name in asked):
             return None
         return "no independent reviewer had approved that tree"
 
@@ -97,20 +141,14 @@ def _session(actor: str) -> str:
     return actor.partition("/")[0]
 
 
-def _judged(submission: Submission, critical: list[Finding]) -> Result:
+def _objects(submission: Submission) -> bool:
     verdict = Verdict.model_validate(submission.artifact)
-    facts = {"by": submission.actor, "findings": len(verdict.findings)}
-    if verdict.verdict == "approve" and not critical:
-        return Result("passed", f"approved by {submission.actor}: {verdict.summary}", facts=facts)
-    if verdict.verdict == "approve":
-        summary, findings = f"{counted(len(critical), 'critical finding')} still open", critical
-    else:
-        summary = f"{submission.actor} requests changes: {verdict.summary}"
-        findings = [*critical, *(f for f in verdict.findings if f not in critical)]
-    how = "Go back and fix them, then get a new verdict that lists the fixed ids under `resolves`."
-    return Result(
-        "failed", summary, [*few([_shown(f) for f in findings], _MAX_FINDINGS), how], facts
-    )
+    is_critical = any(finding.severity == "critical" for finding in verdict.findings)
+    return verdict.verdict == "request_changes" or is_critical
+
+
+def _facts(submission: Submission) -> dict[str, Any]:
+    return {"by": submission.actor, "findings": len(submission.artifact["findings"])}
 
 
 def _why_none(
@@ -126,17 +164,21 @@ def _why_none(
 
 
 def _unresolved(
-    submissions: Sequence[Submission], independent: Sequence[Submission]
+    submissions: Sequence[Submission], independent: Sequence[Submission], tree: str
 ) -> list[Finding]:
-    """A critical finding stays open, across rework and reviewers, until a reviewer resolves it."""
+    """A critical finding stays open until a reviewer of other files than its own resolves it."""
     trusted = {submission.seq for submission in independent}
-    critical: list[Finding] = []
+    critical: list[tuple[Finding, str]] = []  # each with the tree that it was found on
     for submission in submissions:
         verdict = Verdict.model_validate(submission.artifact)
-        if submission.seq in trusted:
-            critical = [finding for finding in critical if finding.id not in verdict.resolves]
-        critical += (finding for finding in verdict.findings if finding.severity == "critical")
-    return list(dict.fromkeys(critical))
+        resolved = verdict.resolves if submission.seq in trusted else []
+        critical = [
+            (finding, found_on)
+            for finding, found_on in critical
+            if finding.id not in resolved or found_on in (submission.tree, tree)
+        ]
+        critical += ((f, submission.tree) for f in verdict.findings if f.severity == "critical")
+    return list(dict.fromkeys(finding for finding, _ in critical))
 
 
 def _problems(verdict: Verdict, context: Context) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
+from orchestrator.gates.abilities import ChecksEarly
 from orchestrator.gates.commands.installed import missing_program
 from orchestrator.gates.kinds.dependencies.manifests import (
     Dependency,
@@ -42,7 +43,7 @@ class DependenciesOptions(ReportOptions):
     severity: Severity = Field("critical", description="The lowest severity that fails the gate")
 
 
-class DependenciesGate(Gate[DependenciesOptions]):
+class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
     options_model = DependenciesOptions
     slow = True
     depends_on = ()

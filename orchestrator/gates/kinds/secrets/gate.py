@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import Field
 
+from orchestrator.gates.abilities import ChecksEarly
 from orchestrator.gates.changes import PatternIndex
 from orchestrator.gates.kinds.secrets import credentials
 from orchestrator.gates.protocol import Context, Gate, Options, Result
@@ -25,7 +26,7 @@ class SecretsOptions(Options):
     exclude: list[str] = Field([], description="Paths that hold made-up credentials")
 
 
-class SecretsGate(Gate[SecretsOptions]):
+class SecretsGate(Gate[SecretsOptions], ChecksEarly):
     options_model = SecretsOptions
 
     def check(self, context: Context) -> Result:
