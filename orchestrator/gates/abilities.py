@@ -10,6 +10,9 @@ from typing import Any, ClassVar
 
 from orchestrator.gates.protocol import Reply, Result, Submission
 
+# A key of the facts that `accept` returns: what to do next, in place of the usual way on.
+ADVICE = "advice"
+
 
 class PerUnit:
     """A gate that judges the change so far, so it also runs after each unit under `each_unit`."""

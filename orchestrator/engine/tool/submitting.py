@@ -14,6 +14,7 @@ from orchestrator.engine.run.members import Caller
 from orchestrator.engine.run.offers import way_on, ways_back
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
+from orchestrator.gates.abilities import ADVICE
 from orchestrator.gates.protocol import ArtifactRefused, CannotCheck
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
@@ -75,7 +76,7 @@ def _next_move(run: Run, submitted: events.ArtifactSubmitted) -> str:
     if stands and (back := ways_back(run)):
         earlier = "" if submitted.requests_changes else "An earlier request for changes stands. "
         return f'{earlier}The author goes back with operation "set", name "{back[0]}".'
-    return way_on(run)
+    return str(submitted.facts.get(ADVICE) or way_on(run))
 
 
 _UNIDENTIFIED = (

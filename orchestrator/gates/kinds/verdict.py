@@ -10,7 +10,7 @@ from pydantic import Field
 
 from orchestrator.definitions.artifacts import Finding, Verdict
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import AssignsFault, Attested, Recorded
+from orchestrator.gates.abilities import ADVICE, AssignsFault, Attested, Recorded
 from orchestrator.gates.changes import described, tree_request, tree_subject, unadopted
 from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Options, Result, Submission
 from orchestrator.gates.wording import counted, few
@@ -18,6 +18,10 @@ from orchestrator.gates.wording import counted, few
 _MAX_FINDINGS = 50
 _SUBMIT = 'submit it with mode(operation="submit", name="verdict")'
 _FIX = "Go back and fix them, then get a new verdict that lists the fixed ids under `resolves`."
+_RESOLVE = (
+    "If they are fixed, a reviewer submits a verdict that lists their ids under `resolves`. "
+    "If not, the author goes back and fixes them."
+)
 _STANDS = (
     "Another verdict on the same files changes nothing. If the review is mistaken, tell the "
     "person, who can overrule it with `modegate approve`."
@@ -48,7 +52,14 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
             problems.insert(0, f"{actor} {own} of this change and cannot review it. {self._how}")
         if problems:
             raise ArtifactRefused(problems)
-        return {}
+        earlier = context.submissions.get("verdict", ())
+        independent = [s for s in earlier if self._is_independent(s.actor, context.authors)]
+        critical = (found.id for found in _unresolved(earlier, independent, context.tree))
+        still_open = [name for name in critical if name not in artifact.resolves]
+        if artifact.verdict != "approve" or not still_open:
+            return {}
+        names = ", ".join(few(still_open))
+        return {ADVICE: f"These critical findings are still open: {names}. {_RESOLVE}"}
 
     def check(self, context: Context) -> Result:
         submissions = context.submissions.get("verdict", ())
@@ -67,7 +78,7 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
             return context.ask(request)
         if current and critical:
             summary = f"{counted(len(critical), 'critical finding')} still open"
-            details = [*few([*map(_shown, critical)], _MAX_FINDINGS), _FIX]
+            details = [*few([*map(_shown, critical)], _MAX_FINDINGS), _RESOLVE]
             return Result("failed", summary, details, _facts(current[-1]), request)
         if current:
             summary = f"approved by {current[-1].actor}: {current[-1].artifact['summary']}"
@@ -85,7 +96,7 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
     def _objected(
         self, context: Context, objections: Sequence[Submission], critical: list[Finding]
     ) -> Result:
-        """Fails until the files differ, or a person who was shown every objection overrules them."""
+        """Fails until the files differ, or a person sees every objection and overrules them."""
         verdicts = [(each.actor, Verdict.model_validate(each.artifact)) for each in objections]
         said = [
             f"{actor} requests changes: {' '.join(verdict.summary.split())}"

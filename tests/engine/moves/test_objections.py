@@ -51,7 +51,7 @@ def test_g10_a_critical_finding_is_not_resolved_on_the_files_that_it_is_about(pr
     review(project, {**APPROVE, "resolves": ["f1"]}, "another")
     assert "It overflows" in refusal(project)
     rework(project, {"README.md": "Elsewhere"})
-    review(project, APPROVE, "another")
+    assert "still open: f1. If they are fixed" in review(project, APPROVE, "another")
     assert "1 critical finding still open" in refusal(project)
     review(project, {**APPROVE, "resolves": ["f1"]}, "another")
     ok(project.agent.mode("clear"))
