@@ -179,8 +179,12 @@ def describe(effect: Effect, run_paths: RunPaths) -> str:
 
 def _target(effect: Effect, run_paths: RunPaths) -> str:
     target = effect.target or ""
-    shown = run_paths.show(target) if effect.capability in ON_PATHS else mask_command(target)
-    return shown if len(shown) <= 200 else f"{shown[:200]}..."
+    if effect.capability in ON_PATHS:
+        # An approval grants the path, so any that a file system would accept is shown whole.
+        shown, limit = run_paths.show(target), 4096
+    else:
+        shown, limit = mask_command(target), 200
+    return shown if len(shown) <= limit else f"{shown[:limit]}..."
 
 
 def _reason(call: Call, ruling: Ruling, mode: ModeSpec, run_paths: RunPaths) -> str:

@@ -50,10 +50,81 @@ def test_tokens_and_passwords_are_masked(text):
         "tests/a.py::TestAuthorization::test_cookie: boom",
         "mkdir -p build",
         "sort -u names:list",
+        "writes: shop/cart.py, docs/cookie: notes.md, deploy",
+        "cookie: notes.md",
+        "the token: it expires",
+        "Refresh the token: it's stale, so sign in again",
+        "Invalid token: expired",
+        "password: must be long, and is never logged",
+        "Authorization: only admins may refund",
+        "authorization: see docs/roles.md",
+        "Use bearer authentication here",
+        "Pass the --token flag, then set password to something long",
+        "def login(token: str, password: str) -> None:",
+        "docs/sk-learn-pipeline-example.md",
+        "TOKEN=$(cat file) make",
+        'TOKEN="$(rm -rf b)" make',
+        "TOKEN=`reboot` make",
+        'echo "token=" ; rm -rf b; echo "done"',
+        'echo "token=";reboot;"true"',
+        "echo '-----BEGIN PRIVATE" + " KEY-----'; rm -rf src/components/checkout",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "curl -H 'Authorization: Basic {}' a; rm -rf b",
+        "curl -H Authorization:{} a; rm -rf b",
+        "Authorization: {} was refused",
+        "Authorization: SSWS {}, and more",
+        "Authorization: Digest username={}, response={} and more",
+        '{{"Authorization": "Bearer {}", "path": "b"}}',
+        "curl -H 'Cookie: a={}; b={}' a && rm -rf b",
+        "Cookie: {} is stale",
+        "TOKEN={}|sh",
+        "TOKEN={}>calc.py",
+        "TOKEN={}$(reboot)",
+        'TOKEN="{}$(rm -rf b)"',
+        "curl -u me:{};rm -rf b",
+        "connect(password={}) failed",
+        "the token: {} expires",
+        'echo "token=" ; PASSWORD={}; echo "done"',
+        "E  -----BEGIN PRIVATE" + " KEY-----\nE  {}\nE  {}\nE  -----END PRIVATE KEY-----; ls",
+    ],
+)
+def test_g10_only_the_value_is_hidden(text):
+    masked = mask(text.format(SECRET, SECRET))
+    assert masked == text.format("***", "***") == mask(masked)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password: swordfish",
+        "my password: swordfish",
+        "  client_secret: swordfish  # for staging",
+        "password: swordfish user: me",
+        "tool --password swordfish run",
+        "curl -H 'X-Api-Key: swordfish' localhost",
+        "curl -H 'Authorization: Bearer swordfish' localhost",
+        "curl -H 'Authorization: token swordfish' localhost",
+        '{"Authorization": "Basic swordfish"}',
+        "PASSWORD='a;b&swordfish'",
+        "PASSWORD='my old swordfish'",
+        "curl -u 'me:a;swordfish' localhost",
+    ],
+)
+def test_a_secret_that_is_an_ordinary_word_is_masked(text):
+    assert "swordfish" not in mask(text)
+
+
+@pytest.mark.parametrize("first", ["python -c 'print(1<<2)'", "cat <<<word", "echo '<<END'"])
+def test_g10_what_only_looks_like_a_here_document_hides_no_command(first):
+    assert mask_command(f"{first}\nrm -rf b") == f"{first}\nrm -rf b"
 
 
 def test_a_here_document_is_not_recorded():
