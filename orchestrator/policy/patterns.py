@@ -36,15 +36,15 @@ def reaches_below(pattern: str, folder: str) -> bool:
     return any(_walk(pattern, folder))
 
 
-def _names(path: str) -> list[str]:
+def names_in(path: str) -> list[str]:
     return [name for name in path.split("/") if name not in ("", ".")]
 
 
 def _walk(pattern: str, path: str) -> tuple[bool, bool]:
     """Whether the pattern covers the path, and if not, whether it might match below the path."""
-    parts, names = _names(pattern), _names(path)
+    parts, names = names_in(pattern), names_in(path)
     # `src/*` means the files in src, where `src` and `src/**` also mean those in its subfolders.
-    covers_below = not parts or not any(mark in parts[-1] for mark in "*?")
+    covers_below = not parts or pattern.endswith("/") or not any(mark in parts[-1] for mark in "*?")
     positions = {0}
     for depth in range(len(names) + 1):
         pending = list(positions)

@@ -1,13 +1,24 @@
 """`approval`: a person agreed to this very plan, or with no plan, to this very tree (G5)."""
 
+import os
+import re
+from collections.abc import Iterator
+
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import AssignsFault, Attested, Recorded
+from orchestrator.gates.breadth import existing_files
 from orchestrator.gates.changes import tree_request, tree_subject
 from orchestrator.gates.protocol import Context, Gate, Options, Request, Result
+from orchestrator.gates.sources import SOURCE
+from orchestrator.gates.wording import counted
 from orchestrator.journal.events import PLAN
+from orchestrator.policy.patterns import has_wildcard
 
 _ABOUT_A_PLAN = "plan:"  # how the subject of its request begins
+_USUAL_NAME = "approval"
+_PLAIN_PATH = re.compile(r"[\w./*?\[\]{}:=@+-]+")
+_FILE_TYPES = (*SOURCE, ".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".html", ".css", ".sql")
 
 
 class ApprovalGate(Gate[Options], Attested, AssignsFault):
@@ -19,21 +30,28 @@ class ApprovalGate(Gate[Options], Attested, AssignsFault):
     def check(self, context: Context) -> Result:
         if submissions := context.submissions.get(PLAN):
             plan = Plan.model_validate(submissions[-1].artifact)
-            request = Request(
-                _ABOUT_A_PLAN + submissions[-1].digest, "Approve the plan", _outline(plan)
-            )
+            subject = self._subject(submissions[-1].digest)
+            request = Request(subject, self._title("the plan"), list(_outline(plan, context)))
         elif _expects_a_plan(context):
             return Result("failed", "there is no plan to approve yet; submit one first")
         else:
-            request = tree_request(context, self.name, "Approve the work as it stands")
+            request = tree_request(context, self.name, self._title("the work as it stands"))
         return context.ask(request)
 
     def missing(self, record: Recorded) -> str | None:
-        plans = record.submissions.get(PLAN)
-        subject = (
-            f"{_ABOUT_A_PLAN}{plans[-1].digest}" if plans else tree_subject(self.name, record.tree)
-        )
+        if plans := record.submissions.get(PLAN):
+            own = self._subject(plans[-1].digest)
+            # In the records of 0.1.0, a plan's subject names no gate.
+            subject = own if own in record.replies else _ABOUT_A_PLAN + plans[-1].digest
+        else:
+            subject = tree_subject(self.name, record.tree)
         return None if record.is_granted(subject) else "no person had approved"
+
+    def _subject(self, digest: str) -> str:
+        return _ABOUT_A_PLAN + digest + ("" if self.name == _USUAL_NAME else f":{self.name}")
+
+    def _title(self, what: str) -> str:
+        return f"Approve {what}" + ("" if self.name == _USUAL_NAME else f", for gate {self.name}")
 
     @classmethod
     def faults_the_code(cls, result: Result, answered: bool) -> bool:
@@ -45,20 +63,54 @@ def _expects_a_plan(context: Context) -> bool:
     return takes_one and context.plan is None and not context.bare
 
 
-def _outline(plan: Plan) -> list[str]:
-    # One line for each field, so that the agent's text cannot pose as another row of the outline.
-    lines = [f"Goal: {_one_line(plan.goal)}"]
+def _outline(plan: Plan, context: Context) -> Iterator[str]:
+    """One line for each path and each text, so that none can hide another or pose as one."""
+    grants = _Grants(context)
+    yield f"Goal: {_one_line(plan.goal)}"
     for number, unit in enumerate(plan.ordered(), 1):
         after = f" (after {', '.join(unit.needs)})" if unit.needs else ""
-        lines.append(f"{number}. {_one_line(unit.id + after)}")
-        fields = {
-            "writes": unit.writes,
-            "tests": unit.tests,
-            "REMOVES TESTS": unit.removes_tests,
-            "done when": [unit.acceptance],
-        }
-        lines += (f"   {name}: {_one_line(', '.join(v))}" for name, v in fields.items() if v)
-    return lines
+        yield f"{number}. {_one_line(unit.id + after)}"
+        for path in unit.writes:
+            yield f"   writes: {_shown(path)}{grants.remark(path)}"
+        for label, tests in (("tests", unit.tests), ("REMOVES TESTS", unit.removes_tests)):
+            for test in tests:
+                yield f"   {label}: {_shown(test)}"
+        # These are writable too, and whole, even where only one test in them is named.
+        for path in unit.files[len(set(unit.writes)) :]:
+            yield f"   writes, for its tests: {_shown(path)}{grants.remark(path)}"
+        yield f"   done when: {_one_line(unit.acceptance)}"
+
+
+class _Grants:
+    """Says what a path of a plan makes writable, where that is not one existing file."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._files = existing_files(context)
+        self._remarks: dict[str, str] = {}
+
+    def remark(self, path: str) -> str:
+        if path not in self._remarks:
+            self._remarks[path] = self._describe(path)
+        return self._remarks[path]
+
+    def _describe(self, path: str) -> str:
+        number = sum(1 for _ in self._files.covered_by(path))
+        now = f"; {counted(number, 'file')} now" if self._context.tree else ""
+        place = self._context.root / path
+        if has_wildcard(path):
+            return f" (a pattern: everything that it matches{now})"
+        if os.path.isfile(place):
+            return ""
+        if os.path.isdir(place) or path.endswith("/"):
+            return f" (a folder: everything below it{now})"
+        if path.endswith(_FILE_TYPES):
+            return " (new)"
+        return " (new: a file, or a folder and everything below it)"
+
+
+def _shown(path: str) -> str:
+    return path if _PLAIN_PATH.fullmatch(path) else repr(path)
 
 
 def _one_line(text: str) -> str:

@@ -11,9 +11,11 @@ from typing import Any
 import networkx as nx
 
 from orchestrator.definitions.artifacts import Plan, Unit
+from orchestrator.gates.breadth import existing_files, too_broad
 from orchestrator.gates.changes import PatternIndex
 from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Options, Result
 from orchestrator.gates.wording import counted, few
+from orchestrator.journal.masking import mask
 from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.patterns import has_wildcard, name_matches
 
@@ -25,7 +27,6 @@ _DOCS_OR_CONFIG = re.compile(
     r"|makefile|dockerfile|go\.mod|go\.sum)$",
     re.IGNORECASE,
 )
-_WILDCARDS = re.compile(r"[*?]|\[[^\]/]{1,64}\](?=[*?])")
 
 
 class PlanGate(Gate[Options]):
@@ -56,12 +57,20 @@ def _problems(plan: Plan, context: Context) -> list[str]:
     run_paths = RunPaths(context.root, context.home, context.config)
     problems = list(_graph_problems(plan))
     sources = _Sources(plan, context.root, orderly=not problems)
+    refused = {
+        path: cause
+        for path in plan.files
+        if (cause := _outside(path, run_paths) or _unwritable(path, run_paths))
+    }
     for unit in plan.units:
-        found = list(_unit_problems(unit, run_paths))
+        found = list(_unit_problems(unit, refused))
         for path in unit.reads:
             if cause := _outside(path, run_paths) or sources.lack(unit, path):
                 found.append(f"reads {path!r}, which {cause}")
         problems += (f"unit {unit.id!r} {problem}" for problem in found)
+    sound = [path for path in plan.files if path not in refused]
+    for cause in too_broad(sound, existing_files(context)):
+        problems.append(f"the plan {cause}. Name the files that it changes, or their folders")
     return problems
 
 
@@ -82,12 +91,12 @@ def _graph_problems(plan: Plan) -> Iterator[str]:
             yield f"units need each other in a cycle: {' -> '.join([*names, names[0]])}"
 
 
-def _unit_problems(unit: Unit, run_paths: RunPaths) -> Iterator[str]:
+def _unit_problems(unit: Unit, refused: Mapping[str, str]) -> Iterator[str]:
     if not unit.files:
         yield "names no files; list what it changes under `writes`"
     for path in unit.files:
-        if cause := _outside(path, run_paths) or _unwritable(path, run_paths):
-            yield f"writes {path!r}, which {cause}"
+        if path in refused:
+            yield f"writes {path!r}, which {refused[path]}"
     code = [path for path in unit.writes if not _DOCS_OR_CONFIG.search(path)]
     if code and not unit.tests:
         yield f"changes code ({code[0]}) and names no `tests`; only docs and config need none"
@@ -105,10 +114,11 @@ def _outside(path: str, run_paths: RunPaths) -> str | None:
 
 
 def _unwritable(pattern: str, run_paths: RunPaths) -> str | None:
-    literal = _WILDCARDS.sub("", os.path.normpath(pattern))
-    any_code = "**" in pattern and re.fullmatch(r"/*\.[\w{},]+", literal)
-    if not literal.strip("./{},") or (any_code and not _DOCS_OR_CONFIG.search(pattern)):
-        return "is too broad: it covers the whole repository. Name the files or their folders"
+    if mask(pattern) != pattern:
+        return (
+            "looks as if it holds a secret, so the approver could not be shown it. "
+            "Name its folder, or use a pattern that leaves that part out"
+        )
     paths = [pattern]
     top = os.path.normpath(pattern).partition("/")[0]
     if top.startswith(".") and has_wildcard(top):

@@ -1,5 +1,6 @@
 import pytest
 
+from orchestrator.gates.abilities import Recorded
 from orchestrator.gates.protocol import ArtifactRefused, Reply
 from tests.support.gates import CONFIG, Repo, gate, plan
 
@@ -34,6 +35,35 @@ def test_an_honest_plan_passes(repo):
     assert gate("plan").check(repo.context()).status == "passed"
 
 
+PROJECT = [f"{folder}/part{n}.py" for folder in ("shop", "admin", "tests") for n in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("files", "writes", "broad"),
+    [
+        ([], ["**/[a-h]*.py", "**/[i-p]*.py", "**/[q-z]*.py"], True),
+        (PROJECT, ["shop", "admin/**"], True),
+        (PROJECT, ["{shop,admin}/*.py"], True),
+        (PROJECT, ["**/part*"], True),
+        (["shop/a.py", "shop/b.py"], ["s*/**"], True),
+        (PROJECT, PROJECT, False),
+        (PROJECT, ["shop", "admin/part1.py", "**/part2.py", "**/*.md"], False),
+        (PROJECT[:5] + PROJECT[10:], ["shop"], False),
+        (["shop/a.py", "docs/a.md"], ["shop", "docs"], False),
+        ([], ["src", "*.py", "**/test_*.py"], False),
+    ],
+)
+def test_g10_breadth_is_judged_by_what_the_patterns_match_together(tmp_path, files, writes, broad):
+    repo = Repo(tmp_path, dict.fromkeys(files, ""))
+    units = [{"id": path, "writes": [path], "tests": ["tests"]} for path in writes]
+    if broad:
+        (problem,) = problems(repo, *units)
+        assert "too broad" in problem
+    else:
+        submit(repo, *units)
+        assert gate("plan").check(repo.context()).status == "passed"
+
+
 def test_a_plan_is_optional_only_outside_a_workflow(repo):
     assert gate("plan").check(repo.context()).status == "failed"
     assert gate("plan").check(repo.context(bare=True)).status == "passed"
@@ -47,7 +77,8 @@ def test_a_plan_is_optional_only_outside_a_workflow(repo):
         ([".modegate/config.yaml", ".git/hooks/x", "./.claude/settings.json"], "protected"),
         ([".modegate/**", ".mode*/**", ".claude", "Makefile"], "protected"),
         ([".", "./", "*", "**", "**/*", "*/**", "**/*.*", "?*", "[a-z]*/**"], "too broad"),
-        (["**/*.py", "./**/*.{js,ts}"], "too broad"),
+        (["**/*.py", "./**/*.{js,ts}", "**/*[!x]", "**/*.p?", "*/", "[!.]*/*/**"], "too broad"),
+        (["docs/token=hunter2.md"], "could not be shown"),
         (["a\0.py", "a\x1b[2J.py"], "control character"),
     ],
 )
@@ -97,11 +128,13 @@ def test_the_approver_sees_units_in_order_with_their_files(repo):
     submit(repo, last, {"id": "a", **WORK})
     assert approval(repo).request.lines[1:] == [
         "1. a",
-        "   writes: src/b.py",
+        "   writes: src/b.py (new)",
         "   tests: tests/test_b.py",
+        "   writes, for its tests: tests/test_b.py (new)",
         "   done when: It works",
         "2. b (after a)",
         "   REMOVES TESTS: t.py::x",
+        "   writes, for its tests: t.py (new)",
         "   done when: x 3. fake",
     ]
 
@@ -112,6 +145,23 @@ def test_g5_an_approval_is_for_one_plan_only(repo):
     assert approval(repo, replies=replies).status == "passed"
     submit(repo, {**WORK, "writes": ["src/**"]})
     assert approval(repo, replies=replies).status == "waiting"
+
+
+def test_g5_each_approval_gate_asks_its_own_question(repo):
+    submission = submit(repo, WORK)
+    usual, legal = approval(repo).request, gate("approval", "legal")
+    assert usual.subject == f"plan:{submission.digest}"
+    granted = {usual.subject: Reply(True, "person:lead", "")}
+    result = legal.check(repo.context(replies=granted))
+    assert result.status == "waiting" and "legal" in result.request.title
+
+    def missing(replies):
+        return legal.missing(Recorded("", repo.submissions, frozenset(), replies))
+
+    assert missing(granted) is None  # as 0.1.0 recorded it
+    assert missing({result.request.subject: Reply(True, "person:lead", "")}) is None
+    assert missing({**granted, result.request.subject: Reply(False, "person:lead", "")})
+    assert missing({})
 
 
 def test_a_rejection_gives_the_reason_and_can_be_taken_back(repo):
