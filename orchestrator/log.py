@@ -42,7 +42,7 @@ def errors_path() -> str:
 
 
 def debug(event: str, **fields: object) -> None:
-    if form := os.environ.get("MODEGATE_DEBUG"):
+    if form := _form():
         _logger(sys.stderr, as_json=form == "json").debug(event, **fields)
 
 
@@ -50,7 +50,7 @@ def internal_error(error: BaseException, **fields: object) -> None:
     """Keeps the traceback of a bug. It never raises, as the caller still has to refuse (G7)."""
     fields = {**vars(error).get("log_context", {}), **fields, "exc_info": error}
     try:
-        if form := os.environ.get("MODEGATE_DEBUG"):
+        if form := _form():
             _logger(sys.stderr, as_json=form == "json").error("internal error", **fields)
         path = errors_path()
         if os.path.exists(path) and os.path.getsize(path) > MAX_FILE:
@@ -60,6 +60,12 @@ def internal_error(error: BaseException, **fields: object) -> None:
             _logger(file, as_json=form == "json").error("internal error", **fields)
     except Exception:
         pass
+
+
+def _form() -> str:
+    """The value of MODEGATE_DEBUG, or nothing if it reads as off."""
+    value = os.environ.get("MODEGATE_DEBUG", "").lower()
+    return "" if value in ("0", "false", "no", "off") else value
 
 
 def _logger(stream: TextIO, *, as_json: bool) -> Any:

@@ -28,7 +28,9 @@ def lines(capsys):
     return [json.loads(line) for line in capsys.readouterr().err.splitlines()]
 
 
-def test_it_is_silent_unless_asked(project, run, capsys):
+@pytest.mark.parametrize("value", ["", "0"])
+def test_it_is_silent_unless_asked(project, run, capsys, monkeypatch, value):
+    monkeypatch.setenv("MODEGATE_DEBUG", value)
     project.agent.decide("read_file", {"file_path": "calc.py"})
     ok(project.agent.mode("clear"))
     assert capsys.readouterr().err == ""
@@ -41,6 +43,7 @@ def test_lines_carry_the_run_the_step_and_the_gate(project, run, capsys, monkeyp
     ok(project.agent.mode("clear"))
     assert [(e["event"], e["run"], e["step"], e.get("gate")) for e in lines(capsys)] == [
         ("call decided", run, "build", None),
+        ("move permitted", run, "build", None),
         ("gate checked", run, "build", "types"),
         ("move tried", run, "build", None),
     ]

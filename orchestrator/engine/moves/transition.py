@@ -46,7 +46,7 @@ def fire(
     """Make a move. `successor` prepares a workflow that replaces a bare mode in the same commit."""
     with log.bound(run=run.id, step=intent.source):
         outcome = _fire(engine, run, intent, asker, successor)
-        log.debug("move tried", verb=intent.verb, to=intent.name, refusal=outcome.code)
+        log.debug("move tried", to=intent.name, moved=outcome.ok, code=outcome.code)
     return outcome
 
 
@@ -69,6 +69,7 @@ def _fire(
         return record_denial(
             engine, run, intent.name, _clarified(engine, run, intent, denied), asker
         )
+    log.debug("move permitted", kind=move.kind, to=move.target)
     if move.row.gates and run.has_later_units(move.source or ""):
         outcome = finish_unit(engine, run, move.source or "", asker.actor)
         return replace(outcome, code=outcome.code or "step_not_ready")
