@@ -1,6 +1,10 @@
 import pytest
 import yaml
 
+from orchestrator.definitions.load.sources import Source
+from orchestrator.definitions.problems import DefinitionError
+from orchestrator.engine.scenarios import ScenarioRunner
+from tests.support.definitions import Definitions, mode
 from tests.support.project import cli
 
 FEATURE = {"workflow": "feature"}
@@ -54,3 +58,47 @@ def test_a_misspelt_scenario_cannot_pass_as_a_denial(project, scenario, cause):
 def test_testing_leaves_no_run_behind(project):
     assert run(project, {"mode": "plan", "shell": "ls", "expect": "allow"}).code == 0
     assert project.status()["run"] is None
+
+
+def results(tmp_path, *scenarios):
+    modes = {f"modes/{name}.md": mode(name=name, gate_policy=name) for name in ("warn", "confirm")}
+    catalog = Definitions(tmp_path, modes).catalog
+    (tmp_path / "ours.yaml").write_text(yaml.safe_dump({"scenarios": scenarios}))
+    source = Source(tmp_path / "ours.yaml", "ours.yaml", "ours.yaml")
+    return list(ScenarioRunner(catalog, str(tmp_path / "state")).run(source))
+
+
+def test_a_scenario_is_named_for_what_it_tries_and_explained_only_if_it_fails(tmp_path):
+    found = results(
+        tmp_path,
+        {"mode": "explore", "set": "warn", "expect": "warn"},
+        {"mode": "explore", "set": "confirm", "expect": "ask"},
+        {"mode": "explore", "clear": True, "expect": "allow"},
+        {**FEATURE, "step": "plan", "shell": "ls", "expect": "allow"},
+        {"mode": "explore", **WRITE, "expect": "deny"},
+        {"name": "Ours", "mode": "explore", **WRITE, "expect": "allow"},
+    )
+    assert [result.name for result in found] == [
+        *("explore: set warn", "explore: set confirm", "explore: clear"),
+        *("plan: ls", "explore: write_file", "Ours"),
+    ]
+    assert [(r.passed, bool(r.detail)) for r in found] == [(True, False)] * 5 + [(False, True)]
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ({}, "give either 'mode'"),
+        (FEATURE, "give either 'mode'"),
+        ({"mode": "plan", "step": "plan"}, "give either 'mode'"),
+        ({"mode": "plan", **FEATURE, "step": "plan"}, "give either 'mode'"),
+        ({"mode": "plan", "clear": True}, "exactly one of"),
+        ({"mode": "plna"}, "unknown-mode"),
+        ({"workflow": "featur", "step": "plan"}, "unknown-workflow"),
+    ],
+)
+def test_a_scenario_stands_in_one_place_that_exists(tmp_path, where, cause):
+    with pytest.raises(DefinitionError) as caught:
+        results(tmp_path, {**where, "shell": "ls", "expect": "allow"})
+    [problem] = caught.value.problems
+    assert cause in f"{problem.rule} {problem.message}"
