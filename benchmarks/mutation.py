@@ -6,7 +6,9 @@ FOLDER is one package, such as orchestrator/engine, with its subpackages. WORK h
 the last commit and the results so far. A later run keeps that source, takes TESTS from the newest
 commit, and tries only the survivors.
 Each mutant meets the tests that reach its statement, fastest first, as far as `--seconds` of
-them. A survivor that did not meet them all is reported apart.
+them. A survivor that did not meet them all is reported apart. A test catches a mutant only if it
+fails with it twice and then passes without it, so a busy machine catches none.
+It needs bubblewrap: a mutant may end the wrong processes, and must see none but its own.
 """
 
 import argparse
@@ -19,12 +21,15 @@ import multiprocessing
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import coverage
@@ -36,12 +41,16 @@ PRELOADED = (
 )
 PYTEST = ["-q", "--tb=no", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
 LEFT_OUT = (
-    "tests/engine/moves/test_model.py",  # too slow to run for each mutant
+    # Too slow to run for each mutant.
+    "tests/engine/moves/test_model.py",
+    "tests/engine/driver/test_kills.py",
+    "tests/engine/driver/test_recipe.py",
     # It would run for real whatever a broken analysis takes for a read.
     "tests/policy/shell/test_differential.py::test_g1_what_is_judged_read_only",
 )
-PYTEST += ["--basetemp=../tmp", *(f"--deselect={test}" for test in LEFT_OUT)]
-TIME_LIMIT = 180
+PYTEST += ["--basetemp=../tmp/pytest", *(f"--deselect={test}" for test in LEFT_OUT)]
+TIME_LIMIT = 60  # seconds by the clock, on top of twice the limit on processor time
+STARTED = Path("../started.txt")  # the test that began last
 MEMORY_LIMIT = 4 << 30
 SWAPS = {
     ast.Eq: ast.NotEq,
@@ -125,7 +134,7 @@ def forked(work: Callable[[], int], cpu_seconds: int | None = None) -> int:
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()
     try:
-        process.join(cpu_seconds and TIME_LIMIT)
+        process.join(cpu_seconds and TIME_LIMIT + 2 * cpu_seconds)
     finally:
         if process.is_alive():
             os.killpg(process.pid, signal.SIGKILL)
@@ -166,7 +175,15 @@ def survey(folder: Path, tests: list[str]) -> dict:
     return json.loads(file.read_text())
 
 
-def dies(mutant: Mutant, tests: list[str], seconds: float) -> bool:
+class Tracker:
+    """A pytest plugin that names the running test, for when it fails or never ends."""
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        STARTED.write_text(nodeid)
+
+
+@contextmanager
+def in_place(mutant: Mutant) -> Iterator[None]:
     source = mutant.path.read_bytes()
 
     def write(content: bytes) -> None:
@@ -174,18 +191,32 @@ def dies(mutant: Mutant, tests: list[str], seconds: float) -> bool:
         # Cached code is trusted by size and second, which two mutants can share.
         Path(importlib.util.cache_from_source(str(mutant.path))).unlink(missing_ok=True)
 
-    def run() -> int:
-        return forked(lambda: pytest.main([*PYTEST, "-x", *tests]), 5 + round(seconds))
-
     write(mutant.applied(source))
     try:
-        code = run()
+        yield
     finally:
         write(source)
-    # Any other end, such as a hang or a failed import, counts only if the mutant was its cause.
-    if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED) and run():
-        sys.exit(f"The tests of {mutant} fail without it. See pytest.log in the work folder.")
-    return code != pytest.ExitCode.OK
+
+
+def killer(mutant: Mutant, tests: list[str], seconds: dict[str, float]) -> str | None:
+    """The first of these tests that catches the mutant."""
+
+    def fail(*some: str) -> bool:
+        STARTED.write_text(some[0])  # the mutant may break an import, before any test begins
+        limit = 10 + round(2 * sum(map(seconds.get, some)))
+        return bool(forked(lambda: pytest.main([*PYTEST, "-x", *some], [Tracker()]), limit))
+
+    while tests:
+        with in_place(mutant):
+            if not fail(*tests):
+                return None
+            suspect = STARTED.read_text()
+            fails_again = fail(suspect)
+        if fails_again and not fail(suspect):
+            return suspect
+        print(f"unreliable, and not counted: {suspect}", flush=True)
+        tests = [test for test in tests if test != suspect]
+    return None
 
 
 def fate(mutant: Mutant, surveyed: dict, budget: float) -> str:
@@ -195,14 +226,28 @@ def fate(mutant: Mutant, surveyed: dict, budget: float) -> str:
     if "" in reaching:  # it runs on import, and so before every test
         reaching = seconds
     ordered = sorted(reaching, key=seconds.get)
-    chosen = []
-    while ordered and sum(map(seconds.get, chosen)) < budget:
-        chosen.append(ordered.pop(0))
+    totals = accumulate(map(seconds.get, ordered))
+    chosen = [test for test, total in zip(ordered, totals, strict=True) if total <= budget]
     if not chosen:
         return "not reached"
-    if dies(mutant, chosen, sum(map(seconds.get, chosen))):
+    # The tests that mirror its package are the likeliest to catch it, so they go first.
+    mirror = Path("tests", *mutant.path.parts[1:-1])
+    chosen.sort(key=lambda test: Path(test.partition("::")[0]).parent != mirror)
+    if killer(mutant, chosen, seconds):
         return "killed"
-    return "survived its fastest tests" if ordered else "survived"
+    return "survived its fastest tests" if len(chosen) < len(ordered) else "survived"
+
+
+def isolate(work: Path) -> None:
+    """Starts again as the first process of a namespace, which no process inside it can end."""
+    if os.getpid() == 1:
+        return
+    if not shutil.which("bwrap"):
+        sys.exit("This benchmark needs bubblewrap. Install it: `apt install bubblewrap`.")
+    (work / "tmp").mkdir(parents=True, exist_ok=True)
+    mounts = ["--dev-bind", "/", "/", "--proc", "/proc", "--tmpfs", str(work / "tmp")]
+    apart = ["--unshare-pid", "--as-pid-1", "--die-with-parent"]
+    os.execvp("bwrap", ["bwrap", *mounts, *apart, sys.executable, *sys.argv])
 
 
 def enter_copy(work: Path) -> None:
@@ -232,8 +277,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=30)
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the source is put back
+    isolate(options.work)
     enter_copy(options.work)
+    # An interrupted run may have left a mutant in place.
+    subprocess.run(["git", "restore", "--", options.folder], check=True)
     paths = sorted(options.folder.rglob("*.py"))
     mutants = [m for path in paths for m in mutants_in(path, ast.parse(path.read_bytes()))]
     random.Random(options.seed).shuffle(mutants)
