@@ -20,7 +20,9 @@ FLOW = {"flow": {"steps": chain(a={"mode": "look", "gates": ["plan"]}, b={"mode"
 
 @pytest.fixture
 def agent(project):
-    project.define(MODES, FLOW)
+    # A bare mode that can write would take these gates' baselines, which is slow.
+    config = {"gates": {name: {"skip": "Not here"} for name in ("tests", "lint", "coverage")}}
+    project.define(MODES, FLOW, config)
     return project.agent
 
 
