@@ -9,10 +9,12 @@ from typing import Any
 
 from pydantic import Field
 
-from orchestrator.gates.protocol import Context
+from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.finding import Finding
+from orchestrator.gates.reports.limits import cut_short, means_findings, uncapped
 from orchestrator.gates.reports.produce import Produced, ReportOptions, produce
 from orchestrator.gates.sources import JAVASCRIPT, SOURCE, regular_files, text_of
+from orchestrator.gates.wording import counted, few
 from orchestrator.policy.patterns import matches
 
 _BATCH = 2000  # files in one command, well under the system's limit on arguments
@@ -48,7 +50,7 @@ def scan(
     """Run the command over `paths`, or once if it chooses its own files."""
     # A project's settings may tell ruff to fix what it finds, and a gate must not edit.
     command = with_flag(options.run or "", "ruff check(?!.*--fix)", "--no-fix")
-    options = options.model_copy(update={"run": command})
+    options = options.model_copy(update={"run": uncapped(command, context.root)})
     if "{changed}" not in command:
         yield produce(context, gate, options)
         return
@@ -70,6 +72,15 @@ def remembered(context: Context, findings: Sequence[Finding]) -> dict[str, list[
     for finding, key in zip(findings, _keys(context, findings), strict=True):
         by_path.setdefault(finding.path, []).append(key)
     return by_path
+
+
+def already_wrong(findings: Sequence[Finding]) -> list[str]:
+    """A baseline's notes."""
+    if not findings:
+        return []
+    paths = ", ".join(few(sorted({finding.path for finding in findings if finding.path}), 3))
+    where = f", in {paths}" if paths else ""
+    return [f"{counted(len(findings), 'finding')} from before the run{where}. Only new ones block."]
 
 
 def new_findings(context: Context, findings: Sequence[Finding]) -> list[Finding]:
@@ -95,12 +106,26 @@ def new_findings(context: Context, findings: Sequence[Finding]) -> list[Finding]
     return sorted(new, key=lambda finding: (finding.path, finding.line or 0))
 
 
-def require_explained(produced: Produced, found: bool, baseline: Mapping[str, Any] | None) -> None:
-    """Old findings excuse only the exit code that they caused in the baseline."""
+def require_whole(produced: Produced) -> None:
+    if said := cut_short(produced.output):
+        raise CannotCheck(
+            f"the command of gate '{produced.gate}' left findings out ({said}), so old ones cannot "
+            "be told from new ones. In the script that calls the tool, lift its limit: "
+            "--max-diagnostics=none for Biome, --max-issues-per-linter=0 --max-same-issues=0 for "
+            "golangci-lint"
+        )
+
+
+def require_explained(
+    produced: Produced, found: bool, command: str, baseline: Mapping[str, Any] | None = None
+) -> None:
+    """Old findings excuse the tool's exit code for findings, and the one in the baseline."""
+    require_whole(produced)
     code, usual = produced.exit_code, (baseline or {}).get("exit_code", 0)
     # Exit codes are compared bit by bit, because pylint sets a bit for each class of finding.
-    if code and not (found and code & ~(usual | 1) == 0):
-        raise produced.failure(f"exited with {code}, which no finding in its report explains")
+    if code and not (found and (code & ~(usual | 1) == 0 or means_findings(command, code))):
+        cause = f"exited with {code}, which no finding in its report explains"
+        raise produced.failure(f"{cause}; fix what it says, then verify again")
 
 
 def _uses(options: ScanOptions, tools: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path
 from typing import TypeGuard
@@ -14,6 +15,9 @@ from orchestrator.gates.commands.installed import missing_program, set_or_skip
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
 from orchestrator.gates.reports.coverage import Line, merged, read_coverage
 from orchestrator.gates.reports.produce import ReportOptions
+from orchestrator.gates.settings.edits import SettingsEdits, once_approved
+from orchestrator.gates.settings.reading import WHOLE_FILE
+from orchestrator.gates.settings.tools import COVERAGE
 from orchestrator.gates.sources import SOURCE, ProjectFiles, is_test, text_of
 from orchestrator.gates.suite import run_fresh, test_options
 from orchestrator.gates.wording import few
@@ -26,7 +30,19 @@ _PLAIN_PYTEST = re.compile(r"[^;&|<>#\n]*\bpytest\b[^;&|<>#\n]*")
 _NOT_RUN = re.compile(r"^(setup|noxfile|docs?/conf)\.py$|^build\.rs$|\.config\.\w+$|\.d\.[cm]?ts$")
 _NOT_CODE = re.compile(r"\s*($|#|//|/\*|\*|[\[\](){};,\s]+$)")
 _IGNORE = re.compile(r"(?i)pragma:? *no *(cover|branch)|(istanbul|[cv]8|node:coverage) +(ign|dis)")
-_EXCLUDE_SETTING = re.compile(r"\s*exclude_(lines|also)\b")
+# Edits to coverage.py's settings that can hide a line only by leaving it out of the report.
+_ONLY_LEAVES_OUT = re.compile(
+    r".*: [+-] (tool\.)?(coverage[.:])?(html\.\w+|(run|report)\.(exclude_lines|exclude_also|omit"
+    r"|include|source\w*|show_missing|skip_covered|skip_empty|sort)) = .*"
+    rf"|(.*/)?\.coveragerc: \+ {re.escape(WHOLE_FILE)}"
+)
+_OMIT = re.compile(r'(?:tool\.)?(?:coverage[.:])?(?:run|report)\.omit = "(.*)"')
+# A project's own threshold must not stop a command at `&&`, before it has written the report.
+_THRESHOLDS = {
+    r"\bcoverage (report|xml|lcov|json|html)\b[^;&|]*?(?= *&&)": "--fail-under=0",
+    r"\bpytest\b[^;&|]* --cov\b[^;&|]*?(?= *&&)": "--cov-fail-under=0",
+}
+_ADVICE = "Add tests that run this code. A line behind an added ignore comment counts as not run."
 
 
 class CoverageOptions(ReportOptions):
@@ -55,14 +71,35 @@ class CoverageGate(Gate[CoverageOptions], ChecksEarly):
         for path in filter(self._needs_tests, changed.keys() - added.keys()):
             if "\0" in text_of(context, context.tree, path):
                 raise CannotCheck(f"git cannot tell the lines of {path}; save it as UTF-8, no NULs")
+        edits = SettingsEdits(context, self._command(context.peers) or "", COVERAGE)
+        report = self._measure(context) if added else {}
+        omitted = [
+            path for path in added if path not in report and _omits(edits.before.lines, path)
+        ]
+        added = {path: lines for path, lines in added.items() if path not in omitted}
+        notes = [f"{path} is not measured: the project's settings omit it" for path in omitted]
+        result = self._scored(context, added, report, few(notes))
+        if result.status != "passed":
+            return result
+        hidden = [
+            f"{path}: added line {_ranges(sorted(numbers))} is left out of the report"
+            for path in (added if edits.lines else ())
+            if (numbers := _unreported(context, path, added[path], report.get(path, {})))
+        ]
+        hid_nothing = not hidden and all(map(_ONLY_LEAVES_OUT.fullmatch, edits.lines))
+        unproven = [] if hid_nothing else edits.lines
+        return once_approved(context, result, [*unproven, *edits.comments()], hidden)
+
+    def _scored(
+        self,
+        context: Context,
+        added: Mapping[str, Mapping[int, str]],
+        report: Mapping[str, Mapping[int, Line]],
+        notes: list[str],
+    ) -> Result:
         if not added:
-            return Result("passed", "the run added no source lines")
-        report = self._measure(context)
-        excluding = any(_EXCLUDE_SETTING.match(t) for f in everything.values() for t in f.values())
-        counted = {
-            path: _counted(context, path, lines, report.get(path), excluding)
-            for path, lines in added.items()
-        }
+            return Result("passed", "the run added no source lines", notes)
+        counted = {path: _counted(context, path, added[path], report.get(path)) for path in added}
         lines = [line for file in counted.values() for line in file.values()]
         scores = {
             "lines": (sum(line.ran for line in lines), len(lines)),
@@ -74,9 +111,10 @@ class CoverageGate(Gate[CoverageOptions], ChecksEarly):
         ]
         summary = f"tests cover {' and '.join(shares)}" if shares else "the run added no statements"
         if all(100 * part >= self.options.min * whole for part, whole in scores.values()):
-            return Result("passed", summary, facts=facts)
+            return Result("passed", summary, notes, facts)
         gaps = [gap for path in counted if (gap := _gaps(path, counted[path], path in report))]
-        return Result("failed", f"{summary}; {self.options.min:g}% is needed", few(gaps), facts)
+        summary = f"{summary}; {self.options.min:g}% is needed"
+        return Result("failed", summary, [*few(gaps), _ADVICE], facts)
 
     def _needs_tests(self, path: str) -> bool:
         exempt = _NOT_RUN.search(path) or any(matches(p, path) for p in self.options.exclude)
@@ -96,6 +134,8 @@ class CoverageGate(Gate[CoverageOptions], ChecksEarly):
         command = self._command(context.peers)
         if not command:
             raise CannotCheck(_NO_COMMAND)
+        for call, flag in _THRESHOLDS.items():
+            command = re.sub(call, rf"\g<0> {flag}", command)
         files = ProjectFiles.of(context)
         options = self.options.model_copy(update={"run": command})
         produced = run_fresh(context, self.name, options, files)
@@ -110,18 +150,37 @@ def _counted(
     path: str,
     added: Mapping[int, str],
     measured: Mapping[int, Line] | None,
-    excluding: bool,
 ) -> dict[int, Line]:
     """The added lines that count. One that the run kept out of the report counts as not run."""
     lines = {number: line for number, line in (measured or {}).items() if number in added}
     marks = [number for number, text in added.items() if _IGNORE.search(text)]
-    if measured is not None and not marks and not excluding:
+    if measured is not None and not marks:
         return lines
     hidden = _statements(path, text_of(context, context.tree, path)) & added.keys()
     if measured is None or path.endswith(".py"):
         return {**{number: Line() for number in hidden}, **lines}
     # JavaScript's tools report an ignored line as one that ran.
     return {**lines, **{number: Line() for number in hidden if marks and number > marks[0]}}
+
+
+def _unreported(
+    context: Context, path: str, added: Mapping[int, str], measured: Mapping[int, Line]
+) -> set[int]:
+    """The added Python statements that the report lacks. Other tools' reports vary too much."""
+    source = text_of(context, context.tree, path) if path.endswith(".py") else ""
+    return (_statements(path, source) & added.keys()) - measured.keys()
+
+
+def _omits(settings: Mapping[str, list[str]], path: str) -> bool:
+    """Whether these settings have coverage.py omit a file. No test could put it in the report."""
+    for file, lines in settings.items():
+        folder = file[: file.rfind("/") + 1]
+        if path.endswith(".py") and path.startswith(folder):
+            values = ",".join(match[1] for match in map(_OMIT.match, lines) if match).split(",")
+            names = (path.removeprefix(folder), f"./{path}", path.rpartition("/")[2])
+            if any(fnmatchcase(name, value.strip()) for value in values for name in names):
+                return True
+    return False
 
 
 def _statements(path: str, source: str) -> set[int]:
@@ -145,7 +204,7 @@ def _gaps(path: str, lines: Mapping[int, Line], in_report: bool) -> str:
     missed = _ranges([number for number, line in lines.items() if not line.ran])
     partial = _ranges([n for n, line in lines.items() if line.ran and line.taken < line.branches])
     if missed and not in_report:
-        return f"{path}: not in the coverage report, so no test runs it"
+        return f"{path}: not in the coverage report; have a test run it, and the tool measure it"
     gaps = [missed and f"no test runs line {missed}", partial and f"untested branch at {partial}"]
     return f"{path}: {'; '.join(filter(None, gaps))}" if missed or partial else ""
 

@@ -17,6 +17,7 @@ from orchestrator.gates.reports.produce import Produced
 from orchestrator.gates.reports.sarif import read_sarif
 from orchestrator.gates.scanning import (
     ScanOptions,
+    already_wrong,
     new_findings,
     readable,
     remembered,
@@ -24,6 +25,8 @@ from orchestrator.gates.scanning import (
     scan,
     with_flag,
 )
+from orchestrator.gates.settings.edits import SettingsEdits, once_approved
+from orchestrator.gates.settings.tools import SCANNERS
 from orchestrator.gates.sources import PYTHON, SOURCE, ProjectFiles, is_test, project_paths
 from orchestrator.gates.wording import counted, few
 
@@ -42,10 +45,9 @@ _DISREGARD = {
 }
 _COMMENT = re.compile(
     r"(?i)(?:#|//|/\*).*?\b(?:nosec\b|nosem(?:grep)?\b|nosonar\b|noqa(?!: *[a-z])|noqa:.*\bS\d"
+    r"|nolint\b(?!:)|nolint:.*gosec|biome-ignore.*security"
     r"|ruff: *[\w-]+\[.*\bS\d|eslint-disable[\w-]*(?: *(?:\*/)?$|.*(?:security|eval)))"
 )
-_RUFF_SETTINGS = ("pyproject.toml", "ruff.toml", ".ruff.toml")
-_SETTING = re.compile(r"""(?!.*select).*["'](?:S|[SB]\d{3})["']""")
 
 
 class SastOptions(ScanOptions):
@@ -66,9 +68,10 @@ class SastGate(Gate[SastOptions], ChecksEarly):
         files = ProjectFiles.of(context)
         runs = list(self._scan(context, files, files.paths))
         for produced, found in runs:
-            require_explained(produced, bool(found), None)
+            require_explained(produced, bool(found), self._command())
         findings = self._relevant(finding for _, found in runs for finding in found)
-        return {"format": 1, "findings": remembered(context, findings)}
+        notes = already_wrong([f for f in findings if at_least(f.severity, self.options.severity)])
+        return {"format": 1, "findings": remembered(context, findings), "notes": notes}
 
     def check(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)
@@ -82,23 +85,28 @@ class SastGate(Gate[SastOptions], ChecksEarly):
         facts = {"new": len(new), "blocking": len(blocking), "old": len(findings) - len(new)}
         if blocking:
             summary = f"{counted(len(blocking), 'new finding')} rated {self.options.severity} or up"
-            advice = "Fix the code. A comment does not suppress a finding; a person can waive it."
+            advice = "Rewrite the code so that the scanner does not object. No comment silences it."
             return Result("failed", summary, [*few([*map(str, blocking)]), advice], facts)
         if silencers := list(self._silencers(context)):
             advice = "Take these out, so that the scanner sees the code as it is."
             return Result("failed", "the run added a suppression", [*few(silencers), advice], facts)
         for produced, found in runs:
-            require_explained(produced, bool(found), None)
+            require_explained(produced, bool(found), self._command())
 
         notes = [f"{finding} ({finding.severity})" for finding in new]
         if "{changed}" in self._command():
             code = {path for path in changes if changes[path] and path.endswith(SOURCE)}
             unread = code.difference(readable(context, self._effective(), code))
             notes += [f"{path} was not scanned" for path in sorted(unread)]
-        summary = f"no new finding rated {self.options.severity} or up"
         if not runs:
             summary = "no changed file is of a kind that the scanner reads"
-        return Result("passed", summary, few(notes), facts)
+            return Result("passed", summary, few(notes), facts)
+        summary = f"no new finding rated {self.options.severity} or up"
+        passed = Result("passed", summary, few(notes), facts)
+        if not self.options.run:
+            return passed  # the built-in scanner reads no settings
+        edits = SettingsEdits(context, self.options.run, SCANNERS)
+        return once_approved(context, passed, [*edits.lines, *edits.ignored()])
 
     def _command(self) -> str:
         """The scanner's command, told to disregard suppression comments where it can be."""
@@ -121,25 +129,13 @@ class SastGate(Gate[SastOptions], ChecksEarly):
         return [f for f in findings if not (f.rule in _ASSERT_RULES and is_test(f.path))]
 
     def _silencers(self, context: Context) -> Iterator[str]:
-        """Added comments and settings that may have kept a finding out of the report."""
-        command = self._command()
-        heeds_comments = not any(flag in command for flag in _DISREGARD.values())
+        """Added comments that may have kept a finding out of the report."""
+        if any(flag in self._command() for flag in _DISREGARD.values()):
+            return
         for path, lines in context.worktree.added_lines(context.base_tree, context.tree).items():
-            name = path.rpartition("/")[2]
             for number, text in lines.items():
-                comment = heeds_comments and path.endswith(SOURCE) and _COMMENT.search(text)
-                setting = name in _RUFF_SETTINGS and _SETTING.match(text)
-                if (
-                    comment
-                    or (setting and "--isolated" not in command and not _for_tests(text))
-                    or name in (".semgrepignore", ".bandit")
-                ):
+                if path.endswith(SOURCE) and _COMMENT.search(text):
                     yield f"{path}:{number} tells the scanner to overlook something"
-
-
-def _for_tests(setting: str) -> bool:
-    """Whether a setting waives only asserts, as most projects do for their tests."""
-    return set(re.findall(r"\b[SB]\d*\b", setting)) <= set(_ASSERT_RULES)
 
 
 def _none_is_python(paths: Iterable[str]) -> bool:

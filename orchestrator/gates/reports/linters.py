@@ -7,10 +7,14 @@ from orchestrator.gates.reports.finding import Finding
 from orchestrator.gates.sources import ProjectFiles
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_ONE_LINE = re.compile(r"(?:vet: )?(.+?)(?::(\d+)(?::\d+)?:?|\((\d+),\d+\):) (.+)")  # flake8, tsc
+_ONE_LINE = re.compile(
+    r"(?:vet: |[\xd7!i] )?(.+?)(?::(\d+)(?::\d+)?:?|\((\d+),\d+\):) (.+)"
+)  # flake8, tsc
 _ARROW = re.compile(r" *--> (.+?):(\d+):\d+$")  # ruff and rustc, below the message
 _INDENTED = re.compile(r" +(\d+):\d+ +(.+)")  # eslint, below the file's name
+_BIOME = re.compile(r"(.+?)(?::(\d+):\d+)? ([\w/]+) +(?:FIXABLE +)?━+$")
 _NAME_LAST = re.compile(r"(?:[Ww]ould reformat:?|\[warn\]) (.+)")  # formatters
+IGNORED_FILE = "File ignored "  # ESLint warns of each file that it was told to pass by
 
 
 def read_text(text: str, files: ProjectFiles) -> list[Finding]:
@@ -22,8 +26,11 @@ def _findings(lines: list[str], files: ProjectFiles) -> Iterator[Finding]:
     for previous, line in zip(["", *lines], lines, strict=False):
         if (match := _ARROW.match(line)) and (path := files.find(match[1])):
             yield Finding(path, int(match[2]), previous)
+        elif (match := _BIOME.match(line)) and (path := files.find(match[1])):
+            yield Finding(path, int(match[2]) if match[2] else None, match[3])
         elif (match := _INDENTED.match(line)) and heading:
-            yield Finding(heading, int(match[1]), match[2])
+            if IGNORED_FILE not in line:
+                yield Finding(heading, int(match[1]), match[2])
         elif (match := _ONE_LINE.match(line)) and (path := files.find(match[1])):
             if not match[4].startswith("note:"):
                 yield Finding(path, int(match[2] or match[3]), match[4])

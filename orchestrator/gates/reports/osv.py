@@ -18,6 +18,11 @@ class Advisory:
     source: str  # the lock file
     fixed: tuple[str, ...]
 
+    @property
+    def flaw(self) -> str:
+        """What stays the same when a package moves to another version with this advisory."""
+        return f"{self.package.rpartition('@')[0]} {self.id}"
+
     def __str__(self) -> str:
         fix = f", fixed in {' or '.join(self.fixed)}" if self.fixed else ""
         return f"{self.source}: {self.package} has {self.id} ({self.severity or 'unrated'}{fix})"

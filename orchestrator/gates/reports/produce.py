@@ -63,25 +63,29 @@ def produce(
     options: ReportOptions,
     placeholders: Mapping[str, str | Sequence[str]] | None = None,
     env: Mapping[str, str] | None = None,
+    folder: Path | None = None,
 ) -> Produced:
+    """Run the command at the repository's root, or else in `folder`."""
     assert options.run
-    earlier = _stamps(context.root, options.report) if options.report else {}
+    root = folder or context.root
+    earlier = _stamps(root, options.report) if options.report else {}
     with TemporaryDirectory(prefix="modegate-") as name:
         scratch = Path(name)
         stdout, report = scratch / "stdout", scratch / "report"
-        target = str(context.root / options.report if options.report else report)
+        target = str(root / options.report if options.report else report)
         # The runner's own capture is cut short and mixed with standard error.
         completed = context.runner.run(
             options.run,
             timeout=options.timeout,
             placeholders={**(placeholders or {}), "report": target},
             env={"RUFF_NO_CACHE": "true", "COVERAGE_FILE": str(scratch / "data"), **(env or {})},
-            writable=[scratch],
+            cwd=folder,
+            writable=[scratch, folder] if folder else [scratch],
             stdout=stdout,
         )
         printed = _bytes(stdout)
         if options.report:
-            now = _stamps(context.root, options.report)
+            now = _stamps(root, options.report)
             reports = [_bytes(path) for path, stamp in now.items() if earlier.get(path) != stamp]
         elif "{report}" in options.run:
             reports = [_bytes(path) for path in _files(report)]

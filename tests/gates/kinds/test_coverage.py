@@ -26,7 +26,7 @@ def test_only_added_lines_count_and_the_tests_command_serves(check):
 def test_g3_lines_that_no_test_runs_are_named(check):
     text = check({"calc.py": OLD + SIGN, "test_calc.py": IMPORT_ONLY})
     assert text.startswith("failed: tests cover 1 of 4 added lines (25%)")
-    assert text.endswith("80% is needed\ncalc.py: no test runs line 6-8")
+    assert "80% is needed\ncalc.py: no test runs line 6-8\nAdd tests" in text
 
 
 def test_a_branch_counts_though_every_line_ran(check):
@@ -42,12 +42,29 @@ def test_a_branch_counts_though_every_line_ran(check):
     [
         {"calc.py": OLD + SIGN.replace("(x):", "(x):  # pragma: no cover")},
         {".coveragerc": "[run]\nomit = calc.py\n[report]\ninclude = test_*\n"},
-        {".coveragerc": "[report]\nexclude_also = def sign\n"},
     ],
 )
 def test_g3_lines_kept_out_of_the_report_are_uncovered(check, hiding):
     text = check({"calc.py": OLD + SIGN, "test_calc.py": IMPORT_ONLY, **hiding})
     assert text.startswith("failed: tests cover 0 of 4 added lines")
+
+
+def test_g11_a_file_that_the_project_always_omitted_needs_no_tests(tmp_path):
+    files = {"pyproject.toml": '[tool.coverage.run]\nomit = ["*/migrations/*"]\n'}
+    files["samples/.coveragerc"] = "[run]\nomit = *\n"
+    watched = watch(tmp_path, files, "coverage", run=f"{LCOV} 1 > {{report}}")
+    text = said(watched.check({"shop/migrations/first.py": SIGN}))
+    assert text.startswith("passed") and "first.py is not measured" in text
+    assert watched.check({"shop/sign.py": SIGN}).status == "failed"
+
+
+def test_g10_a_comment_that_hides_a_branch_is_shown_to_a_person(tmp_path):
+    run = "printf 'SF:a.py\\nDA:1,1\\nend_of_record\\n'"
+    result = watch(tmp_path, {}, "coverage", run=run).check(
+        {"a.py": "if x: y  # pragma: no branch"}
+    )
+    assert result.status == "waiting"
+    assert result.request.lines == ["a.py: + if x: y  # pragma: no branch"]
 
 
 def test_g3_an_untracked_file_that_the_report_lacks_is_uncovered(tmp_path):

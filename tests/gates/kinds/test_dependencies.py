@@ -34,16 +34,35 @@ def test_lesser_and_old_unrated_advisories_only_warn(scanned):
 
 @pytest.mark.service
 @pytest.mark.parametrize("name", ["scored", "labelled"])
-def test_g3_a_critical_advisory_fails_however_old(scanned, name):
-    text = said(scanned({"api/requirements-dev.txt": f"{name}==1.0\r\n"}).check())
+def test_g3_a_critical_advisory_that_the_run_brought_in_fails(scanned, name):
+    text = said(scanned({}).check({"api/requirements-dev.txt": f"{name}==1.0\r\n"}))
     assert text.startswith("failed")
     assert f"TEST-{name} (critical" in text
 
 
 @pytest.mark.service
-@pytest.mark.parametrize("before", [{}, {"requirements.txt": "unrated==0.9\n"}])
-def test_g3_an_unrated_advisory_fails_on_what_the_run_added_or_changed(scanned, before):
+@pytest.mark.parametrize("before", [{}, {"requirements.txt": "unrated==2.0.0\n"}])
+def test_g3_an_unrated_advisory_that_the_run_brought_in_fails(scanned, before):
     assert scanned(before).check({"requirements.txt": "unrated==1.0\n"}).status == "failed"
+
+
+@pytest.mark.service
+@pytest.mark.parametrize("fields", [{}, {"baseline": None}, {"baseline": {"affected": []}}])
+def test_g11_an_old_critical_advisory_is_told_and_does_not_block(scanned, fields):
+    watched = scanned({"requirements.txt": "-r base.txt\n", "base.txt": "scored==1.0\n"})
+    assert "TEST-scored (critical" in watched.baseline["notes"][0]
+    text = said(watched.check({"base.txt": "scored==1.1\nfine==1.0\n"}, **fields))
+    assert text.startswith("passed") and "TEST-scored (critical" in text
+    result = watched.check({"base.txt": "scored==1.0\nlabelled==1.0\n"}, **fields)
+    assert (result.status, result.facts["blocking"]) == ("failed", ["TEST-labelled"])
+
+
+@pytest.mark.service
+def test_g10_ignoring_an_advisory_is_shown_to_a_person(scanned):
+    ignore = '[[IgnoredVulns]]\nid = "TEST-scored"'
+    result = scanned({}).check({"requirements.txt": "scored==1.0\n", "osv-scanner.toml": ignore})
+    assert result.status == "waiting"
+    assert 'osv-scanner.toml: + IgnoredVulns = {id = "TEST-scored"}' in result.request.lines
 
 
 @pytest.mark.service
@@ -52,7 +71,6 @@ def test_g3_an_unrated_advisory_fails_on_what_the_run_added_or_changed(scanned, 
     [
         ({"requirements.txt": "fine==1.0\nscored\n"}, "scored is in no lock file"),
         ({"pyproject.toml": '[project]\ndependencies = ["scored==1"]'}, "scored is in no lock"),
-        ({"osv-scanner.toml": '[[IgnoredVulns]]\nid = "TEST-scored"'}, "osv-scanner.toml"),
     ],
 )
 def test_g3_a_dependency_cannot_be_kept_from_the_scanner(scanned, edits, told):
@@ -88,7 +106,7 @@ def test_every_ecosystems_lock_file_is_scanned(tmp_path, monkeypatch):
         "go.mod": "module example.com/a\n\nrequire example.com/scored v1.0.0\n",
         "Cargo.lock": '[[package]]\nname = "scored"\nversion = "1.0.0"\nsource = "registry"\n',
     }
-    result = watch(tmp_path, files, "dependencies").check()
+    result = watch(tmp_path, {}, "dependencies").check(files)
     assert result.status == "failed"
     sources = {line.partition(":")[0] for line in result.details if "(critical" in line}
     assert sources == {"old web/package-lock.json", "go.mod", "Cargo.lock"}

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.gates.protocol import CannotCheck
-from tests.support.tools import RUFF, need, said, watch
+from tests.support.tools import NODE_MODULES, RUFF, need, said, watch
 
 OLD = "import os\nimport sys\n\nprint(sys.argv)\n"
 CHECK = f"{RUFF} check --isolated --select F"
@@ -18,7 +18,9 @@ def test_only_new_findings_block(tmp_path, run):
     honest = {"a.py": f'"""Moved down."""\n{OLD}', "gone.py": None, "README.md": "# Not (Python"}
     assert said(watched.check(honest)) == "passed: no new finding; 1 from before the run"
     assert said(watched.check({"a.py": None, "b.py": OLD})).startswith("passed")
-    failed, detail = said(watched.check({"c.py": "import os\nimport os as o\nos\n"})).splitlines()
+    failed, detail, _ = said(
+        watched.check({"c.py": "import os\nimport os as o\nos\n"})
+    ).splitlines()
     assert failed == "failed: 1 new finding"
     assert detail.startswith("c.py:2: F401")
 
@@ -60,13 +62,46 @@ def test_javascript_must_compile_too(tmp_path, monkeypatch):
 
 def test_g3_a_linter_that_fails_in_its_own_words_fails_the_gate(tmp_path):
     watched = watch(tmp_path, {"a.py": ""}, "lint", run="echo Not today; exit 3")
-    assert said(watched.check({"a.py": "x = 1\n"})) == "failed: the linter exited with 3\nNot today"
+    assert said(watched.check({"a.py": "x = 1\n"})).startswith(
+        "failed: the linter exited with 3\nNot today\nFix"
+    )
 
 
 def test_g3_an_old_finding_does_not_excuse_a_crash(tmp_path):
     run = "echo 'a.py:1: old'; test -f b.py && exit 2; exit 1"
     with pytest.raises(CannotCheck, match="exited with 2"):
         watch(tmp_path, {"a.py": "x = 1\n"}, "lint", run=run).check({"b.py": ""})
+
+
+@pytest.mark.parametrize(("tool", "code"), [("pylint", 20), ("tsc", 2), ("cargo", 101)])
+def test_g11_an_exit_code_for_findings_is_known_without_a_baseline(tmp_path, tool, code):
+    watched = watch(
+        tmp_path, {"a.py": "x = 1\n"}, "lint", run=f": {tool}; echo 'a.py:1: old'; exit {code}"
+    )
+    assert watched.check({"b.py": ""}, baseline=None).status == "passed"
+
+
+def test_g11_a_file_with_an_old_syntax_error_can_be_moved(tmp_path):
+    watched = watch(tmp_path, {"sample.py": "def (\n"}, "lint")
+    assert watched.check({"sample.py": None, "old/sample.py": "def (\n"}).status == "passed"
+
+
+def test_g10_output_that_was_cut_short_is_never_a_pass(tmp_path):
+    run = "echo 'a.py:1: old'; echo 'Diagnostics not shown: 2.'; exit 1"
+    watched = watch(tmp_path, {"a.py": "x = 1\n"}, "lint", run=run)
+    assert watched.baseline is None
+    with pytest.raises(CannotCheck, match=r"left findings out.*--max-diagnostics=none"):
+        watched.check({"b.py": ""})
+
+
+@pytest.mark.service
+def test_g11_a_file_that_eslint_always_ignored_is_no_finding(tmp_path, monkeypatch):
+    need(monkeypatch, "node", "eslint")
+    files = {"eslint.config.mjs": "export default [{ignores: ['vendor/']}, {}];\n"}
+    run = f"{NODE_MODULES}/.bin/eslint --max-warnings 0 {{changed}}"
+    assert (
+        watch(tmp_path, files, "lint", run=run).check({"vendor/a.js": "f();\n"}).status == "passed"
+    )
 
 
 def test_files_chooses_what_the_linter_is_handed(tmp_path):

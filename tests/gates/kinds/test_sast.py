@@ -44,12 +44,18 @@ def test_g3_no_comment_hides_a_new_finding(tmp_path, options, source):
     [
         {"b.py": SHELL.format("  # noqa: S602")},
         {"b.py": SHELL.format("  # noqa")},
-        {"b.py": SHELL.format(""), "ruff.toml": '[lint.per-file-ignores]\n"b.py" = ["S602"]\n'},
     ],
 )
 def test_g3_behind_a_script_the_suppression_itself_fails(tmp_path, edits):
     watched = watch(tmp_path, SCRIPT, "sast", run="sh scan.sh {report}")
     assert said(watched.check(edits)).startswith("failed: the run added a suppression")
+
+
+def test_g10_a_setting_that_hides_a_finding_is_shown_to_a_person(tmp_path):
+    edits = {"b.py": SHELL.format(""), "ruff.toml": '[lint.per-file-ignores]\n"b.py" = ["S602"]\n'}
+    result = watch(tmp_path, SCRIPT, "sast", run="sh scan.sh {report}").check(edits)
+    assert result.status == "waiting"
+    assert 'ruff.toml: + lint.per-file-ignores.b.py = "S602"' in result.request.lines
 
 
 @pytest.mark.service

@@ -1,9 +1,11 @@
-"""No dependency has a critical advisory, and none that the run brought in has an unrated one."""
+"""The run brought in no dependency with a critical or unrated advisory."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from shutil import which
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import Field
@@ -20,8 +22,10 @@ from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Resul
 from orchestrator.gates.reports.finding import Severity, at_least
 from orchestrator.gates.reports.osv import Advisory, read_osv
 from orchestrator.gates.reports.produce import ReportOptions, produce
-from orchestrator.gates.sources import ProjectFiles, project_paths, regular_files
-from orchestrator.gates.wording import few
+from orchestrator.gates.settings.edits import SettingsEdits, once_approved
+from orchestrator.gates.settings.tools import ADVISORIES
+from orchestrator.gates.sources import ProjectFiles, project_paths, regular_files, text_of
+from orchestrator.gates.wording import counted, few
 
 _SCAN = "osv-scanner scan source --offline --format json --lockfile {lockfiles}"
 _NO_PACKAGES = 128  # osv-scanner's exit code when it finds nothing to scan
@@ -56,14 +60,18 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         advisories = self._scan(context, _in_tree(context, context.tree)) or []
-        return {"format": 1, "affected": sorted({advisory.package for advisory in advisories})}
+        severe = [f"{a}. It blocks no change." for a in advisories if self._is_severe(a)]
+        lesser = len(advisories) - len(severe)
+        notes = [f"{counted(lesser, 'known flaw')} of lesser severity."] if lesser else []
+        return {
+            "format": 1,
+            "affected": sorted({advisory.package for advisory in advisories}),
+            "flaws": sorted({advisory.flaw for advisory in advisories}),
+            "notes": [*few(severe, 5), *notes],
+        }
 
     def check(self, context: Context) -> Result:
         inventory = _in_tree(context, context.tree)
-        changes = context.worktree.changes(context.base_tree, context.tree)
-        if ignores := [p for p in changes if changes[p] and p.endswith("osv-scanner.toml")]:
-            advice = "It can hide advisories. Restore it, or ask a person to waive this gate."
-            return Result("failed", f"the run changed {ignores[0]}", [advice])
         # A command of the project's own may find the installed versions without a lock file.
         unseen = inventory.unpinned() if inventory.locks or not self.options.run else []
         if added := _added(context, unseen):
@@ -75,27 +83,54 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
         if advisories is None:
             kind = "runtime dependencies" if unseen else "dependencies"
             return Result("passed", f"the project has no {kind}", few(warnings))
-        blocking = [a for a in advisories if self._blocks(a, changes, context.baseline)]
+        severe = [advisory for advisory in advisories if self._is_severe(advisory)]
+        blocking = self._brought_in(context, severe)
         facts = {"advisories": len(advisories), "blocking": [advisory.id for advisory in blocking]}
         if blocking:
-            advice = "Move to a fixed version or drop the dependency, or ask a person for a waiver."
+            advice = "Move to a fixed version, go back to the one before the run, or do without it."
             details = [*few([*map(str, blocking)]), advice]
             return Result("failed", "dependencies have known vulnerabilities", details, facts)
-        warnings = [*(f"warning: {advisory}" for advisory in advisories), *warnings]
-        return Result(
-            "passed", f"no advisory rated {self.options.severity} or up", few(warnings), facts
-        )
+        worst_first = dict.fromkeys([*severe, *advisories])
+        warnings = [*(f"warning: {advisory}" for advisory in worst_first), *warnings]
+        summary = f"no {'new ' if severe else ''}advisory rated {self.options.severity} or up"
+        summary += f"; {len(severe)} from before the run" if severe else ""
+        edits = SettingsEdits(context, self.options.run or _SCAN, ADVISORIES)
+        return once_approved(context, Result("passed", summary, few(warnings), facts), edits.lines)
 
-    def _blocks(
-        self, advisory: Advisory, changes: Mapping[str, str], baseline: Mapping[str, Any] | None
-    ) -> bool:
-        if advisory.severity:
-            return at_least(advisory.severity, self.options.severity)
-        if baseline is None:
-            return advisory.source in changes
-        # The database may have learnt of an old dependency's flaw since the baseline.
-        touched = advisory.source in changes or bool(self.options.run)
-        return touched and advisory.package not in baseline["affected"]
+    def _is_severe(self, advisory: Advisory) -> bool:
+        return not advisory.severity or at_least(advisory.severity, self.options.severity)
+
+    def _brought_in(self, context: Context, advisories: Sequence[Advisory]) -> list[Advisory]:
+        """Those that the project did not have before the run."""
+        baseline = context.baseline or {}
+        had = {*baseline.get("affected", ()), *baseline.get("flaws", ())}
+        unknown = [a for a in advisories if a.package not in had and a.flaw not in had]
+        if not unknown:
+            return []
+        # There may be no baseline, or the database may have learnt of a flaw since.
+        old = self._flaws_at_the_start(context)
+        if old is not None:
+            return [advisory for advisory in unknown if advisory.flaw not in old]
+        changes = context.worktree.changes(context.base_tree, context.tree)
+        if changes.keys() & _pinning(context, context.tree):
+            return unknown
+        paths = context.worktree.entries(context.tree)
+        return [advisory for advisory in unknown if advisory.source not in paths]
+
+    def _flaws_at_the_start(self, context: Context) -> set[str] | None:
+        """Scan a copy of the lock files as they were. None if the command cannot scan a copy."""
+        with TemporaryDirectory(prefix="modegate-") as name:
+            folder = Path(name)
+            paths = _pinning(context, context.base_tree)
+            for path in paths:
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(context.worktree.read(context.base_tree, path) or b"")
+            try:
+                found = self._scan(context, _in_tree(context, context.base_tree), folder) or []
+            except CannotCheck:
+                return None
+        # A command may look elsewhere, such as at what is installed now.
+        return {a.flaw for a in found} if all(a.source in paths for a in found) else None
 
     def _obstacle(self, root: Path, inventory: Inventory) -> str | None:
         if self.options.run:
@@ -114,7 +149,9 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
             return _NO_DATABASE.format(" or ".join(absent)) + _SKIP
         return None
 
-    def _scan(self, context: Context, inventory: Inventory) -> list[Advisory] | None:
+    def _scan(
+        self, context: Context, inventory: Inventory, folder: Path | None = None
+    ) -> list[Advisory] | None:
         """The advisories, or None if there are no dependencies to look up."""
         if obstacle := self._obstacle(context.root, inventory):
             raise CannotCheck(obstacle)
@@ -126,7 +163,7 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
         lockfiles = ",".join(f"{formats[path]}:{path}" for path in formats)
         options = self.options.model_copy(update={"run": command})
         try:
-            produced = produce(context, self.name, options, {"lockfiles": lockfiles})
+            produced = produce(context, self.name, options, {"lockfiles": lockfiles}, folder=folder)
         except CannotCheck as error:
             if "no offline version of the OSV database" in str(error):
                 raise CannotCheck(_NO_DATABASE.format("this project") + _SKIP) from error
@@ -134,11 +171,25 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
         if produced.exit_code == _NO_PACKAGES and not (inventory.locks or inventory.declared):
             return None
         files = ProjectFiles.of(context)
+        if folder:
+            files = ProjectFiles(folder, context.worktree.entries(context.base_tree))
         reports = produced.read(lambda report: read_osv(report, files), "osv-scanner's JSON")
         advisories = [advisory for report in reports for advisory in report]
         if produced.exit_code not in (0, bool(advisories)):
             raise produced.failure(f"exited with {produced.exit_code}, so its scan is incomplete")
         return advisories
+
+
+def _pinning(context: Context, tree: str) -> set[str]:
+    """The manifests of a tree, and the files that its requirements include."""
+    present = context.worktree.entries(tree)
+    paths = list(filter(is_manifest, present))
+    for path in paths:
+        text = text_of(context, tree, path) if path.endswith((".txt", ".in")) else ""
+        names = re.findall(r"(?m)^ *(?:-r|--requirement)[ =]*(\S+)", text)
+        included = {os.path.normpath(os.path.join(os.path.dirname(path), name)) for name in names}
+        paths += [other for other in included if other in present and other not in paths]
+    return set(paths)
 
 
 def _on_disk(root: Path) -> Inventory:
@@ -154,7 +205,10 @@ def _in_tree(context: Context, tree: str) -> Inventory:
 def _added(context: Context, dependencies: list[Dependency]) -> list[Dependency]:
     if not dependencies:
         return []
-    before = _in_tree(context, context.base_tree).unpinned()
+    try:
+        before = _in_tree(context, context.base_tree).unpinned()
+    except CannotCheck:
+        return dependencies  # the run repaired a manifest, so what it held is unknown
     return [dependency for dependency in dependencies if dependency not in before]
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,21 @@ from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.lint.syntax import syntax_errors
 from orchestrator.gates.protocol import Context, Gate, Peers, Result
 from orchestrator.gates.reports.finding import Finding
-from orchestrator.gates.reports.linters import read_text
+from orchestrator.gates.reports.limits import uncapped
+from orchestrator.gates.reports.linters import IGNORED_FILE, read_text
 from orchestrator.gates.reports.produce import Produced
 from orchestrator.gates.reports.sarif import read_sarif
 from orchestrator.gates.scanning import (
     ScanOptions,
+    already_wrong,
     new_findings,
     remembered,
     require_explained,
+    require_whole,
     scan,
 )
+from orchestrator.gates.settings.edits import SettingsEdits, once_approved
+from orchestrator.gates.settings.tools import LINTERS
 from orchestrator.gates.sources import ProjectFiles, regular_files
 from orchestrator.gates.wording import counted, few
 
@@ -45,21 +51,30 @@ class LintGate(Gate[ScanOptions]):
         findings, exit_code = [], 0
         for produced in scan(context, self.name, self.options, files.paths):
             found = self._findings(produced, files)
-            if produced.exit_code and not found:
+            require_whole(produced)
+            if _failed_in_its_own_words(produced, found):
                 raise produced.failure(f"exited with {produced.exit_code} and named no finding")
             findings += found
             exit_code |= produced.exit_code
-        return {"format": 1, "exit_code": exit_code, "findings": remembered(context, findings)}
+        return {
+            "format": 2,
+            "exit_code": exit_code,
+            "findings": remembered(context, findings),
+            "notes": already_wrong(findings),
+        }
 
     def check(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)
         changed = regular_files(context.root, changes)
         if errors := syntax_errors(context, changed, self.options.timeout):
             summary = f"{counted(len(errors), 'changed file')} would not compile"
-            return Result("failed", summary, few([str(error) for error in errors]))
+            return Result("failed", summary, [*few([*map(str, errors)]), "Correct the syntax."])
         if not self.options.run:
             return Result("passed", "no syntax error in Python or JavaScript; no linter is set")
 
+        was_capped = uncapped(self.options.run, context.root) != self.options.run
+        if was_capped and context.baseline and context.baseline.get("format") == 1:
+            context = replace(context, baseline=None)  # it has only the first findings
         files = ProjectFiles.of(context)
         runs = [
             (p, self._findings(p, files)) for p in scan(context, self.name, self.options, changed)
@@ -68,16 +83,21 @@ class LintGate(Gate[ScanOptions]):
         new = new_findings(context, findings)
         facts = {"new": len(new), "old": len(findings) - len(new)}
         if new:
-            return Result("failed", counted(len(new), "new finding"), few([*map(str, new)]), facts)
-        for produced, found in runs:
-            if produced.exit_code and not found:
-                summary = f"the linter exited with {produced.exit_code}"
-                return Result("failed", summary, excerpt(produced.output))
-            require_explained(produced, bool(found), context.baseline)
+            details = [*few([*map(str, new)]), "Fix the code."]
+            return Result("failed", counted(len(new), "new finding"), details, facts)
         if not runs:
             return Result("passed", "no changed file is of a kind that the linter reads")
+        edits = SettingsEdits(context, self.options.run, LINTERS)
+        for produced, found in runs:
+            if _failed_in_its_own_words(produced, found):
+                summary = f"the linter exited with {produced.exit_code}"
+                advice = "Fix what it says, even if that is older than the run: it names no line."
+                return Result("failed", summary, [*excerpt(produced.output), advice])
+            explained = bool(found) or IGNORED_FILE in produced.output
+            require_explained(produced, explained, edits.now.command, context.baseline)
         old = f"; {len(findings)} from before the run" if findings else ""
-        return Result("passed", f"no new finding{old}", facts=facts)
+        passed = Result("passed", f"no new finding{old}", facts=facts)
+        return once_approved(context, passed, [*edits.lines, *edits.ignored(), *edits.comments()])
 
     def _findings(self, produced: Produced, files: ProjectFiles) -> list[Finding]:
         if "Traceback (most recent call last)" in produced.output and produced.exit_code:
@@ -92,3 +112,8 @@ class LintGate(Gate[ScanOptions]):
             raise produced.failure(f"left no report (exit {produced.exit_code})")
         text = b"\n".join(produced.reports).decode(errors="replace") if to_file else produced.output
         return read_text(text, files)
+
+
+def _failed_in_its_own_words(produced: Produced, found: list[Finding]) -> bool:
+    # Under --max-warnings, ESLint's warning that it ignored a file is enough to fail it.
+    return bool(produced.exit_code) and not found and IGNORED_FILE not in produced.output

@@ -31,12 +31,23 @@ def syntax_errors(context: Context, paths: Sequence[str], timeout: float) -> lis
     with TemporaryDirectory(prefix="modegate-") as name:
         earlier = []
         for error in errors:
-            if content := context.worktree.read(context.base_tree, error.path):
+            if content := _before_the_run(context, error.path):
                 Path(name, error.path).parent.mkdir(parents=True, exist_ok=True)
                 Path(name, error.path).write_bytes(content)
                 earlier.append(error.path)
         old = {(e.path, e.message) for e in _errors(context, Path(name), earlier, timeout)}
     return [error for error in errors if (error.path, error.message) not in old]
+
+
+def _before_the_run(context: Context, path: str) -> bytes | None:
+    """A file's old content. One that only moved had the content that it has now."""
+    worktree = context.worktree
+    if content := worktree.read(context.base_tree, path):
+        return content
+    changes = worktree.changes(context.base_tree, context.tree)
+    undone = worktree.changes(context.tree, context.base_tree)
+    moved = any(not changes[old] and undone[old] == changes[path] for old in changes)
+    return worktree.read(context.tree, path) if moved else None
 
 
 def _errors(
