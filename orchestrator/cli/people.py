@@ -9,6 +9,7 @@ import typer
 
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
+from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
 from orchestrator.engine.person import Person, require_person
@@ -42,7 +43,7 @@ def start(
     """Start a workflow. It governs every agent session in this worktree."""
     with _person() as person:
         run, obstacles = person.start(workflow, task)
-        for problem in person.engine.catalog().lost_gates(workflow):
+        for problem in warnings_at_start(person.engine.catalog(), workflow):
             warn(str(problem))
     if as_json:
         print_json({**summary(run), "dirty": run.started.dirty, "cannot_run": obstacles})

@@ -72,11 +72,6 @@ class Catalog:
             {n: mode.model for n, mode in modes.items()},
         )
 
-    def lost_gates(self, name: str) -> list[Problem]:
-        """The gates that a workflow which loads has lost to modes that replace built-in ones."""
-        _, problems = self.load_workflow(self.workflow_files[name])
-        return [problem for problem in problems if problem.rule == "dropped-gate"]
-
     def for_mode(self, name: str | None) -> Snapshot:
         """Every mode that loads. The named one must, and so must those that it leads to."""
         if name is not None and name not in self.mode_files:

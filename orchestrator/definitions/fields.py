@@ -9,6 +9,12 @@ _DURATION = r"(\d+(?:\.\d+)?) ?(ms|s|m|h)?"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, None: 1}
 
 
+def reads_as_false(value: object) -> bool:
+    """Whether a person would take the value to mean "off", in quotes or not."""
+    words = ("false", "no", "off", "none", "null", "nil", "never", "0", "~", "")
+    return str(value).strip().lower() in words
+
+
 class Strict(BaseModel):
     """A model in which an unknown key is an error."""
 

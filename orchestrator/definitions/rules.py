@@ -11,6 +11,8 @@ _ERRORS = {
     "duplicate-key": "A key, a gate or a file is given twice.",
     "unknown-key": "A key that does not exist.",
     "invalid-value": "A value is missing or has the wrong form.",
+    "bad-pattern": "A path pattern is written in a way that cannot match what was meant.",
+    "misnamed-file": "The config or a folder of definitions is not read, because of its name.",
     "unknown-gate": "A gate that is neither a kind nor defined anywhere.",
     "unknown-mode": "A step, detour, delegate or overlay names a mode that does not exist.",
     "unknown-step": "A step needs one that does not exist.",
@@ -34,6 +36,9 @@ _WARNINGS = {
     "dead-end": "An agent in this mode can never leave it.",
     "unusable-built-in": "A built-in workflow cannot start with this project's definitions.",
     "dropped-gate": "A mode that replaces a built-in takes gates out of a built-in workflow.",
+    "unmatched-pattern": "A pattern matches nothing, or misses the files that it seems to mean.",
+    "wrong-case": "A pattern or a file's name differs from the real one only in case.",
+    "ignored-file": "A file or folder looks like a definition, and is not read.",
     "shell-bypass": "The file tools are denied, yet the shell can write.",
     "agents-without-delegate": "A mode has agents but cannot delegate.",
     "skills-without-load": "A mode has skills but cannot load them.",
@@ -43,7 +48,7 @@ _WARNINGS = {
     "generic-name": "The name is so general that it will collide.",
     "opaque-name": "The name is too short to mean anything.",
     "shortcut-clash": "The shortcut is taken by a command or another mode.",
-    "quoted-false": 'A quoted "false" is text, not false.',
+    "quoted-false": 'A word such as "false" or "none" is read as text, and turns nothing off.',
     "hidden-restricts": "A hidden mode restricts tools.",
     "hidden-named": "Always-on text names a hidden mode.",
     "unmentioned-contribution": "The body never mentions something that the mode contributes.",
@@ -54,7 +59,10 @@ _WARNINGS = {
     "heavy-body": "A body is over 1,500 tokens.",
     "tiny-contribution": "A context file is under 50 tokens, and belongs in the body.",
 }
-_NOTES = {"paired-regions": "Two forms of one passage, which must be edited together."}
+_NOTES = {
+    "idle-pattern": "A pattern has nothing to match yet, as is usual for a local secret.",
+    "paired-regions": "Two forms of one passage, which must be edited together.",
+}
 
 _BY_SEVERITY: dict[Severity, dict[str, str]] = {
     "error": _ERRORS,

@@ -6,7 +6,7 @@ import os
 import sys
 
 from orchestrator.policy import sensitive
-from orchestrator.policy.patterns import has_wildcard, matches, reaches_below
+from orchestrator.policy.patterns import has_wildcard, matches, reaches_below, readings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,7 +64,8 @@ class RunPaths:
         """Whether a pattern from the definitions or a plan covers a resolved path."""
         test = reaches_below if or_below else matches
         if pattern.startswith(("/", "~", "../")):
-            return test(self.fold(_slashed(self._anchor(pattern))), self.fold(_slashed(path)))
+            anchored = _slashed(self._anchor(pattern)) + ("/" if pattern.endswith("/") else "")
+            return test(self.fold(anchored), self.fold(_slashed(path)))
         relative = self.relative(path)
         if relative is None:
             return or_below and inside(path, self.root)
@@ -97,7 +98,8 @@ class RunPaths:
             bases = (self.root, self._user)
             paths = [self.home, *sensitive.PROTECTED_SYSTEM, *_installation(), *self._git_hooks()]
             paths += [os.path.join(base, name) for base in bases for name in sensitive.PROTECTED]
-            paths += [self._anchor(p) for p in self.config["protect"] if not has_wildcard(p)]
+            listed = readings(self.config["protect"])
+            paths += [self._anchor(p) for p in listed if not has_wildcard(p)]
             for variable, names in sensitive.MOVED_SETTINGS.items():
                 if folder := os.environ.get(variable):
                     paths += [os.path.join(folder, name) for name in names]
@@ -138,7 +140,7 @@ class RunPaths:
 
     def _listed(self, patterns: list[str], path: str) -> bool:
         """As in .gitignore, a config pattern with no slash applies in every folder."""
-        return any(self.covers(p if "/" in p else f"**/{p}", path) for p in patterns)
+        return any(self.covers(p if "/" in p else f"**/{p}", path) for p in readings(patterns))
 
     def _secret_by_name(self, path: str) -> bool:
         name = os.path.basename(path).lower()

@@ -11,6 +11,14 @@ def has_wildcard(pattern: str) -> bool:
     return any(mark in pattern for mark in "*?[{")
 
 
+def readings(listed: list[str]) -> list[str]:
+    """The patterns of `protect:` or `secrets:`, in which `/a` may also start at the project's root.
+
+    That is how .gitignore reads it. Both lists only restrict, so it is safe to read it both ways.
+    """
+    return [*listed, *(f".{pattern}" for pattern in listed if pattern.startswith("/"))]
+
+
 def name_matches(pattern: str, name: str) -> bool:
     if pattern == name or not has_wildcard(pattern):
         return pattern == name

@@ -8,7 +8,7 @@ import sys
 from orchestrator.policy import sensitive
 from orchestrator.policy.generated import ignore_lines
 from orchestrator.policy.paths import inside
-from orchestrator.policy.patterns import has_wildcard, matches
+from orchestrator.policy.patterns import has_wildcard, matches, readings
 from orchestrator.policy.shell.invocation import worktree
 
 TYPE_CHECKING = False
@@ -178,7 +178,7 @@ def _guarded(run_paths: RunPaths, roots: list[str]) -> list[str]:
     for root in roots:
         paths += [os.path.join(root, name) for name in names]
         paths += [os.path.join(git, name) for git in _git_folders(root) for name in _GIT_RULES]
-        for pattern in run_paths.config["protect"]:
+        for pattern in readings(run_paths.config["protect"]):
             paths += _expanded(root, pattern)
     return [os.path.realpath(path) if os.path.lexists(path) else path for path in paths]
 
@@ -210,7 +210,8 @@ def _absent(run_paths: RunPaths, roots: list[str]) -> list[str]:
 def _project_secrets(run_paths: RunPaths, root: str, writable: bool) -> list[str]:
     paths = [os.path.join(root, name) for name in os.listdir(root) if "." in name or "_" in name]
     paths = [path for path in paths if run_paths.secret(path)]
-    paths += [path for pattern in run_paths.config["secrets"] for path in _expanded(root, pattern)]
+    listed = readings(run_paths.config["secrets"])
+    paths += [path for pattern in listed for path in _expanded(root, pattern)]
     if not writable:
         return paths
     # `git add` fails on a file that the sandbox masks, so in the worktree mask only files that git

@@ -12,6 +12,7 @@ import typer
 from orchestrator.cli.main import INTERRUPTED
 from orchestrator.cli.output import WAITING, warn
 from orchestrator.cli.run.view import View, choose_view
+from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.driver.loop import Driver, Ending, closed
@@ -112,7 +113,7 @@ def _begin(
 ) -> Ending:
     catalog = engine.catalog()
     snapshot = catalog.for_workflow(workflow)
-    for problem in catalog.lost_gates(workflow):
+    for problem in warnings_at_start(catalog, workflow):
         warn(str(problem))
     assert snapshot["workflow"]
     step_agents = StepAgents(snapshot["workflow"], options)

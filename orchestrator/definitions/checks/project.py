@@ -6,12 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.checks import graphs, names, policy, text
+from orchestrator.definitions.checks import graphs, names, patterns, policy, text
 from orchestrator.definitions.compile.gates import Kinds
+from orchestrator.definitions.load import layout
 from orchestrator.definitions.load.discovery import SHARED, definitions_in, folder_of
 from orchestrator.definitions.load.sources import Location, Source
 from orchestrator.definitions.problems import Problem, errors
 from orchestrator.errors import BadInput
+
+_REPEATED_AT_START = (
+    "dropped-gate",
+    "ignored-file",
+    "quoted-false",
+    "unmatched-pattern",
+    "wrong-case",
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,35 @@ def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> CheckResult:
     shared = [f for f, kind in kinds_given.items() if kind in SHARED or f.name == "SKILL.md"]
     problems += _project(catalog, shared) if whole else errors(catalog.shared_problems)
     problems += [p for p in text.paired_regions(catalog) if whole or p.path in kinds_given]
+    problems += _patterns(catalog, [*modes, *workflows], with_config=whole)
     return CheckResult(sorted(set(problems)), len(modes), len(workflows))
+
+
+def warnings_at_start(catalog: Catalog, workflow: str) -> list[Problem]:
+    """The warnings that a rule which its author expects will not be in force in this run."""
+    source = catalog.workflow_files[workflow]
+    modes = [catalog.mode_files[name] for name in catalog.for_workflow(workflow)["modes"]]
+    problems = [
+        *catalog.shared_problems,
+        *layout.ignored(catalog.discovery),
+        *catalog.load_workflow(source)[1],
+        *(problem for mode in modes for problem in catalog.load_mode(mode)[1]),
+        *_patterns(catalog, [source, *modes], with_config=True),
+    ]
+    return sorted({problem for problem in problems if problem.rule in _REPEATED_AT_START})
+
+
+def _patterns(catalog: Catalog, sources: list[Source], *, with_config: bool) -> Iterator[Problem]:
+    """Lint the patterns of these modes and workflows, which must have been loaded."""
+    settings = catalog.settings
+    modes = [catalog.load_mode(s)[0] for s in sources if folder_of(s.path) == "modes"]
+    written = [
+        *settings.patterns,
+        *settings.gates.patterns,
+        *(scope for mode in modes if mode for scope in mode.scopes),
+    ]
+    wanted = {*sources, settings.document.source} if with_config else set(sources)
+    return patterns.lint((p for p in written if p.location.source in wanted), catalog.root)
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -105,6 +142,7 @@ def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
     """The problems outside any one mode or workflow, even in shared files that nothing uses."""
     problems = [
         *catalog.shared_problems,
+        *layout.ignored(catalog.discovery),
         *names.hidden_named(catalog),
         *text.heavy_baseline(catalog),
     ]

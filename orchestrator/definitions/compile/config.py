@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.definitions.compile.gates import GateResolver, Kinds
+from orchestrator.definitions.compile.patterns import WrittenPattern, listed
 from orchestrator.definitions.load.discovery import FOLDERS, RESERVED_NAMESPACES
 from orchestrator.definitions.load.documents import Document, read_yaml
+from orchestrator.definitions.load.layout import misnamed
 from orchestrator.definitions.load.models import Config
-from orchestrator.definitions.load.sources import Fragment, Location, Source
+from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.journal.snapshot import ConfigSpec
@@ -24,6 +26,7 @@ class LoadedConfig:
     document: Document
     gates: GateResolver
     bundles: dict[str, Path]
+    patterns: list[WrittenPattern]
     problems: list[Problem]
 
     def spec(self, root: Path, mounts: list[str]) -> ConfigSpec:
@@ -56,19 +59,22 @@ def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedCon
     path = path or root / CONFIG
     label = CONFIG if path == root / CONFIG else os.path.relpath(path, root)
     source = Source(path, label, label)
-    document, problems = Document(source), []
+    document, problems = Document(source), list(misnamed(root))
     try:
         if os.path.lexists(path):
             document = read_yaml(Fragment(source, source.text))
-        elif path.with_suffix(".yml").exists():
-            stray = Source(path.with_suffix(".yml"), label, label.replace(".yaml", ".yml"))
-            raise Location(stray).failure("unreadable-file", "rename this file to config.yaml")
     except DefinitionError as error:
         problems += error.problems
     model = read_model(Config, document, problems) or Config()
-    gates = GateResolver(kinds)
+    gates = GateResolver(kinds, root)
     gates.configure(model.gates, document, problems)
-    return LoadedConfig(model, document, gates, _bundles(root, model, document, problems), problems)
+    patterns = [
+        *listed(document, ("protect",), model.protect, "protect"),
+        *listed(document, ("secrets",), model.secrets, "secrets"),
+    ]
+    problems += (problem for pattern in patterns for problem in pattern.problems(root))
+    bundles = _bundles(root, model, document, problems)
+    return LoadedConfig(model, document, gates, bundles, patterns, problems)
 
 
 def _bundles(

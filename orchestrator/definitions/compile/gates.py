@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
 
+from orchestrator.definitions.compile.patterns import Use, WrittenPattern, listed
+from orchestrator.definitions.fields import reads_as_false
 from orchestrator.definitions.load.documents import Document, KeyPath
 from orchestrator.definitions.load.models import ConfigGate, GateEntry, GateSettings
 from orchestrator.definitions.load.validation import about_key, describe
@@ -24,6 +27,7 @@ class Kind(Protocol):
 
 
 Kinds = Mapping[str, Kind]
+_PATTERN_OPTIONS: tuple[Use, ...] = ("exclude", "files")
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,10 @@ class _Layer:
 class GateResolver:
     """Resolves a gate's name to a kind or to a gate of the config, and merges its settings."""
 
-    def __init__(self, kinds: Kinds) -> None:
+    def __init__(self, kinds: Kinds, root: Path) -> None:
         self.kinds = kinds
+        self.root = root
+        self.patterns: list[WrittenPattern] = []  # of every file that has been read so far
         self.configured: dict[str, MergedGate] = {}
 
     def configure(
@@ -148,18 +154,39 @@ class GateResolver:
         except ValidationError as failure:
             found = failure.errors()
         else:
-            return []
+            # Another package's kind may give these options another meaning.
+            return self._slips(gate, layer) if model.__module__.startswith("orchestrator.") else []
         problems = []
         for error in found:
             key = error["loc"][0] if error["loc"] else None
             if key in gate.options and key not in own:
                 continue  # the layer that set this option has reported it
             rule, message = describe(model, error)
-            if key == "skip":
+            if key == "skip" and reads_as_false(own.get("skip")):
+                message = "'skip' has no place here; remove it, and the gate runs"
+            elif key == "skip":
                 message = (
                     "to drop a gate, name it under the step's 'skip:', or skip it in the config"
                 )
             location = layer.document.key_at if about_key(error) else layer.document.at
             problem = location(*layer.path, *error["loc"]).problem
             problems.append(problem(rule, f"gate '{gate.name}': {message}"))
+        return problems
+
+    def _slips(self, gate: MergedGate, layer: _Layer) -> list[Problem]:
+        """What is amiss in options that have the right form."""
+        own, document = layer.settings.model_extra or {}, layer.document
+        problems = []
+        for use in _PATTERN_OPTIONS:
+            for pattern in listed(document, (*layer.path, use), own.get(use), use):
+                self.patterns.append(pattern)
+                problems += pattern.problems(self.root)
+        if own.get("files") == []:
+            message = f"gate '{gate.name}' is given no files; list some, or remove the key"
+            problems.append(layer.problem("unmatched-pattern", message, "files"))
+        for key in ("run", "report"):
+            # `false` is a real command, which fails.
+            if own.get(key) not in (None, "false") and reads_as_false(own[key]):
+                message = f"'{key}: {own[key]}' turns nothing off; remove it, or skip the gate"
+                problems.append(document.at(*layer.path, key).problem("quoted-false", message))
         return problems

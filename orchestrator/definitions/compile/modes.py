@@ -1,10 +1,12 @@
 """Compiling a mode's file."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orchestrator.definitions.compile.gates import GateResolver, MergedGate
 from orchestrator.definitions.compile.library import Library, Mount, injected
+from orchestrator.definitions.compile.patterns import WrittenPattern
 from orchestrator.definitions.load.amplifier import normalise
 from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
 from orchestrator.definitions.load.models import NAME, TIERS, Mode, ModeFile
@@ -12,7 +14,7 @@ from orchestrator.definitions.load.sources import Fragment, Location, Source, sp
 from orchestrator.definitions.load.validation import validate
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, nearest
 from orchestrator.journal.snapshot import ModeSpec, Rule
-from orchestrator.policy.effects import BROADER
+from orchestrator.policy.effects import BROADER, ON_PATHS
 
 _ENTRY = re.compile(r"([^\s()]+)(?: ?\((.+)\))?", re.DOTALL)
 _TOOL = re.compile(r"[\w*?:/@.\[\]!-]+")
@@ -29,6 +31,7 @@ class LoadedMode:
     body: Fragment
     gates: dict[str, MergedGate]
     mounts: list[Mount]
+    scopes: list[WrittenPattern]
 
 
 class ModeCompiler:
@@ -77,7 +80,9 @@ class ModeCompiler:
             mounts=[mount.key for mount in mounts],
             preload=preload,
         )
-        return LoadedMode(spec, mode, document, body, gates, mounts)
+        scopes = list(_path_scopes(mode, document))
+        problems += (problem for scope in scopes for problem in scope.problems(self.gates.root))
+        return LoadedMode(spec, mode, document, body, gates, mounts, scopes)
 
     def _preload(
         self, mode: Mode, document: Document, mounts: list[Mount], problems: list[Problem]
@@ -154,6 +159,16 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
             source = f"{location.source.label}:{location.line}"
             rules[name, scope] = Rule(tier=tier, name=name, scope=scope, source=source)
     return list(rules.values())
+
+
+def _path_scopes(mode: Mode, document: Document) -> Iterator[WrittenPattern]:
+    for tier in TIERS:
+        for index, entry in enumerate(getattr(mode.tools, tier)):
+            parts = _ENTRY.fullmatch(entry)
+            scope = (parts[2] or "").strip() if parts and parts[1] in ON_PATHS else ""
+            if scope and not scope.startswith("$"):
+                location = document.at("mode", "tools", tier, index)
+                yield WrittenPattern(scope, "grant" if tier == "safe" else "limit", location)
 
 
 def _intended_capability(name: str) -> str | None:

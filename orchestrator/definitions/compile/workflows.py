@@ -8,7 +8,7 @@ import networkx as nx
 from orchestrator.definitions.compile.gates import GateResolver
 from orchestrator.definitions.compile.modes import LoadedMode, check_name
 from orchestrator.definitions.load.documents import Document, read_yaml
-from orchestrator.definitions.load.models import MAX_STEPS, Step, Workflow
+from orchestrator.definitions.load.models import MAX_STEPS, NO_REASON, Step, Workflow
 from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
@@ -79,7 +79,9 @@ class WorkflowCompiler:
         path = ("steps", name, "gates")
         gates = self.gates.extend(mode.gates if mode else {}, step.gates, document, path, problems)
         for index, (skipped, reason) in enumerate(step.skip.items()):
-            if skipped in gates:
+            if (written := ("steps", name, "skip", skipped)) in document.nulls:
+                problems.append(document.at(*written).problem("invalid-value", NO_REASON))
+            elif skipped in gates:
                 gates[skipped] = replace(gates[skipped], skip=reason or "skipped by the workflow")
             elif mode:
                 keyed = ("steps", name, "skip", skipped) in document.keys

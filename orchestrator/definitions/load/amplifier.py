@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from orchestrator.definitions.fields import reads_as_false
 from orchestrator.definitions.load.documents import Document, KeyPath
 from orchestrator.definitions.load.models import TIERS, Contributions, Mode
 from orchestrator.definitions.load.validation import describe, shown
@@ -95,8 +96,8 @@ class _Reader:
             self._warn_of_value(path, f"'shortcut' takes a word or false; using '{name}'")
             value = name
         word = str(value).strip().lower() if value else ""
-        if word == "false":
-            message = "this makes a shortcut called 'false'; remove the quotes to have none"
+        if word and "shortcut" in self.written and reads_as_false(word):
+            message = f"this asks for a shortcut called '{word}'; write false, unquoted, for none"
             self.problems.append(self.document.at(*path).problem("quoted-false", message))
         if word and not _SHORTCUT.fullmatch(word):
             if "shortcut" in self.written:
@@ -175,9 +176,8 @@ class _Reader:
             return entries
         for index, entry in enumerate(value):
             if not isinstance(entry, str) or not entry.strip():
-                self._warn_of_value(
-                    (*path, index), f"{shown(entry)} is not a name; put a name in quotes"
-                )
+                fix = "remove it" if reads_as_false(entry) else "put a name in quotes"
+                self._warn_of_value((*path, index), f"{shown(entry)} is not a name; {fix}")
         return entries
 
     def _stray_keys(self, path: KeyPath, holder: dict[str, Any], known: list[str]) -> None:

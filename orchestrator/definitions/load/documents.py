@@ -40,6 +40,9 @@ class Document:
     values: dict[KeyPath, tuple[int, int]] = field(default_factory=dict)
     # Values that a later use of the same key replaced.
     replaced: list[tuple[KeyPath, Any]] = field(default_factory=list)
+    # Texts that were written on several lines, and nulls that were spelt out.
+    folded: set[KeyPath] = field(default_factory=set)
+    nulls: set[KeyPath] = field(default_factory=set)
 
     def at(self, *path: str | int) -> Location:
         """Where a value starts. If there is no such value, where its nearest parent starts."""
@@ -94,6 +97,8 @@ def _explain(fragment: Fragment, error: yaml.MarkedYAMLError, location: Location
         return "this is a Markdown code fence, not YAML; remove it"
     if "\t" in line[: location.column]:
         return "YAML cannot be indented with tabs; use plain spaces"
+    if "escape" in str(error.problem) or "escape" in str(error.context):
+        return f"{message}; write / between folders, or put text that has \\ in single quotes"
     if "\xa0" in fragment.text:
         at = fragment.at(fragment.text.index("\xa0"))
         return f"line {at.line} has a no-break space; use plain spaces ({message})"
@@ -144,7 +149,11 @@ class _Builder:
             return
         value = _plain(event.value) if event.implicit[0] else event.value
         if top or value is not None:
-            self._begin(1)
+            path = self._begin(1)
+            if value is None and event.value:
+                self.document.nulls.add(path)
+            if event.end_mark.line > event.start_mark.line and event.style not in ("|", ">"):
+                self.document.folded.add(path)
             self._finish(value, event.anchor, 1)
 
     def _begin(self, size: int) -> KeyPath:

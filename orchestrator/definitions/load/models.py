@@ -13,7 +13,7 @@ from pydantic import (
     StringConstraints,
 )
 
-from orchestrator.definitions.fields import Duration, Strict
+from orchestrator.definitions.fields import Duration, Strict, reads_as_false
 from orchestrator.definitions.problems import hint
 from orchestrator.journal.snapshot import GatePolicy, Tier
 from orchestrator.policy.effects import BROADER
@@ -21,6 +21,10 @@ from orchestrator.policy.effects import BROADER
 MAX_STEPS = 10_000
 TIERS: tuple[Tier, ...] = ("safe", "warn", "confirm", "block")  # the loosest first
 NAME = re.compile(r"\w[\w.-]{0,99}")
+NO_REASON = (
+    "'skip' takes the reason to turn a gate off, and this reads as \"do not skip\"; "
+    "remove it to keep the gate, or give the reason"
+)
 
 
 def _name(value: str) -> str:
@@ -39,6 +43,26 @@ def _printable(value: str) -> str:
     if "\0" in value:
         raise ValueError("this holds a NUL character; remove it")
     return value
+
+
+def _reason(value: Any) -> Any:
+    if value is not None and reads_as_false(value):
+        raise ValueError(NO_REASON)
+    if value is True:
+        raise ValueError("'skip' takes a reason, such as 'Checked in CI'")
+    return value
+
+
+def _chosen(value: Any) -> Any:
+    if value is not None and reads_as_false(value):
+        raise ValueError(f"'{value}' turns nothing off here; remove the key to have the default")
+    return value
+
+
+def _skipped(value: Any) -> Any:
+    if isinstance(value, str | int) and reads_as_false(value):
+        raise ValueError("'skip' lists the gates that do not run; remove it to run them all")
+    return _names_as_keys(value)
 
 
 def _int_as_text(value: Any) -> Any:
@@ -74,6 +98,8 @@ def _agent(value: Any) -> Any:
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_printable)
 ]
+Reason = Annotated[Text | None, BeforeValidator(_reason)]
+Choice = Annotated[Text | None, BeforeValidator(_chosen)]
 Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Name = Annotated[str, BeforeValidator(_int_as_text), AfterValidator(_name)]
 Capability = Annotated[str, AfterValidator(_capability), Field(examples=list(BROADER))]
@@ -98,7 +124,7 @@ class GateSettings(Strict):
 class ConfigGate(GateSettings):
     """A gate's settings for the whole project. Any other key is an option of its kind."""
 
-    skip: Text | None = Field(None, description="Why this project does not run the gate")
+    skip: Reason = Field(None, description="Why this project does not run the gate")
 
 
 class GateEntry(GateSettings):
@@ -169,11 +195,11 @@ class Step(Strict):
     needs: Names = Field([])
     gates: Gates = Field([], description="Added to the mode's; the same name overrides options")
     skip: Annotated[
-        dict[Name, Text | None], BeforeValidator(_names_as_keys, list[str] | dict[str, str] | str)
+        dict[Name, Reason], BeforeValidator(_skipped, list[str] | dict[str, str] | str)
     ] = Field({}, description="Gates of the mode that do not run here, with or without reasons")
     each_unit: StrictBool = Field(False, description="Work through the plan one unit at a time")
-    agent: Text | None = Field(None, description="The host that `modegate run` starts")
-    model: Text | None = None
+    agent: Choice = Field(None, description="The host that `modegate run` starts")
+    model: Choice = None
     attempts: StrictInt = Field(3, ge=1, le=100)
     timeout: Duration | None = None
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from orchestrator.definitions.fields import reads_as_false
 from orchestrator.definitions.load.documents import Document, KeyPath
 from orchestrator.definitions.problems import Problem, hint, nearest
 
@@ -76,8 +77,12 @@ def describe(model: type[BaseModel], error: ErrorDetails) -> tuple[str, str]:
         message = f"{subject} cannot be empty"
     elif kind in _EXPECTED:
         message = f"{subject} takes {_EXPECTED[kind]}, not {shown(value)}"
-        if kind == "string_type" and isinstance(value, int | float | dict):
+        if kind == "string_type" and reads_as_false(value):
+            message += "; remove it to have none"
+        elif kind == "string_type" and isinstance(value, int | float | dict):
             message += "; put it in quotes if it is meant as text"
+        elif kind == "bool_type" and value is not None and reads_as_false(value):
+            message += "; write false, without quotes"
         elif isinstance(value, str) and (value.isdigit() or value.lower() in ("true", "false")):
             message += "; write it without quotes"
     else:
