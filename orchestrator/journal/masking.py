@@ -30,13 +30,14 @@ _NOT_A_TEST = r"\b(?!test\w{0,200}: )"
 _BARE = r"""(?!\()(?:[^\s'"`&;,|<>()$]|\$(?![({])|[()](?=\w))+"""
 _QUOTED = r""""[^"\n]*"|'[^'\n]*'"""
 _OPERATOR = r"[;&|<>]|`|\$[({]"
-_WORD = r"(?:[A-Za-z][a-z]{0,14}(?:-[a-z]{1,14})?|[A-Z]{1,5}|\d{1,3})"
+_WORD = r"(?:[A-Za-z][a-z]{0,14}(?:-[a-z]{1,14})?|(?:[A-Z][a-z]{2,9}){2}|[A-Z]{1,5}|\d{1,3})"
 _SCHEME = r"""['"]?(?:[a-z-]{3,12}|aws4-hmac-sha256) +"""
 _FILE = r"[A-Za-z_./-]{1,200}\.[a-z]{1,4}(?::\d+)*"
 # What stands where a value would, in code and in sentences about an option.
 _NO_VALUE = (
     r"\$[A-Z_]+|None|null|[Tt]rue|[Ff]alse|str|string"
     r"|an?|and|as|flag|for|from|in|is|it|on|option|or|the|to|was|with"
+    r"|empty|expired|invalid|missing|optional|required"
 )
 
 
@@ -103,7 +104,8 @@ def _pairs(found: re.Match[str]) -> Spans:
     while pair := _at(
         rf'[\w.%-]{{1,100}}=("[\w./+=@ -]*"|{_BARE})(?:[;,] ?)?', found.string, start
     ):
-        yield pair.span(1)
+        if not re.match(r"(?i)(?:path|domain|expires|max-age|samesite)=", pair[0]):
+            yield pair.span(1)
         start = pair.end()
 
 

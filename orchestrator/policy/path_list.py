@@ -2,19 +2,20 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import takewhile
 
 from orchestrator.policy.patterns import has_wildcard, matches, names_in
 
-_FEW = 20  # paths that are quicker to try than to narrow down
+_FEW = 20
 
 
 class PathList:
     def __init__(self, paths: Iterable[str]) -> None:
         self.paths = sorted(paths)
-        self._joined = "\0".join(self.paths)
-        self._holding: dict[str, list[str]] = {}
+        self._searches = 0
 
     def covered_by(self, pattern: str) -> Iterator[str]:
         names = names_in(pattern)
@@ -24,14 +25,26 @@ class PathList:
             # "0" is the character after "/".
             first, last = (bisect_left(self.paths, start + end) for end in ("", "0"))
             candidates = self.paths[first:last]
-        for name in names if has_wildcard(pattern) else ():
-            for text in re.split(r"[\[{].*[\]}]|[*?]", name):
-                if text and len(candidates) > _FEW:
-                    candidates = min(candidates, self._with(text), key=len)
+        if len(candidates) <= _FEW or not has_wildcard(pattern):
+            return (path for path in candidates if matches(pattern, path))
+        # Only a path that holds each of the pattern's literal texts is worth matching.
+        texts = [text for name in names for text in re.split(r"[\[{].*[\]}]|[*?]", name) if text]
+        self._searches += 1
+        if self._searches > _FEW:  # an index pays only for many patterns
+            holders = (self._by_triple.get(t, ()) for text in texts for t in _triples(text))
+            candidates = min([candidates, *holders], key=len)
+        for text in reversed(texts):
+            candidates = [path for path in candidates if text in path]
         return (path for path in candidates if matches(pattern, path))
 
-    def _with(self, text: str) -> list[str]:
-        if text not in self._holding:
-            paths = self.paths if text in self._joined else ()
-            self._holding[text] = [path for path in paths if text in path]
-        return self._holding[text]
+    @cached_property
+    def _by_triple(self) -> dict[str, list[str]]:
+        holders = defaultdict(list)
+        for path in self.paths:
+            for triple in _triples(path):
+                holders[triple].append(path)
+        return holders
+
+
+def _triples(text: str) -> set[str]:
+    return {text[start : start + 3] for start in range(len(text) - 2)}

@@ -131,7 +131,7 @@ def test_a_gates_settings_come_from_the_config_then_the_mode_then_the_step(folde
 
 @pytest.mark.parametrize(
     "gate",
-    [{"name": "verdict", "uses": "command", "run": "exit 0"}, {"name": "verdict", "skip": "No"}],
+    [{"name": "verdict", "uses": "command", "run": "exit 0"}, {"name": "verdict", "skip": "In CI"}],
 )
 def test_a_step_drops_a_gate_only_under_skip(folder, gate):
     [line] = errors_of(folder.write({"workflows/w.yaml": workflow({"review": {"gates": [gate]}})}))
@@ -198,7 +198,7 @@ def test_the_longest_workflow_loads_and_its_cycle_is_found(folder):
         ({"config.yaml": "bundles: {wiki: ../gone}"}, "no folder '../gone'"),
         ({"config.yaml": "version: 2"}, "should be 1"),
         ({"config.yaml": "sandbox: 'no'"}, "true or false"),
-        ({"config.yaml": "gates: {lint: {skip: true}}"}, "takes text"),
+        ({"config.yaml": "gates: {lint: {skip: true}}"}, "takes a reason"),
         ({"config.yml": "sandbox: true"}, "rename this file"),
     ],
 )

@@ -51,7 +51,7 @@ DOCUMENTS = {
     "workflows/w.yaml": {"name": "w", "require": ["types"], "steps": {"drafting": {}, "b": STEP}},
     "config.yaml": {
         "default_workflow": "w",
-        "gates": {"tests": {"run": "x"}, "mine": {"uses": "lint", "skip": "No"}},
+        "gates": {"tests": {"run": "x"}, "mine": {"uses": "lint", "skip": "In CI"}},
         "commands": {"a b": ["git.read"]},
         "bundles": {"wiki": "."},
         "protect": ["x"],
