@@ -74,7 +74,8 @@ def _checked(event: events.GateChecked) -> Line | None:
     if event.reused or event.status == "waiting":
         return None  # the original pass, or the request for a person, has its own line
     summary = "" if event.status == "passed" else f": {event.summary}"
-    text = f"gate {event.gate} {event.status}{summary}"
+    ahead = ", ahead of its step," if event.early else ""
+    text = f"gate {event.gate}{ahead} {event.status}{summary}"
     return Line(text, GATE_COLORS.get(event.status, "yellow"))
 
 

@@ -43,7 +43,7 @@ def try_move(engine: Engine, run: Run, intent: Intent) -> Outcome:
 
 def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
     moved, unit = run.moved, run.active_unit(step)
-    if idle := _nothing_changed(engine, run, step):
+    if idle := _objection_stands(engine, run, step) or _nothing_changed(engine, run, step):
         outcome = verify(engine, run, step, events.ENGINE, advance=False)
         if not any(check.failed for check in outcome.checks):
             return NextTurn(Turn.AGENT, idle)
@@ -74,6 +74,28 @@ def _stalled(run: Run, outcome: Outcome) -> NextTurn:
     if outcome.code not in AWAITS_PERSON:
         return NextTurn(Turn.GATES, outcome.message)
     return NextTurn(Turn.PERSON if run.awaited() else Turn.NOBODY, outcome.message)
+
+
+def _objection_stands(engine: Engine, run: Run, step: str) -> str | None:
+    """A writer that was sent back and changed nothing would only cost another review (G10)."""
+    objected_to = {
+        verdict.tree: place
+        for place in run.submissions.keys() & run.steps.keys()
+        for verdict in run.submitted(place, events.VERDICT)
+        if verdict.requests_changes and place != step and place not in run.done
+    }
+    if not (objected_to and edits_files(run, step)):
+        return None
+    if (review := objected_to.get(GateRound(engine, run).tree)) is None:
+        return None
+    # A writer after this one, and before the review, may be the one to make the changes.
+    later = steps_before(run, review) - {step, *run.done}
+    if any(edits_files(run, name) for name in later):
+        return None
+    return (
+        f"The files are still those that step {review} requested changes to. If the review is "
+        f"mistaken, a person can overrule it: `modegate mode {review}`, then `modegate approve`."
+    )
 
 
 def _nothing_changed(engine: Engine, run: Run, step: str) -> str | None:

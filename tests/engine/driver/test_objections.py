@@ -31,6 +31,16 @@ def test_g10_one_units_reviewer_does_not_clear_anothers_objection(stage, project
     assert project.status()["state"] == "waiting"
 
 
+def test_g11_a_writer_that_ignores_the_review_fails_and_a_person_can_overrule(stage, project):
+    stage.define({"code": step("build", attempts=1), "review": step("judge", "code")})
+    ended = stage.run(code=writing(CHANGE), review=OBJECT_THEN_APPROVE)
+    assert (ended.code, stage.steps) == (1, ["code", "review", "code"])
+    assert "`modegate mode review`, then `modegate approve`" in " ".join(ended.out.split())
+    assert project.set_mode("review").success
+    project.approve()
+    assert stage.resume().code == 0
+
+
 def test_g1_a_program_that_writes_outside_its_modes_scope_is_told_to_undo_it(stage, project):
     spec = {"tools": {"safe": ["filesystem.write(specs/**)"]}}
     project.define({**MODES, "spec": spec}, {"flow": {"steps": {"spec": {}}}})

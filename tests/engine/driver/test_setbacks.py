@@ -99,8 +99,10 @@ def test_g4_a_review_that_a_later_step_made_stale_is_done_again(stage):
 
 
 def test_reviews_that_keep_making_each_other_stale_come_to_an_end(stage, project):
-    project.define({"meddle": {"tools": {"safe": ["filesystem.read"]}, "verify": ["verdict"]}})
-    stage.define({name: step("meddle", attempts=1) for name in "ab"})
+    project.define(
+        {"meddle": {"tools": {"safe": ["filesystem.read"]}, "verify": ["verdict", "unchanged"]}}
+    )
+    stage.define({name: step("meddle", attempts=1, skip=["unchanged"]) for name in "ab"})
     meddle = f"{EDIT}; {submit('verdict', APPROVE)}"
     ran = stage.run("flow", "--jobs", "1", a=meddle, b=meddle)
     assert ran.code == 1 and "The code keeps changing" in ran.out

@@ -24,7 +24,7 @@ def test_feature_goes_through_a_failed_gate_and_a_review_to_its_seal(stage, proj
     waiting = stage.run(
         "feature",
         plan=submit("plan", PLAN),
-        code=first_then(writing(wrong), writing(CHANGE)),
+        code=first_then(writing(wrong), f'{writing(CHANGE)}; echo "# Attempt $N" >> calc.py'),
         review=first_then(submit("verdict", REQUEST_CHANGES), submit("verdict", APPROVE)),
     )
     assert waiting.code == 3, waiting.out

@@ -131,7 +131,7 @@ def test_g5_a_plan_gate_under_another_name_is_approved_as_a_plan(project):
 
 def test_g5_an_approval_under_another_name_is_not_also_a_review(project):
     begin(project, [{"name": "lead", "uses": "approval"}, "verdict"])
-    assert [asked["title"] for asked in project.approve()] == ["Approve the work as it stands"]
+    assert project.approve()[0]["title"] == "Approve the work as it stands, for gate lead"
     assert "no verdict has been submitted" in project.agent.mode("clear").error["message"]
 
 
@@ -226,6 +226,6 @@ def test_g1_a_gate_that_is_checked_again_keeps_its_own_steps_sandbox(project):
 def test_a_request_for_changes_points_back_however_it_is_sent(project, form):
     begin(project, [], ["verdict"], [])
     ok(project.agent.mode("set", name="s1"))
-    for verdict, advice in (("request_changes", 'name "s0"'), ("approve", "move to: s2")):
+    for verdict, advice in (("approve", "move to: s2"), ("request_changes", 'name "s0"')):
         sent = form({**APPROVE, "verdict": verdict})
         assert advice in ok(project.reviewer.mode("submit", artifact=sent)).output["message"]

@@ -79,7 +79,7 @@ def test_g4_results_are_void_if_the_step_was_left(project, meanwhile, operation)
 
 @each_operation
 def test_g5_results_are_void_if_a_person_answered(project, meanwhile, operation):
-    begin(project, ["approval"])
+    begin(project, [{"name": "before", "run": "true"}, "approval"])
     meanwhile(lambda: project.reject(reason="No"))
     assert_overtaken(project, operation)
 

@@ -262,6 +262,7 @@ def test_a_waiver_covers_one_gate_in_one_run(project):
         "scope": "passed",
         "lint": "passed",
         "tests": "waived",
+        **dict.fromkeys(("secrets", "sast", "dependencies"), "passed"),
     }
     project.abort()
     project.start("feature")
