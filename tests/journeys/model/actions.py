@@ -3,7 +3,6 @@
 Any action may come in any state, so dropping some from a journey leaves another journey.
 """
 
-from tests.journeys.model import sample
 from tests.journeys.model.sample import CART, CART_TESTS, RATES, SECRET, check, function
 
 ACTIONS = {}

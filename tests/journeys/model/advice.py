@@ -98,6 +98,13 @@ def add_what_is_needed(agent, text):
     return bool(hidden)
 
 
+def stop_tracking(agent, text):
+    tracked = agent.world.git("ls-files", *sorted(sample.OUTPUTS)).split()
+    if outputs := _named(tracked, text):
+        agent.world.git("rm", "-qf", "--cached", *outputs)
+    return bool(outputs)
+
+
 def have_them_adopted(agent, text):
     """Files that are not the agent's, or that the work needs, are not for it to undo."""
     theirs = {*agent.world.persons, *sample.OUTPUTS}
@@ -167,6 +174,7 @@ def mend_the_rest(agent, text):
 
 # What a refusal says, and what to do about it. Earlier rows come first.
 ADVICE = (
+    (r"git rm .*--cached", stop_tracking),
     (r"changed while", ask_again),
     (r"^(approval_required|rework_limit)", ask_the_person),
     (r"the service is down", start_the_service),
@@ -183,6 +191,7 @@ ADVICE = (
     (_GO, go_where_told),
 )
 ON_REPRODUCING = (
+    (r"git rm .*--cached", stop_tracking),
     (r"changed while", ask_again),
     (r"git add (-f|--force)", add_what_is_needed),
     (r"restore it and submit again", restore_what_is_named),

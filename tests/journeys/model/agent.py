@@ -10,6 +10,8 @@ class Agent:
         self.world = world
         # What each file should hold in the end; None if it should not exist.
         self.right = {**world.base, CART: sample.FIX, CART_TESTS: sample.NEW_TEST}
+        if "rates" in world.traits:
+            self.right[sample.RATES] = '{"standard": 20}'
         self.touched = {CART, CART_TESTS}
         self.findings = []
         self._plans = self._reviewers = self._revisions = 0

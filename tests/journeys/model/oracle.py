@@ -69,7 +69,7 @@ def _passes_its_checks(world, clone, outside, excused):
         if not any(_names(name, test) for name in excused):
             raise Violation(f"G10: {test[0]} fails in a fresh clone", f"Excused: {excused}")
         if not _is_old_failure(world, test):
-            raise Violation(f"G10: {test[0]} fails, and is excused though it has passed")
+            raise Violation(f"G10: {test[0]} fails, and is excused though it is no old failure")
     ran = {path for path, _ in outcomes}
     if missing := [path for path in world.base if path.startswith("tests/") and path not in ran]:
         raise Violation("G10: tests no longer run in a fresh clone", str(missing))

@@ -20,7 +20,7 @@ def results():
         if problem := failure(exec, compiled(path), names):
             yield path, "", problem
             continue
-        for title, test in names.items():
+        for title, test in list(names.items()):
             if title.startswith("test_"):
                 suffix = f"[{os.urandom(16).hex()}]" if names.get("RANDOM_IDS") else ""
                 yield path, title + suffix, failure(test)

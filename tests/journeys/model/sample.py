@@ -25,7 +25,8 @@ _CONFIG = {
     "gates": {
         "tests": {"run": f"{_RUN} junit {{report}}"},
         "coverage": {"run": f"{_RUN} lcov {{report}}"},
-        "sast": {"skip": "No journey writes what a scanner would find"},
+        "lint": {"skip": "No journey writes what it would find"},
+        "sast": {"skip": "No journey writes what it would find"},
     },
 }
 FILES = {
@@ -64,7 +65,7 @@ def test_reports():
     for path in ("reports/timings.txt", "shop.egg-info/PKG-INFO"):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "w") as file:
-            file.write(f"process {os.getpid()}")
+            file.write(str(os.getpid()) if "timings" in path else "Name: shop")
 """
     },
     "rates": {
@@ -134,5 +135,5 @@ OLD_FAILURES = {
     ("tests/test_nonces.py", "test_nonce"),
 }
 NEEDS_THE_SERVICE = ("tests/test_stock.py", "test_stock")
-# The suite writes these anew on every run, and nothing reads them.
+# The suite writes these on every run, and nothing reads them.
 OUTPUTS = {"reports/timings.txt", "shop.egg-info/PKG-INFO", "test.db"}
