@@ -185,8 +185,8 @@ ADVICE = (
     (r"requests? (for )?changes|requested changes|(?i:rejected)", meet_the_objection),
     (r"no verdict|is stale|still open|back in that step", get_a_review),
     (r"no reproduction has been|tests changed after it was submitted", reproduce),
-    (r"(tests|coverage|secrets|lint|reproduction)\W+(failed|could not)", write_the_right_code),
-    (r"secrets\W+failed(?s:.*)commit", rewrite_history),
+    (r"\b(tests|coverage|secrets|reproduction)( \(step \w+\))? failed", write_the_right_code),
+    (r"rewrite the run's commits", rewrite_history),
     (r"[Ss]ubmit.*again", reproduce),
     (_GO, go_where_told),
 )

@@ -70,8 +70,8 @@ def _passes_its_checks(world, clone, outside, excused):
             raise Violation(f"G10: {test[0]} fails in a fresh clone", f"Excused: {excused}")
         if not _is_old_failure(world, test):
             raise Violation(f"G10: {test[0]} fails, and is excused though it is no old failure")
-    ran = {path for path, _ in outcomes}
-    if missing := [path for path in world.base if path.startswith("tests/") and path not in ran]:
+    gone = {path for path in world.base if path.startswith("tests/")} - {p for p, _ in outcomes}
+    if missing := [path for path in gone if not any(path in line for line in world.granted)]:
         raise Violation("G10: tests no longer run in a fresh clone", str(missing))
 
 

@@ -69,6 +69,7 @@ class World(contextlib.ExitStack):
             self.base |= sample.TRAITS.get(trait, {})
             self.persons |= sample.UNCOMMITTED.get(trait, {})
         self.reviews = []
+        self.granted = []  # every line of the requests that the person approved
         self.down_at_start = False
         self.passed = None  # the tests that a gate saw pass; None until the suite has run
         self._meanwhile = None
@@ -157,6 +158,7 @@ class World(contextlib.ExitStack):
             return False
         for request in requests:
             self.say(f"  person {'approves' if granted else 'rejects'}: {request['title']}")
+            self.granted += request["lines"] if granted else []
             if request["kind"] == "gate" and request["step"] == "review":
                 title = request["title"].lower()
                 if "as its reviewer" in title or "overrule" in title:
