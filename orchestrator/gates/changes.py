@@ -17,7 +17,8 @@ class PatternIndex:
     def __init__(self, patterns: Iterable[str]) -> None:
         self._by_start: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for pattern in patterns:
-            start = takewhile(lambda name: not has_wildcard(name), PurePosixPath(pattern).parts)
+            names = PurePosixPath(pattern.lstrip("/")).parts  # a leading slash is the root
+            start = takewhile(lambda name: not has_wildcard(name), names)
             self._by_start[tuple(start)].append(pattern)
 
     def covering(self, path: str) -> Iterator[str]:

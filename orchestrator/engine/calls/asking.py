@@ -103,7 +103,12 @@ def _subject(judged: JudgedCall) -> str:
 
 def _request(judged: JudgedCall, subject: str, blocking: bool) -> events.ApprovalRequested:
     decision, run_paths = judged.decision, judged.run_paths
-    asked = [r.effect for r in decision.rulings if r.tier == "confirm" and r.effect]
+    # Every path that the answer would grant is shown, also those that needed no asking.
+    shown = [
+        r.effect
+        for r in decision.rulings
+        if r.effect and (r.tier == "confirm" or r.effect.capability == WRITE)
+    ]
     written = (
         run_paths.relative(effect.target)
         for effect in decision.effects
@@ -117,7 +122,7 @@ def _request(judged: JudgedCall, subject: str, blocking: bool) -> events.Approva
         title=f"Allow one {judged.call.native} call",
         lines=[
             *(f"{key}: {value}" for key, value in judged.recorded_input().items()),
-            *(describe(effect, run_paths) for effect in asked[:50]),
+            *(describe(effect, run_paths) for effect in shown),
         ],
         adopts={},
         blocking=blocking,

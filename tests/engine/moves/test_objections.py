@@ -112,6 +112,15 @@ def test_g5_one_answer_grants_one_request(project):
     assert len(project.events("approval.granted")) == 3
 
 
+def test_g5_the_request_for_a_call_shows_every_path_that_it_grants(project):
+    project.define({"wary": {"tools": {"safe": ["filesystem.write"], "confirm": ["bash"]}}})
+    project.set_mode("wary")
+    names = [f"file{number}" for number in range(60)]
+    project.agent.decide("bash", {"command": f"touch {' '.join(names)}"})
+    [asked] = project.approve()
+    assert asked["lines"][1:] == [f"filesystem.write({name})" for name in names]
+
+
 @pytest.mark.parametrize("first", ["approval", "verdict"])
 def test_g5_no_command_runs_while_an_approval_before_it_waits(project, tmp_path, first):
     published = tmp_path / "published"
