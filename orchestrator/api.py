@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 from uuid import uuid4
@@ -14,7 +14,7 @@ from orchestrator.engine.run import status
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.tool.operations import call_mode_tool
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, StoreError
 from orchestrator.guidance.compose import baseline, invariant
 from orchestrator.policy.decide import Decision
 from orchestrator.policy.tools import Call
@@ -39,7 +39,8 @@ class Orchestrator:
         self, path: str | os.PathLike[str] = ".", *, home: str | os.PathLike[str] | None = None
     ) -> None:
         first = Engine(path, os.fspath(home) if home else None)
-        self._root, self._home, self._cwd = first.root, first.home, os.path.realpath(path)
+        self._first, self._home = first, first.home
+        self._below = os.path.relpath(os.path.realpath(path), first.root)
         self._idle = [first]
         self._lock = threading.Lock()
         self._batches: dict[str, str] = {}
@@ -61,7 +62,7 @@ class Orchestrator:
         if not id:
             raise BadInput("A session needs an id, such as 'agent-1'.")
         require_person(self._home, unless=id)
-        return Session(self, Caller(id, self._cwd))
+        return Session(self, Caller(id, self._folder()))
 
     def status(self, run: str | None = None) -> dict[str, Any]:
         """What `modegate status --json` prints."""
@@ -107,17 +108,26 @@ class Orchestrator:
             person.answer(run, requests, granted, reason)
         return [status.request_summary(request) for request in requests]
 
+    def _folder(self) -> str:
+        """The folder that was given, wherever its worktree is now."""
+        with self._lock:
+            return os.path.normpath(self._first.root / self._below)
+
     @contextmanager
     def _person(self) -> Iterator[Person]:
         require_person(self._home)
         with self._engine() as engine:
+            with suppress(StoreError):  # each action deals with a journal that cannot be used
+                engine.catch_up()
             yield Person(engine, "api")
 
     @contextmanager
     def _engine(self) -> Iterator[Engine]:
         """An engine serves one thread at a time, so overlapping calls each borrow their own."""
         with self._lock:
-            engine = self._idle.pop() if self._idle else Engine(self._root, self._home)
+            engine = (
+                self._idle.pop() if self._idle else Engine(self._first.require_root(), self._home)
+            )
         try:
             yield engine
         finally:
@@ -130,7 +140,12 @@ class Session:
 
     def __init__(self, orchestrator: Orchestrator, caller: Caller) -> None:
         self._orchestrator = orchestrator
-        self._caller = caller
+        self._who = caller
+
+    @property
+    def _caller(self) -> Caller:
+        who, folder = self._who, self._orchestrator._folder()
+        return Caller(who.session, folder, agent=who.agent, agent_type=who.agent_type)
 
     def subagent(self, id: str, type: str | None = None) -> "Session":
         """A subagent of this session. `type` is what a mode's `delegates` goes by."""

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -16,9 +16,10 @@ from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.run.briefing import already_wrong
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.pinned_gates import detour_gates
+from orchestrator.engine.run.relocation import is_gone
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary, summary
-from orchestrator.errors import Refused
+from orchestrator.errors import Refused, StoreError
 from orchestrator.journal.events import ApprovalRequested
 
 Reason = Annotated[str, typer.Option(help="Why, for the agent and the record.")]
@@ -32,6 +33,8 @@ _DIRTY_SHOWN = 20
 def _person() -> Iterator[Person]:
     with Engine(progress=warn) as engine:
         require_person(engine.home)
+        with suppress(StoreError):  # the command itself deals with a journal that cannot be used
+            engine.catch_up()
         yield Person(engine, "cli")
 
 
@@ -178,5 +181,11 @@ def waive(
 def abort(run: RunId = None, reason: Reason = "", as_json: Json = False) -> None:
     """End the run where it stands. This works even when the journal is damaged."""
     with _person() as person:
+        gone = None
+        with suppress(StoreError):
+            if run and (row := person.engine.find(run)) and is_gone(row):
+                gone = f"Aborted run {row.id}. Its folder is gone from {row.root}."
         done = person.abort(run, reason)
+        if gone and done.startswith("Aborted"):
+            done = gone
     print_json({"message": done}) if as_json else say(done)

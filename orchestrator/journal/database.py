@@ -57,6 +57,9 @@ class Database:
         """Takes the write lock at once, so that what is read inside still holds at the commit."""
         return _Transaction(self)
 
+    def in_transaction(self) -> bool:
+        return self._db is not None and self._db.in_transaction
+
     def execute(self, sql: str, *values: object) -> list[Any]:
         return list(self.stream(sql, *values))
 
@@ -141,11 +144,8 @@ class _Transaction:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def _open(self) -> bool:
-        return self.database._db is not None and self.database._db.in_transaction
-
     def __enter__(self) -> None:
-        self.outermost = not self._open()
+        self.outermost = not self.database.in_transaction()
         if self.outermost:
             self.database.execute("BEGIN IMMEDIATE")
 
@@ -156,5 +156,5 @@ class _Transaction:
             if failure is None:
                 self.database.execute("COMMIT")
         finally:
-            if self._open():
+            if self.database.in_transaction():
                 self.database.execute("ROLLBACK")

@@ -12,7 +12,7 @@ from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 from orchestrator.journal.filters import EXCEPT_ALLOWED_CALLS, Filter, of_types
 from orchestrator.journal.home import WORKTREES_SUFFIX
-from orchestrator.journal.store import Store, require_one
+from orchestrator.journal.store import DISPLACED, Store, require_one
 from orchestrator.journal.typed import TypedEvent
 
 _COLUMNS = "id, root, workflow, task, state, step, started, updated, closed, seq, head, machine"
@@ -131,7 +131,8 @@ class Records(ABC):
         )
         page = f"SELECT {_COLUMNS} FROM {self.runs_table} r WHERE {condition}"
         sql = f"SELECT page.*, {counts} FROM ({page}) page {_NEWEST_FIRST}"
-        return [ListedRun(*row) for row in self.query(sql, *values)]
+        rows = self.query(sql, *values)
+        return [ListedRun(id, root.partition(DISPLACED)[0], *rest) for id, root, *rest in rows]
 
 
 class LocalRecords(Records):

@@ -23,16 +23,30 @@ if TYPE_CHECKING:
 
 _RUN = "SELECT id, root, session, workflow, state, position, closed, seq, head FROM runs"
 _EVENTS = "SELECT seq, type, time, actor, data, prev, hash FROM events"
+# Follows the root of a run whose path another folder has taken, so that no lookup by path finds it.
+DISPLACED = "//displaced-"
 
 
 class RunRow:
-    """A run's line in the index of runs."""
+    """A run's line in the index of runs. `displaced` says that `root` is now another folder."""
 
-    __slots__ = ("closed", "head", "id", "position", "root", "seq", "session", "state", "workflow")
+    __slots__ = (
+        "closed",
+        "displaced",
+        "head",
+        "id",
+        "position",
+        "root",
+        "seq",
+        "session",
+        "state",
+        "workflow",
+    )
 
     def __init__(self, row: Sequence[Any]) -> None:
         self.id: str = row[0]
-        self.root: str = row[1]
+        self.root: str = row[1].partition(DISPLACED)[0]
+        self.displaced: bool = self.root != row[1]
         self.session: str | None = row[2]
         self.workflow: str | None = row[3]
         self.state: str = row[4]
@@ -89,6 +103,14 @@ class Store(Database):
     def save_position(self, run: str, state: str, position: Position) -> None:
         query = "UPDATE runs SET state = ?, position = ? WHERE id = ?"
         self.execute(query, state, canonical(position), run)
+
+    def move_run(self, run: str, root: str) -> None:
+        self.execute("UPDATE runs SET root = ? WHERE id = ?", root, run)
+
+    def displace_run(self, row: RunRow) -> str:
+        """Returns what the run is listed under instead of its root."""
+        self.move_run(row.id, key := row.root + DISPLACED + row.id)
+        return key
 
     def close_run(self, run: str, outcome: str, at: str) -> None:
         self.execute("UPDATE runs SET state = ?, closed = ? WHERE id = ?", outcome, at, run)

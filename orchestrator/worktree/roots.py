@@ -2,6 +2,8 @@
 
 import os
 
+TAG = "modegate-run-"  # with a run's id, the name of a file in its worktree's git folder
+
 
 def worktrees_above(folder: str) -> list[str]:
     """The folders whose run would govern this one, nearest first."""
@@ -13,13 +15,29 @@ def worktrees_above(folder: str) -> list[str]:
 
 def main_repository(folder: str) -> str | None:
     """If the folder is a linked worktree, the git folder that it shares."""
+    above = os.path.dirname(_target(os.path.join(folder, ".git")) or "")
+    return os.path.dirname(above) if os.path.basename(above) == "worktrees" else None
+
+
+def git_folder(root: str) -> str | None:
+    """The git folder of this worktree alone. A copy of a linked worktree has none."""
+    link = os.path.join(root, ".git")
+    if os.path.isdir(link):
+        return link
+    if not (folder := _target(link)) or not os.path.isdir(folder):
+        return None
+    owner = _target(os.path.join(folder, "gitdir"))
+    return None if owner and owner != link and _target(owner) == folder else folder
+
+
+def _target(link: str) -> str | None:
+    """The path in one of the files by which git ties a worktree and its git folder together."""
     try:
-        with open(os.path.join(folder, ".git"), errors="replace") as link:
-            target = link.readline().removeprefix("gitdir:").strip()
+        with open(link, errors="replace") as file:
+            target = file.readline().removeprefix("gitdir:").strip()
     except OSError:
         return None
-    above = os.path.dirname(os.path.realpath(os.path.join(folder, target)))
-    return os.path.dirname(above) if os.path.basename(above) == "worktrees" else None
+    return os.path.realpath(os.path.join(os.path.dirname(link), target))
 
 
 def find_root(folder: str) -> str:

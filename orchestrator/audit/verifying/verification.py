@@ -146,6 +146,12 @@ def _check_index(
     }
     if run.snapshot.get("modes"):  # a recovery run pins no modes, and is listed under its own title
         pairs["task"] = (listed.task.replace("\0", ""), str(run.task).replace("\0", ""))
+    if not isinstance(records, LocalRecords) and listed.root != run.root:
+        # A team's store is never updated, so it keeps the path that the run had at its first sync.
+        notable = records.events(listed.id, routine=False)
+        moves = (e for e in notable if isinstance(e, events.RunStarted | events.RunRelocated))
+        if any(event.root == listed.root for event in moves):
+            del pairs["worktree"]
     if isinstance(records, LocalRecords) and not run.outcome:
         row = records.store.run(listed.id)
         pairs["position"] = (row and row.position, position(run))

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -18,6 +18,9 @@ from orchestrator.cli.audit import views
 from orchestrator.cli.audit.options import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, warn
+from orchestrator.engine.run import markers
+from orchestrator.engine.run.engine import Engine
+from orchestrator.errors import StoreError
 from orchestrator.journal.filters import Filter
 from orchestrator.worktree.roots import find_root
 
@@ -65,6 +68,7 @@ def runs(
 ) -> None:
     """List runs, newest first, or show figures across them."""
     chosen = Filter(project_named(project), workflow, state, since, until, actor, waivers, search)
+    absences = [] if store else _follow_open_runs()
     with open_records(store) as records:
         if figures:
             found = figures_of(records, chosen)
@@ -74,6 +78,17 @@ def runs(
         else:
             total = sum(records.count(chosen).values())
             views.show_runs(records.runs(chosen, limit or _LISTED), total, chosen != Filter())
+            for absence in absences:
+                warn(absence)
+
+
+def _follow_open_runs() -> list[str]:
+    """Bring the open runs' paths up to date. Returns a sentence for each folder that is gone."""
+    with suppress(StoreError), Engine() as engine:  # listing says what is wrong with the journal
+        marked = markers.all_marked(engine.home)
+        rows = [engine.find(run) for run in marked if engine.store.run(run)]
+        return [absence for row in rows if row and (absence := engine.absence(row))]
+    return []
 
 
 def show(

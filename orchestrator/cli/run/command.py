@@ -98,13 +98,14 @@ def _with_overrides(
 
 
 def _driven_run(engine: Engine, prefix: str, workflow: str | None) -> Run:
-    row = engine.store.find(prefix)
+    row = engine.find(prefix)
+    assert row
     if not row.workflow:
         raise BadInput(f"Run {row.id} is a bare mode, and has no steps to drive.")
     if workflow not in (None, row.workflow):
         raise BadInput(f"Run {row.id} is of workflow {row.workflow}. Leave '{workflow}' out.")
-    if not (row.closed or Path(row.root).is_dir()):
-        raise Refused(f"{row.root} is gone. Restore it, or run `modegate abort {row.id}`.")
+    if absence := engine.absence(row):
+        raise Refused(absence)
     return engine.ledger.load(row.id)
 
 

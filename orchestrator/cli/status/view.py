@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.cli.output import print_json, say
+from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.status import summary
 
@@ -14,6 +14,8 @@ def report(run: str | None, as_json: bool) -> None:
     with Engine() as engine:
         row = engine.find(run)
         facts = summary(engine.ledger.load(row.id) if row else None)
+        if row and (absence := engine.absence(row)):
+            warn(absence)
     if as_json:
         print_json(facts)
     elif row is None:

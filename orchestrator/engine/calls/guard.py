@@ -9,11 +9,11 @@ import os
 
 from orchestrator.engine.calls.judged import JudgedCall
 from orchestrator.engine.run.members import Caller, Member, member_of
-from orchestrator.errors import ModegateError
+from orchestrator.errors import ModegateError, Refused
 from orchestrator.journal import events
 from orchestrator.journal.store import Store
 from orchestrator.policy.decide import Decision, judge
-from orchestrator.policy.paths import RunPaths
+from orchestrator.policy.paths import RunPaths, inside
 from orchestrator.worktree import roots
 
 TYPE_CHECKING = False
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from orchestrator.journal.snapshot import ModeSpec
+    from orchestrator.journal.store import RunRow
     from orchestrator.journal.typed import TypedEvent
     from orchestrator.policy.tools import Call
 
@@ -59,7 +60,12 @@ class Guard:
                 judged = self._judge(member, caller, call)
                 with self.store.transaction():
                     row = self.store.run(member.row.id)
-                    if not row or row.closed or row.position != member.row.position:
+                    if (
+                        not row
+                        or row.closed
+                        or row.position != member.row.position
+                        or row.root != member.row.root
+                    ):
                         continue  # the run moved while the call was being judged
                     self._record(judged, can_ask, batch, pending_verdict)
                 if os.environ.get("MODEGATE_DEBUG"):
@@ -109,9 +115,14 @@ class Guard:
     def _judge(self, member: Member, caller: Caller, call: Call) -> JudgedCall:
         row, active = member.row, member.mode or ""
         rules = self.store.rules(row.id, active)
-        run_paths = RunPaths(
-            row.root, self.home, rules["config"], _other_worktree(row.root, call.cwd)
-        )
+        twin = None
+        if call.cwd != row.root:
+            twin = _other_worktree(row.root, call.cwd) or _old_path(self.home, row, call)
+        run_paths = RunPaths(row.root, self.home, rules["config"], twin)
+        if member.adrift and call.tool != "mode":
+            from orchestrator.engine.run.relocation import missing
+
+            raise Refused(missing(row))
         if not active:
             return JudgedCall(member, caller, call, _with_no_mode(member), None, run_paths)
         name = acting_mode(rules["modes"][active], caller)
@@ -184,11 +195,24 @@ def _way_forward(member: Member, caller: Caller, decision: Decision) -> str:
 
 def _other_worktree(root: str, cwd: str) -> str | None:
     """The other worktree of the run's repository that the caller is working in, if any."""
-    if cwd == root:
-        return None
     top = roots.worktrees_above(cwd)[-1]
     shared = roots.main_repository(root) or os.path.join(root, ".git")
     return top if top != root and roots.main_repository(top) == shared else None
+
+
+def _old_path(home: str, row: RunRow, call: Call) -> str | None:
+    """The path that the worktree had before a rename, if the host still says that it is there.
+
+    The host's shell has moved with the folder, so the call's `cwd` is corrected too.
+    """
+    if inside(row.root, call.cwd):
+        return None
+    from orchestrator.engine.run.anchors import Anchor
+
+    old = Anchor(home, row.id).former_root(call.cwd)
+    if old and not os.path.isdir(call.cwd):
+        call.cwd = row.root + call.cwd[len(old) :]
+    return old
 
 
 def _log_decision(judged: JudgedCall) -> None:

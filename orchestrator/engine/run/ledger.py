@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from orchestrator.engine.run import relocation
 from orchestrator.engine.run.offers import finishes, next_moves
 from orchestrator.engine.run.state import Run
-from orchestrator.errors import Refused
+from orchestrator.errors import Refused, StoreError
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
@@ -35,6 +38,9 @@ class Ledger:
 
     def load(self, run_id: str) -> Run:
         """The run as it stands. Only the events since the last call are read."""
+        if not self.store.in_transaction():
+            with suppress(StoreError):  # a run can be read while the journal cannot be written
+                relocation.follow(self.store, run_id)
         run = self._last if self._last and self._last.id == run_id else None
         self._last = None
         for event in self.store.events(run_id, run.seq if run else 0, routine=False):

@@ -52,14 +52,18 @@ class Caller:
 
 
 class Member:
-    """A caller in an open run. `bound` is the step that the driver started it for."""
+    """A caller in an open run. `bound` is the step that the driver started it for.
 
-    __slots__ = ("bound", "joined", "row")
+    `adrift` says that the run's folder is gone, and nobody knows where to.
+    """
+
+    __slots__ = ("adrift", "bound", "joined", "row")
 
     def __init__(self, row: RunRow, joined: bool, bound: str | None = None) -> None:
         self.row = row
         self.joined = joined
         self.bound = bound
+        self.adrift = False
 
     @property
     def step(self) -> str:
@@ -104,16 +108,43 @@ def find_member(store: Store, caller: Caller) -> Member | None:
     return Member(own, True) if own else None
 
 
+def locate_member(store: Store, caller: Caller) -> Member | None:
+    """Like `find_member`, once any rename of the folders concerned is on the record."""
+    member = find_member(store, caller)
+    if member and member.joined:
+        inside = (caller.cwd + os.sep).startswith(member.row.root + os.sep)
+        if inside and markers.is_anchored(store.home, member.row):
+            return member
+    from orchestrator.engine.run import relocation
+
+    relocation.catch_up(store, caller.folders, caller.session)
+    member = _find_from_old_path(store, caller)
+    if member:
+        member.adrift = relocation.is_gone(member.row)
+    return member
+
+
+def _find_from_old_path(store: Store, caller: Caller) -> Member | None:
+    """A host that was started before a rename goes on naming the old path, for new sessions too."""
+    member = find_member(store, caller)
+    gone = [folder for folder in caller.folders if not os.path.isdir(folder)]
+    if member is None and gone and os.path.isdir(markers.marker_folder(store.home)):
+        for run in markers.marked_runs(store.home, None, gone):
+            if (row := store.run(run)) and not row.closed and row.session is None:
+                return Member(row, False)
+    return member
+
+
 def member_of(store: Store, caller: Caller) -> Member | None:
-    """Like `find_member`, and a session that is new to the run joins it. A lost run raises (G7)."""
+    """Like `locate_member`, and a session new to the run joins it. A lost run raises (G7)."""
     if not markers.may_be_governed(store.home, caller.session, caller.folders):
         return None
-    member = find_member(store, caller)
+    member = locate_member(store, caller)
     if member and member.joined:
         return member
     with store.transaction():
         restore_markers(store)
-        member = find_member(store, caller)
+        member = locate_member(store, caller)
         if member is None:
             require_no_lost_run(store, caller.session, caller.folders)
         elif not member.joined:

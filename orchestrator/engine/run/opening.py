@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.engine.run import markers, members
+from orchestrator.engine.run import markers, members, relocation
 from orchestrator.engine.run.closing import close, record_releases, tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
@@ -91,6 +91,7 @@ class Opening:
         workflow = snapshot["workflow"]
         _require_startable(snapshot, self.root, task)
         record_releases(engine.store)
+        engine.catch_up(self.root)
         self.obstacles = obstacles(snapshot, self.root)
         self.started = first_event(
             self.id,
@@ -132,6 +133,7 @@ class Opening:
             members.join(store, self.id, self.owner)
         else:
             markers.mark(store.home, self.id, root)
+        relocation.anchor_at(store.home, self.id, root)
         with self.engine.ledger.writing(self.id):
             pass  # leaving the block stores the run's position for the hook
 

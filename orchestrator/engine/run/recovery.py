@@ -4,6 +4,7 @@ import os
 import time
 
 from orchestrator.engine.run import markers
+from orchestrator.engine.run.anchors import Anchor
 from orchestrator.engine.run.closing import close, tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.opening import first_event, new_id
@@ -38,6 +39,7 @@ def marked_here(engine: Engine) -> list[str]:
         run
         for run, keys in markers.all_marked(engine.home).items()
         if all(key in above for key in keys if os.path.isabs(key))
+        or Anchor(engine.home, run).has_come_to(above)
     ]
 
 

@@ -15,16 +15,16 @@ if TYPE_CHECKING:
 
 
 def prompt_text(cwd: str, session: str | None = None) -> str:
-    """`[plan]`, `[code] feature:build` or nothing. It is on the hot path, and writes nothing."""
+    """`[plan]`, `[code] feature:build` or nothing. It is on the hot path, and joins no run."""
     home = state_home()
     if not markers.may_be_governed(home, session, [cwd]):
         return ""
-    from orchestrator.engine.run.members import Caller, find_member
+    from orchestrator.engine.run.members import Caller, locate_member
     from orchestrator.journal.store import Store
 
     store = Store(home)
     try:
-        member = find_member(store, Caller(session or "", cwd))
+        member = locate_member(store, Caller(session or "", cwd))
     except ModegateError:
         return "[modegate: journal error]"
     finally:

@@ -3,12 +3,14 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import closing
 
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.members import Caller, find_member, join
+from orchestrator.engine.run.members import Caller, find_member, join, member_of
 from orchestrator.errors import ModegateError
 from orchestrator.guidance.compose import baseline
 from orchestrator.hosts.protocol import MARGIN, STOP, TIMEOUTS, Event, Reply
+from orchestrator.journal.store import Store
 
 # Gates are cut short here, so that their result is recorded before the hook's own time is up.
 GATE_SECONDS = TIMEOUTS[STOP] - 3 * MARGIN
@@ -22,9 +24,18 @@ def engine_for(
     seconds: float | None = None,
 ) -> Engine:
     """The engine of the worktree where the session began. The agent may now be elsewhere."""
-    folder = next(filter(os.path.isdir, caller.folders), caller.cwd)
+    folder = next(filter(os.path.isdir, caller.folders), None) or _after_rename(caller, home)
     deadline = None if seconds is None else time.monotonic() + seconds
     return Engine(folder, home, progress=progress, deadline=deadline)
+
+
+def _after_rename(caller: Caller, home: str) -> str:
+    """The folder to work in, when the host names only folders that are gone."""
+    with closing(Store(home)) as store:
+        member = member_of(store, caller)
+    if member is None:
+        return caller.cwd
+    return home if member.adrift else member.row.root  # a person can end the run from anywhere
 
 
 def start_default(caller: Caller, home: str) -> Reply:

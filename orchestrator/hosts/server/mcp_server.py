@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
@@ -88,6 +89,9 @@ class ModeServer:
     def _caller_without_ticket(self, meta: dict[str, Any]) -> Caller:
         """Who the host says is calling. The agent writes the arguments, so they never count."""
         bound = os.environ.get("MODEGATE_SESSION")
+        if not os.path.isdir(self._cwd):
+            with suppress(OSError):
+                self._cwd = os.getcwd()  # the folder was renamed, and this process went with it
         for host in HOSTS:
             traits = traits_of(host)
             if traits.meta_session_key and isinstance(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.relocation import cut_off
 from orchestrator.errors import ModegateError
 from orchestrator.gates.protocol import CannotCheck, Peers
 from orchestrator.gates.registry import build
@@ -40,6 +41,8 @@ def examine(project: Project, hosts: Sequence[str] = ()) -> dict[str, list[Findi
         if all(found.check == "set-up" for findings in report.values() for found in findings):
             detail = "no host has our hook here, so nothing is enforced"
             report[PROJECT].append(Finding("hook", "failed", detail, "Run `modegate init`."))
+        if advice := cut_off(str(project.root)):
+            report[PROJECT].append(Finding("worktree", "failed", advice))
         report[PROJECT] += [_check_store(engine), *_check_definitions(engine, report)]
     return report
 

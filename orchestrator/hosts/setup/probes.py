@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,6 +56,12 @@ def probe_hook(host: Installer, trial: Trial) -> Finding:
     fix = host.repair()
     if not (command := host.installed_hook()):
         return Finding("hook", "failed", "no hook is installed, so nothing is enforced", fix)
+    if gone := _missing_path(command):
+        detail = (
+            f"the hook names {gone}, which is not there, so nothing is enforced. That happens when "
+            "Modegate is installed in a folder that was then renamed or moved"
+        )
+        return Finding("hook", "failed", detail, f"{fix} Then start a new session.")
     try:
         done = subprocess.run(
             command,
@@ -75,6 +82,15 @@ def probe_hook(host: Installer, trial: Trial) -> Finding:
     if not _is_denial(done.stdout):
         return Finding("hook", "failed", "the hook did not deny a forbidden write", fix)
     return Finding("hook", "ok", "denied a forbidden write")
+
+
+def _missing_path(command: str | list[str]) -> str | None:
+    """The Python or the launcher that a hook's command names, if either is gone."""
+    try:
+        words = shlex.split(command, comments=True) if isinstance(command, str) else command
+    except ValueError:
+        return None  # running it will show what is wrong
+    return next((w for w in words[:3] if os.path.isabs(w) and not os.path.exists(w)), None)
 
 
 def _is_denial(output: str) -> bool:

@@ -172,3 +172,15 @@ def test_eight_machines_arrive_whole_and_once_through_a_crash(
     for run, record in records.items():
         assert cli("export", run, "--store", team).out == record
         assert cli("verify", run, "--store", team).code == 0
+
+
+@service
+def test_a_run_that_moved_between_syncs_is_sent_and_verifies(project, team):
+    project.set_mode("plan")
+    run = project.status()["run"]
+    assert sync(team).json["sent"]
+    project.root.rename(project.root.with_name("renamed"))
+    assert project.status()["run"] == run
+    assert sync(team).json["sent"] == {run: 1}
+    verified = cli("verify", run, "--store", team)
+    assert verified.code == 0, verified.out

@@ -47,6 +47,8 @@ def imports(payload):
 
 def test_a_plain_call_loads_only_the_standard_library_and_the_hot_path(project, claude):
     project.set_mode("plan")
+    joining = imports(bash(claude, "ls"))  # a session's first call also looks for a rename
+    assert not joining & FORBIDDEN_IMPORTS
     loaded = imports(bash(claude, "git status | head"))
     assert {name.split(".")[0] for name in loaded} <= {*sys.stdlib_module_names, "orchestrator"}
     assert not loaded & FORBIDDEN_IMPORTS

@@ -49,6 +49,12 @@ def test_doctor_catches_a_hook_that_would_not_deny_and_init_mends_it(fault):
     assert settings() == sound
 
 
+def test_doctor_names_a_python_that_moved_with_the_projects_folder():
+    init()
+    change(move_interpreter)
+    assert "/moved/python, which is not there" in cli("doctor").out
+
+
 def test_doctor_catches_a_dead_server_disabled_hooks_a_missing_tool_and_a_damaged_store(project):
     init()
     change(lambda found: found.update(disableAllHooks=True))
