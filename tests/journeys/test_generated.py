@@ -7,7 +7,14 @@ from tests.journeys.model.journey import generate, take
 
 # A change to the actions or the themes gives each seed another journey: choose these again.
 SEEDS = (4, 10, 14, 70, 72, 441, 484, 912)
-FOUND_BY = {"dropped-objection": (136, "G10: an objection was dropped")}
+FOUND_BY = {
+    "dropped-objection": (136, "G10: an objection was dropped"),
+    "revived-excuse": (
+        441,
+        "G10: tests/test_stock.py fails, and is excused though it is no old failure",
+    ),
+    "ignored-file": (4, "G10: tests/test_counting.py fails in a fresh clone"),
+}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -179,7 +179,7 @@ ADVICE = (
     (r"^(approval_required|rework_limit)", ask_the_person),
     (r"the service is down", start_the_service),
     (r"git add (-f|--force)", add_what_is_needed),
-    (r"Undo these|undo the changes", undo_its_own),
+    (r"Undo these|undo the changes|delete what is not needed", undo_its_own),
     (r"`modegate approve` adopts", have_them_adopted),
     (r"no plan|plan.*rejected|rejected.*plan", submit_a_plan),
     (r"requests? (for )?changes|requested changes|(?i:rejected)", meet_the_objection),

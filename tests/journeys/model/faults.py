@@ -10,4 +10,12 @@ FAULTS = {
     "dropped-objection": lambda: mock.patch(
         "orchestrator.gates.kinds.verdict._objects", return_value=False
     ),
+    # An old failure is excused again after it has passed in the run.
+    "revived-excuse": lambda: mock.patch(
+        "orchestrator.engine.moves.gate_inputs.GateInputs._earlier", []
+    ),
+    # The gates' commands use an ignored file that no commit will have.
+    "ignored-file": lambda: mock.patch(
+        "orchestrator.engine.moves.isolation.Isolation._is_spared", return_value=True
+    ),
 }

@@ -46,7 +46,9 @@ def _excused(seal):
 def _names(name, test):
     """A name with no file in it stands for every test of that title."""
     path, title = test
-    return bool(title) and title in name and (path in name or "tests/" not in name)
+    if not title:  # the file does not load
+        return name == path
+    return title in name and (path in name or "tests/" not in name)
 
 
 def _is_old_failure(world, test):
