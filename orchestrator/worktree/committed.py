@@ -6,9 +6,10 @@ one to the other, since a filter could put anything in the commit.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from orchestrator.worktree import lfs, seal_files
 from orchestrator.worktree.git import (
     GITLINK,
     Entries,
@@ -18,13 +19,18 @@ from orchestrator.worktree.git import (
     records,
     terminated,
 )
-from orchestrator.worktree.leftovers import is_cache, is_seal
-
-_LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n"
+from orchestrator.worktree.leftovers import is_cache
 
 
 def object_id(kind: str, content: bytes, algorithm: str) -> str:
-    return hashlib.new(algorithm, f"{kind} {len(content)}\0".encode() + content).hexdigest()
+    return _object_id(kind, len(content), [content], algorithm)
+
+
+def _object_id(kind: str, size: int, pieces: Iterable[bytes], algorithm: str) -> str:
+    digest = hashlib.new(algorithm, f"{kind} {size}\0".encode())
+    for piece in pieces:
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def algorithm_of(id_: str) -> str:
@@ -57,13 +63,30 @@ def below(entries: Entries, folder: str) -> Entries:
     return {p.removeprefix(prefix): e for p, e in entries.items() if p.startswith(prefix)}
 
 
-def counted(entries: Entries) -> Entries:
-    """A commit's entries, without the files that a fingerprint always leaves out."""
-    return {p: e for p, e in entries.items() if not (is_cache(p) or is_seal(p))}
+def counted(git: Git, entries: Entries, exact: bool) -> Entries:
+    """A commit's entries, without the files that a fingerprint leaves out."""
+    if not exact:
+        return as_released(entries)
+    seals = seal_files.among(git, entries)
+    return {path: entry for path, entry in entries.items() if path not in seals}
+
+
+def as_released(entries: Entries) -> Entries:
+    """Version 0.1.0 went by names alone, and its open runs and its seals still do."""
+    return {p: e for p, e in entries.items() if not (is_cache(p) or seal_files.has_seal_path(p))}
+
+
+def _of_submodule(repository: Git, commit: str, exact: bool) -> Entries:
+    return repository.entries(commit) if exact else as_released(repository.entries(commit))
 
 
 def as_committed(
-    git: Git, reader: Git, files: Entries, nested: Sequence[str], untouched: Sequence[str] = ()
+    git: Git,
+    reader: Git,
+    files: Entries,
+    nested: Sequence[str],
+    exact: bool,
+    untouched: Sequence[str] = (),
 ) -> Entries:
     """`files` as `git` would commit them; `reader` has their content.
 
@@ -78,15 +101,15 @@ def as_committed(
         for path in own:
             del result[f"{folder}/{path}"]
         deeper = list(below(dict.fromkeys(nested, ""), folder))
-        form, head = as_committed(repository, reader, own, deeper), repository.commit()
-        if head and (folder in untouched or form == counted(repository.entries(head))):
+        form, head = as_committed(repository, reader, own, deeper, exact), repository.commit()
+        if head and (folder in untouched or form == _of_submodule(repository, head, exact)):
             inner[folder] = f"{GITLINK} {head}"
         else:
             inner.update({f"{folder}/{path}": entry for path, entry in form.items()})
     return _converted(git, reader, result) | inner
 
 
-def expanded(git: Git, entries: Entries, folders: Sequence[str]) -> Entries:
+def expanded(git: Git, entries: Entries, folders: Sequence[str], exact: bool) -> Entries:
     """Replace the entries of these submodules by their files, where a checkout here has them."""
     result = dict(entries)
     for folder in sorted(folders):
@@ -94,7 +117,7 @@ def expanded(git: Git, entries: Entries, folders: Sequence[str]) -> Entries:
         checked_out = entry.startswith(GITLINK) and (repository.root / ".git").exists()
         if checked_out and (commit := repository.commit(content_id(entry))):
             del result[folder]
-            files = counted(repository.entries(commit))
+            files = _of_submodule(repository, commit, exact)
             result.update({f"{folder}/{path}": entry for path, entry in files.items()})
     return result
 
@@ -105,13 +128,20 @@ def _converted(git: Git, reader: Git, files: Entries) -> Entries:
     if not paths:
         return files
     result = dict(files)
-    conversions = _conversions(git, paths)
-    contents = reader.blobs([content_id(files[path]) for path in conversions])
-    for (path, conversion), content in zip(conversions.items(), contents, strict=True):
+    edited = [path for path in paths if content_id(files[path]) != content_id(head.get(path, ""))]
+    conversions = _conversions(git, edited)
+    blobs = reader.stream([content_id(files[path]) for path in conversions])
+    shorter = {}  # the size of each file whose line endings git converts
+    for (path, conversion), (size, pieces) in zip(conversions.items(), blobs, strict=True):
         mode, id_ = files[path].split()
-        if id_ != content_id(head.get(path, "")):
-            stored = _convert(content, conversion)
-            result[path] = f"{mode} {object_id('blob', stored, algorithm_of(id_))}"
+        if conversion == "lfs":
+            result[path] = f"{mode} {object_id('blob', _pointer(size, pieces), algorithm_of(id_))}"
+        elif (converted := _size_as_text(pieces, conversion == "auto")) not in (None, size):
+            shorter[path] = converted or 0
+    blobs = reader.stream([content_id(files[path]) for path in shorter])
+    for (path, size), (_, pieces) in zip(shorter.items(), blobs, strict=True):
+        mode, id_ = files[path].split()
+        result[path] = f"{mode} {_object_id('blob', size, _as_text(pieces), algorithm_of(id_))}"
     if git.setting("core.fileMode") == "false":
         for path in paths:
             mode = "100755" if head.get(path, "").startswith("100755") else "100644"
@@ -136,9 +166,27 @@ def _conversions(git: Git, paths: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def _convert(content: bytes, conversion: str) -> bytes:
-    if conversion == "lfs":
-        return _LFS_POINTER.format(hashlib.sha256(content).hexdigest(), len(content)).encode()
-    if conversion == "auto" and b"\0" in content:
-        return content
-    return content.replace(b"\r\n", b"\n")
+def _pointer(size: int, pieces: Iterator[bytes]) -> bytes:
+    """What Git LFS commits. It leaves an empty file and a pointer as they are."""
+    if size > lfs.MAX_POINTER:
+        return lfs.pointer_to(pieces)
+    content = b"".join(pieces)
+    return content if not content or lfs.POINTER.fullmatch(content) else lfs.pointer_to([content])
+
+
+def _size_as_text(pieces: Iterator[bytes], unless_binary: bool) -> int | None:
+    size = 0
+    for piece in _as_text(pieces):
+        if unless_binary and b"\0" in piece:
+            return None
+        size += len(piece)
+    return size
+
+
+def _as_text(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    held = b""  # a CR whose LF may be in the next piece
+    for piece in pieces:
+        text = held + piece
+        held = b"\r" if text.endswith(b"\r") else b""
+        yield text.removesuffix(held).replace(b"\r\n", b"\n")
+    yield held

@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -12,10 +13,20 @@ from orchestrator.errors import CannotCheck
 # Path -> "MODE ID", as git lists a file in a tree. "" stands for a file that is absent.
 Entries = dict[str, str]
 GITLINK = "160000"
+LARGE = 8 << 20  # bytes; a larger file is only ever read in pieces
+PIECE = 1 << 20
 
 _INHERITED = ("GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 _FIXED = {"GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
-_SETTINGS = ("-c", "core.fsmonitor=", "-c", "core.ignoreCase=false")
+_SETTINGS = (
+    "core.fsmonitor=",
+    "core.ignoreCase=false",
+    # These keep git's own memory small, whatever the size of a file.
+    f"core.bigFileThreshold={LARGE}",
+    "core.packedGitWindowSize=8m",
+    "core.packedGitLimit=32m",
+    "pack.compression=1",
+)
 
 
 @dataclass(frozen=True)
@@ -27,28 +38,36 @@ class Git:
     env: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
 
-    def __call__(
-        self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,), to: IO[bytes] | None = None
-    ) -> bytes:
-        """What git printed, unless it is sent `to` a file."""
+    def __call__(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
+        with self._started(args, subprocess.PIPE, subprocess.PIPE) as git:
+            try:
+                output, errors = git.communicate(stdin)
+            except BaseException:
+                git.kill()
+                raise
+        if git.returncode not in ok:
+            cause = "; ".join(errors.decode(errors="replace").strip().splitlines()[:3])
+            raise CannotCheck(f"git {args[0]} failed in {self.root}: {cause}")
+        return output
+
+    def _started(
+        self, args: Sequence[str], stdin: int | IO[bytes], stderr: int
+    ) -> "subprocess.Popen[bytes]":
         folder = self.folder.absolute() if self.folder else ".git"
         env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k in _INHERITED}
+        settings = (part for setting in _SETTINGS for part in ("-c", setting))
         try:
-            done = subprocess.run(
-                ["git", f"--git-dir={folder}", "--work-tree=.", *_SETTINGS, *args],
-                input=stdin,
-                stdout=to or subprocess.PIPE,
-                stderr=subprocess.PIPE,
+            return subprocess.Popen(
+                ["git", f"--git-dir={folder}", "--work-tree=.", *settings, *args],
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
                 cwd=self.root,
                 env={**env, **_FIXED, **self.env},
                 pass_fds=self.pass_fds,
             )
         except OSError as error:
             raise CannotCheck(f"git could not be run in {self.root}: {error}") from error
-        if done.returncode not in ok:
-            cause = "; ".join(done.stderr.decode(errors="replace").strip().splitlines()[:3])
-            raise CannotCheck(f"git {args[0]} failed in {self.root}: {cause}")
-        return done.stdout or b""
 
     def line(self, *args: str, ok: Sequence[int] = (0,)) -> str:
         return os.fsdecode(self(*args, ok=ok)).removesuffix("\n")
@@ -78,16 +97,44 @@ class Git:
         return {path: f"{info[:6]} {info.rpartition(' ')[2]}" for info, _, path in rows}
 
     def blobs(self, ids: Sequence[str]) -> list[bytes]:
-        output = self("cat-file", "--batch", stdin="".join(f"{id_}\n" for id_ in ids).encode())
-        contents, start = [], 0
-        for id_ in ids:
-            end = output.index(b"\n", start)
-            size = output[start:end].rpartition(b" ")[2]
-            if not size.isdigit():
-                raise CannotCheck(f"git object {id_} is missing from {self.root}; run `git fsck`")
-            start = end + int(size) + 2
-            contents.append(output[end + 1 : start - 1])
-        return contents
+        return [b"".join(pieces) for _, pieces in self.stream(ids)]
+
+    def sizes(self, ids: Sequence[str]) -> list[int]:
+        rows = self("cat-file", "--batch-check", stdin=_lines(ids)).splitlines() if ids else []
+        return [self._size(id_, row) for id_, row in zip(ids, rows, strict=True)]
+
+    def stream(self, ids: Sequence[str]) -> Iterator[tuple[int, Iterator[bytes]]]:
+        """Each blob's size, and its content in pieces, which last until the next blob is taken."""
+        if not ids:
+            return
+        with tempfile.TemporaryFile() as asked:
+            asked.write(_lines(ids))
+            asked.seek(0)
+            command = ("cat-file", "--batch")
+            with self._started(command, asked, subprocess.DEVNULL) as git:
+                assert git.stdout
+                for id_ in ids:
+                    size = self._size(id_, git.stdout.readline().rstrip())
+                    yield size, (pieces := self._pieces(git.stdout, id_, size))
+                    for _ in pieces:
+                        pass
+                    git.stdout.read(1)
+
+    def _pieces(self, output: IO[bytes], id_: str, size: int) -> Iterator[bytes]:
+        while size:
+            if not (piece := output.read(min(size, PIECE))):
+                raise CannotCheck(f"git object {id_} is damaged in {self.root}; run `git fsck`")
+            size -= len(piece)
+            yield piece
+
+    def _size(self, id_: str, heading: bytes) -> int:
+        if not (size := heading.rpartition(b" ")[2]).isdigit():
+            raise CannotCheck(f"git object {id_} is missing from {self.root}; run `git fsck`")
+        return int(size)
+
+
+def _lines(ids: Iterable[str]) -> bytes:
+    return "".join(f"{id_}\n" for id_ in ids).encode()
 
 
 def records(output: bytes) -> list[str]:

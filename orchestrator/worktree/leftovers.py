@@ -6,24 +6,28 @@ from pathlib import PurePosixPath
 
 from orchestrator.policy.generated import BUILD_FOLDERS, CACHE_FOLDERS
 
-SEALS = ".modegate/seals"
-
-# Some projects commit these on purpose, so they count once they are tracked.
 _INSTALLED = (
     "node_modules", ".venv/", "/venv/", ".tox/", ".nox/", ".eggs/", "*.egg-info/", "/htmlcov/",
     "/coverage/lcov-report/", "/target/debug/", "/target/release/", "/.claude/worktrees/",
 )  # fmt: skip
 # In .gitignore syntax: git need not look inside these.
 NOT_WALKED = (*(f"{name}/" for name in CACHE_FOLDERS), *_INSTALLED)
+# In .gitignore syntax: what is outside the tree while untracked, even if the project forgot to
+# ignore it. Reports are matched at the root alone: deeper down, the same names are test fixtures.
+CACHES = (
+    *NOT_WALKED, "**/__pycache__/*.pyc", "**/__pycache__/*.pyc.[0-9]*", ".coverage",
+    ".coverage.*.*", ".eslintcache", ".DS_Store", "/junit.xml", "/coverage.json",
+    "/coverage/coverage-*.json",
+    *(f"{folder}/{name}" for folder in ("", "/coverage")
+      for name in ("lcov.info", "clover.xml", "*coverage*.xml", "*coverage*.out")),
+)  # fmt: skip
 
-# Reports are matched at the root alone: deeper down, the same names are test fixtures.
 _CACHE = re.compile(
     rf"(?:^|/)(?:(?:{'|'.join(map(re.escape, CACHE_FOLDERS))})/"
     r"|__pycache__/[^/]*\.pyc(?:\.\d+)?$|(?:\.coverage(?:\.[^/]*)?|\.eslintcache|\.DS_Store)$)"
     r"|^(?:junit\.xml|(?:coverage/)?(?:lcov\.info|clover\.xml|[\w-]*coverage[\w-]*\.(?:xml|out))"
     r"|coverage/coverage-\w+\.json|coverage\.json)$"
 )
-_SEAL = re.compile(rf"{re.escape(SEALS)}/[^/]+\.json$")
 _REPORT = re.compile(
     r"(?:report|result|junit|coverage|lint|output).*\.(?:xml|json|html|txt|csv|out)$"
     r"|\.(?:log|sarif|lcov|info|tap|prof|tsbuildinfo)$|(?:^|/)(?:out|tests?)\.xml$",
@@ -41,16 +45,12 @@ _SOURCE = re.compile(
 )
 
 
-def is_seal(path: str) -> bool:
-    return _SEAL.match(path) is not None
-
-
 def is_source(path: str) -> bool:
     return _SOURCE.search(path) is not None
 
 
 def is_cache(path: str) -> bool:
-    """A well-known cache or report, which never counts as a change."""
+    """A well-known cache or report. The runs and seals of 0.1.0 leave out even tracked ones."""
     return _CACHE.search(path) is not None and not is_source(path)
 
 
@@ -58,8 +58,7 @@ def is_report(path: str) -> bool:
     return _REPORT.search(path) is not None and not is_source(path)
 
 
-def is_output(path: str, known_folders: Container[str]) -> bool:
-    """Whether a new file can be a tool's output. Code counts only in a new build folder."""
+def is_built(path: str, source_folders: Container[str] = ()) -> bool:
+    """Whether a file lies in a build folder, other than those that hold somebody's work."""
     folders = PurePosixPath(path).parents
-    built = any(f.name in BUILD_FOLDERS and str(f) not in known_folders for f in folders)
-    return built or not is_source(path)
+    return any(f.name in BUILD_FOLDERS and str(f) not in source_folders for f in folders)

@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.worktree import excludes
 from orchestrator.worktree.git import GITLINK, Entries, Git, records, terminated
-from orchestrator.worktree.leftovers import NOT_WALKED
+from orchestrator.worktree.leftovers import CACHES
 
 _UNTRACKED = re.compile(rb"(?:\? [^\0]*\0)*")
 _SUBMODULE = re.compile(rf" {GITLINK} (\w+) \d\t([^\0]*)".encode())
@@ -19,18 +20,23 @@ _SKIPPED = re.compile(rb"\0S (\d+ \w+) \d\t([^\0]*)")
 class Rules:
     """The ignore rules that are not part of the tree itself, as they were when the run began."""
 
-    excludes: str  # the user's global ignore file, then .git/info/exclude
+    excludes: str  # the user's global ignore file, then .git/info/exclude, then `CACHES`
     sparse: bool
     hidden_ignores: dict[str, str]  # each .gitignore that git ignores -> its text
+    exact: bool = False  # every tracked file counts; not so in a run that 0.1.0 began
+    leftovers: list[str] = field(default_factory=list)  # those of earlier runs
 
     @classmethod
     def current(cls, git: Git) -> "Rules":
         config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
         personal = git.root / (git.setting("core.excludesFile", "path") or config / "git/ignore")
+        own = excludes.without_blocks(_text(git.path("info/exclude")))
         return cls(
-            excludes="\n".join(_text(file) for file in (personal, git.path("info/exclude"))),
+            excludes="\n".join([_text(personal), own, *CACHES, ""]),
             sparse=git.setting("core.sparseCheckout") == "true",
             hidden_ignores={},
+            exact=True,
+            leftovers=[path for path in excludes.listed(git) if os.path.lexists(git.root / path)],
         )
 
 
@@ -71,10 +77,11 @@ class Listing:
 
     def _add_repository(self, prefix: str) -> None:
         git = Git(self._root / prefix)
+        caches = () if self._rules.exact else CACHES
         output = git(
             *("ls-files", "-z", "-t", "--stage", "--others"),
             *("--exclude-per-directory=.gitignore", f"--exclude-from={self._excludes_file}"),
-            *(f"--exclude={pattern}" for pattern in (*NOT_WALKED, "!.gitignore")),
+            *(f"--exclude={pattern}" for pattern in (*caches, "!.gitignore")),
         )
         first_tracked = match.end() if (match := _UNTRACKED.match(output)) else 0
         index = self._indexes[prefix] = output[first_tracked:]
@@ -115,7 +122,7 @@ class Listing:
             if self._rules.hidden_ignores.get(prefix + path) == text or _is_environment(folder):
                 paths.pop(path, None)
             else:
-                skipped = (f"--exclude={pattern}" for pattern in NOT_WALKED)
+                skipped = (f"--exclude={pattern}" for pattern in CACHES)
                 found = git("ls-files", "-z", "--others", *skipped, "--", str(folder))
                 paths.update(dict.fromkeys(records(found)))
         return list(paths)

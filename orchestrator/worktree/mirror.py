@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import CannotCheck
-from orchestrator.worktree.git import Entries, Git, records, terminated
-from orchestrator.worktree.leftovers import is_cache, is_seal, is_source
+from orchestrator.worktree import committed, lfs, pins, seal_files, unlisted
+from orchestrator.worktree.git import LARGE, Entries, Git, records, terminated
 from orchestrator.worktree.listing import Listing, Rules
 
 _CONFIG = """\
@@ -33,6 +33,7 @@ attributesFile = /dev/null
 [extensions]
 objectFormat = {format}
 """
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 _ATTRIBUTES = "* -text -filter -ident !eol !working-tree-encoding !diff\n"
 
 
@@ -87,18 +88,48 @@ class Mirror:
     def reader(self) -> Git:
         """Reads any tree that `snapshot` returned, and the user's commits."""
         with self._locked():
-            objects = json.dumps(str(Git(self._root).path("objects")), ensure_ascii=False)
-        lent = {**self._git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": objects}
-        return replace(self._git, env=lent)
+            return self._lent(self._git)
+
+    @cached_property
+    def rules(self) -> Rules:
+        with self._locked():
+            return Rules(**self._load("rules"))
+
+    @cached_property
+    def history(self) -> Git:
+        """The user's repository, with the commits that it has lost since the run began."""
+        return Git(self._root, env={_ALTERNATES: _quoted(self._pins)})
+
+    @cached_property
+    def _objects(self) -> Path:
+        return Git(self._root).path("objects")
+
+    @cached_property
+    def _pins(self) -> Path:
+        return pins.folder_for(Git(self._root).own_folder(), self._folder)
+
+    def _lent(self, git: Git) -> Git:
+        folders = (_quoted(folder) for folder in (self._objects, self._pins) if folder.exists())
+        return replace(git, env={**git.env, _ALTERNATES: os.pathsep.join(folders)})
+
+    def assets(self) -> lfs.Assets:
+        return self._load("assets") or {}
+
+    def found(self) -> unlisted.Found:
+        """What lay outside the first snapshot."""
+        return unlisted.Found(*self._load("found"))
 
     def listing(self) -> Listing:
         with self._locked():
             return self._list()
 
+    def frozen(self) -> Entries:
+        return self._load("frozen") or {}
+
     def freeze(self, entries: Entries) -> None:
-        """Keep these entries in later snapshots, whatever happens to the files."""
+        """Keep these entries in later snapshots, for as long as the files are leftovers."""
         with self._locked():
-            self._save("frozen", (self._load("frozen") or {}) | entries)
+            self._save("frozen", self.frozen() | entries)
 
     def compose(self, entries: Entries) -> str:
         with self._locked() as git:
@@ -109,32 +140,61 @@ class Mirror:
             return git.line("write-tree", "--missing-ok")
 
     def snapshot(self, leftovers: Collection[str]) -> str:
-        with self._locked() as git, ThreadPoolExecutor(1) as pool:
-            disk = _Disk(self._root)
+        with self._locked() as git:
+            first = not (self._folder / "found.json").exists()
+            if first:
+                pins.release_unused(Git(self._root).own_folder())
+                self._pin()
+            tree = self._update(git, leftovers, first)
+            if first:
+                files = set(records(git("ls-files", "-z")))
+                self._save("found", unlisted.survey(self._root, files, leftovers))
+            return tree
+
+    def _update(self, git: Git, leftovers: Collection[str], first: bool) -> str:
+        disk = _Disk(self._root)
+        with ThreadPoolExecutor(1) as pool:
             comparing = pool.submit(_modified, git)
             listing, modified = self._list(), comparing.result()
-            frozen = {p: e for p, e in (self._load("frozen") or {}).items() if p in leftovers}
-            signature = [listing.signature(), sorted(leftovers), frozen]
-            untracked = [path for path in listing.untracked if _counts(path, leftovers, False)]
-            saved = self._load("state")
-            state = _State(**saved) if saved else _State([], "", [], [], [])
-            unseen = modified or state.unsure or any(map(disk.status, state.absent))
-            if (state.signature, state.untracked) == (signature, untracked) and not unseen:
-                return state.tree
+        frozen = {p: e for p, e in self.frozen().items() if e and p in leftovers}
+        seals, assets = set(seal_files.on_disk(self._root)), self._untouched_assets()
+        signature = [listing.signature(), sorted(leftovers), frozen, sorted(seals), assets]
+        untracked = [p for p in listing.untracked if p not in leftovers and p not in seals]
+        saved = self._load("state")
+        state = _State(**saved) if saved else _State([], "", [], [], [])
+        unseen = modified or state.unsure or any(map(disk.status, state.absent))
+        if (state.signature, state.untracked) == (signature, untracked) and not unseen:
+            return state.tree
 
-            # Without the state file the next snapshot starts over, so being killed now is safe.
-            (self._folder / "state.json").unlink(missing_ok=True)
-            _set_entries(git, dict.fromkeys(state.unsure, ""))
-            if state.signature == signature:
-                stale = _advance(git, state, untracked, modified)
-            else:
-                files = {p: e for p, e in listing.tracked().items() if _counts(p, leftovers, True)}
-                files |= dict.fromkeys(untracked, "")
-                stale = _align(git, disk, files, listing.elsewhere | frozen, modified)
-            absent, unsure = _store(git, disk, stale)
-            tree = git.line("write-tree", "--missing-ok")
-            self._save("state", vars(_State(signature, tree, untracked, absent, unsure)))
-            return tree
+        # Without the state file the next snapshot starts over, so being killed now is safe.
+        (self._folder / "state.json").unlink(missing_ok=True)
+        _set_entries(git, dict.fromkeys(state.unsure, ""))
+        if state.signature == signature:
+            stale = _advance(git, state, untracked, modified)
+        else:
+            tracked = {p: e for p, e in listing.tracked().items() if p not in seals}
+            if not self._load("rules").get("exact"):
+                tracked = committed.as_released(tracked)
+            files = tracked | dict.fromkeys(untracked, "")
+            fixed = {path: entry for path, entry in frozen.items() if path not in tracked}
+            fixed |= {path: entry for path, entry in assets.items() if path in files}
+            if not first:
+                self._pin()
+            stale = _align(git, disk, files, listing.elsewhere | fixed, modified, first)
+        absent, unsure = _store(git, disk, stale)
+        tree = git.line("write-tree", "--missing-ok")
+        self._save("state", vars(_State(signature, tree, untracked, absent, unsure)))
+        return tree
+
+    def _pin(self) -> None:
+        pins.pin(self._objects, self._pins, self._folder)
+
+    def _untouched_assets(self) -> Entries:
+        if not (assets := self.assets()):
+            return {}
+        entries = lfs.untouched(self._root, assets)
+        self._save("assets", assets)
+        return entries
 
     @contextmanager
     def _locked(self) -> Iterator[Git]:
@@ -162,8 +222,9 @@ class Mirror:
             "info/exclude": rules.excludes,
         }.items():
             (self._folder / name).write_text(text, "utf-8", "surrogateescape")
-        hidden = Listing(self._root, rules, self._folder / "info/exclude").hidden_ignores
-        self._save("rules", asdict(replace(rules, hidden_ignores=hidden)))
+        listing = Listing(self._root, rules, self._folder / "info/exclude")
+        self._save("assets", lfs.staged(user, listing.tracked()))
+        self._save("rules", asdict(replace(rules, hidden_ignores=listing.hidden_ignores)))
 
     def _list(self) -> Listing:
         return Listing(self._root, Rules(**self._load("rules")), self._folder / "info/exclude")
@@ -186,7 +247,9 @@ def _advance(git: Git, state: _State, untracked: list[str], modified: list[str])
     return [path for path in (*modified, *state.absent, *state.unsure, *new) if path not in gone]
 
 
-def _align(git: Git, disk: _Disk, files: Entries, fixed: Entries, modified: list[str]) -> list[str]:
+def _align(
+    git: Git, disk: _Disk, files: Entries, fixed: Entries, modified: list[str], first: bool
+) -> list[str]:
     """Give the index these paths and no others. Returns those whose content must be read."""
     rows = records(git("ls-files", "-z", "-t"))
     held = {row[2:] for row in rows if row[0] != "S"}
@@ -194,7 +257,12 @@ def _align(git: Git, disk: _Disk, files: Entries, fixed: Entries, modified: list
     gone = [row[2:] for row in rows if row[0] == "S" or row[2:] not in wanted]
     new = wanted - held
     # Starting from the staged entry avoids copying files that git already has.
-    seeds = {path: files[path] for path in sorted(new) if files[path] and disk.status(path)}
+    # A large one that the run adds is copied all the same: git cannot stream its own loose copy.
+    seeds = {
+        path: files[path]
+        for path in sorted(new)
+        if files[path] and (status := disk.status(path)) and (first or status.st_size <= LARGE)
+    }
     _set_entries(git, dict.fromkeys(gone, "") | seeds | fixed)
     if fixed:
         git("update-index", "--skip-worktree", "-z", "--stdin", stdin=terminated(fixed))
@@ -216,11 +284,8 @@ def _store(git: Git, disk: _Disk, paths: list[str]) -> tuple[list[str], list[str
     return absent, unsure
 
 
-def _counts(path: str, leftovers: Collection[str], tracked: bool) -> bool:
-    """A cache or report never counts, even if committed. Built code counts once committed."""
-    if path in leftovers:
-        return tracked and is_source(path)
-    return not (is_cache(path) or is_seal(path))
+def _quoted(folder: Path) -> str:
+    return json.dumps(str(folder), ensure_ascii=False)
 
 
 def _modified(git: Git) -> list[str]:

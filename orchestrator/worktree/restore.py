@@ -75,12 +75,14 @@ def put_back(root: str, layer: str) -> dict[str, str]:
             manifest = json.load(stream)
         originals, shown = manifest["originals"], manifest["shown"]
         shown_at = {path: written_at(os.path.join(root, path)) for path in shown}
+        usual, replaceable, intact = set(manifest["expected"]), set(manifest["replaceable"]), set()
         numbers = {path: number for number, path in enumerate(originals)}
         for path, expected in shown.items():
             if path in numbers and not os.path.lexists(_saved(layer, numbers[path])):
                 continue  # the original is in its place
             if identity(os.path.join(root, path)) == expected:
                 os.unlink(os.path.join(root, path))
+                intact.add(path)
             elif path not in originals:
                 written[path] = os.path.join(root, path)
         for folder in sorted(manifest["folders"], reverse=True):
@@ -90,8 +92,12 @@ def put_back(root: str, layer: str) -> dict[str, str]:
             saved, file = _saved(layer, number), os.path.join(root, path)
             if not os.path.lexists(saved):
                 continue
+            if path in replaceable and os.path.lexists(file):
+                continue
             if obstacle := _in_the_way(root, path):
-                written[path] = _keep(root, obstacle, os.path.dirname(layer))
+                written[path] = keep(root, obstacle, os.path.dirname(layer), obstacle in usual)
+            elif path in shown and path not in intact:
+                written[path] = ""  # it was deleted
             if path in shown:
                 make_newer(saved, shown_at[path])
             move(saved, file)
@@ -115,8 +121,9 @@ def _in_the_way(root: str, path: str) -> str | None:
     return None
 
 
-def _keep(root: str, path: str, folder: str) -> str:
-    target = os.path.join(folder, "kept", str(time.time_ns()), path)
+def keep(root: str, path: str, folder: str, only_the_last: bool = False) -> str:
+    target = os.path.join(folder, "kept", "last" if only_the_last else str(time.time_ns()), path)
+    remove(target)
     move(os.path.join(root, path), target)
     return target
 

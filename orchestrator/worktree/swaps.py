@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -36,14 +36,14 @@ class Swaps:
     def __init__(self, root: Path, git_folder: Path) -> None:
         self._root = Path(os.path.realpath(root))
         self._folder = Path(os.path.realpath(git_folder)) / "modegate"
-        # Each path that was written during a swap, and where that version now is.
+        # Each path that was written during `Worktree.showing`, and where that version now is.
         self.written: dict[str, str] = {}
 
     @contextmanager
     def steady(self, lock: str) -> Iterator[None]:
         """No other thread or process begins a swap under this lock during the block."""
-        if lock == TREE and not self._folder.exists():
-            yield  # nothing was ever swapped here, and reading must not need to write
+        if not os.access(self._folder.parent, os.W_OK):
+            yield  # nothing can be swapped here, and reading must not need to write
             return
         while True:
             self.recover()
@@ -59,8 +59,22 @@ class Swaps:
                 self._end_all()
 
     @contextmanager
-    def swapped(self, paths: Iterable[str], stand_ins: StandIns, in_tree: bool) -> Iterator[None]:
-        """For the block, each path holds its stand-in, or nothing. A path may be a folder."""
+    def swapped(
+        self,
+        paths: Iterable[str],
+        stand_ins: StandIns,
+        *,
+        in_tree: bool,
+        expected: Collection[str] = (),
+        replaceable: Collection[str] = (),
+    ) -> Iterator[dict[str, str]]:
+        """For the block, each path holds its stand-in, or nothing. A path may be a folder.
+
+        Afterwards the yielded dict has each path that was written meanwhile, and where that version
+        is kept. Of an `expected` path only the last is kept. A `replaceable` one stays as written.
+        """
+        written: dict[str, str] = {}
+        fates = {"expected": sorted(expected), "replaceable": sorted(replaceable)}
         outermost = _held.locks.get(self._folder / FILES, (0, 0))[1] != fcntl.LOCK_EX
         with ExitStack() as stack:
             try:
@@ -72,13 +86,23 @@ class Swaps:
                     stack.enter_context(self._watcher(locks))
                 layer = self._folder / str(len(restore.layers(str(self._folder))))
                 layer.mkdir()
-                stack.callback(self._end, str(layer))
-                self._begin(layer, set(paths), stand_ins)
+                stack.callback(lambda: written.update(self._end(str(layer))))
+                self._begin(layer, set(paths), stand_ins, fates)
             except OSError as error:
                 raise CannotCheck(f"files could not be set aside for a gate: {error}") from error
-            yield
+            yield written
 
-    def _begin(self, layer: Path, paths: set[str], stand_ins: StandIns) -> None:
+    def replace(self, path: str, write: Callable[[Path], None]) -> str | None:
+        """Gives a file other content for good. Returns where its present content is kept."""
+        write(draft := self._folder / f"draft-{os.getpid()}")
+        present = os.path.lexists(self._root / path)
+        kept = restore.keep(str(self._root), path, str(self._folder)) if present else None
+        restore.move(str(draft), str(self._root / path))
+        return kept
+
+    def _begin(
+        self, layer: Path, paths: set[str], stand_ins: StandIns, fates: dict[str, list[str]]
+    ) -> None:
         root, shown, folders = self._root, {}, set()
         outer = sorted(path for path in paths if paths.isdisjoint(_folders(path)))
         for path in outer:
@@ -90,7 +114,7 @@ class Swaps:
             restore.make_newer(str(file), restore.written_at(str(root / path)))
             shown[path] = restore.identity(str(file))
             folders |= {f for f in _folders(path) if f in paths or not (root / f).is_dir()}
-        manifest = {"originals": originals, "shown": shown, "folders": sorted(folders)}
+        manifest = {"originals": originals, "shown": shown, "folders": sorted(folders), **fates}
         with open(layer / "draft", "w") as draft:
             json.dump(manifest, draft)
             draft.flush()
@@ -101,9 +125,9 @@ class Swaps:
         for number, path in enumerate(stand_ins):
             restore.move(str(layer / f"shown-{number}"), str(root / path))
 
-    def _end(self, layer: str) -> None:
+    def _end(self, layer: str) -> dict[str, str]:
         try:
-            self.written |= restore.put_back(str(self._root), layer)
+            return restore.put_back(str(self._root), layer)
         except OSError as error:
             raise CannotCheck(
                 f"files that were set aside for a gate could not be put back: {error}. They are "

@@ -3,19 +3,22 @@
 import codecs
 import os
 import re
+import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from orchestrator.policy.patterns import matches
-from orchestrator.worktree import committed
-from orchestrator.worktree.git import GITLINK, Entries, Git, content_id, differing, records
-from orchestrator.worktree.leftovers import is_output, is_report
+from orchestrator.errors import CannotCheck
+from orchestrator.worktree import cleanup, committed, lfs, unlisted
+from orchestrator.worktree.git import GITLINK, LARGE, Entries, Git, content_id, differing, records
 from orchestrator.worktree.listing import Listing
 from orchestrator.worktree.mirror import Mirror
 from orchestrator.worktree.swaps import TREE, StandIns, Swaps
 
+MAX_LISTED = 200  # an untracked folder with more files is named in their place
 _HUNK = re.compile(rb"@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 
 
@@ -26,16 +29,48 @@ class Worktree:
     `fingerprint` returns can be read only while it exists.
     """
 
-    def __init__(self, root: Path, scratch: Path, leftovers: Iterable[str] = ()) -> None:
-        self.root = root.absolute()
-        self.leftovers = set(leftovers)
+    def __init__(
+        self, root: Path, scratch: Path, leftovers: Iterable[str] = (), planned: Iterable[str] = ()
+    ) -> None:
+        """A file that is `planned` is never a leftover."""
+        self.root, self.scratch = root.absolute(), scratch.absolute()
+        self._noted, self.planned = set(leftovers), set(planned)
         self._git = Git(self.root)
-        self._mirror = Mirror(self.root, scratch.absolute() / "git")
+        self._mirror = Mirror(self.root, self.scratch / "git")
 
     def fingerprint(self) -> str:
         """A git tree id of the bytes on disk, with untracked files and submodules' files."""
         with self.swaps.steady(TREE):
-            return self._mirror.snapshot(self.leftovers)
+            tree = self._mirror.snapshot(self.leftovers)
+        with suppress(OSError):
+            (self.scratch / cleanup.ROOT).write_bytes(os.fsencode(self.root))
+        return tree
+
+    @property
+    def leftovers(self) -> set[str]:
+        """This run's and earlier ones'. Each is outside the tree for as long as it is untracked."""
+        return self._noted.union(self._mirror.rules.leftovers, self._mirror.frozen()) - self.planned
+
+    def leave_out(self, leftovers: Entries) -> None:
+        """Notes leftovers. One that the tree had keeps that entry, so the tree stays the same."""
+        self._mirror.freeze(leftovers)
+
+    def untracked_leftovers(self) -> set[str]:
+        return self.leftovers and self.leftovers - self.listing().tracked().keys()
+
+    @property
+    def exact(self) -> bool:
+        """Whether every tracked file is in the tree. It is false for a run that 0.1.0 began."""
+        return self._mirror.rules.exact
+
+    @property
+    def history(self) -> Git:
+        return self._mirror.history
+
+    @cached_property
+    def found(self) -> unlisted.Found:
+        """What lay outside the tree at the first fingerprint."""
+        return self._mirror.found()
 
     @cached_property
     def swaps(self) -> Swaps:
@@ -50,17 +85,29 @@ class Worktree:
         """
         entries = self.entries(tree)
         files = [path for path in paths if not entries.get(path, "").startswith(GITLINK)]
-        stand_ins: StandIns = {p: partial(self._write, entries[p]) for p in files if p in entries}
-        with self.swaps.swapped(files, stand_ins, in_tree=True):
-            yield
+        written: dict[str, str] = {}
+        try:
+            with self.swaps.swapped(files, self.stand_ins(entries, files), in_tree=True) as written:
+                yield
+        finally:
+            self.swaps.written |= written
 
-    def _write(self, entry: str, file: Path) -> None:
+    def stand_ins(self, entries: Entries, paths: Iterable[str]) -> StandIns:
+        return {p: partial(self._write, p, entries[p]) for p in paths if p in entries}
+
+    def _write(self, path: str, entry: str, file: Path) -> None:
         mode, id_ = entry.split()
         if mode == "120000":
             file.symlink_to(os.fsdecode(self.contents([id_])[0]))
             return
-        with open(file, "wb") as stream:
-            self._mirror.reader("cat-file", "blob", id_, to=stream)
+        asset = self._mirror.assets().get(path)
+        if asset and content_id(asset["entry"]) == id_:
+            if not (stored := lfs.stored(self._git, asset["pointer"])).exists():
+                raise CannotCheck(f"the earlier content of {path} is missing; run `git lfs fetch`")
+            shutil.copyfile(stored, file)
+        else:
+            with open(file, "wb") as stream:
+                stream.writelines(self.pieces(id_))
         file.chmod(int(mode[3:], 8))
 
     def head(self) -> str | None:
@@ -80,22 +127,37 @@ class Worktree:
     def as_committed(self, tree: str, untouched: Sequence[str] = ()) -> Entries:
         """The entries that a commit of `tree` would have. See `committed.as_committed`."""
         files, nested = self.entries(tree), self.listing().nested
-        return committed.as_committed(self._git, self._mirror.reader, files, nested, untouched)
+        reader = self._mirror.reader
+        return committed.as_committed(self._git, reader, files, nested, self.exact, untouched)
+
+    def counted(self, entries: Entries) -> Entries:
+        """The entries of a commit that a fingerprint would have."""
+        return committed.counted(self._mirror.reader, entries, self.exact)
 
     def dirty(self, tree: str) -> list[str]:
-        """The paths at which `tree` differs from HEAD."""
-        files = self.as_committed(tree)
+        """The paths at which `tree` differs from HEAD. A large new folder is one: `FOLDER/`."""
+        files = self.counted(self.as_committed(tree))
         opened = [folder for folder in self.listing().nested if folder not in files]
-        head = committed.counted(self._git.entries(self.head()))
-        return differing(committed.expanded(self._git, head, opened), files)
+        head = self.counted(self._git.entries(self.head()))
+        head = committed.expanded(self._git, head, opened, self.exact)
+        paths = differing(head, files)
+        if len(paths) <= MAX_LISTED:
+            return paths
+        old = unlisted.folders_of(head)
+        tops = {p: min(unlisted.folders_of([p]) - old, key=len, default="") for p in paths}
+        sizes = Counter(tops.values())
+        return sorted({f"{f}/" if f and sizes[f] > MAX_LISTED else p for p, f in tops.items()})
 
     def changes(self, old: str, new: str) -> dict[str, str]:
         """Each path that differs, with its new content id, or "" if it was deleted."""
-        return {path: content_id(after) for path, _, after in self._compare(old, new)}
+        return {path: content_id(after) for path, _, after in self.compare(old, new)}
 
     def added_lines(self, old: str, new: str) -> dict[str, dict[int, str]]:
-        """The new lines of each text file, by number. Moving a file adds none."""
-        patch = self._mirror.reader("diff-tree", "-p", "-M", "-U0", "--no-prefix", old, new)
+        """The new lines of each text file, by number. Moving a file adds none.
+
+        A file over `LARGE` counts as binary.
+        """
+        patch, _ = self._patch(old, new, "-U0", "--no-prefix")
         added: dict[str, dict[int, str]] = {}
         path, numbers = "", range(0)
         for line in patch.split(b"\n"):
@@ -124,37 +186,31 @@ class Worktree:
         """The content behind each content id."""
         return self._mirror.reader.blobs(ids)
 
+    def pieces(self, id_: str) -> Iterator[bytes]:
+        """The content behind a content id, however large."""
+        for _, pieces in self._mirror.reader.stream([id_]):
+            yield from pieces
+
+    def sizes(self, entries: Iterable[str]) -> dict[str, int]:
+        """The size behind each entry that is a file's."""
+        files = [entry for entry in entries if entry and not entry.startswith(GITLINK)]
+        return dict(zip(files, self._mirror.reader.sizes([*map(content_id, files)]), strict=True))
+
     def diff(self, old: str, new: str) -> str:
-        flags = ("-p", "-M", "--no-ext-diff", "--no-textconv")
-        return self._mirror.reader("diff-tree", *flags, old, new).decode(errors="replace")
+        patch, large = self._patch(old, new, "--no-ext-diff", "--no-textconv")
+        return patch.decode(errors="replace") + "".join(f"Large file {p} differs\n" for p in large)
 
-    def absorb(self, before: str, keep: Sequence[str] = ()) -> list[str]:
-        """Stop counting what gates left behind since the fingerprint `before`, and return it.
+    def _patch(self, old: str, new: str, *flags: str) -> tuple[bytes, list[str]]:
+        """A patch, and the paths that it leaves out because git would load them whole."""
+        changes = list(self.compare(old, new))
+        sizes = self.sizes({entry for _, *entries in changes for entry in entries})
+        large = [path for path, *both in changes if any(sizes.get(e, 0) > LARGE for e in both)]
+        reader = self._mirror.reader
+        git = replace(reader, env={**reader.env, "GIT_LITERAL_PATHSPECS": "0"})
+        others = (f":(exclude,literal){path}" for path in large)
+        return git("diff-tree", "-p", "-M", *flags, old, new, "--", *others), large
 
-        That is new untracked output, and untracked reports that were rewritten. Source files,
-        files that match `keep` and any other edit still count.
-        """
-        changes = list(self._compare(before, self.fingerprint()))
-        if not changes:
-            return []
-        listing = self.listing()
-        # A new .gitignore counts as a change, unless it hides itself and so is not obeyed.
-        untracked = {path for path in listing.untracked if not path.endswith(".gitignore")}
-        untracked.update(listing.hidden_ignores)
-        folders = {path.rpartition("/")[0] for path in self.entries(before)}
-        folders |= {str(parent) for folder in folders for parent in PurePosixPath(folder).parents}
-        absorbed = {
-            path: old
-            for path, old, _ in changes
-            if path in untracked
-            and (is_report(path) if old else is_output(path, folders))
-            and not any(matches(pattern, path) for pattern in keep)
-        }
-        self._mirror.freeze({path: old for path, old in absorbed.items() if old})
-        self.leftovers.update(absorbed)
-        return sorted(absorbed)
-
-    def _compare(self, old: str, new: str) -> Iterator[tuple[str, str, str]]:
+    def compare(self, old: str, new: str) -> Iterator[tuple[str, str, str]]:
         """Each differing path with its entry before and after."""
         if old == new:
             return

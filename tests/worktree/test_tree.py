@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.gates.protocol import CannotCheck
+from orchestrator.worktree import lfs
 from orchestrator.worktree.committed import tree_id
+from orchestrator.worktree.git import LARGE, PIECE
 from orchestrator.worktree.tree import Worktree
 from tests.support.gates import Repo, git
 
@@ -203,7 +205,8 @@ def test_files_folders_and_links_may_replace_each_other(repo):
 def test_the_users_repository_is_never_touched(repo):
     def stamps():
         files = (file for file in (repo.root / ".git").rglob("*") if file.is_file())
-        return {file: (file.stat().st_mtime_ns, file.read_bytes()) for file in files}
+        theirs = (file for file in files if not file.is_relative_to(repo.root / ".git/modegate"))
+        return {file: (file.stat().st_mtime_ns, file.read_bytes()) for file in theirs}
 
     before = stamps()
     repo.begin()
@@ -220,53 +223,43 @@ def test_git_variables_from_a_calling_hook_are_not_obeyed(repo, monkeypatch, tmp
     assert not (tmp_path / "theirs").exists()
 
 
-def test_caches_never_count_even_when_committed(tmp_path):
+def test_g10_caches_count_once_they_are_tracked_and_lookalikes_always(tmp_path):
     repo = Repo(tmp_path, {"a.py": ""})
-    caches = ("__pycache__/a.cpython-311.pyc", ".pytest_cache/v/x", ".coverage", "coverage.xml")
-    repo.write({**dict.fromkeys(caches, "1"), ".modegate/seals/r.json": "{}"})
-    repo.commit()
-    repo.write({**dict.fromkeys(caches, "2"), "node_modules/x/index.js": ""})
+    caches = [".coverage", ".pytest_cache/v/x", "__pycache__/a.cpython-311.pyc", "coverage.xml"]
+    repo.write(dict.fromkeys([*caches, "node_modules/x/index.js", "a.egg-info/PKG-INFO"], "1"))
     assert changed(repo) == repo.worktree.dirty(repo.worktree.fingerprint()) == []
-    lookalikes = [".coveragerc", "__pycache__/conftest.py", "tests/data/coverage.xml"]
-    repo.write(dict.fromkeys(lookalikes, ""))
+    repo.git("add", *caches)
+    assert changed(repo) == caches
+    repo.begin()
+    lookalikes = [".coveragerc", ".modegate/seals/r.json", "__pycache__/x.py", "t/coverage.xml"]
+    repo.write(dict.fromkeys(lookalikes, "{}"))
     assert changed(repo) == lookalikes
 
 
-def test_what_a_gate_leaves_behind_is_absorbed_for_good(repo):
-    left = ["dist/bundle.js", "reports/out.xml"]
-    repo.write(dict.fromkeys(left, "1"))
-    assert repo.worktree.absorb(repo.base_tree) == left
-    repo.write(dict.fromkeys(left, "2"))
-    assert Worktree(repo.root, repo.scratch, left).fingerprint() == repo.base_tree
+def test_a_large_file_is_left_out_of_patches_and_converted_in_pieces(repo):
+    text = b"x" * (PIECE - 1) + b"\r\n" + b"line\r\n" * (LARGE // 6)
+    repo.write({".gitattributes": "*.csv text\n", "big.csv": text, "a.py": "one = 2\n"})
+    tree = repo.worktree.fingerprint()
+    assert sorted(repo.worktree.added_lines(repo.base_tree, tree)) == [".gitattributes", "a.py"]
+    assert repo.worktree.diff(repo.base_tree, tree).endswith("Large file big.csv differs\n")
+    expected = repo.worktree.as_committed(tree)
+    assert expected == repo.worktree.entries(repo.commit())
+
+
+def test_an_untouched_lfs_file_is_not_copied_and_an_edit_to_it_counts(repo):
+    content = os.urandom(100_000)
+    pointer = lfs.pointer_to([content])
+    repo.write({".gitattributes": "*.bin filter=lfs\n", "asset.bin": pointer})
     repo.commit()
-    assert changed(repo) == ["dist/bundle.js"]  # code that is committed is no leftover
-
-
-def test_g4_source_planned_files_and_edits_are_never_absorbed(repo):
-    repo.write({"notes.txt": "mine", "build/make.py": "", "results.json": "1"})
-    repo.git("add", "results.json")
+    repo.write({"asset.bin": content})  # as Git LFS checks it out
     repo.begin()
-    edits = [
-        "a.py",
-        "build/x.py",
-        "data/x.csv",
-        "new.py",
-        "notes.txt",
-        "pytest.ini",
-        "results.json",
-    ]
-    repo.write(dict.fromkeys(edits, "edited"))
-    assert repo.worktree.absorb(repo.base_tree, keep=["data"]) == []
-    assert changed(repo) == edits
-
-
-def test_a_rewritten_report_that_was_there_at_the_start_voids_nothing(repo):
-    repo.write({"test-results.xml": "old"})
-    repo.begin()
-    repo.write({"test-results.xml": "new"})
-    assert repo.worktree.absorb(repo.base_tree) == ["test-results.xml"]
-    repo.write({"test-results.xml": "newer"})
-    assert repo.worktree.fingerprint() == repo.base_tree
+    assert repo.base_tree == repo.git("rev-parse", "HEAD^{tree}")
+    assert max(file.stat().st_size for file in repo.scratch.rglob("*")) < len(content)
+    repo.write({"asset.bin": content[::-1]})
+    assert changed(repo) == ["asset.bin"]
+    assert repo.worktree.read(repo.worktree.fingerprint(), "asset.bin") == content[::-1]
+    repo.write({"asset.bin": content})
+    assert changed(repo) == []
 
 
 def test_added_lines_survive_odd_names_and_content(repo):

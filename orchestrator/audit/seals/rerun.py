@@ -1,6 +1,7 @@
 """Runs a sealed workflow's automatic gates again, in the verifier's own checkout."""
 
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from orchestrator.gates.wording import few
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import GateSpec, Snapshot
-from orchestrator.worktree import committed
-from orchestrator.worktree.git import Git
+from orchestrator.worktree import cleanup
+from orchestrator.worktree.git import Entries, Git
 from orchestrator.worktree.tree import Worktree
 
 
@@ -30,8 +31,9 @@ def run_again(
     # Only the signer ran the tests before the first edit, so old failures are on the seal's word.
     excused = {(g.step, g.gate): g.excused.model_dump() for g in sealed.gates if g.excused}
     rows = {}
-    with tempfile.TemporaryDirectory(prefix="modegate-") as scratch:
-        context = _context(Worktree(root, Path(scratch)), snapshot, sealed, comparison)
+    with ExitStack() as stack:
+        stack.callback(cleanup.release, scratch := Path(tempfile.mkdtemp(prefix="modegate-")))
+        context = _context(Worktree(root, scratch), snapshot, sealed, comparison)
         for name in snapshot["workflow"]["order"]:
             gates = snapshot["workflow"]["steps"][name]["gates"]
             for spec in gates:
@@ -76,9 +78,8 @@ def _context(
             "clone lacks it. Run `git fetch --unshallow` first."
         )
     # What the user had changed before the run is not the run's work, here either.
-    base = committed.counted(comparison.base)
-    untouched = (p for p in sealed.dirty if base.get(p, "") in sealed.alternatives.get(p, ()))
-    base_tree = worktree.compose(base | {p: comparison.files.get(p, "") for p in untouched})
+    edited = (p for p in sealed.changes if not _is_untouched(p, sealed, comparison.base))
+    base_tree = worktree.compose(comparison.files | {p: comparison.base.get(p, "") for p in edited})
     removals = Unit(id="sealed", removes_tests=sealed.removes_tests, acceptance="As sealed")
     return Context(
         root=worktree.root,
@@ -91,6 +92,10 @@ def _context(
         base_commit=sealed.base_commit,
         plan=Plan(goal="As sealed", units=[removals]),
     )
+
+
+def _is_untouched(path: str, sealed: Sealed, base: Entries) -> bool:
+    return path in sealed.dirty and base.get(path, "") in sealed.alternatives.get(path, ())
 
 
 def _require_checked_out(worktree: Worktree, sealed: Sealed, comparison: Comparison) -> None:

@@ -43,6 +43,13 @@ class Approver(BaseModel):
     channel: str
 
 
+class Unlisted(BaseModel):
+    """Files that the run left alone, too many to list. A commit has all of them, or none."""
+
+    files: int
+    tree_without: str
+
+
 class Sealed(BaseModel):
     """The parts of the predicate that verification uses. docs/seals.md describes them all."""
 
@@ -52,7 +59,10 @@ class Sealed(BaseModel):
     definitions: str
     file_digests: dict[str, str] = {}  # only for saying which file differs; 0.1.0 wrote none
     base_commit: str | None
+    exact: bool = False  # every committed file is compared; 0.1.0 left out caches
     dirty: list[str]
+    unlisted: Unlisted | None = None
+    local_files: list[str] = []
     changes: Entries
     alternatives: dict[str, list[str]]
     open_submodules: list[str]
@@ -92,9 +102,12 @@ class Comparison:
         # The seal cannot cover itself, wherever it was put.
         self.files = {
             path: entry
-            for path, entry in committed.counted(self._all).items()
+            for path, entry in self.counted(self._all).items()
             if content_id(entry) != itself or not path.endswith(".json")
         }
+
+    def counted(self, entries: Entries) -> Entries:
+        return committed.counted(self._git, entries, self._sealed.exact)
 
     @cached_property
     def base(self) -> Entries | None:
@@ -106,7 +119,9 @@ class Comparison:
 
     @cached_property
     def unchecked(self) -> list[str]:
-        """Caches and reports that were committed since the run began."""
+        """Caches and reports that were committed since the run began, under a seal of 0.1.0."""
+        if self._sealed.exact:
+            return []
         base, sealed = self.base or {}, self._sealed
         leftovers = sealed.alternatives.keys() - sealed.changes.keys()
         new = (path for path, entry in self._all.items() if base.get(path) != entry)
@@ -122,18 +137,31 @@ class Comparison:
 
     @property
     def matches(self) -> bool:
+        unlisted = self._sealed.unlisted
+        return self._id in (self._tree, unlisted.tree_without if unlisted else self._tree)
+
+    @property
+    def inherited_unlisted(self) -> int:
+        """How many files the commit has from before the run, besides those that are listed."""
+        unlisted = self._sealed.unlisted
+        return unlisted.files if unlisted and self._id == self._tree else 0
+
+    @cached_property
+    def _id(self) -> str | None:
         try:
-            return committed.tree_id(self._as_sealed, self._algorithm) == self._tree
+            return committed.tree_id(self._as_sealed, self._algorithm)
         except ValueError:  # an entry of the seal's is malformed
-            return False
+            return None
 
     def differing(self) -> tuple[list[str], bool]:
         """The files that differ, and whether that is all of them."""
         changes = self._sealed.changes
         if self.base is None:
             return sorted(p for p, e in changes.items() if self._as_sealed.get(p, "") != e), False
-        expected = self._opened(committed.counted(self.base)) | changes
-        return differing(_present(expected), self._as_sealed), True
+        expected = self._opened(self.counted(self.base)) | changes
+        paths = differing(_present(expected), self._as_sealed)
+        # Unlisted files differ too, and must not crowd out the run's own.
+        return sorted(paths, key=lambda p: bool(self._sealed.unlisted) and p not in changes), True
 
     @cached_property
     def _as_sealed(self) -> Entries:
@@ -145,7 +173,9 @@ class Comparison:
         return _present(files)
 
     def _opened(self, entries: Entries) -> Entries:
-        return committed.expanded(self._git, entries, self._sealed.open_submodules)
+        return committed.expanded(
+            self._git, entries, self._sealed.open_submodules, self._sealed.exact
+        )
 
     def _planted_bytecode(self) -> Entries:
         """A .pyc that is not tied to a timestamp runs in place of its source in any checkout."""

@@ -71,7 +71,7 @@ def verify_seal(
     for name in ("gates", "skips", "waivers", "approvers"):
         getattr(report, name).extend(row.model_dump() for row in getattr(sealed, name))
     comparison = Comparison(Git(root), statement, commit_id, content)
-    _check_tree(report, comparison)
+    _check_tree(report, comparison, sealed)
     _check_results(report, sealed, allow_waivers)
     if require or rerun:
         rules = RequiredRules(root, require or sealed.workflow, sealed)
@@ -131,13 +131,15 @@ def _open(content: bytes, pem: str) -> Statement:
         ) from error
 
 
-def _check_tree(report: SealReport, comparison: Comparison) -> None:
+def _check_tree(report: SealReport, comparison: Comparison, sealed: Sealed) -> None:
     if comparison.unchecked:
         names = ", ".join(few(comparison.unchecked, 5))
         report.notes.append(f"The commit also has caches or reports, which no gate read: {names}")
     if comparison.matches:
         if inherited := ", ".join(few(comparison.inherited)):
             report.notes.append(f"No gate judged the edits made before the run to: {inherited}")
+        if count := comparison.inherited_unlisted:
+            report.notes.append(f"No gate judged {count} files that were uncommitted at the start.")
         return
     report.differing, complete = comparison.differing()
     names = ", ".join(few(report.differing, 50))
@@ -146,6 +148,15 @@ def _check_tree(report: SealReport, comparison: Comparison) -> None:
         f"Commit {report.commit[:12]} is not the tree that was sealed{found}. "
         "Commit exactly the sealed work, or run the workflow again."
     )
+    if extra := [p for p in report.differing if p in comparison.files and p not in sealed.changes]:
+        if sealed.unlisted:
+            report.notes.append(
+                f"The run left alone {sealed.unlisted.files} files that were uncommitted when it "
+                "began. Commit all of them as they were, or none."
+            )
+        elif complete and (new := [path for path in extra if path not in (comparison.base or {})]):
+            names = ", ".join(few(new))
+            report.notes.append(f"No gate judged {names}. `git rm --cached` takes a file out.")
     if not complete:
         report.notes.append("To name every file that differs, run `git fetch --unshallow` first.")
 
@@ -158,6 +169,7 @@ def _check_results(report: SealReport, sealed: Sealed, allow_waivers: bool) -> N
     for what, names in (
         ("Failing since before the run", old),
         ("Removed by the plan", sealed.removes_tests),
+        ("The gates used files that are not committed, as a person allowed", sealed.local_files),
     ):
         if names:
             report.notes.append(f"{what}: {', '.join(few(list(names)))}")

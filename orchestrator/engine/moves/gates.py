@@ -1,14 +1,17 @@
 """Runs gates on one tree, outside any lock, and holds their results for the record (G3, G4)."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from orchestrator import log
+from orchestrator.definitions.artifacts import Plan
 from orchestrator.engine.moves import owed
 from orchestrator.engine.moves.gate_inputs import GateInputs, baseline_key
+from orchestrator.engine.moves.isolation import Isolation, planned_paths
 from orchestrator.engine.moves.outcome import Check
 from orchestrator.engine.moves.owed import PlacedGate
 from orchestrator.engine.run.engine import Engine
@@ -17,12 +20,13 @@ from orchestrator.engine.run.pinned_gates import all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import Attested, RunsAnyCommand, RunsTests
-from orchestrator.gates.protocol import Result
+from orchestrator.gates.abilities import Attested, ChecksEdits, RunsAnyCommand, RunsTests, Seals
+from orchestrator.gates.protocol import Gate, Result
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask, mask_all
 from orchestrator.journal.snapshot import GateSpec
+from orchestrator.policy.rules import can_write
 from orchestrator.worktree.tree import Worktree
 
 
@@ -33,69 +37,84 @@ class GateRound:
         self.engine = engine
         self.run = run
         self.checks: list[Check] = []
-        self.notes: list[str] = []  # for the agent, whether or not the gates pass
-        self.worktree = Worktree(Path(run.root), engine.scratch(run.id), run.leftovers)
-        self.tree = self._fingerprint()
+        planned = planned_paths(path for unit in run.units for path in unit["files"])
+        self.worktree = Worktree(Path(run.root), engine.scratch(run.id), run.leftovers, planned)
+        self.tree = self.worktree.fingerprint() if run.base_tree else ""
         self.inputs = GateInputs(engine, run, self.worktree, self.tree)
+        self.isolation = Isolation(engine, run, self.worktree, self.tree)
+        self.notes: list[str] = []  # for the agent, whether or not the gates pass
         self._baselines: list[events.BaselineTaken] = []
-        self._leftovers: list[str] = []
         self._passes: dict[str, Result] = {}  # of this round, by reuse key
-        self._gate_ran = False
+        self._gate_ran = self._checked_writing = self._sought_hidden_work = False
 
     def check(
         self, gates: Iterable[PlacedGate], message: str | None = None, early_from: str | None = None
     ) -> list[Check]:
         """`early_from` is the step that the run is in, if the gates belong to later steps."""
-        first = len(self.checks)
-        for place, spec in gates:
-            with log.bound(run=self.run.id, step=place, gate=spec["name"]):
-                check = self._check(place, spec, message, early_from or place)
-                log.debug("gate checked", status=check.result.status, reused=check.reused)
-            self.checks.append(self._as_early(check) if early_from else check)
-        self.checks[first:] = [self._beside_other_suites(check) for check in self.checks[first:]]
-        return self.checks[first:]
+        first, due = len(self.checks), list(gates)
+
+        def attempt() -> list[Check]:
+            self._forget_passes(self.checks[first:])
+            del self.checks[first:]
+            for place, spec in due:
+                with log.bound(run=self.run.id, step=place, gate=spec["name"]):
+                    check = self._check(place, spec, message, early_from or place)
+                    log.debug("gate checked", status=check.result.status, reused=check.reused)
+                self.checks.append(replace(check, early=bool(early_from)))
+            return self.checks[first:]
+
+        # Sought before the commands run, as they may create again what the agent has deleted.
+        objector = None if message or early_from else self._objector_to_hidden_work(due)
+        checks = self.isolation.run(attempt, lambda checks: not any(c.failed for c in checks))
+        if any(check.failed for check in checks) and self.isolation.made_more_than_reports():
+            # Their output is set aside next time, and a later gate may need it to be made again.
+            spent = self._forget_passes(checks)
+            checks = [replace(c, key=None) if c in spent else c for c in checks]
+        checks = [self._beside_other_suites(check) for check in checks]
+        if failure := next((c for c in checks if c.failed and _runs_commands(c.gate)), None):
+            explained = self.isolation.explained(failure.result)
+            checks[checks.index(failure)] = replace(failure, result=explained)
+        if objector is not None:
+            result = self.isolation.refusing_hidden_work(checks[objector].result)
+            checks[objector] = replace(checks[objector], result=result, key=None, reused=False)
+        for check in checks if early_from else ():
+            self._tell_early(check)
+        self.checks[first:] = checks
+        return checks
 
     def accept(self, place: str, spec: GateSpec, artifact: Any, actor: str) -> dict[str, Any]:
+        def attempt() -> dict[str, Any] | Exception:
+            try:
+                context = self.inputs.context(place, self.inputs.at(place, spec))
+                return dict(self._prepared(spec).accept(context, artifact, actor))
+            except Exception as error:
+                return error  # raised once the command's leftovers have been noted
+
         self._gate_ran = True
         with log.bound(run=self.run.id, step=place, gate=spec["name"]):
-            context = self.inputs.context(place, self.inputs.at(place, spec))
-            return dict(registry.build(spec).accept(context, artifact, actor))
+            if isinstance(facts := self.isolation.run(attempt), Exception):
+                raise facts
+            return facts
 
     def take_baselines(self) -> None:
         """Take a baseline for each gate that compares with the code from before the first edit."""
-        run, taken = self.run, set(self.run.baselines)
-        for pinned in all_gates(run):
-            name, key = pinned.spec["name"], baseline_key(pinned.spec)
-            if key in taken or name in run.waivers:
-                continue
-            taken.add(key)
-            if not registry.declared(pinned.spec).has_baseline:
-                continue
-            self._gate_ran = True
-            self.engine.progress(f"{name}: taking a baseline")
-            try:
-                with log.bound(run=run.id, step=run.place, gate=name):
-                    # Not masked: it holds names and hashes, which later results must match exactly.
-                    context = self.inputs.context(run.place, pinned)
-                    found = registry.build(pinned.spec).baseline(context)
-                event = events.BaselineTaken(key=key, gate=name, baseline=found)
-            except Exception as error:
-                problem = _cause(error)
-                event = events.BaselineTaken(key=key, gate=name, baseline=None, problem=problem)
-            self._baselines.append(event)
+        # The plan that this very move adopts.
+        for submitted in self.run.submitted(self.run.place, events.PLAN)[-1:]:
+            self.worktree.planned |= planned_paths(Plan.model_validate(submitted.artifact).files)
+        self.isolation.exclude()
+        self._baselines += self.isolation.run(lambda: list(self._new_baselines()), baseline=True)
 
     def edits(self) -> list[str]:
-        """The files that changed while gates ran. What the gates left behind does not count."""
-        if not self._gate_ran or self._fingerprint() == self.tree:
+        """Ends the round. Returns the files that changed meanwhile, apart from gates' leftovers."""
+        if not (self._gate_ran and self.tree):
             return []
-        planned = [path for unit in self.run.units for path in unit["files"]]
-        self._leftovers += self.worktree.absorb(self.tree, planned)
-        return list(self.worktree.changes(self.tree, self._fingerprint()))
+        self.notes += self.isolation.notes(listing=self._checked_writing)
+        return self.isolation.edits()
 
     def record_preparations(self, entry: Entry) -> None:
         """Record the leftovers and baselines, which stay valid even if the results do not."""
-        if self._leftovers:
-            entry.add(events.ENGINE, events.LeftoversNoted(paths=self._leftovers))
+        if leftovers := sorted(self.isolation.leftovers):
+            entry.add(events.ENGINE, events.LeftoversNoted(paths=leftovers))
         for baseline in self._baselines:
             entry.add(events.ENGINE, baseline)
 
@@ -136,8 +155,64 @@ class GateRound:
             early=check.early or None,
         )
 
-    def _fingerprint(self) -> str:
-        return self.worktree.fingerprint() if self.run.base_tree else ""
+    def _new_baselines(self) -> Iterator[events.BaselineTaken]:
+        run, taken = self.run, set(self.run.baselines)
+        for pinned in all_gates(run):
+            name, key = pinned.spec["name"], baseline_key(pinned.spec)
+            if key in taken or name in run.waivers:
+                continue
+            taken.add(key)
+            if not registry.declared(pinned.spec).has_baseline:
+                continue
+            self._gate_ran = True
+            self.engine.progress(f"{name}: taking a baseline")
+            try:
+                with log.bound(run=run.id, step=run.place, gate=name):
+                    # Not masked: it holds names and hashes, which later results must match exactly.
+                    context = self.inputs.context(run.place, pinned)
+                    found = self._prepared(pinned.spec).baseline(context)
+                event = events.BaselineTaken(key=key, gate=name, baseline=found)
+            except Exception as error:
+                problem = _cause(error)
+                event = events.BaselineTaken(key=key, gate=name, baseline=None, problem=problem)
+            yield event
+
+    def _prepared(self, spec: GateSpec) -> Gate[Any]:
+        """The gate, with the files made ready for its commands."""
+        if _runs_commands(spec):
+            self.isolation.before_command(spec["options"].get("report"))
+        return registry.build(spec)
+
+    def _objector_to_hidden_work(self, due: Sequence[PlacedGate]) -> int | None:
+        """Which of these gates fails because git ignores a file of the work, if there is one."""
+        run = self.run
+        writing = {place for place, _ in due if (mode := run.mode(place)) and can_write(mode)}
+        self._checked_writing |= bool(writing)
+        able = [
+            index
+            for index, (place, spec) in enumerate(due)
+            if (place in writing or registry.can(spec, Seals)) and spec["name"] not in run.waivers
+        ]
+        if self._sought_hidden_work or not (able and run.workflow):
+            return None
+        self._sought_hidden_work = True
+        index = min(able, key=lambda index: not registry.can(due[index][1], ChecksEdits))
+        return index if self.isolation.hidden_work else None
+
+    def _forget_passes(self, checks: Sequence[Check]) -> list[Check]:
+        """Has these gates run again when next asked, unless a second run could do harm."""
+        spent = [c for c in checks if c.key and not c.reused and self._can_repeat(c)]
+        for check in spent:
+            self._passes.pop(check.key or "", None)
+        return spent
+
+    def _can_repeat(self, check: Check) -> bool:
+        """A command that a person approved, or that is about one moment, may be a deployment."""
+        if not registry.can(check.gate, RunsAnyCommand):
+            return True
+        earlier = takewhile(lambda spec: spec != check.gate, self.run.gates(check.place))
+        approved = any(registry.declared(spec).needs_person for spec in earlier)
+        return not approved and registry.recheck_of(check.gate) != "never"
 
     def _check(self, place: str, spec: GateSpec, message: str | None, stands_in: str) -> Check:
         name, began, key = spec["name"], time.monotonic(), None
@@ -155,7 +230,7 @@ class GateRound:
                 if earlier := self._earlier_pass(key):
                     return Check(place, spec, earlier, key=key, reused=True)
                 self.engine.progress(f"{name}: running")
-            result = gate.check(context)
+            result = self._prepared(spec).check(context)
             digest(dict(result.facts))  # facts that are not JSON fail here, as this gate's error
             passed = result.status == "passed"
             if (
@@ -181,11 +256,10 @@ class GateRound:
                 return check.gate["name"]
         return None
 
-    def _as_early(self, check: Check) -> Check:
+    def _tell_early(self, check: Check) -> None:
         if check.result.status in ("error", "waiting"):
             heading = f"In step {check.place}, {check.gate['name']} will hold the run"
             self.notes.append("\n  ".join([f"{heading}: {check.summary}", *check.details]))
-        return replace(check, early=True)
 
     def _earlier_pass(self, key: str) -> Result | None:
         if event := self.run.passes.get(key):
@@ -217,6 +291,12 @@ class GateRound:
         }
         del latest[baseline_key(check.gate)]
         yield from latest.values()
+
+
+def _runs_commands(spec: GateSpec) -> bool:
+    """The built-in kinds that do are the slow ones. Of an added kind, that is not known."""
+    kind = registry.declared(spec)
+    return kind.slow or not kind.__module__.startswith("orchestrator.")
 
 
 def _cause(error: Exception) -> str:

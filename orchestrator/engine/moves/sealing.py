@@ -6,6 +6,7 @@ from typing import Any
 
 from orchestrator.definitions.identity import workflow_digest
 from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.isolation import local_files
 from orchestrator.engine.moves.owed import gates_of
 from orchestrator.engine.moves.statement import PAYLOAD_TYPE, statement
 from orchestrator.engine.run.ledger import Entry
@@ -24,6 +25,7 @@ def seal(entry: Entry, checked: GateRound) -> None:
         return
     from orchestrator.journal import signing  # slow to import, and most moves do not need it
 
+    checked.isolation.exclude()
     row = engine.store.find(run.id)
     content = statement(
         worktree=checked.worktree,
@@ -52,6 +54,7 @@ def seal(entry: Entry, checked: GateRound) -> None:
         ],
         head={"seq": row.seq, "hash": row.head},
         plan=checked.inputs.plan,
+        local_files=local_files(run),
     )
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
     entry.add(events.ENGINE, events.RunSealed(envelope=envelope))

@@ -1,18 +1,18 @@
 """What a seal states: an in-toto Statement about the tree that was judged. See docs/seals.md."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
 from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.worktree import committed
-from orchestrator.worktree.git import Entries, Git, differing
-from orchestrator.worktree.leftovers import is_source
-from orchestrator.worktree.tree import Worktree
+from orchestrator.worktree.git import Entries, differing
+from orchestrator.worktree.seal_files import PAYLOAD_TYPE as PAYLOAD_TYPE
+from orchestrator.worktree.seal_files import PREDICATE_TYPE as PREDICATE_TYPE
+from orchestrator.worktree.tree import MAX_LISTED, Worktree
+from orchestrator.worktree.unlisted import folders_of
 
-PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
-PREDICATE_TYPE = "urn:modegate:seal:v1"
 FORMAT = 1
 # Claude Code writes this when a person grants a permission, and keeps it out of git.
 _PERSONAL_SETTINGS = ".claude/settings.local.json"
@@ -37,17 +37,28 @@ def statement(
     approvers: Rows,
     head: Mapping[str, Any],
     plan: Plan | None = None,
+    local_files: Sequence[str] = (),
 ) -> dict[str, Any]:
     """An in-toto Statement whose subject is the git tree that a commit of `tree` would have."""
     edited = worktree.changes(base_tree, tree)
-    touched = {*edited, *(str(folder) for p in edited for folder in PurePosixPath(p).parents)}
-    nested = worktree.listing().nested
+    touched = {*edited, *folders_of(edited)}
+    nested, outside = worktree.listing().nested, worktree.untracked_leftovers()
     files = worktree.as_committed(tree, [folder for folder in nested if folder not in touched])
+    files = {path: entry for path, entry in worktree.counted(files).items() if path not in outside}
     opened = [folder for folder in nested if folder not in files]
-    git = Git(worktree.root)
-    base = committed.expanded(git, committed.counted(git.entries(base_commit)), opened)
-    changes = {path: files.get(path, "") for path in differing(base, files)}
-    subject = committed.tree_id(files, committed.algorithm_of(tree))
+    base = worktree.counted(worktree.history.entries(base_commit))
+    base = committed.expanded(worktree.history, base, opened, worktree.exact)
+    paths, algorithm = differing(base, files), committed.algorithm_of(tree)
+    unlisted = _too_many_to_list([path for path in paths if path not in touched])
+    changes = {path: files.get(path, "") for path in paths if path not in unlisted}
+    subject = committed.tree_id(files, algorithm)
+    bulk = None
+    if unlisted:
+        without = {p: e for p, e in (files | {p: base.get(p, "") for p in unlisted}).items() if e}
+        bulk = {"files": len(unlisted), "tree_without": committed.tree_id(without, algorithm)}
+    # The run's first event names a large new folder in place of its files.
+    named = set(dirty)
+    dirty = [p for p in changes if p in named or any(f"{f}/" in named for f in folders_of([p]))]
     units = plan.units if plan else []
     return {
         "_type": STATEMENT_TYPE,
@@ -61,7 +72,10 @@ def statement(
             "file_digests": dict(file_digests),
             "tree": tree,
             "base_commit": base_commit,
-            "dirty": list(dirty),
+            "exact": worktree.exact,
+            "dirty": dirty,
+            "unlisted": bulk,
+            "local_files": list(local_files),
             "changes": changes,
             "alternatives": _alternatives(worktree, tree, changes, base, touched),
             "open_submodules": opened,
@@ -86,9 +100,14 @@ def _alternatives(
             found[path] = [base.get(path, "")]  # the user's own work, which may stay uncommitted
         elif on_disk.get(path, entry) != entry:
             found[path] = [on_disk[path]]  # git does not convert every file that it could
-    for path in worktree.leftovers:
-        file = worktree.root / path
-        if file.is_file() and not file.is_symlink() and not is_source(path):
-            id_ = committed.object_id("blob", file.read_bytes(), committed.algorithm_of(tree))
-            found.setdefault(path, []).append(f"100644 {id_}")
     return found
+
+
+def _too_many_to_list(untouched: Sequence[str]) -> set[str]:
+    """Of the files that the run found uncommitted and left alone, those of the largest folders."""
+    folders = {path: path.partition("/")[0] if "/" in path else "" for path in untouched}
+    listed, room = set(), MAX_LISTED
+    for folder, size in sorted(Counter(folders.values()).items(), key=lambda item: item[1]):
+        if (room := room - size) >= 0:
+            listed.add(folder)
+    return {p for p, f in folders.items() if f not in listed and p != _PERSONAL_SETTINGS}

@@ -1,7 +1,7 @@
 """Closing a run: signing the head of its record, and letting go of what it governed."""
 
 import os
-import shutil
+from pathlib import Path
 from typing import Literal
 
 from orchestrator.engine.run import markers
@@ -12,6 +12,7 @@ from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
 from orchestrator.journal.masking import mask
 from orchestrator.journal.store import Store
+from orchestrator.worktree import cleanup
 
 
 def close(
@@ -56,7 +57,7 @@ def close(
 
 def tidy(home: str, run: str) -> None:
     markers.unmark(home, run)
-    shutil.rmtree(os.path.join(home, "scratch", run), ignore_errors=True)
+    cleanup.release(Path(home, "scratch", run))
 
 
 def record_releases(store: Store) -> None:

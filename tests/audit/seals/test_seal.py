@@ -61,7 +61,7 @@ def test_a_seal_verifies_in_a_shallow_clone_with_no_journal(project, tmp_path, m
     report = verify(project, ci / file.relative_to(project.root), ci, key=key)
     assert (report.problems, report.ok, report.run) == ([], True, file.stem)
     assert {gate["gate"] for gate in report.gates} == {"scope", "secrets", "seal", "check"}
-    assert "gate.log" in report.notes[0]
+    assert not (ci / "gate.log").exists()
     assert not (tmp_path / "empty").exists()
 
     (ci / "calc.py").write_text("edited = 2\n")
@@ -104,7 +104,8 @@ def test_one_changed_byte_of_the_seal_fails(project, tmp_path):
         {"calc.py": "edited = 2\n"},
         {"calc.py": "edited = 1\r\n"},
         {"README.md": "# Calk\n", "extra.py": ""},
-        {"gate.log": "not what the gate left"},
+        {"gate.log": "ran\n"},
+        {".coverage": "", ".modegate/seals/data.json": "{}"},
         {".modegate/seals/hook.py": ""},
         {"__pycache__/calc.cpython-311.pyc": "..\r\n\1\0\0\0 runs whatever the source says"},
     ],
@@ -113,6 +114,7 @@ def test_g4_another_tree_fails_and_its_files_are_named(project, change):
     file = seal(project)
     project.commit()
     project.write(change)
+    project.git("add", "-f", *change)
     project.commit()
     report = verify(project, file)
     assert (report.ok, report.differing) == (False, list(change))

@@ -1,25 +1,24 @@
 """`secrets`: the run added no credential, to the tree or to its own commits."""
 
-import codecs
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from pydantic import Field
 
 from orchestrator.gates.abilities import ChecksEarly
 from orchestrator.gates.changes import PatternIndex
-from orchestrator.gates.kinds.secrets import credentials
+from orchestrator.gates.kinds.secrets import binary, credentials
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted, few
 from orchestrator.worktree.committed import algorithm_of, tree_id
-from orchestrator.worktree.git import GITLINK, Git, content_id
-from orchestrator.worktree.leftovers import is_seal
+from orchestrator.worktree.git import content_id
+from orchestrator.worktree.seal_files import has_seal_path
 
 _LOCK_FILE = re.compile(
     r"(?:\.lock|\.lockb|\.lockfile|[.-]lock\.(?:json|ya?ml|hcl)|npm-shrinkwrap\.json|\.sum"
     r"|(?:^|/)pylock\.[\w.]*toml|Package\.resolved)$"
 )
-_READABLE = re.compile(r"[ -~]{16}")
+_FILE = ("100", "120")  # how the mode of a file or a link begins
 
 
 class SecretsOptions(Options):
@@ -54,43 +53,32 @@ class SecretsGate(Gate[SecretsOptions], ChecksEarly):
     def _added(self, context: Context, old: str, new: str) -> Iterator[tuple[str, int, str, str]]:
         """The path, line, kind and text of each credential that `new` has and `old` lacks."""
         excluded = PatternIndex(self.options.exclude)
-        for path, lines, is_text in _new_lines(context, old, new):
-            if is_seal(path) or any(excluded.covering(path)):
+        worktree = context.worktree
+        changes = [change for change in worktree.compare(old, new) if change[2].startswith(_FILE)]
+        added = worktree.added_lines(old, new)
+        seals = {path: entry for path, _, entry in changes if has_seal_path(path)}
+        seals = dict(seals.items() - worktree.counted(seals).items())
+        for path, before, entry in changes:
+            if path in seals or any(excluded.covering(path)):
                 continue
-            formats_only = not is_text or _LOCK_FILE.search(path) is not None
-            found = [
-                (number, kind, secret)
-                for number, line in lines.items()
-                for kind, secret in credentials.find(line, formats_only=formats_only)
-            ]
-            before = _text(context.worktree.read(old, path) or b"") if found else ""
+            if path in added:
+                formats_only = _LOCK_FILE.search(path) is not None
+                found = [
+                    (number, kind, secret)
+                    for number, line in added[path].items()
+                    for kind, secret in credentials.find(line, formats_only=formats_only)
+                ]
+            elif content_id(before) != content_id(entry):
+                found = binary.added(worktree, before, entry)
+            else:
+                continue
+            known = binary.held(worktree, before, {secret for _, _, secret in found})
             reported = 0
             for number, kind, secret in found:
                 # Every private key starts with the same words, so those prove nothing.
-                if number != reported and (secret not in before or kind == credentials.PRIVATE_KEY):
+                if number != reported and (secret not in known or kind == credentials.PRIVATE_KEY):
                     reported = number
                     yield path, number, kind, secret
-
-
-def _new_lines(
-    context: Context, old: str, new: str
-) -> Iterator[tuple[str, Mapping[int, str], bool]]:
-    added = context.worktree.added_lines(old, new)
-    yield from ((path, lines, True) for path, lines in added.items())
-    # One NUL byte makes git call a file binary, and must not hide it.
-    others = {path for path, id_ in context.worktree.changes(old, new).items() if id_} - set(added)
-    entries = context.worktree.entries(new) if others else {}
-    for path in sorted(others):
-        if not entries[path].startswith(GITLINK):
-            (content,) = context.worktree.contents([content_id(entries[path])])
-            if b"\0" in content or b"\0" in (context.worktree.read(old, path) or b""):
-                lines = enumerate(_text(content).split("\n"), 1)
-                yield path, {n: line for n, line in lines if _READABLE.search(line)}, False
-
-
-def _text(content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if wide else "utf-8", "replace")
 
 
 def _commits(context: Context) -> list[tuple[str, str]]:
@@ -100,5 +88,5 @@ def _commits(context: Context) -> list[tuple[str, str]]:
         return []
     span = f"{context.base_commit}..{head}" if context.base_commit else str(head)
     nothing = tree_id({}, algorithm_of(context.tree))
-    rows = Git(context.root).line("rev-list", "--reverse", "--parents", span).splitlines()
+    rows = context.worktree.history.line("rev-list", "--reverse", "--parents", span).splitlines()
     return [(ids[0], ids[1]) for ids in ([*row.split(), nothing] for row in rows)]
