@@ -42,7 +42,7 @@ def test_a_seal_names_what_was_skipped_waived_and_removed(project):
     assert not os.path.exists(os.path.join(state_home(), "scratch", run))
 
 
-def test_a_seal_lets_the_users_own_work_and_a_gates_output_be_committed_or_not(project):
+def test_a_seal_lets_the_users_own_work_be_committed_or_not_and_never_a_gates_output(project):
     leaves = "echo 1 > report.txt; ln -s calc.py link.txt"
     steps = {"work": {"gates": [command("leaves", leaves), "seal"]}}
     project.define({"work": WRITES}, {"flow": {"steps": steps}})
@@ -51,8 +51,7 @@ def test_a_seal_lets_the_users_own_work_and_a_gates_output_be_committed_or_not(p
     project.write({"calc.py": "The agent's"})
     sealed = finish(project)
     assert sorted(sealed["changes"]) == ["calc.py", "own.txt"]
-    report = f"100644 {project.git('hash-object', 'report.txt')}"
-    assert sealed["alternatives"] == {"own.txt": [""], "report.txt": [report]}
+    assert sealed["alternatives"] == {"own.txt": [""]}
 
 
 @pytest.mark.parametrize("waived", [False, True])
