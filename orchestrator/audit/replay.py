@@ -55,12 +55,13 @@ class Replay:
             if not isinstance(started, events.RunStarted):
                 raise ValueError("the record does not begin with the run's start")
             run = Run(started)
-            then = RunPaths(run.root, state_home(), run.snapshot["config"])
-            now = RunPaths(run.root, state_home(), self._config)
+            then, now = self._paths(run)
             for event in remaining:
                 if isinstance(event, events.CallEvent) and event.rule not in _UNJUDGED:
                     self._compare(run, event, then, now)
                 run.apply(event)
+                if isinstance(event, events.RunRelocated):
+                    then, now = self._paths(run)
         except MALFORMED as error:
             message = f"Run {run_id} cannot be replayed. See why with `modegate verify {run_id}`."
             raise StoreDamaged(message) from error
@@ -78,6 +79,11 @@ class Replay:
     def unused_drafts(self) -> list[Path]:
         """Drafts of modes in which no replayed call was made, and of which nothing was learnt."""
         return [draft for draft in self._drafts if draft.stem not in self._used]
+
+    def _paths(self, run: Run) -> tuple[RunPaths, RunPaths]:
+        """By the run's own config, and by today's."""
+        then, home = run.snapshot["config"], state_home()
+        return RunPaths(run.root, home, then), RunPaths(run.root, home, self._config)
 
     def _rules(self, mode: str) -> Snapshot | None:
         """Today's definitions, if they still have this mode."""

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.tool.operations import call_mode_tool
-from tests.support.project import code_of, ok
+from tests.support.project import FILES, code_of, ok
 from tests.support.runs import READS, WRITES, chain, command, plan_of
 
 PLUGIN = """\
@@ -85,13 +85,16 @@ def test_a_baseline_is_taken_once_on_the_way_into_the_first_writing_step(project
     begin(project, a=step("look"), b=step("look"), c=step("work"), d=step("work", "size", again))
     go(project, "b")
     project.write({"calc.py": "1"})  # by the person, while nothing could write
+    assert not project.agent.mode("set", name="c").success
+    project.approve()
     assert baselines(project) == []
     go(project, "c")
     project.write({"calc.py": "12"})
     go(project, "d")
-    assert baselines(project) == [("size", {"size": 1})]
-    assert summaries(project.agent.mode("verify")) == ["{'size': 1}"] * 2
-    assert [event.reused for event in project.events("gate.checked")] == [False, True]
+    before = {"size": len(FILES["calc.py"])}  # G10: the person's edit is part of the change
+    assert baselines(project) == [("size", before)]
+    assert summaries(project.agent.mode("verify")) == [str(before)] * 2
+    assert [event.reused for event in project.events("gate.checked")][-2:] == [False, True]
 
 
 @pytest.mark.parametrize("by_agent", [False, True])
@@ -237,7 +240,7 @@ def test_g4_results_on_files_that_changed_meanwhile_are_not_recorded(project):
 
 
 def test_g5_a_person_is_asked_about_a_move_only_once_its_gates_pass(project):
-    begin(project, a=step("look", command("ready", "test -e x.md"), "approval"), b=step("asks"))
+    begin(project, a=step("work", command("ready", "test -e x.md"), "approval"), b=step("asks"))
     assert code_of(project.agent.mode("set", name="b")) == "verification_failed"
     assert [request["kind"] for request in project.status()["requests"]] == ["gate"]
     project.write({"x.md": ""})
@@ -245,7 +248,7 @@ def test_g5_a_person_is_asked_about_a_move_only_once_its_gates_pass(project):
     assert waiting.error["message"].startswith("This change of mode has gate_policy: confirm.")
     assert "; Enter asks mode. Ask them" in waiting.error["message"]
     assert waiting.output["status"] == "denied"
-    assert [request["kind"] for request in project.approve()] == ["gate", "move"]
+    assert [asked["kind"] for _ in range(2) for asked in project.approve()] == ["gate", "move"]
     go(project, "b")
 
 
@@ -273,6 +276,9 @@ def test_g5_only_an_agent_that_could_write_is_taken_for_an_unseen_author(
 ):
     begin(project, a=step(mode), b=step("look"))
     project.write({"x.md": ""} if edited else {})
+    if mode == "look":
+        assert not project.agent.mode("verify").success
+        project.approve()  # the person adopts the edit
     ok(project.set_mode("b") if mover == "person" else project.agent.mode("set", name="b"))
     assert [event.actor for event in project.events("author.noted")] == authors
 
