@@ -26,7 +26,7 @@ BUILT_IN = {
     "scope": "scope",
     "seal": "seal",
     "secrets": "secrets.gate",
-    "tests": "tests",
+    "tests": "tests.gate",
     "unchanged": "unchanged",
     "verdict": "verdict",
 }

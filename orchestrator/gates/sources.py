@@ -23,6 +23,15 @@ _TEST_NAME = re.compile(
 _TEST_SUPPORT = re.compile(
     r"(^|/)((tests?|__tests__|__mocks__|__snapshots__|testdata)/|conftest\.py$)|^(spec|testing)/"
 )
+_TEST_SETTINGS = re.compile(
+    r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|package\.json"
+    r"|(jest|vitest|vite)\.(config|workspace)\.\w+|\.mocharc\.\w+)$"
+)
+
+
+def sets_up_tests(path: str) -> bool:
+    """A file that can tell a test runner which tests to run."""
+    return bool(_TEST_SETTINGS.search(path))
 
 
 def named_as_test(path: str) -> bool:

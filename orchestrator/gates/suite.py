@@ -11,8 +11,9 @@ from typing import Any
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import RunsTests
 from orchestrator.gates.commands.installed import missing_program, set_or_skip
+from orchestrator.gates.identity import without_parameters
 from orchestrator.gates.protocol import CannotCheck, Context, Peers
-from orchestrator.gates.reports.case import Case
+from orchestrator.gates.reports.case import Case, numbered
 from orchestrator.gates.reports.produce import Produced, ReportOptions, produce
 from orchestrator.gates.reports.runners import read_cases
 from orchestrator.gates.sources import ProjectFiles, text_of
@@ -20,7 +21,7 @@ from orchestrator.journal.masking import mask
 from orchestrator.policy.patterns import matches
 
 _NO_COMMAND = f"no test command is set; run `modegate init`, or {set_or_skip()}"
-_KNOWN_RUNNER = re.compile(r"\b(pytest|jest|vitest|go test|node --test)\b")
+_KNOWN_RUNNER = re.compile(r"\b(pytest|jest|vitest|mocha|go test|node --test)\b")
 _FUNCTION = re.compile(r"\b(?:def|func|void) +([Tt]est\w*) *\(|#\[[\w:]*test\][^{]*?\bfn +(\w+)")
 _CALL = re.compile(r"""\b(?:test|it)(?:\.\w+)*\(\s*(["'`])((?:\\.|(?!\1).)+)\1""")
 
@@ -74,13 +75,14 @@ def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
     reports = produced.read(lambda report: read_cases(report, files), "JUnit XML")
     # The journal masks the titles that it keeps, so they are compared in that form.
     cases = [replace(c, titles=tuple(map(mask, c.titles))) for report in reports for c in report]
-    return SuiteRun(cases, produced)
+    return SuiteRun(numbered(cases), produced)
 
 
 def described(case: Case) -> str:
     """Describe a failing test on one line: its name and the start of its message."""
     words = mask(case.message[:2000]).split()
-    return f"{case.id} - {' '.join(words[:40])}"[:400] if words else case.id
+    name = f"{case.origin}::{case.id}" if case.origin else case.id
+    return f"{name} - {' '.join(words[:40])}"[:400] if words else name
 
 
 def declared(source: str) -> list[str]:
@@ -94,7 +96,7 @@ class Naming:
 
     def __init__(self, context: Context, tree: str) -> None:
         self.paths = frozenset(context.worktree.entries(tree))
-        self._titles = cache(lambda path: _title_pattern(declared(text_of(context, tree, path))))
+        self._titles = cache(lambda path: title_pattern(declared(text_of(context, tree, path))))
 
     def files(self, name: str) -> list[str]:
         pattern = os.path.normpath(name.partition("::")[0])
@@ -111,19 +113,18 @@ class Naming:
 
     def holder(self, case: Case, paths: set[str]) -> str | None:
         """Which of `paths` holds a test. Some reports give only the test's title."""
-        if case.group in self.paths:
-            return case.group if case.group in paths else None
+        if (known := case.origin or case.group) in self.paths:
+            return known if known in paths else None
         for path in sorted(paths):
             folder = path.rpartition("/")[0].rpartition("/")[2]
             if path.endswith(".go") and not case.group.endswith(folder):
                 continue
-            if any(self._titles(path).fullmatch(title) for title in case.titles):
+            if self.declares(path, case.titles):
                 return path
         return None
 
-
-def without_parameters(name: str) -> str:
-    return name.partition("[")[0] if name.endswith("]") else name
+    def declares(self, path: str, titles: Iterable[str]) -> bool:
+        return any(map(self._titles(path).fullmatch, titles))
 
 
 def _titled(case: Case, wanted: str) -> bool:
@@ -140,7 +141,7 @@ def _titled(case: Case, wanted: str) -> bool:
     )
 
 
-def _title_pattern(titles: list[str]) -> re.Pattern[str]:
+def title_pattern(titles: list[str]) -> re.Pattern[str]:
     """A title written as a template stands for any text in its gaps."""
     gaps = (".*".join(map(re.escape, re.split(r"\$\{.*?\}", title))) for title in titles)
     alternatives = "|".join(gap for gap in gaps if gap != ".*") or "(?!)"

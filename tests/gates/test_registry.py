@@ -41,7 +41,7 @@ def test_listing_the_kinds_imports_none():
 
 def test_a_package_adds_a_kind_and_cannot_replace_one(installed):
     assert gate("size", most=5).options.most == 5
-    assert registry.kind("tests").__module__ == "orchestrator.gates.kinds.tests"
+    assert registry.kind("tests").__module__ == "orchestrator.gates.kinds.tests.gate"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """One test's result, whichever runner reported it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 # `broken` means that the test's body never ran: its file did not load, or its set-up failed.
@@ -15,6 +17,8 @@ class Case:
     titles: tuple[str, ...]
     outcome: Outcome
     message: str = ""
+    origin: str = ""  # the file in a failure's stack, where the report names no other
+    twin: int = 0  # how many cases before it in the report have the same id
 
     @property
     def id(self) -> str:
@@ -23,3 +27,13 @@ class Case:
     @property
     def failing(self) -> bool:
         return self.outcome in ("failed", "broken")
+
+
+def numbered(cases: Iterable[Case]) -> list[Case]:
+    """The cases, each with its `twin` set, so that no two are equal."""
+    seen: Counter[str] = Counter()
+    result = []
+    for case in cases:
+        result.append(replace(case, twin=seen[case.id]) if seen[case.id] else case)
+        seen[case.id] += 1
+    return result

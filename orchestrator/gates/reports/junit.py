@@ -1,16 +1,20 @@
-"""Reads JUnit XML, in the dialects of pytest, vitest, node's runner and the JVM's tools."""
+"""Reads JUnit XML, in the dialects of pytest, vitest, Mocha, node's runner and the JVM's tools."""
 
+import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
 from orchestrator.gates.reports.case import Case, Outcome
 from orchestrator.gates.reports.produce import Unreadable
-from orchestrator.gates.sources import SOURCE, ProjectFiles
+from orchestrator.gates.sources import JAVASCRIPT, SOURCE, ProjectFiles, is_test, named_as_test
 
 _CLASS_FILES = (".py", ".java", ".kt", ".scala")
 _NEVER_RAN = ("collection failure", "failed on setup")  # how pytest begins such a message
+MOCHA_HOOK = re.compile(r'"(before|after) (all|each)" hook')
+_FRAME = re.compile(r"^ +at (?:.*?\()?(?:async )?(?:file://)?(/.+?):\d+:\d+", re.M)
 
 
 def read_junit(report: bytes, files: ProjectFiles) -> list[Case]:
@@ -21,16 +25,29 @@ def read_junit(report: bytes, files: ProjectFiles) -> list[Case]:
 
 
 def _cases(element: Element, suites: tuple[str, ...], files: ProjectFiles) -> Iterator[Case]:
+    previous = None
     for child in element:
         if child.tag == "testsuite":
             yield from _cases(child, (*suites, child.get("name", "")), files)
         elif child.tag == "testcase":
             group, titles = _identity(child, suites, files)
             outcome, message = _outcome(child)
+            # pytest lists a failed test a second time if its teardown fails too.
+            if message.startswith("failed on teardown") and previous == (group, titles):
+                continue
+            previous = group, titles
             # Node reports a file that holds no test as one test that passed.
             if titles or outcome != "passed":
                 broken = not titles and outcome == "failed"
-                yield Case(group, titles, "broken" if broken else outcome, message)
+                origin = "" if group or outcome != "failed" else _origin(child, files)
+                yield Case(group, titles, "broken" if broken else outcome, message, origin)
+
+
+def _origin(case: Element, files: ProjectFiles) -> str:
+    """Node 20 names no test's file, but the stack of a failure usually does."""
+    frames = _FRAME.findall("".join(case.itertext()))
+    paths = [path for frame in reversed(frames) if (path := files.find(unquote(frame)))]
+    return next(filter(named_as_test, paths), "") or next(filter(is_test, paths), "")
 
 
 def _identity(
@@ -39,17 +56,21 @@ def _identity(
     classname, name = case.get("classname", ""), case.get("name", "")
     if name.endswith(SOURCE) and classname in (name, "test") and (path := files.find(name)):
         return path, ()
+    file = files.find(case.get("file", "")) or ""
+    if file and MOCHA_HOOK.match(name):  # it is reported in place of the tests that it stopped
+        return file, ()
     if classname == "test":  # node gives every test this class, and nests its groups as suites
-        return files.find(case.get("file", "")) or "", (*suites, name)
+        return file, (*suites, name)
+    in_file = (name,) if classname in ("", name) else (classname, name)
+    if file.endswith(JAVASCRIPT) and files.find(classname) != file:
+        return file, in_file
     if not classname and (module := _module(name, files)) and not module[1]:
         return module
     if path := files.find(classname):
         return path, tuple(name.split(" > "))
     if module := _module(classname, files):
         return module[0], (*module[1], name)
-    if path := files.find(case.get("file", "")):
-        return path, (name,) if classname in ("", name) else (classname, name)
-    return classname, (name,)
+    return (file, in_file) if file else (classname, (name,))
 
 
 def _module(dotted: str, files: ProjectFiles) -> tuple[str, tuple[str, ...]] | None:

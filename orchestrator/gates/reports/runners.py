@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.gates.reports.case import Case, Outcome
-from orchestrator.gates.reports.junit import read_junit
+from orchestrator.gates.reports.junit import MOCHA_HOOK, read_junit
 from orchestrator.gates.reports.produce import Unreadable
 from orchestrator.gates.sources import ProjectFiles
 
@@ -25,6 +25,8 @@ def read_cases(report: bytes, files: ProjectFiles) -> list[Case]:
         return read_junit(report, files)
     if text.lstrip().startswith("{") and '"testResults"' in text:
         return list(_jest(json.loads(text), files))
+    if text.lstrip().startswith("{") and '"stats"' in text and '"pending"' in text:
+        return list(_mocha(json.loads(text), files))
     if re.search(r'^\{.*"Action":', text, re.M):
         return list(_go(text))
     if re.search(r"^running \d+ tests?$", text, re.M):
@@ -45,6 +47,21 @@ def _jest(report: dict[str, Any], files: ProjectFiles) -> Iterator[Case]:
             outcome = "skipped" if test.get("failing") else _OUTCOMES.get(test["status"], "skipped")
             message = "".join(test["failureMessages"] or []).partition("\n    at ")[0]
             yield Case(path, (*test["ancestorTitles"], test["title"]), outcome, message)
+
+
+def _mocha(report: dict[str, Any], files: ProjectFiles) -> Iterator[Case]:
+    hooks = [test for test in report["failures"] if MOCHA_HOOK.match(test["title"])]
+    pending = {(test.get("file"), test["fullTitle"]) for test in report["pending"]}
+    for test in (*report["tests"], *hooks):
+        path, error = files.find(test.get("file") or "") or "", test["err"]
+        message = str(error.get("message", ""))
+        if test in hooks:
+            yield Case(path, (), "broken", message)
+            continue
+        group = test["fullTitle"].removesuffix(test["title"]).strip()
+        skipped = "speed" not in test and (test.get("file"), test["fullTitle"]) in pending
+        outcome: Outcome = "failed" if error else "skipped" if skipped else "passed"
+        yield Case(path, (group, test["title"]) if group else (test["title"],), outcome, message)
 
 
 def _go(text: str) -> Iterator[Case]:

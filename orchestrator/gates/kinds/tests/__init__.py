@@ -1,0 +1,1 @@
+"""The `tests` gate, and what only it needs."""

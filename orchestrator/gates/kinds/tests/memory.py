@@ -1,0 +1,87 @@
+"""What a run knows of one suite: its baseline, and what its results since then have shown."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.gates.identity import steady
+from orchestrator.gates.protocol import Context
+from orchestrator.gates.reports.case import Case, numbered
+from orchestrator.gates.reports.produce import ReportOptions
+from orchestrator.gates.suite import SuiteRun
+from orchestrator.journal.chain import digest
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that a person may approve. `about` is the same on each run; `line` may not be."""
+
+    line: str
+    about: object = None
+
+    @property
+    def key(self) -> str:
+        return _short(self.about or self.line)
+
+
+def key(case: Case) -> str:
+    """Stands for a case of the baseline in facts, where a name might be masked."""
+    return _short([case.id, case.twin])
+
+
+def symptom(case: Case) -> str:
+    """A hash of how a test fails, which helps to tell it from another with its title."""
+    return _short(steady(case.message.strip().partition("\n")[0]))
+
+
+def stored(run: SuiteRun) -> dict[str, Any]:
+    """A baseline. The cases keep the order of the report, which tells twins apart."""
+    groups: dict[str, list[list[Any]]] = {}
+    for case in run.cases:
+        how = [symptom(case), case.origin] if case.failing else []
+        groups.setdefault(case.group, []).append([[*case.titles], case.outcome, *how])
+    return {"format": 2, "exit_code": run.produced.exit_code, "cases": groups}
+
+
+class Memory:
+    def __init__(self, context: Context, options: ReportOptions) -> None:
+        self._context = context
+        self.suite = _short([options.run, options.report])
+        self._results = [e for e in context.earlier if e.facts.get("suite") == self.suite]
+        # The keys of old failures and skips that have passed since, and of approved doubts.
+        self.recovered: set[str] = set(self._all("recovered"))
+        self.approved: set[str] = set(self._all("approved"))
+        # Each case that has blocked the run, and the most cases that its test then had.
+        self.failed: dict[Case, int] = {}
+        for group, titles, origin, count in self._all("failing"):
+            case = Case(group, tuple(titles), "failed", origin=origin)
+            self.failed[case] = max(count, self.failed.get(case, 0))
+
+    def before(self) -> list[Case] | None:
+        """The baseline's cases, with a `symptom` in place of each message."""
+        baseline: Mapping[str, Any] = self._context.baseline or {}
+        if "cases" in baseline:
+            rows = ((group, row) for group, rows in baseline["cases"].items() for row in rows)
+            return numbered(Case(group, tuple(row[0]), *row[1:]) for group, row in rows)
+        if "tests" in baseline:  # format 1
+            return numbered(
+                Case(group, tuple(titles), outcome)
+                for outcome, groups in baseline["tests"].items()
+                for group, names in groups.items()
+                for titles in names
+            )
+        return None
+
+    def since_this_tree_passed(self) -> object:
+        """What the run has learned that could overturn an earlier pass on the same files."""
+        here = (result for result in self._results if result.tree == self._context.tree)
+        relied_on = {name for result in here for name in result.facts.get("relied_on", ())}
+        failed = sorted((case.id, count) for case, count in self.failed.items())
+        return [sorted(relied_on & self.recovered), failed]
+
+    def _all(self, fact: str) -> Iterator[Any]:
+        return (item for result in self._results for item in result.facts.get(fact, ()))
+
+
+def _short(value: object) -> str:
+    return digest(value)[-16:]
