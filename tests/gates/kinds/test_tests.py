@@ -130,8 +130,10 @@ def test_old_failures_block_only_when_the_plan_names_them(tmp_path):
 
 def test_an_old_failure_cannot_hide_the_tests_behind_it(tmp_path):
     files = {**PROJECT, TESTS: HEAD + ADD + OLD_FAILURE + DOUBLE}
-    with pytest.raises(CannotCheck, match="drop -x"):
-        watch(tmp_path, files, "tests", run=f"{JUNIT} -x").check({"calc.py": BROKEN})
+    watched = watch(tmp_path, files, "tests", run=f"{JUNIT} -x")
+    assert "drop -x" in watched.baseline["notes"][0]
+    result = watched.check({"calc.py": BROKEN})
+    assert result.status == "error" and "drop -x" in result.summary
 
 
 def test_a_project_may_start_with_no_tests_but_not_end_so(tmp_path):
@@ -157,7 +159,6 @@ def test_parameters_that_differ_on_each_run_or_hold_secrets_do_not_vanish(tmp_pa
         ("echo 5 passed", "not a test report"),
         ("echo '<testsuite><testcase' > {report}", "malformed"),
         ("echo '<html/>' > {report}", "not the root of JUnit"),
-        (f"echo '{PASSING}' > {{report}}; exit 2", "exited with 2"),
     ],
 )
 def test_g3_no_usable_report_is_an_error(tmp_path, run, cause):

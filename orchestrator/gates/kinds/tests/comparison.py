@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from orchestrator.gates.changes import PatternIndex
-from orchestrator.gates.identity import Tests, random_parts, steady
+from orchestrator.gates.identity import Test, Tests, random_parts, steady
 from orchestrator.gates.kinds.tests import narrowing
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, key, symptom
 from orchestrator.gates.kinds.tests.pairing import Pair, Pairing
@@ -16,7 +16,6 @@ from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.sources import JAVASCRIPT, named_as_test, text_of
 from orchestrator.gates.suite import Naming, described
-from orchestrator.gates.wording import counted
 
 _SKIP = re.compile(r"(?i)skip|xfail|expectedFailure|\.todo|\.only|#\[ignore|\bx(it|test)\(")
 _REMEMBERED = 200  # failures of one result; a wrecked suite should not fill the record
@@ -95,7 +94,7 @@ class Comparison:
             "suite": self._memory.suite,
             "recovered": [key(case) for case in (*recovered, *self._now_loading)],
             "relied_on": [key(pair.old) for pair in pairs if pair.new.outcome != "passed"],
-            "failing": [[c.group, [*c.titles], c.origin, self._count(c)] for c in failing],
+            "failing": [self._row(case) for case in failing],
         }
         return {name: value for name, value in facts.items() if value}
 
@@ -243,7 +242,7 @@ class Comparison:
         edited = self._then.holder(case, set(filter(named_as_test, self._changes)))
         if edited and any(self._writable.covering(edited)):
             return True
-        failed = case.failing or any(case.id == other.id for other in self._memory.failed)
+        failed = case.failing or case.id in self._memory.failed
         return not failed and any(self._then.select(name, [case]) for name in self._planned)
 
     @cached_property
@@ -254,18 +253,13 @@ class Comparison:
         """The tests that the run added, that the plan names, and that went away after failing."""
         known = {steady(case.id) for case in self._before or ()}
         unloaded = {case.group for case in self._cases if not case.titles}
-        failed = [c for c in self._memory.failed if steady(c.id) not in known]
-        failed = [case for case in failed if case.group not in unloaded]
-        trees = {result.tree for result in self._context.earlier if "failing" in result.facts}
-        for tree in sorted(trees) if failed else ():
-            then, tests = Naming(self._context, tree), Tests(self._context, tree)
-            named = {case for name in self._planned for case in then.select(name, failed)}
-            for case in self._unless_removed([c for c in failed if c in named], then):
-                failed.remove(case)
-                missing = self._memory.failed[case] - len(self._by_test[tests.of(case)])
-                if missing > 0 and case.id not in self._namesakes:
-                    line = f"{case.id} failed earlier in this run, and no longer runs"
-                    yield Doubt(f"{line} ({counted(missing, 'case')} fewer)")
+        for name, failure in self._memory.failed.items():
+            case, shrank = failure.case, len(self._by_test[failure.test]) < failure.count
+            if shrank and steady(name) not in known and case.group not in unloaded:
+                then = Naming(self._context, failure.tree)
+                named = any(then.select(planned, [case]) for planned in self._planned)
+                if named and self._unless_removed([case], then):
+                    yield Doubt(f"{name} failed earlier in this run, and no longer runs")
 
     def _newly_skipped(self) -> list[Case]:
         skipped = [case for case in self._cases if case.outcome == "skipped"]
@@ -278,11 +272,12 @@ class Comparison:
         return [case for case in skipped if case not in still]
 
     @cached_property
-    def _by_test(self) -> dict[tuple[str, ...], list[Case]]:
+    def _by_test(self) -> dict[Test, list[Case]]:
         return self._tests.grouped(self._cases)
 
-    def _count(self, case: Case) -> int:
-        return len(self._by_test[self._tests.of(case)])
+    def _row(self, case: Case) -> list[object]:
+        test = self._tests.of(case)
+        return [case.group, [*case.titles], case.origin, [*test], len(self._by_test[test])]
 
     def _name(self, case: Case) -> str:
         """The name of a case's test, which has no random part."""

@@ -60,7 +60,7 @@ def shortfalls(run: SuiteRun, baseline: Baseline) -> tuple[list[str], list[str]]
     baseline, old, new = baseline or {}, [], []
     for measure, line in _under(run):
         got, (before, minimum) = floors(run)[measure][0], _floor(baseline, measure)
-        if line in baseline.get("ids", ()) or before <= got and before < minimum:
+        if line in baseline.get("ids", ()) or (before <= got and before < minimum):
             old.append(line)
         else:
             new.append(f"{line}; it was {before:g}% before the run" if minimum else line)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.gates.identity import steady
+from orchestrator.gates.identity import Test, steady
 from orchestrator.gates.protocol import Context
 from orchestrator.gates.reports.case import Case, numbered
 from orchestrator.gates.reports.produce import ReportOptions
@@ -22,6 +22,16 @@ class Doubt:
     @property
     def key(self) -> str:
         return _short(self.about or self.line)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A case that blocked the run on some tree, where its test had `count` cases."""
+
+    case: Case
+    tree: str
+    test: Test
+    count: int
 
 
 def key(case: Case) -> str:
@@ -51,11 +61,12 @@ class Memory:
         # The keys of old failures and skips that have passed since, and of approved doubts.
         self.recovered: set[str] = set(self._all("recovered"))
         self.approved: set[str] = set(self._all("approved"))
-        # Each case that has blocked the run, and the most cases that its test then had.
-        self.failed: dict[Case, int] = {}
-        for group, titles, origin, count in self._all("failing"):
-            case = Case(group, tuple(titles), "failed", origin=origin)
-            self.failed[case] = max(count, self.failed.get(case, 0))
+        self.failed = {
+            case.id: Failure(case, result.tree, tuple(test), count)
+            for result in self._results
+            for group, titles, origin, test, count in result.facts.get("failing", ())
+            for case in [Case(group, tuple(titles), "failed", origin=origin)]
+        }
 
     def before(self) -> list[Case] | None:
         """The baseline's cases, with a `symptom` in place of each message."""
@@ -76,7 +87,7 @@ class Memory:
         """What the run has learned that could overturn an earlier pass on the same files."""
         here = (result for result in self._results if result.tree == self._context.tree)
         relied_on = {name for result in here for name in result.facts.get("relied_on", ())}
-        failed = sorted((case.id, count) for case, count in self.failed.items())
+        failed = sorted((name, failure.count) for name, failure in self.failed.items())
         return [sorted(relied_on & self.recovered), failed]
 
     def _all(self, fact: str) -> Iterator[Any]:
