@@ -18,6 +18,7 @@ class Case:
     outcome: Outcome
     message: str = ""
     origin: str = ""  # the file in a failure's stack, where the report names no other
+    trace: str = ""  # all that the report says of a failure, if that is more than the message
     twin: int = 0  # how many cases before it in the report have the same id
 
     @property

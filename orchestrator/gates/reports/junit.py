@@ -39,13 +39,14 @@ def _cases(element: Element, suites: tuple[str, ...], files: ProjectFiles) -> It
             # Node reports a file that holds no test as one test that passed.
             if titles or outcome != "passed":
                 broken = not titles and outcome == "failed"
-                origin = "" if group or outcome != "failed" else _origin(child, files)
-                yield Case(group, titles, "broken" if broken else outcome, message, origin)
+                trace = "".join(child.itertext()) if outcome in ("failed", "broken") else ""
+                origin = "" if group else _origin(trace, files)
+                yield Case(group, titles, "broken" if broken else outcome, message, origin, trace)
 
 
-def _origin(case: Element, files: ProjectFiles) -> str:
+def _origin(trace: str, files: ProjectFiles) -> str:
     """Node 20 names no test's file, but the stack of a failure usually does."""
-    frames = _FRAME.findall("".join(case.itertext()))
+    frames = _FRAME.findall(trace)
     paths = [path for frame in reversed(frames) if (path := files.find(unquote(frame)))]
     return next(filter(named_as_test, paths), "") or next(filter(is_test, paths), "")
 

@@ -45,8 +45,9 @@ def _jest(report: dict[str, Any], files: ProjectFiles) -> Iterator[Case]:
             yield Case(path, (), "broken", message)
         for test in tests:
             outcome = "skipped" if test.get("failing") else _OUTCOMES.get(test["status"], "skipped")
-            message = "".join(test["failureMessages"] or []).partition("\n    at ")[0]
-            yield Case(path, (*test["ancestorTitles"], test["title"]), outcome, message)
+            trace = "".join(test["failureMessages"] or [])
+            titles = (*test["ancestorTitles"], test["title"])
+            yield Case(path, titles, outcome, trace.partition("\n    at ")[0], trace=trace)
 
 
 def _mocha(report: dict[str, Any], files: ProjectFiles) -> Iterator[Case]:

@@ -1,7 +1,10 @@
 import pytest
 
+from orchestrator.gates.kinds.reproduction.old_code import OldCode
 from orchestrator.gates.protocol import ArtifactRefused
 from tests.support.gates import Repo, gate
+from tests.support.project import APPROVE, code_of, ok
+from tests.support.suites import Work
 from tests.support.tools import JUNIT, said
 
 BUG = "def mean(xs):\n    return sum(xs) / len(xs)\n"
@@ -42,8 +45,8 @@ def test_a_test_that_failed_and_now_passes_proves_the_fix_even_after_rework(repo
 @pytest.mark.parametrize(
     ("edits", "problem"),
     [
-        ({TESTS: TEST, "stats.py": "def mean(xs): return 9\n"}, "stats.py has changed"),
-        ({TESTS: "def test_empty(): pass\n"}, "passes, so it does not show the bug"),
+        ({TESTS: f"from stats import new\n{TEST}", "stats.py": f"{FIX}new = 1\n"}, "not a repro"),
+        ({TESTS: "def test_empty(): pass\n"}, "before the fix, so it does not show the bug"),
         ({TESTS: f"import absent\n{TEST}"}, "not a reproduction"),
         ({TESTS: "def test_empty(:\n"}, "not a reproduction"),
         ({TESTS: "def test_empty():\n    from stats import median\n"}, "not a reproduction"),
@@ -60,7 +63,7 @@ def test_g3_only_a_test_that_fails_on_the_bug_is_accepted(repo, edits, problem):
 def test_g3_the_tests_cannot_be_made_to_pass_by_other_means_than_a_fix(repo):
     repo.reproduce({TESTS: TEST}, name=TESTS)
     repo.write({"stats.py": f"# Touched\n{BUG}"})
-    changed = "failed: the reproduction's tests changed"
+    changed = "failed: the reproduction, as it now stands, does not show the bug"
     assert repo.check({TESTS: TEST.replace("mean([])", "0")}).startswith(changed)
     assert repo.check({TESTS: None}).startswith(changed)
     patch = "import stats\nstats.mean = lambda xs: 0\n"
@@ -80,3 +83,62 @@ def test_a_fix_needs_a_reproduction_but_a_bare_look_around_does_not(repo):
     assert repo.check({}, bare=True).startswith("passed")
     assert repo.check({}).startswith("failed: no reproduction")
     assert 'name="reproduction"' in repo.check({"stats.py": FIX}, bare=True)
+
+
+def submit(project, name=f"{TESTS}::test_empty"):
+    artifact = {"hypothesis": "It divides by zero", "tests": [name]}
+    return project.agent.mode("submit", name="reproduction", artifact=artifact)
+
+
+def test_g11_a_reproduction_can_be_corrected_after_a_reviewer_objects(project):
+    project.write({"stats.py": BUG})
+    project.commit()
+    project.start("bugfix", "The mean of nothing")
+    project.edit({TESTS: TEST, "stats.py": FIX})
+    ok(submit(project))  # only once the fix is made
+    ok(project.agent.mode("set", name="review"))
+    finding = {"id": "1", "severity": "major", "path": TESTS, "message": "Try a tuple"}
+    objection = {"verdict": "request_changes", "summary": "Weak test", "findings": [finding]}
+    ok(project.reviewer.mode("submit", name="verdict", artifact=objection))
+    ok(project.agent.mode("set", name="debug"))
+
+    project.edit({TESTS: TEST.replace("[]", "[0]")})
+    weakened = project.agent.mode("set", name="review")
+    assert code_of(weakened) == "verification_failed"
+    assert "passes on the code before the fix" in weakened.error["message"]
+    project.edit({TESTS: TEST.replace("[]", "()")})
+    ok(project.agent.mode("set", name="review"))
+    ok(project.reviewer.mode("submit", name="verdict", artifact={**APPROVE, "resolves": ["1"]}))
+    ok(project.agent.mode("set", name="security"))
+    assert ok(project.agent.mode("clear")).output["seal"]
+    assert (project.root / "stats.py").read_text() == FIX
+
+
+def test_g11_a_reformatted_reproduction_is_proved_again_and_an_unchanged_one_is_not(project):
+    log = project.root.parent / "runs"
+    work = Work(project, {"stats.py": "bug\n"}, f"cat stats.py >> {log}; sh run.sh", mode="debug")
+    work.write({TESTS: "test_empty grep -q fix stats.py\n"})
+    log.write_text("")
+    ok(submit(project))
+    work.write({"stats.py": "fix\n"})
+    ok(work.agent.mode("verify"))
+    assert log.read_text().count("bug") == 1
+    work.seal({TESTS: "test_empty   grep -q fix   stats.py\n"})
+    assert log.read_text().count("bug") == 2
+
+
+@pytest.mark.parametrize("test", [TEST, "def test_empty():\n    import stats\n"])
+def test_g11_a_broken_import_in_the_projects_own_module_can_be_the_bug(project, test):
+    work = Work(project, {"stats.py": f"import maths\n{FIX}"}, JUNIT, mode="debug")
+    work.write({TESTS: test})
+    ok(submit(project))
+    work.seal({"stats.py": FIX})
+
+
+def test_a_rust_files_own_tests_are_tried_on_its_old_code(tmp_path):
+    repo = Repo(tmp_path, {"lib.rs": "bug\n"})
+    fixed = "fix\n#[cfg(test)]\ntests\n"
+    repo.write({"lib.rs": fixed})
+    with OldCode(repo.context(), repo.base_tree).shown():
+        assert (repo.root / "lib.rs").read_text().split() == ["bug", "#[cfg(test)]", "tests"]
+    assert (repo.root / "lib.rs").read_text() == fixed

@@ -1,28 +1,35 @@
-"""The named tests failed before the fix, and the same tests pass after it."""
+"""The named tests, as they now stand, fail on the code before the fix and pass after it."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from orchestrator.definitions.artifacts import Reproduction
-from orchestrator.gates.kinds.reproduction.same_tests import keeps_tests, split_inline_tests
-from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Peers, Result, Submission
+from orchestrator.gates.identity import Tests
+from orchestrator.gates.kinds.reproduction.old_code import OldCode
+from orchestrator.gates.protocol import (
+    ArtifactRefused,
+    CannotCheck,
+    Context,
+    Gate,
+    Peers,
+    Result,
+)
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import ReportOptions
-from orchestrator.gates.sources import is_test, text_of
 from orchestrator.gates.suite import Naming, borrowed, described, run_suite, suite_obstacle
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.chain import digest
 
-_IMPORT_ERROR = re.compile(
-    r"\s*(ImportError|ModuleNotFoundError|(Error.*?: )?Cannot find (module|package))"
-)
+# For each name that was submitted, the group and titles of each case that failed on the old code.
+Proof = list[list[list[str]]]
+
 _HOW = (
-    "Before fixing anything, write a test that fails because of the bug, and submit it: "
+    "Write a test that fails because of the bug, and submit it: "
     'mode(submit, name="reproduction", artifact={"hypothesis": "...", "tests": ["path::name"]}). '
-    "If the fix is already made, take it out until the reproduction is accepted."
+    "A fix that is already made can stay."
 )
+_CORRECT = "Keep the fix. Correct the test, or submit the reproduction again with other tests."
 
 
 class ReproductionGate(Gate[ReportOptions]):
@@ -35,26 +42,11 @@ class ReproductionGate(Gate[ReportOptions]):
     def obstacle(self, root: Path, peers: Peers) -> str | None:
         return suite_obstacle(root, borrowed(self.options, peers))
 
-    def accept(self, context: Context, artifact: Reproduction, actor: str) -> Mapping[str, Any]:
-        if edited := _edited_code(context, context.entry_tree):
-            advice = "only tests may change before a reproduction; restore it and submit again"
-            raise ArtifactRefused(few([f"{path} has changed: {advice}" for path in edited]))
-        naming, cases = Naming(context, context.tree), self._cases(context)
-        # Where a build fails, the report blames no file in particular.
-        unbuilt = [c for c in cases if c.failing and not c.titles and c.group not in naming.paths]
-        selected = {name: naming.select(name, cases) or unbuilt for name in artifact.tests}
-        problems = [problem for name in selected if (problem := _flaw(name, selected[name]))]
-        if problems:
-            raise ArtifactRefused(few(problems))
+    def reuse_state(self, context: Context) -> object:
+        return _before_the_fix(context)
 
-        failing = [case for cases in selected.values() for case in cases if _reproduces(case)]
-        candidates = {path for name in selected for path in naming.files(name)}
-        holders = {naming.holder(case, candidates or set(naming.paths)) for case in failing}
-        written = context.worktree.changes(context.entry_tree, context.tree)
-        return {
-            "tests": {digest(case.id): case.id for case in failing},  # the journal may mask a name
-            "files": sorted({*filter(None, holders), *written}),
-        }
+    def accept(self, context: Context, artifact: Reproduction, actor: str) -> Mapping[str, Any]:
+        return self._prove(context, OldCode(context, _before_the_fix(context)), artifact.tests)
 
     def check(self, context: Context) -> Result:
         submissions = context.submissions.get("reproduction")
@@ -62,66 +54,103 @@ class ReproductionGate(Gate[ReportOptions]):
             if context.bare and context.tree == context.entry_tree:
                 return Result("passed", "nothing changed, so there is no fix to prove")
             return Result("failed", "no reproduction has been submitted", [_HOW])
-        submission = submissions[-1]
-        if altered := list(_altered(context, submission)):
-            advice = "Restore them. To use other tests, take the fix out and submit those first."
-            summary = "the reproduction's tests changed after it was submitted"
-            return Result("failed", summary, [*few(altered), advice])
+        names, old = submissions[-1].artifact["tests"], OldCode(context, _before_the_fix(context))
+        try:
+            facts = self._prove(context, old, names)
+        except ArtifactRefused as refused:
+            summary = "the reproduction, as it now stands, does not show the bug"
+            return Result("failed", summary, [*refused.problems, _CORRECT])
 
-        tests = submission.facts["tests"]
-        cases = [case for case in self._cases(context) if digest(case.id) in tests]
-        unfixed = [described(case) for case in cases if case.failing]
-        ran = {digest(case.id) for case in cases if case.outcome != "skipped"}
-        unfixed += [f"{name} did not run" for key, name in tests.items() if key not in ran]
+        cases = self._cases(context)
+        proving = [
+            found
+            for name, failed in zip(names, facts["failed"], strict=True)
+            for found in _successors(context, name, failed, cases)
+        ]
+        unfixed = [
+            described(case) if case.failing else f"{case.id} did not run"
+            for case in proving
+            if case.outcome != "passed"
+        ]
         if unfixed:
-            return Result("failed", "the reproduction does not pass yet", few(unfixed))
-        if not _edited_code(context, submission.tree):
+            return Result("failed", "the reproduction does not pass yet", few(unfixed), facts)
+        if not old.fix:
             advice = "A test that starts to pass by itself proves no fix. Fix the code under test."
-            return Result("failed", "no code has changed since the reproduction failed", [advice])
+            summary = "no code has changed since the reproduction failed"
+            return Result("failed", summary, [advice], facts)
+        tests = sorted({case.id for case in proving})
         summary = f"{counted(len(tests), 'test')} failed before the fix and passed after it"
-        return Result("passed", summary, facts={"tests": sorted(tests.values())})
+        return Result("passed", summary, facts={**facts, "tests": tests})
+
+    def _prove(self, context: Context, old: OldCode, names: Sequence[str]) -> dict[str, Any]:
+        """Find the cases that fail on the old code, unless these very tests were tried before."""
+        command = borrowed(self.options, context.peers).run
+        facts: dict[str, Any] = {"before": old.tree}
+        facts["proof"] = digest([old.tree, old.tests, list(names), command])
+        submitted = context.submissions.get("reproduction", ())
+        for known in (*(s.facts for s in submitted), *(e.facts for e in context.earlier)):
+            if known.get("proof") == facts["proof"]:
+                return {**facts, "failed": known["failed"]}
+
+        naming, cases = Naming(context, context.tree), self._cases_on(old, context)
+        # Where a build fails, the report blames no file in particular.
+        unbuilt = [c for c in cases if c.failing and not c.titles and c.group not in naming.paths]
+        selected = [naming.select(name, cases) or unbuilt for name in names]
+        failed = [list(filter(old.is_at_fault, each)) for each in selected]
+        rows = zip(names, selected, failed, strict=True)
+        if problems := [_flaw(name, each) for name, each, shown in rows if not shown]:
+            raise ArtifactRefused(few(problems))
+        proof: Proof = [[[case.group, *case.titles] for case in each] for each in failed]
+        return {**facts, "failed": proof}
+
+    def _cases_on(self, old: OldCode, context: Context) -> list[Case]:
+        with old.shown():
+            try:
+                return self._cases(context)
+            except CannotCheck as error:
+                # Some runners write no report if a module that the tests need does not load.
+                crash = Case("", (), "broken", str(error))
+                if old.tests and old.is_at_fault(crash):
+                    return [crash]
+                raise
 
     def _cases(self, context: Context) -> list[Case]:
         return run_suite(context, self.name, borrowed(self.options, context.peers)).cases
 
 
-def _reproduces(case: Case) -> bool:
-    return case.outcome == "failed" and not _IMPORT_ERROR.match(case.message)
+def _before_the_fix(context: Context) -> str:
+    """The tree when the step or detour began. Its first submission keeps that through rework."""
+    if submissions := context.submissions.get("reproduction"):
+        return str(submissions[0].facts.get("before", submissions[0].tree))
+    return context.entry_tree
 
 
-def _flaw(name: str, cases: list[Case]) -> str | None:
-    if any(map(_reproduces, cases)):
-        return None
+def _successors(
+    context: Context, name: str, failed: list[list[str]], cases: list[Case]
+) -> Iterator[Case]:
+    """The results, with the fix, of the cases that failed without it. A missing one is skipped."""
+    named, tests = Naming(context, context.tree).select(name, cases), Tests(context, context.tree)
+    for group, *titles in failed:
+        old = Case(group, tuple(titles), "skipped")
+        same = [case for case in named if not titles or not case.titles or case.id == old.id]
+        # An id with a random part is never the same twice.
+        same = same or [case for case in named if tests.of(case) == tests.of(old)]
+        ran = [case for case in same if case.outcome != "skipped"]
+        yield from (same if titles else ran) or [old if titles else Case(name, (), "skipped")]
+
+
+def _flaw(name: str, cases: list[Case]) -> str:
     if broken := next((case for case in cases if case.failing), None):
         return (
-            f"{name}: an import, collection or set-up error is not a reproduction; make the test "
-            f"run and fail on the bug ({described(broken)})"
+            f"{name}: a test's own import, syntax or set-up error is not a reproduction; make it "
+            "use only what the code had before the fix. If a broken import is the bug, import that "
+            f"module inside the test ({described(broken)})"
         )
     if any(case.outcome == "passed" for case in cases):
-        return f"{name} passes, so it does not show the bug; make it assert the right behaviour"
+        return (
+            f"{name} passes on the code before the fix, so it does not show the bug; "
+            "make it assert the right behaviour"
+        )
     if cases:
         return f"{name} is skipped or expected to fail; it has to run and fail"
     return f"{name}: no such test ran; name a test file, or one test as path::name"
-
-
-def _edited_code(context: Context, since: str) -> list[str]:
-    def code(tree: str, path: str) -> str:
-        return split_inline_tests(text_of(context, tree, path))[0]
-
-    return [
-        path
-        for path in context.worktree.changes(since, context.tree)
-        if not is_test(path)
-        and (not path.endswith(".rs") or code(since, path) != code(context.tree, path))
-    ]
-
-
-def _altered(context: Context, submission: Submission) -> Iterator[str]:
-    """The changed files that decide what the reproduction's tests do."""
-    pinned = submission.facts["files"]
-    for path in context.worktree.changes(submission.tree, context.tree):
-        folder = path.removesuffix("conftest.py")
-        if path in pinned or (folder != path and any(p.startswith(folder) for p in pinned)):
-            old, new = (text_of(context, tree, path) for tree in (submission.tree, context.tree))
-            if not keeps_tests(path, old, new):
-                yield path
