@@ -142,3 +142,20 @@ def test_a_rust_files_own_tests_are_tried_on_its_old_code(tmp_path):
     with OldCode(repo.context(), repo.base_tree).shown():
         assert (repo.root / "lib.rs").read_text().split() == ["bug", "#[cfg(test)]", "tests"]
     assert (repo.root / "lib.rs").read_text() == fixed
+
+
+def test_g10_a_reproduction_that_is_gutted_after_its_step_stops_the_seal(project):
+    project.write({"stats.py": BUG})
+    project.commit()
+    project.start("bugfix", "The mean of nothing")
+    project.edit({TESTS: TEST})
+    ok(submit(project))
+    project.edit({"stats.py": FIX})
+    ok(project.agent.mode("set", name="review"))
+    project.write({TESTS: "def test_empty():\n    pass\n"})  # no hook sees this
+    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    assert not project.agent.mode("set", name="security").success
+    project.approve()  # adopts the edit
+    ok(project.agent.mode("set", name="security"))
+    result = project.agent.mode("clear")
+    assert "passes on the code before the fix" in result.error["message"]

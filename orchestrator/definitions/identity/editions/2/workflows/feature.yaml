@@ -1,0 +1,10 @@
+max_rework: 3
+require: [approval, tests, verdict]
+steps:
+  plan: {}
+  code:
+    needs: [plan]
+  review:
+    needs: [code]
+  security:
+    needs: [review]
