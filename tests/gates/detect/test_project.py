@@ -120,7 +120,7 @@ def test_the_detected_commands_tell_good_work_from_bad(tmp_path, monkeypatch, ru
     with pytest.raises(ArtifactRefused, match="not a reproduction"):
         repo.submit(reproduction, artifact, peers=found)
     repo.write({new_file: new_test})
-    assert repo.submit(reproduction, artifact, peers=found).facts["files"] == [new_file]
+    assert repo.submit(reproduction, artifact, peers=found).facts["failed"]
     assert said(tests.check()).startswith("failed: 1 test failed")
     skipped = tests.check({new_file: sample.header + sample.skipped.format(new, 0, 0)})
     assert "expected to fail" in said(skipped)
