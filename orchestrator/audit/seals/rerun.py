@@ -63,9 +63,14 @@ def _is_automatic(spec: GateSpec) -> bool:
 
 def _check(spec: GateSpec, context: Context) -> Result:
     try:
-        return registry.build(spec).check(context)
+        result = registry.build(spec).check(context)
     except ModegateError as error:
         return Result("error", str(error))
+    if result.status == "waiting" and result.request:
+        # Nobody can be asked here. That the gate passed in the run is on the seal's word.
+        summary = f"on the seal's word, a person agreed to this: {result.request.title}"
+        return Result("passed", summary, few(result.request.lines))
+    return result
 
 
 def _context(

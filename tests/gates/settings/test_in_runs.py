@@ -82,7 +82,7 @@ def test_g10_an_approval_lasts_through_rework_and_covers_no_other_edit(project):
     ok(project.agent.mode("set", name="work"))
     project.edit({**IGNORING, **CHANGE})
     ok(project.agent.mode("set", name="look"))
-    sealed(project)
+    sealed(project, "--rerun")
     assert len(asked(project)) == 2
 
 
