@@ -16,7 +16,7 @@ from orchestrator.engine.moves.outcome import Check
 from orchestrator.engine.moves.owed import PlacedGate
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
-from orchestrator.engine.run.pinned_gates import all_gates
+from orchestrator.engine.run.pinned_gates import PinnedGate, all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
@@ -169,13 +169,19 @@ class GateRound:
             try:
                 with log.bound(run=run.id, step=run.place, gate=name):
                     # Not masked: it holds names and hashes, which later results must match exactly.
-                    context = self.inputs.context(run.place, pinned)
-                    found = self._prepared(pinned.spec).baseline(context)
+                    found = self._baseline(pinned)
                 event = events.BaselineTaken(key=key, gate=name, baseline=found)
             except Exception as error:
                 problem = _cause(error)
                 event = events.BaselineTaken(key=key, gate=name, baseline=None, problem=problem)
             yield event
+
+    def _baseline(self, pinned: PinnedGate) -> Mapping[str, Any] | None:
+        """It is of the files that the run began with, even if a person has edited some since."""
+        base, gate = self.run.base_tree, self._prepared(pinned.spec)
+        context = replace(self.inputs.context(self.run.place, pinned), tree=base)
+        with self.worktree.showing(base, self.worktree.changes(base, self.tree)):
+            return gate.baseline(context)
 
     def _prepared(self, spec: GateSpec) -> Gate[Any]:
         """The gate, with the files made ready for its commands."""
