@@ -68,6 +68,7 @@ def test_the_authoring_guides_examples_pass_check(folder):
     mode, workflow = re.findall(r"```yaml\n(.*?)```", guide.read_text(), re.DOTALL)
     folder.write(
         {
+            "../docs/index.md": "",
             "modes/docs-edit.md": f"---\n{mode}---\nThen go to review.",
             f"workflows/{yaml.safe_load(workflow)['name']}.yaml": workflow,
         }

@@ -132,8 +132,8 @@ def test_g5_one_answer_covers_one_thing_that_was_asked(project, engine, person):
     ask(engine, run, "overrule", "gate", overrules=True)
     ask(engine, run, "gate", "gate"), ask(engine, run, "move", "move")
     assert [request.title for request in person.questions(request=first.seq)[1]] == ["call 1"]
-    answered = [[request["title"] for request in project.approve()] for _ in range(5)]
-    assert answered == [["gate", "move"], ["overrule"], ["call 2"], ["call 1"], ["not yet"]]
+    answered = [[request["title"] for request in project.approve()] for _ in range(6)]
+    assert answered == [["gate"], ["move"], ["overrule"], ["call 2"], ["call 1"], ["not yet"]]
 
 
 def test_a_person_can_approve_before_the_agent_asks_and_no_slow_gate_runs(project, person):

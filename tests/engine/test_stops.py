@@ -36,16 +36,16 @@ def test_changes_in_a_read_only_mode_are_not_the_agents_to_verify(project):
 def test_a_hold_names_the_gates_that_have_not_passed_on_these_files(project):
     begin(project, command("good"), command("bad", "false"), command("off", "false"), "approval")
     project.waive("off", "Broken")
-    project.write({"calc.py": "changed"})
+    project.edit({"calc.py": "changed"})
     project.agent.mode("verify")
     assert stop(project).startswith("Your changes have not passed these gates: bad. Call ")
-    project.write({"calc.py": "changed again"})
+    project.edit({"calc.py": "changed again"})
     assert "these gates: good, bad, approval. " in stop(project, None)
 
 
 def test_the_same_files_hold_one_stop_and_are_recorded_as_unverified_once(project):
     begin(project, command("one"))
-    project.write({"calc.py": "changed"})
+    project.edit({"calc.py": "changed"})
     assert [bool(stop(project)) for _ in range(3)] == [True, False, False]
     assert recorded(project) == ["stop.held", "stop.unverified"]
 
@@ -54,14 +54,14 @@ def test_after_two_holds_one_stop_is_free_and_the_count_starts_again(project):
     begin(project, command("one"))
     held = []
     for number in range(6):
-        project.write({"calc.py": str(number)})
+        project.edit({"calc.py": str(number)})
         held.append(bool(stop(project)))
     assert held == [True, True, False] * 2
 
 
 def test_a_detour_with_no_gates_sends_the_agent_back_to_verify_its_step(project):
     begin(project, command("one"))
-    project.write({"calc.py": "changed"})
+    project.edit({"calc.py": "changed"})
     ok(project.agent.mode("set", name="aside"))
     assert 'Go back with operation "set", name "a".' in stop(project)
 

@@ -132,11 +132,12 @@ def test_bugfix_runs_to_a_verified_seal_through_rework(project, language):
     reproduction = {"hypothesis": "It divides by zero", "tests": [f"{tests}::{language.bug_name}"]}
     ok(project.agent.mode("submit", name="reproduction", artifact=reproduction))
     project.edit({source: language.fixed + language.function})
+    assert f"{source}: no test runs line" in refusal(project.agent.mode("set", name="review"))
+    project.edit({source: language.fixed})
     ok(project.agent.mode("set", name="review"))
 
-    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
-    assert f"{source}: no test runs line" in refusal(project.agent.mode("set", name="security"))
     ok(project.agent.mode("set", name="debug"))
+    project.edit({source: language.fixed + language.function})
     project.edit({tests: language.files[tests] + language.bug_test + language.function_test})
     ok(project.agent.mode("set", name="review"))
     seal_and_verify(project, language, "bugfix")

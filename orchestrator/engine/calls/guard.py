@@ -119,7 +119,8 @@ class Guard:
         if call.cwd != row.root:
             twin = _other_worktree(row.root, call.cwd) or _old_path(self.home, row, call)
         run_paths = RunPaths(row.root, self.home, rules["config"], twin)
-        if member.adrift and call.tool != "mode":
+        # A session's own mode governs it in any folder, so it needs none.
+        if member.adrift and row.session is None and call.tool != "mode":
             from orchestrator.engine.run.relocation import missing
 
             raise Refused(missing(row))

@@ -18,6 +18,7 @@ BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.DOTALL | re
 def test_the_examples_in_the_docs_do_what_they_show(project, page):
     blocks = BLOCK.findall((ROOT / "docs" / page).read_text())
     assert blocks
+    project.write(dict.fromkeys(["docs/index.md", "Makefile", "config/prod.yaml"], ""))
     for name, language, text in blocks:
         if language != "console":
             assert name, text

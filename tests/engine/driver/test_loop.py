@@ -109,7 +109,7 @@ def test_only_an_agent_that_can_edit_is_an_author_and_each_is_told_what_came_bef
 
 @pytest.mark.parametrize(("failures", "state"), [(2, "finished"), (3, "failed")])
 def test_gates_whose_results_do_not_count_are_tried_three_times(project, failures, state):
-    edits = f"[ $(wc -l < README.md) -gt {failures} ] || echo x >> README.md"
+    edits = f"[ $(wc -l < calc.py) -gt {failures + 1} ] || echo '#' >> calc.py"
     begin(project, a=step("work", command("edits", edits)))
     assert (drive(project, Script()).state, started(project)) == (state, [("a", 1)])
 

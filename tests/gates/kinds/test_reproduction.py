@@ -42,6 +42,11 @@ def test_a_test_that_failed_and_now_passes_proves_the_fix_even_after_rework(repo
     assert repo.check({"stats.py": f"# Reworked\n{FIX}", TESTS: more}).startswith("passed")
 
 
+def test_g11_a_name_that_a_module_lacks_can_be_the_bug(repo):
+    repo.reproduce({TESTS: "import stats\n\ndef test_empty():\n    assert stats.EMPTY == 0\n"})
+    assert repo.check({"stats.py": f"{BUG}EMPTY = 0\n"}).startswith("passed")
+
+
 @pytest.mark.parametrize(
     ("edits", "problem"),
     [

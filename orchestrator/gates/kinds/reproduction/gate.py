@@ -143,8 +143,9 @@ def _flaw(name: str, cases: list[Case]) -> str:
     if broken := next((case for case in cases if case.failing), None):
         return (
             f"{name}: a test's own import, syntax or set-up error is not a reproduction; make it "
-            "use only what the code had before the fix. If a broken import is the bug, import that "
-            f"module inside the test ({described(broken)})"
+            "import only what the code had before the fix. If a broken import or a missing name is "
+            "the bug, import the module inside the test, and use the name there "
+            f"({described(broken)})"
         )
     if any(case.outcome == "passed" for case in cases):
         return (

@@ -12,7 +12,7 @@ from orchestrator.gates.sources import is_test, text_of
 
 _INLINE_TESTS = "#[cfg(test)]"  # by custom, this module ends a Rust file
 _MISSING = re.compile(
-    r"\s*(ImportError|ModuleNotFoundError|AttributeError: module "
+    r"\s*(ImportError|ModuleNotFoundError"
     r"|(Error.*?: )?(Cannot find (module|package)|Failed to (load url|resolve import)))"
 )
 _FRAME = re.compile(r"""([^\s"'()]+\.\w+)(?::\d|", line \d)|from .*?([^\s"'()]+\.\w+)'?$""", re.M)
