@@ -67,13 +67,16 @@ def verify() -> None:
     assert verified.code == 0, verified.out
 
 
-def held_by(pid: int) -> int:
+def held_by(pid: int, parents_command: bytes = b"") -> int:
     """The resident memory of a process and all of its descendants."""
     total = 0
     with suppress(OSError):
-        total += int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        # Until it starts its own program, a child has its parent's memory and none besides.
+        if (command := Path(f"/proc/{pid}/cmdline").read_bytes()) != parents_command:
+            pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+            total += pages * os.sysconf("SC_PAGESIZE")
         for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            total += sum(held_by(int(child)) for child in listing.read_text().split())
+            total += sum(held_by(int(child), command) for child in listing.read_text().split())
     return total
 
 

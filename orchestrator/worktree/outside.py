@@ -131,7 +131,7 @@ class Outside:
                 path: stamp
                 for path, stamp in self.files().items()
                 if visible.get(path) != stamp and not self._spared(path)
-                if path not in suspects
+                if path not in suspects and path not in trial.edits
             }
         trial.kept |= {path: place for path, place in kept.items() if path not in seen.outputs}
         known = folders_of(seen.outputs) - folders_of(self._entries)

@@ -108,8 +108,9 @@ class GateRound:
         """Ends the round. Returns the files that changed meanwhile, apart from gates' leftovers."""
         if not (self._gate_ran and self.tree):
             return []
-        self.notes += self.isolation.notes(listing=self._checked_writing)
-        return self.isolation.edits()
+        edits = self.isolation.edits()
+        self.notes += self.isolation.notes(listing=self._checked_writing and not edits)
+        return edits
 
     def record_preparations(self, entry: Entry) -> None:
         """Record the leftovers and baselines, which stay valid even if the results do not."""

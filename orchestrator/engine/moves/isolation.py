@@ -61,7 +61,7 @@ class Isolation:
         *,
         baseline: bool = False,
     ) -> T:
-        """Does `work`, and once more if that is the only way to tell who wrote a file.
+        """Does `work`, and again if that is the only way to tell who wrote a file.
 
         Work that has no verdict, such as a baseline, has no `has_passed`.
         """
@@ -75,6 +75,9 @@ class Isolation:
         if (edits or doubted) and edits.issubset(trial.suspects) and not self._overwritten:
             self._engine.progress("files were written meanwhile: running again without them")
             result = self._attempt(work, trial.suspects)
+            # It had a copy of a file that has now become a leftover.
+            if has_passed and has_passed(result) and set(trial.suspects) & set(self.leftovers):
+                result = self._attempt(work)
         if self.trial:
             passed = bool(has_passed and has_passed(result))
             self._outside.remember(self.trial, passed=passed)

@@ -1,6 +1,7 @@
 """Running a step's gates without leaving it: `mode(verify)`, and the units of an each_unit step."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from orchestrator.engine.moves import owed
 from orchestrator.engine.moves.basis import basis
@@ -55,7 +56,7 @@ def _check(
     with engine.ledger.writing(run.id) as entry:
         if edits:
             gates.record_preparations(entry)
-            return files_changed(edits)
+            return replace(files_changed(edits), notes=gates.notes)
         if basis(entry.run, place) != before:
             return run_changed(entry.run.place)
         evidence = gates.record(entry)

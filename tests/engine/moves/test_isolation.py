@@ -183,6 +183,15 @@ def test_g11_a_database_that_the_suite_rewrites_is_no_dead_end_and_is_not_lost(p
     assert ("test.db" in journey.committed) == tracked
 
 
+def test_g10_a_pass_does_not_rest_on_a_database_that_becomes_a_leftover(project):
+    gates = [{"name": "check", "run": "grep seed test.db && echo $$ >> test.db"}]
+    journey = Journey(project, "true", gates=gates)
+    project.write({"test.db": "seed\n"})
+    assert "would not have: test.db" in journey.begin().refusal()
+    project.git("add", "-f", "test.db")
+    assert (journey.clone() / "test.db").read_text() == "seed\n"
+
+
 @pytest.mark.parametrize("path", ["README.md", "mine.txt", "new.py"])
 def test_g11_a_persons_edit_during_a_gate_voids_the_round_and_stays(project, tmp_path, path):
     person = f"if rm '{tmp_path}/once' 2>/dev/null; then echo edited > {path}; fi"
