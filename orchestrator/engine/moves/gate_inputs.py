@@ -93,7 +93,15 @@ class GateInputs:
         parts = {name: declared[name] for name in gate.depends_on}
         offline = run.snapshot["config"]["sandbox"] and not self._has_network(pinned)
         return digest(
-            [spec["kind"], spec["options"], self._tree, offline, parts, gate.reuse_state(context)]
+            [
+                spec["kind"],
+                spec["options"],
+                self._tree,
+                run.root,
+                offline,
+                parts,
+                gate.reuse_state(context),
+            ]
         )
 
     def _runner(self, gate: PinnedGate) -> Runner:

@@ -20,7 +20,7 @@ from orchestrator.engine.run.pinned_gates import PinnedGate, all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import Attested, ChecksEdits, RunsAnyCommand, RunsTests, Seals
+from orchestrator.gates.abilities import ChecksEdits, RunsAnyCommand, RunsTests, Seals
 from orchestrator.gates.protocol import Gate, Result
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
@@ -253,13 +253,14 @@ class GateRound:
         return Check(place, spec, result, time.monotonic() - began, key)
 
     def _approval_before(self, place: str, spec: GateSpec) -> str | None:
-        """The gate that a command must wait for: one before it that lacks somebody's word."""
+        """The gate that a command must wait for: one before it that lacks a person's consent."""
         if not registry.can(spec, RunsAnyCommand):
             return None
         unmet = (check for check in self.checks if check.place == place and not check.passed)
         for check in unmet:
-            kind = registry.declared(check.gate)
-            if kind.needs_person or issubclass(kind, Attested) or check.result.status == "waiting":
+            result = check.result
+            rejected = result.request and result.request.subject in self.run.visits[place].replies
+            if rejected or result.status == "waiting" or registry.declared(check.gate).needs_person:
                 return check.gate["name"]
         return None
 

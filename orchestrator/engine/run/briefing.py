@@ -63,16 +63,24 @@ def already_wrong(run: Run) -> list[str]:
 
 
 def _findings_to_fix(run: Run) -> Iterator[str]:
-    for place in run.submissions:
+    """For the author and for the next reviewer alike: each objection that is still open (G10)."""
+    for place in (place for place in run.submissions if place not in run.done):
         verdicts = run.submitted(place, events.VERDICT)
-        if verdicts and verdicts[-1].requests_changes and place not in run.done:
-            verdict = verdicts[-1].artifact
-            yield f"The review asked for changes: {verdict['summary']}"
-            findings = []
-            for found in verdict["findings"]:
-                where = ":".join(str(part) for part in (found["path"], found["line"]) if part)
-                findings.append(f"{found['id']} ({found['severity']}) {where}: {found['message']}")
-            yield from _few(findings)
+        findings = []
+        for index, verdict in enumerate(verdicts):
+            # Only a review of other files can have answered it.
+            later = [each.artifact for each in verdicts[index + 1 :] if each.tree != verdict.tree]
+            resolved = {name for each in later for name in each.get("resolves", ())}
+            stands = verdict.requests_changes and all(v["verdict"] != "approve" for v in later)
+            if stands:
+                yield f"The review asked for changes: {verdict.artifact['summary']}"
+            for found in verdict.artifact.get("findings", ()):
+                if found["id"] not in resolved and (stands or found["severity"] == "critical"):
+                    where = ":".join(str(part) for part in (found["path"], found["line"]) if part)
+                    findings.append(
+                        f"{found['id']} ({found['severity']}) {where}: {found['message']}"
+                    )
+        yield from _few(list(dict.fromkeys(findings)))
 
 
 def _plan_notes(run: Run, place: str) -> list[str]:

@@ -54,12 +54,12 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
             raise ArtifactRefused(problems)
         earlier = context.submissions.get("verdict", ())
         independent = [s for s in earlier if self._is_independent(s.actor, context.authors)]
-        critical = (found.id for found in _unresolved(earlier, independent, context.tree))
-        still_open = [name for name in critical if name not in artifact.resolves]
+        critical = _unresolved(earlier, independent, context.tree)
+        still_open = [_shown(found) for found in critical if found.id not in artifact.resolves]
         if artifact.verdict != "approve" or not still_open:
             return {}
-        names = ", ".join(few(still_open))
-        return {ADVICE: f"These critical findings are still open: {names}. {_RESOLVE}"}
+        lines = ["These critical findings are still open:", *few(still_open), _RESOLVE]
+        return {ADVICE: "\n".join(lines)}
 
     def check(self, context: Context) -> Result:
         submissions = context.submissions.get("verdict", ())

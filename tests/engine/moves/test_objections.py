@@ -45,13 +45,29 @@ def test_g10_no_later_verdict_on_the_same_files_clears_an_objection(project, sec
     assert "Not yet" in refusal(project)
 
 
+def test_g10_author_and_reviewer_are_shown_an_objection_until_it_is_answered(project):
+    def notes(session):
+        return "\n".join(session.mode("current").output["notes"])
+
+    in_review(project)
+    review(project, {**OBJECT, "findings": [FINDING, {**FINDING, "id": "f2", "severity": "major"}]})
+    review(project, APPROVE, "another")
+    assert all(text in notes(project.agent) for text in ("Not yet", "f1 (critical)", "f2 (major)"))
+    rework(project, {"README.md": "Elsewhere"})
+    assert "f2 (major) calc.py: It overflows" in notes(project.session("third"))
+    review(project, APPROVE, "third")
+    assert notes(project.agent) == "f1 (critical) calc.py: It overflows"
+    review(project, {**APPROVE, "resolves": ["f1"]}, "third")
+    assert notes(project.agent) == ""
+
+
 def test_g10_a_critical_finding_is_not_resolved_on_the_files_that_it_is_about(project):
     in_review(project)
     review(project, CRITICAL)
     review(project, {**APPROVE, "resolves": ["f1"]}, "another")
     assert "It overflows" in refusal(project)
     rework(project, {"README.md": "Elsewhere"})
-    assert "still open: f1. If they are fixed" in review(project, APPROVE, "another")
+    assert "still open:\nf1 (critical) calc.py: It overflows" in review(project, APPROVE, "another")
     assert "1 critical finding still open" in refusal(project)
     review(project, {**APPROVE, "resolves": ["f1"]}, "another")
     ok(project.agent.mode("clear"))
@@ -124,7 +140,8 @@ def test_g5_the_request_for_a_call_shows_every_path_that_it_grants(project):
 @pytest.mark.parametrize("first", ["approval", "verdict"])
 def test_g5_no_command_runs_while_an_approval_before_it_waits(project, tmp_path, first):
     published = tmp_path / "published"
-    in_review(project, first, {"name": "publish", "run": f"touch {published}"})
+    asks = {"uses": "verdict", "independent": "human"} if first == "verdict" else first
+    in_review(project, asks, {"name": "publish", "run": f"touch {published}"})
     for operation in ("verify", "clear"):
         gates = project.agent.mode(operation).output["gates"]
         assert gates[1]["summary"] == f"not run until {first} has passed"

@@ -58,7 +58,7 @@ def test_a_plan_that_names_no_file_is_noted_too(run):
     assert notes(run.go("b"))[0] == "Approved plan: Think"
 
 
-def test_the_latest_reviews_findings_are_noted_until_it_approves_or_its_step_ends(run):
+def test_a_reviews_findings_are_noted_until_its_step_ends(run):
     run.go("b", "c").submit("verdict", APPROVE)
     run.submit("verdict", changes(7, None))
     assert notes(run.go("b")) == [
@@ -67,8 +67,6 @@ def test_the_latest_reviews_findings_are_noted_until_it_approves_or_its_step_end
         "f1 (major) x.py: Wrong",
     ]
     assert notes(run.go("c", "d")) == []
-    run.go("c").submit("verdict", APPROVE)
-    assert notes(run) == []
 
 
 @pytest.mark.parametrize(("count", "last"), [(12, "f11 (major) x.py:1: Wrong"), (13, "and 1 more")])

@@ -15,8 +15,8 @@ def repo(tmp_path):
 def test_unchanged_looks_at_this_step_alone(repo):
     repo.write({"src/a.py": "earlier step"})
     repo.enter()
-    repo.write({"__pycache__/a.cpython-311.pyc": ""})
     repo.commit()
+    repo.write({"__pycache__/a.cpython-311.pyc": ""})
     assert gate("unchanged").check(repo.context()).status == "passed"
 
 
