@@ -49,6 +49,11 @@ def is_source(path: str) -> bool:
     return _SOURCE.search(path) is not None
 
 
+def is_prose(path: str) -> bool:
+    """A document. A command that rewrites one is editing it, as a formatter does."""
+    return path.lower().endswith((".md", ".mdx", ".rst", ".adoc"))
+
+
 def is_cache(path: str) -> bool:
     """A well-known cache or report. The runs and seals of 0.1.0 leave out even tracked ones."""
     return _CACHE.search(path) is not None and not is_source(path)

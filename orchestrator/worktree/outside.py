@@ -12,7 +12,7 @@ from functools import cached_property
 
 from orchestrator.worktree import excludes, unlisted
 from orchestrator.worktree.git import Entries, Git, records, terminated
-from orchestrator.worktree.leftovers import is_built, is_cache, is_report, is_source
+from orchestrator.worktree.leftovers import is_built, is_cache, is_prose, is_report, is_source
 from orchestrator.worktree.swaps import FILES
 from orchestrator.worktree.tree import Worktree
 from orchestrator.worktree.unlisted import Stamps, folders_of
@@ -182,7 +182,7 @@ class Outside:
                 leftovers[path] = old
                 continue
             trial.edits.append(path)
-            is_data = not (rules or path in written or is_source(path))
+            is_data = not (rules or path in written or is_source(path) or is_prose(path))
             if not old:
                 trial.created.append(path)
             elif is_data and (as_found or seen.left_as.get(path) == old):

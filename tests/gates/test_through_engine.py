@@ -43,7 +43,7 @@ def test_g4_after_a_commit_of_the_same_content_the_review_still_counts(project):
     ok(project.agent.mode("clear"))
 
 
-@pytest.mark.parametrize("path", ["calc.py", "new.py"])
+@pytest.mark.parametrize("path", ["calc.py", "README.md", "new.py"])
 def test_g4_an_edit_made_while_a_gate_runs_stops_the_transition(project, path):
     result = start(project, f"echo more >> {path}")
     assert code_of(result) == "verification_failed"

@@ -110,7 +110,7 @@ class Isolation:
         """With `listing`, they begin with the files that are outside the change."""
         notes = []
         files = self._outside.files() if listing else ()
-        if shown := [p for p in files if not (is_cache(p) or self._is_spared(p))]:
+        if shown := [p for p in files if not (_is_tool_output(p) or self._is_spared(p))]:
             notes.append(
                 "Outside the change, as git ignores them or a gate left them behind: "
                 f"{_named(shown)}. No review or seal covers them, and `git add -A` skips them. "
@@ -129,7 +129,11 @@ class Isolation:
     def explained(self, failure: Result) -> Result:
         """A command's failure, with the files that it had to do without."""
         aside = self.trial.aside if self.trial else ()
-        files = [p for p in aside if not (self._is_a_report(p) and self._outside.is_output(p))]
+        files = [
+            p
+            for p in aside
+            if not (_is_tool_output(p) or (self._is_a_report(p) and self._outside.is_output(p)))
+        ]
         if not files:
             return failure
         lines = [
@@ -239,5 +243,19 @@ class Isolation:
         return {path for target in targets if (path := self._paths.relative(target))}
 
 
+def _is_tool_output(path: str) -> bool:
+    """No change needs a cache or a coverage report, so naming one would only mislead."""
+    return is_cache(path) or path.startswith("htmlcov/")
+
+
 def _named(paths: Iterable[str]) -> str:
-    return ", ".join(few(sorted(paths)))
+    """A folder with many of the files stands for them, so that it crowds out no other."""
+    by_folder: dict[str, list[str]] = {}
+    for path in sorted(paths):
+        by_folder.setdefault(posixpath.dirname(path), []).append(path)
+    names = [
+        name
+        for folder, files in by_folder.items()
+        for name in ([f"{len(files)} files in {folder}/"] if folder and len(files) > 5 else files)
+    ]
+    return ", ".join(few(names))
