@@ -28,12 +28,9 @@ def on_stop(
     earlier = run.stops.get(caller.actor, [])
     cause, reason = _objection_to(message, gates)
     hold = bool(reason)
-    # A session that only read has no changes of its own to verify.
-    if (
-        not reason
-        and caller.actor in run.authors
-        and (reason := _unverified_changes(run, gates.tree))
-    ):
+    if not reason and (reason := _unverified_changes(run, gates.tree)):
+        if _only_read(engine, run, caller.actor):
+            return None
         # The agent is warned once about the same files. After that it may choose to stop.
         same = [type(stop) for stop in earlier if stop.tree == gates.tree]
         cause, hold = CHANGES, events.StopHeld not in same
@@ -47,6 +44,12 @@ def on_stop(
             stop = events.StopHeld if hold else events.StopUnverified
             entry.add(caller.actor, stop(step=place, cause=cause, tree=gates.tree, message=reason))
     return reason if hold else None
+
+
+def _only_read(engine: Engine, run: Run, actor: str) -> bool:
+    """Whether the agent's calls were seen, and none could have made the changes."""
+    calls = (event for event in engine.store.events(run.id) if isinstance(event, events.CallEvent))
+    return actor not in run.authors and any(call.actor == actor for call in calls)
 
 
 def _stops_to_ask(engine: Engine, run: Run, actor: str) -> bool:

@@ -82,7 +82,9 @@ class Agents(RuleBasedStateMachine):
             f"m-{step}": {"allowed_transitions": [f"m-{e}" for e in EDGES[step]]} for step in NEEDS
         }
         modes["m-build"]["default_action"] = "allow"
-        steps = {s: {"mode": f"m-{s}", "needs": NEEDS[s], "gates": GATES[s]} for s in NEEDS}
+        # With `unchanged` skipped, an edit in any step is left for the other gates to notice.
+        unwatched = {s: {"gates": [*GATES[s], "unchanged"], "skip": ["unchanged"]} for s in NEEDS}
+        steps = {s: {"mode": f"m-{s}", "needs": NEEDS[s], **unwatched[s]} for s in NEEDS}
         self.project.define(modes, {"diamond": {"max_rework": MAX_REWORK, "steps": steps}})
         self.project.start("diamond")
         self.project.edit({"code.txt": self.model.content})
