@@ -12,6 +12,8 @@ from tests.support.definitions import Definitions, mode, workflow
 
 WRITES = {"default_action": "allow"}
 READS = {"tools": {"safe": ["filesystem.read"]}}
+# A config for bare modes that can write, which would take these gates' slow baselines.
+NO_BASELINES = {"gates": {name: {"skip": "Not here"} for name in ("tests", "lint", "coverage")}}
 AUTHOR, PERSON = "agent:author", "person:tester"
 
 

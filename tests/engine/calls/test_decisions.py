@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from orchestrator import Orchestrator
 from orchestrator.engine.calls import guard as guard_module
 from orchestrator.engine.calls.guard import Caller, Guard
 from orchestrator.engine.run import members
@@ -11,7 +12,7 @@ from orchestrator.journal.home import state_home
 from orchestrator.policy import sandbox
 from orchestrator.policy.tools import Call
 from tests.support.project import ok
-from tests.support.runs import READS, WRITES, chain
+from tests.support.runs import NO_BASELINES, READS, WRITES, chain
 
 WRITE = ("write_file", {"file_path": "a.py", "content": "one"})
 ASKS = {"tools": {"safe": ["filesystem.read"]}, "default_action": "confirm"}
@@ -173,6 +174,32 @@ def test_g5_only_acting_in_a_mode_that_can_write_is_authorship(host, mode, tool,
     host.begin(mode)
     assert host.decide(tool, arguments).verdict == "allow"
     assert bool(host.project.events("author.noted")) is author
+
+
+def test_g5_reading_the_worktree_into_a_scratch_file_is_not_authorship(host):
+    host.begin({"tools": {"safe": ["filesystem.read", "filesystem.write($tmp)"]}})
+    assert host.decide("bash", {"command": "cat calc.py > /tmp/notes.txt"}).verdict == "allow"
+    assert host.project.events("author.noted") == []
+
+
+def test_g5_allowing_a_write_to_an_unknown_path_puts_no_path_in_scope(project, host):
+    host.begin(ASKS)
+    assert host.decide("write_file", {}).verdict == "ask"
+    assert [request.paths for request in project.events("approval.requested")] == [[]]
+
+
+def test_g1_a_run_in_a_linked_worktree_takes_its_sibling_for_the_same_project(project, host):
+    project.define(
+        {"docs": {"tools": {"safe": ["filesystem.write(docs/**)"]}}}, config=NO_BASELINES
+    )
+    own, sibling = (str(project.root.parent / name) for name in ("own", "sibling"))
+    for folder in (own, sibling):
+        project.git("worktree", "add", "-q", "--detach", folder)
+    with Orchestrator(own) as linked:
+        ok(linked.session("agent").mode("set", name="docs"))
+    calls = (Call("write_file", {"file_path": path}, sibling) for path in ("docs/a.md", "a.py"))
+    decisions = [host.guard.decide(Caller("agent", sibling), call, can_ask=True) for call in calls]
+    assert [decision.verdict for decision in decisions] == ["allow", "deny"]
 
 
 def test_delegates_grants_nothing_to_a_session_that_merely_has_the_type():

@@ -199,3 +199,24 @@ def test_a_run_on_a_detour_is_not_taken_over(project):
     ending = drive(project, Script())
     assert (ending.state, started(project)) == ("failed", [])
     assert "`modegate mode a`" in ending.message
+
+
+def test_an_interrupt_stops_the_agent_at_work_and_records_why(project, monkeypatch):
+    def interrupt(self, run, news):
+        if any(event.type == "agent.started" for event in news):
+            raise KeyboardInterrupt
+
+    begin(project, a=step("look"))
+    monkeypatch.setattr(Terminal, "show", interrupt)
+    assert drive(project, Script("exec sleep 30")).state == "interrupted"
+    assert [e.problem for e in project.events("agent.exited")] == ["was stopped with the driver"]
+
+
+def test_a_failure_goes_to_a_writer_that_the_step_needs_and_not_to_the_latest(project):
+    twice = command("twice", "test $(wc -l < notes.txt) = 2")
+    steps = {"a": step("work"), "other": step("work"), "b": step("look", twice, needs=["a"])}
+    steps["end"] = step("look", needs=["other", "b"])
+    project.define(MODES, {"flow": {"steps": steps}})
+    project.start("flow")
+    assert drive(project, Script(f'[ "$MODEGATE_STEP" != a ] || {EDIT}')).state == "finished"
+    assert [name for name, _ in started(project)] == ["a", "other", "b", "a", "b", "end"]

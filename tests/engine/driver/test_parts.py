@@ -5,6 +5,7 @@ import os
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 from orchestrator.engine.driver import process
@@ -168,3 +169,16 @@ def test_a_stopped_agent_has_a_cause_and_no_exit_code(tmp_path, monkeypatch, scr
     monkeypatch.setattr(process, "MAX_OUTPUT", 20)
     agent = run_process(tmp_path, script, **options)
     assert agent.stopped.startswith(why) and agent.exit_code is None
+
+
+def test_a_log_can_be_read_while_its_agent_works(tmp_path):
+    script = (
+        "printf Working; for _ in $(seq 600); do [ -s log ] && exit 0; sleep 0.05; done; exit 1"
+    )
+    assert run_process(tmp_path, script).exit_code == 0
+
+
+def test_an_agent_ends_even_if_its_supervisor_is_killed_first(tmp_path):
+    run_process(tmp_path, "exec > /dev/null 2>&1; kill -9 $PPID; exec sleep 30")
+    environments = (p.info["environ"] or {} for p in psutil.process_iter(["environ"]))
+    assert f"test:{tmp_path}" not in [each.get(process.SESSION) for each in environments]

@@ -2,11 +2,13 @@
 
 import pytest
 
+from orchestrator.definitions.artifacts import Verdict
 from orchestrator.engine.moves import consent, machine, owed
 from orchestrator.engine.moves.refusals import MoveDenied
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.move_table import AGENT, CLEAR, ENGINE, PERSON, SET, START, Intent
 from orchestrator.journal import events
+from tests.support.project import APPROVE
 from tests.support.runs import AUTHOR, WRITES, chain, command, in_memory, plan_of
 
 MODES = {
@@ -189,3 +191,20 @@ def test_a_unit_owes_scope_and_tests_or_with_no_tests_every_repeatable_gate(
 ):
     run = in_memory(tmp_path, {"a": {"verify": gates}})
     assert names(owed.for_unit(run, "a")) == per_unit
+
+
+@pytest.mark.parametrize("by_an_author", [False, True])
+def test_g5_a_review_lacks_consent_until_somebody_independent_has_approved(tmp_path, by_an_author):
+    run = in_memory(tmp_path, {"a": {"verify": ["verdict"]}}, {"a": {}})
+    [gate] = run.gates("a")
+    run.add(events.AuthorNoted(step="a"))
+    assert owed.missing_consent(run, "a", gate, "t0")
+    verdict = Verdict(**APPROVE).model_dump()
+    run.submit("verdict", verdict, AUTHOR if by_an_author else "agent:reviewer")
+    assert bool(owed.missing_consent(run, "a", gate, "t0")) is by_an_author
+
+
+def test_g2_no_move_starts_from_a_step_where_the_run_does_not_stand(run):
+    run.go("b")
+    assert machine.permitted(run, Intent(SET, AGENT, "b", "work", "a"))
+    assert machine.permitted(run, Intent(SET, AGENT, "c", "work", "a")) is None

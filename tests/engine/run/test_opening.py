@@ -17,6 +17,7 @@ from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError
 from orchestrator.journal import events
 from orchestrator.journal.home import state_home
 from orchestrator.policy import sandbox
+from orchestrator.worktree.tree import Worktree
 from tests.support.project import ok
 from tests.support.runs import PERSON, WRITES, command, in_memory
 
@@ -213,3 +214,18 @@ def test_a_bare_mode_goes_without_a_seal_but_never_without_an_authors_command(pr
     assert "seal" not in obstacles(flow.snapshot, project.root)
     outside = obstacles(bare.snapshot, Path(project.root).parent)
     assert "no git repository" in outside["scope"] and "own" not in outside
+
+
+def test_g7_a_run_whose_files_cannot_be_read_does_not_start_without_them(engine, monkeypatch):
+    monkeypatch.setattr(Worktree, "dirty", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        opening(engine, id="r1")
+    assert not engine.scratch("r1").exists()
+
+
+def test_g8_events_are_not_kept_if_the_hooks_position_cannot_be(engine, monkeypatch):
+    run = opening(engine).open().id
+    monkeypatch.setattr(engine.store, "save_position", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError), engine.ledger.writing(run) as entry:
+        entry.add("agent:first", events.AuthorNoted(step="explore"))
+    assert engine.ledger.load(run).authors == set()

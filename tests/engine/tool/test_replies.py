@@ -7,7 +7,7 @@ import pytest
 from orchestrator.engine.tool import operations
 from orchestrator.engine.tool.submitting import MAX_BYTES
 from tests.support.project import APPROVE, code_of, ok
-from tests.support.runs import READS, WRITES, chain, command, plan_of
+from tests.support.runs import NO_BASELINES, READS, WRITES, chain, command, plan_of
 
 TOOLS = {"safe": ["filesystem.read"], "confirm": ["filesystem.write(docs/**)"]}
 MODES = {
@@ -20,9 +20,7 @@ FLOW = {"flow": {"steps": chain(a={"mode": "look", "gates": ["plan"]}, b={"mode"
 
 @pytest.fixture
 def agent(project):
-    # A bare mode that can write would take these gates' baselines, which is slow.
-    config = {"gates": {name: {"skip": "Not here"} for name in ("tests", "lint", "coverage")}}
-    project.define(MODES, FLOW, config)
+    project.define(MODES, FLOW, NO_BASELINES)
     return project.agent
 
 
@@ -165,3 +163,8 @@ def test_g7_a_crash_is_a_reply_with_its_cause(agent, monkeypatch):
     ok(agent.mode("set", name="look"))
     crashed = agent.mode("current")
     assert code_of(crashed) == "internal_error" and "ZeroDivisionError" in crashed.error["message"]
+
+
+def test_g2_a_subagent_cannot_put_its_parent_in_a_mode(project, agent):
+    assert code_of(agent.subagent("sub").mode("set", name="judge")) == "transition_denied"
+    assert project.status()["run"] is None
