@@ -46,10 +46,14 @@ def _later_gates(run: Run, leaving: str) -> Iterator[PlacedGate]:
     """The gates that judge the change, of the steps that no other writing step comes before."""
     seen = {baseline_key(gate) for gate in run.gates(leaving)}
     after_a_writer: set[str] = set()
+    # Asked once for each mode, as a workflow may have thousands of steps.
+    examples = {spec["mode"]: step for step, spec in run.steps.items()}
+    writing = {mode for mode, step in examples.items() if is_writing(run, step)}
     for step in run.workflow["order"] if run.workflow else ():
         if step == leaving or step in run.done:
             continue
-        if is_writing(run, step) or not after_a_writer.isdisjoint(run.steps[step]["needs"]):
+        spec = run.steps[step]
+        if spec["mode"] in writing or not after_a_writer.isdisjoint(spec["needs"]):
             after_a_writer.add(step)
             continue
         for gate in run.gates(step):
