@@ -163,7 +163,7 @@ class Session:
         with self._orchestrator._engine() as engine:
             decision = Guard(engine.home, engine.store).decide(
                 caller,
-                Call.named(tool, input or {}, caller.cwd),
+                Call(tool, input or {}, caller.cwd),
                 can_ask=False,
                 batch=lambda: batch,
                 pending_verdict="ask",

@@ -1,7 +1,7 @@
 """Claude Code's names for tools, with the canonical name of each.
 
-People write these names in scenarios, in `explain` and in the API, so they are known outside
-that host's adapter too.
+People write these names in scenarios and in `explain`, so they are known outside that host's
+adapter too.
 """
 
 _BOOKKEEPING = (
