@@ -6,7 +6,7 @@ from tests.journeys.model.faults import FAULTS
 from tests.journeys.model.journey import generate, take
 
 # A change to the actions or the themes gives each seed another journey: choose these again.
-SEEDS = (4, 10, 14, 70, 72, 441, 484, 912)
+SEEDS = (4, 10, 14, 70, 72, 441, 484, 912, 2360, 2436)
 FOUND_BY = {
     "dropped-objection": (136, "G10: an objection was dropped"),
     "revived-excuse": (

@@ -153,9 +153,17 @@ def reproduce(agent, text):
         if result.success:
             return True
         text = _text(result)
+        if agent.in_detour and "undo the detour's edits" in text:
+            return leave_the_detour(agent)
         if not any(re.search(p, text) and remedy(agent, text) for p, remedy in ON_REPRODUCING):
             break
     raise Violation(f"G11: no reproduction is accepted: {_gist(text)}", text)
+
+
+def leave_the_detour(agent):
+    for path in sorted(_own(agent)):
+        agent.write(path, agent.on_entry.get(path))
+    return agent.move_ahead().success and agent.put_right(_wrong(agent))
 
 
 def take_the_fix_out(agent, text):

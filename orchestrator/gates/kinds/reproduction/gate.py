@@ -7,6 +7,7 @@ from typing import Any
 from orchestrator.definitions.artifacts import Reproduction
 from orchestrator.gates.identity import Tests
 from orchestrator.gates.kinds.reproduction.old_code import OldCode
+from orchestrator.gates.kinds.tests.memory import passes
 from orchestrator.gates.protocol import (
     ArtifactRefused,
     CannotCheck,
@@ -29,6 +30,11 @@ _HOW = (
     'mode(submit, name="reproduction", artifact={"hypothesis": "...", "tests": ["path::name"]}). '
     "A fix that is already made can stay."
 )
+_FIXED_EARLIER = (
+    "If this is a detour and the fix was made before it began, there is nothing to prove here: "
+    "undo the detour's edits, return to your step, and add the test there."
+)
+_KEPT = ("failed", "suite", "recovered")  # what a run on the old code showed
 _CORRECT = "Keep the fix. Correct the test, or submit the reproduction again with other tests."
 
 
@@ -84,13 +90,13 @@ class ReproductionGate(Gate[ReportOptions]):
 
     def _prove(self, context: Context, old: OldCode, names: Sequence[str]) -> dict[str, Any]:
         """Find the cases that fail on the old code, unless these very tests were tried before."""
-        command = borrowed(self.options, context.peers).run
+        options = borrowed(self.options, context.peers)
         facts: dict[str, Any] = {"before": old.tree}
-        facts["proof"] = digest([old.tree, old.tests, list(names), command])
+        facts["proof"] = digest([old.tree, old.tests, list(names), options.run])
         submitted = context.submissions.get("reproduction", ())
         for known in (*(s.facts for s in submitted), *(e.facts for e in context.earlier)):
             if known.get("proof") == facts["proof"]:
-                return {**facts, "failed": known["failed"]}
+                return {**facts, **{name: known[name] for name in _KEPT if name in known}}
 
         naming, cases = Naming(context, context.tree), self._cases_on(old, context)
         # Where a build fails, the report blames no file in particular.
@@ -99,9 +105,12 @@ class ReproductionGate(Gate[ReportOptions]):
         failed = [list(filter(old.is_at_fault, each)) for each in selected]
         rows = zip(names, selected, failed, strict=True)
         if problems := [_flaw(name, each) for name, each, shown in rows if not shown]:
-            raise ArtifactRefused(few(problems))
+            passed = any(case.outcome == "passed" for each in selected for case in each)
+            fixed_earlier = passed and old.tree != context.base_tree
+            raise ArtifactRefused(few(problems) + [_FIXED_EARLIER] * fixed_earlier)
         proof: Proof = [[[case.group, *case.titles] for case in each] for each in failed]
-        return {**facts, "failed": proof}
+        # An old failure that passes on the old code is no longer excused.
+        return {**facts, "failed": proof, **passes(cases, options)}
 
     def _cases_on(self, old: OldCode, context: Context) -> list[Case]:
         with old.shown():

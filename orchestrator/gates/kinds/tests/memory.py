@@ -1,11 +1,12 @@
 """What a run knows of one suite: its baseline, and what its results since then have shown."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.gates.identity import Test, steady
-from orchestrator.gates.protocol import Context
+from orchestrator.gates.protocol import Context, Evidence, Submission
 from orchestrator.gates.reports.case import Case, numbered
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.suite import SuiteRun
@@ -53,11 +54,20 @@ def stored(run: SuiteRun) -> dict[str, Any]:
     return {"format": 2, "exit_code": run.produced.exit_code, "cases": groups}
 
 
+def passes(cases: list[Case], options: ReportOptions) -> dict[str, Any]:
+    """Facts by which another gate that ran the suite tells `Memory` what it saw pass."""
+    uses = Counter(case.id for case in cases)  # Twins can be told apart only beside a baseline.
+    passed = [case for case in cases if case.outcome == "passed" and uses[case.id] == 1]
+    return {"suite": _suite(options), "recovered": [key(case) for case in passed]}
+
+
 class Memory:
     def __init__(self, context: Context, options: ReportOptions) -> None:
         self._context = context
-        self.suite = _short([options.run, options.report])
-        self._results = [e for e in context.earlier if e.facts.get("suite") == self.suite]
+        self.suite = _suite(options)
+        known: list[Evidence | Submission] = [*context.earlier]
+        known += context.submissions.get("reproduction", ())
+        self._results = [each for each in known if each.facts.get("suite") == self.suite]
         # The keys of old failures and skips that have passed since, and of approved doubts.
         self.recovered: set[str] = set(self._all("recovered"))
         self.approved: set[str] = set(self._all("approved"))
@@ -92,6 +102,10 @@ class Memory:
 
     def _all(self, fact: str) -> Iterator[Any]:
         return (item for result in self._results for item in result.facts.get(fact, ()))
+
+
+def _suite(options: ReportOptions) -> str:
+    return _short([options.run, options.report])
 
 
 def _short(value: object) -> str:
