@@ -171,7 +171,7 @@ class Catalog:
         return workflow, problems
 
     def _dropped_gates(self, workflow: WorkflowSpec) -> Iterator[Problem]:
-        steps = workflow["steps"].values()
+        steps = [step for step in workflow["steps"].values() if step["mode"]]
         kept = {(step["mode"], g["name"], g["kind"]) for step in steps for g in step["gates"]}
         built_in = {s.path.stem: s for s in self.discovery.files("modes") if s.built_in}
         for name in dict.fromkeys(step["mode"] for step in steps):

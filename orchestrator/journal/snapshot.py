@@ -8,6 +8,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 Tier = Literal["safe", "warn", "confirm", "block"]
 GatePolicy = Literal["auto", "warn", "confirm"]
+Schema = dict[str, Any]  # a JSON Schema
 
 
 class Rule(TypedDict):
@@ -59,7 +60,7 @@ class ModeSpec(TypedDict):
 
 
 class StepSpec(TypedDict):
-    mode: str
+    mode: str  # empty for a command step
     needs: list[str]
     gates: list[GateSpec]  # the mode's and the step's, skipped ones included
     each_unit: bool
@@ -67,6 +68,15 @@ class StepSpec(TypedDict):
     model: str | None
     attempts: int
     timeout: float | None  # seconds
+    # Each of these is present only where it was written.
+    prompt: NotRequired[str]  # a template
+    output: NotRequired[Schema]
+    when: NotRequired[str]  # an expression
+    foreach: NotRequired[str]  # an expression
+    run: NotRequired[str]  # it makes this a command step
+    env: NotRequired[dict[str, str]]  # templates
+    after_seal: NotRequired[bool]  # if so, `needs` puts it after every other sort of step
+    on_reject: NotRequired[Literal["rework", "abort"]]
 
 
 class WorkflowSpec(TypedDict):
@@ -77,6 +87,9 @@ class WorkflowSpec(TypedDict):
     require: list[str]
     steps: dict[str, StepSpec]
     order: list[str]  # dependency order, ties as written; stored JSON does not keep key order
+    inputs: NotRequired[dict[str, Schema]]
+    unit_groups: NotRequired[list[list[str]]]  # chains of steps that take each unit together
+    on_max_rework: NotRequired[Literal["ask", "fail"]]
 
 
 class ConfigSpec(TypedDict):

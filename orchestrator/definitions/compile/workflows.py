@@ -1,7 +1,9 @@
 """Compiling a workflow's file."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import networkx as nx
 
@@ -13,6 +15,8 @@ from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
 from orchestrator.journal.snapshot import GateSpec, StepSpec, WorkflowSpec
+
+_OPTIONAL = ("prompt", "output", "when", "foreach", "run", "env", "after_seal", "on_reject")
 
 
 @dataclass(frozen=True)
@@ -51,26 +55,33 @@ class WorkflowCompiler:
             steps={n: self._step(n, step, document, problems) for n, step in model.steps.items()},
             order=_order(model, document, problems),
         )
+        spec.update(_written(model, "inputs", "on_max_rework"))
+        if spec["order"]:
+            _put_after_the_seal(spec)
+        if groups := _unit_groups(spec):
+            spec["unit_groups"] = groups
         return LoadedWorkflow(spec, model, document)
 
     def _step(self, name: str, step: Step, document: Document, problems: list[Problem]) -> StepSpec:
-        mode = step.mode or name
-        if mode not in self.names:
+        mode = "" if "run" in (document.data["steps"][name] or ()) else step.mode or name
+        if mode and mode not in self.names:
             path = ("steps", name, "mode")
             location = document.at(*path) if step.mode else document.key_at(*path[:2])
             cause = "" if step.mode else "the step has no 'mode:', and "
             message = f"{cause}there is no mode '{mode}'{hint(mode, self.names)}"
             problems.append(location.problem("unknown-mode", message))
-        return StepSpec(
+        spec = StepSpec(
             mode=mode,
             needs=list(dict.fromkeys(step.needs)),
-            gates=self._gates(name, step, document, problems),
+            gates=self._gates(name, step, document, problems) if mode else [],
             each_unit=step.each_unit,
             agent=step.agent,
             model=step.model,
             attempts=step.attempts,
             timeout=step.timeout,
         )
+        spec.update(_written(step, *_OPTIONAL))
+        return spec
 
     def _gates(
         self, name: str, step: Step, document: Document, problems: list[Problem]
@@ -89,6 +100,39 @@ class WorkflowCompiler:
                 message = f"step '{name}' has no gate '{skipped}' to skip{hint(skipped, gates)}"
                 problems.append(location.problem("unknown-gate", message))
         return [gate.spec() for gate in gates.values()]
+
+
+def _written(model: Step | Workflow, *keys: str) -> Any:
+    """Those of the keys that do not have their defaults."""
+    return model.model_dump(include=set(keys), exclude_defaults=True)
+
+
+def _put_after_the_seal(spec: WorkflowSpec) -> None:
+    """Make the first steps with `after_seal` need the last steps without it."""
+    steps = spec["steps"]
+    late = {name for name, step in steps.items() if step.get("after_seal")}
+    early = [name for name in spec["order"] if name not in late]
+    needed = {need for name in early for need in steps[name]["needs"]}
+    if not late or late & needed:  # the latter is reported as an error
+        return
+    last = [name for name in early if name not in needed]
+    for step in (steps[name] for name in late):
+        if late.isdisjoint(step["needs"]):
+            step["needs"] = list(dict.fromkeys([*step["needs"], *last]))
+    spec["order"] = [*early, *(name for name in spec["order"] if name in late)]
+
+
+def _unit_groups(spec: WorkflowSpec) -> list[list[str]]:
+    """The chains of `each_unit` steps, in which each is the only way on from the one before."""
+    steps = spec["steps"]
+    followers = Counter(need for step in steps.values() for need in step["needs"])
+    chains: dict[str, list[str]] = {}  # by their last step
+    for name in (name for name in spec["order"] if steps[name]["each_unit"]):
+        needs = steps[name]["needs"]
+        follows = len(needs) == 1 and followers[needs[0]] == 1
+        chains[name] = chains.pop(needs[0], []) if follows else []
+        chains[name].append(name)
+    return [chain for chain in chains.values() if len(chain) > 1]
 
 
 def _refuse_too_many_steps(document: Document) -> None:

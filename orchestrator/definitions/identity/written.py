@@ -16,7 +16,7 @@ FileKind = Literal["config", "workflow", "mode"]
 NOT_RULES: dict[FileKind, frozenset[str]] = {
     "config": frozenset({"version", "default_workflow", "baseline", "max_paired_regions"}),
     "workflow": frozenset({"name", "description"})
-    | {f"steps.*.{key}" for key in ("agent", "model", "attempts", "timeout")},
+    | {f"steps.*.{key}" for key in ("agent", "model", "attempts", "timeout", "prompt")},
     "mode": frozenset(
         f"mode.{key}"
         for key in (

@@ -1,5 +1,6 @@
 """What an author writes: modes, workflows, overlays and the config."""
 
+import json
 import re
 from typing import Annotated, Any, Literal
 
@@ -15,7 +16,7 @@ from pydantic import (
 
 from orchestrator.definitions.fields import Duration, Strict, reads_as_false
 from orchestrator.definitions.problems import hint
-from orchestrator.journal.snapshot import GatePolicy, Tier
+from orchestrator.journal.snapshot import GatePolicy, Schema, Tier
 from orchestrator.policy.effects import BROADER
 
 MAX_STEPS = 10_000
@@ -87,6 +88,22 @@ def _names_as_keys(value: Any) -> Any:
     return value
 
 
+def _variable(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", value):
+        raise ValueError(f"'{value}' cannot name a variable; use letters, digits and '_'")
+    return value
+
+
+def _scalar_as_text(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def _expression(value: Any) -> Any:
+    if value is None:
+        raise ValueError("this has no expression; write one, or remove the key")
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list) else value
+
+
 def _gate(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
@@ -110,6 +127,11 @@ Capabilities = Annotated[
     list[Capability], Field(min_length=1), BeforeValidator(_as_list, list[Capability] | Capability)
 ]
 Blank = BeforeValidator(_as_mapping)
+Expression = Annotated[Text | None, BeforeValidator(_expression, str | bool | list[Any])]
+Variables = dict[
+    Annotated[str, AfterValidator(_variable)],
+    Annotated[str, BeforeValidator(_scalar_as_text, str | float | bool)],
+]
 
 
 class GateSettings(Strict):
@@ -202,6 +224,14 @@ class Step(Strict):
     model: Choice = None
     attempts: StrictInt = Field(3, ge=1, le=100)
     timeout: Duration | None = None
+    prompt: Text | None = Field(None, description="Instructions for this step: a template")
+    output: Schema | None = Field(None, description="A JSON Schema for what the step delivers")
+    when: Expression = Field(None, description="The step is skipped unless this holds")
+    foreach: Expression = Field(None, description="A list: the step runs once for each `item`")
+    run: Text | None = Field(None, description="A shell command, in place of a mode and an agent")
+    env: Annotated[Variables, Blank] = Field({}, description="Variables for `run`: templates")
+    after_seal: StrictBool = Field(False, description="Run once the change is sealed")
+    on_reject: Literal["rework", "abort"] = Field("rework", description="If a person says no")
 
 
 class Workflow(Strict):
@@ -210,6 +240,10 @@ class Workflow(Strict):
     name: Name | None = Field(None, description="Should be the file's name, which identifies it")
     description: Prose = ""
     max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
+    on_max_rework: Literal["ask", "fail"] = Field("ask", description="`fail` ends the run instead")
+    inputs: Annotated[dict[Name, Annotated[Schema, Blank]], Blank] = Field(
+        {}, description="A JSON Schema for each. One with no default must be given"
+    )
     require: Names = Field([], description="Gates that no run may finish without")
     steps: dict[Name, Annotated[Step, BeforeValidator(_as_mapping, Step | None)]] = Field(
         min_length=1

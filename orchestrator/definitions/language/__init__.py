@@ -1,0 +1,1 @@
+"""Expressions, templates, and the inputs and outputs that they read."""
