@@ -16,6 +16,13 @@ class AdoptedPlan(TypedDict):
     units: list[PlannedUnit]  # in dependency order
 
 
+class ChangedFile(TypedDict):
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    added: int | None  # lines; None for a binary or a large file
+    removed: int | None
+
+
 class CallFields(TypedDict):
     """What every event about a call is made from."""
 

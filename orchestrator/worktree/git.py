@@ -39,6 +39,13 @@ class Git:
     pass_fds: Sequence[int] = ()
 
     def __call__(self, *args: str, stdin: bytes = b"", ok: Sequence[int] = (0,)) -> bytes:
+        return self._finished(args, stdin, ok)[1]
+
+    def status(self, *args: str, ok: Sequence[int] = (0, 1)) -> int:
+        """The exit code, for a command that answers with it."""
+        return self._finished(args, b"", ok)[0]
+
+    def _finished(self, args: Sequence[str], stdin: bytes, ok: Sequence[int]) -> tuple[int, bytes]:
         with self._started(args, subprocess.PIPE, subprocess.PIPE) as git:
             try:
                 output, errors = git.communicate(stdin)
@@ -48,7 +55,7 @@ class Git:
         if git.returncode not in ok:
             cause = "; ".join(errors.decode(errors="replace").strip().splitlines()[:3])
             raise CannotCheck(f"git {args[0]} failed in {self.root}: {cause}")
-        return output
+        return git.returncode, output
 
     def _started(
         self, args: Sequence[str], stdin: int | IO[bytes], stderr: int

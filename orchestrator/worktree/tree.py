@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import CannotCheck
+from orchestrator.journal.shapes import ChangedFile
 from orchestrator.worktree import cleanup, committed, lfs, unlisted
 from orchestrator.worktree.git import GITLINK, LARGE, Entries, Git, content_id, differing, records
 from orchestrator.worktree.listing import Listing
@@ -200,15 +201,33 @@ class Worktree:
         patch, large = self._patch(old, new, "--no-ext-diff", "--no-textconv")
         return patch.decode(errors="replace") + "".join(f"Large file {p} differs\n" for p in large)
 
+    def line_counts(self, old: str, new: str) -> list[ChangedFile]:
+        """Each path that differs. A moved file is a deletion and an addition."""
+        output, _ = self._diff_tree(old, new, "-r", "-z", "--numstat", "--no-renames")
+        rows = (row.split("\t", 2) for row in records(output))
+        counts = {path: (int(added), int(removed)) for added, removed, path in rows if added != "-"}
+        return [
+            ChangedFile(
+                path=path,
+                status="modified" if before and after else "added" if after else "deleted",
+                added=counts[path][0] if path in counts else None,
+                removed=counts[path][1] if path in counts else None,
+            )
+            for path, before, after in self.compare(old, new)
+        ]
+
     def _patch(self, old: str, new: str, *flags: str) -> tuple[bytes, list[str]]:
-        """A patch, and the paths that it leaves out because git would load them whole."""
+        return self._diff_tree(old, new, "-p", "-M", *flags)
+
+    def _diff_tree(self, old: str, new: str, *flags: str) -> tuple[bytes, list[str]]:
+        """Git's output, and the paths that it leaves out because git would load them whole."""
         changes = list(self.compare(old, new))
         sizes = self.sizes({entry for _, *entries in changes for entry in entries})
         large = [path for path, *both in changes if any(sizes.get(e, 0) > LARGE for e in both)]
         reader = self._mirror.reader
         git = replace(reader, env={**reader.env, "GIT_LITERAL_PATHSPECS": "0"})
         others = (f":(exclude,literal){path}" for path in large)
-        return git("diff-tree", "-p", "-M", *flags, old, new, "--", *others), large
+        return git("diff-tree", *flags, old, new, "--", *others), large
 
     def compare(self, old: str, new: str) -> Iterator[tuple[str, str, str]]:
         """Each differing path with its entry before and after."""
