@@ -11,7 +11,8 @@ def json_schema(model: type[BaseModel], kinds: Kinds) -> dict[str, Any]:
     """The model's schema, in which a gate also offers the options of every kind."""
     schema = model.model_json_schema()
     shared = schema.get("$defs", {})
-    for gate in (shared[name] for name in ("GateEntry", "ConfigGate") if name in shared):
+    forms_of_a_gate = ("GateEntry", "ConfigGate", "ListedGate")
+    for gate in (shared[name] for name in forms_of_a_gate if name in shared):
         gate["properties"]["uses"]["examples"] = sorted(kinds)
         forms: dict[str, list[Any]] = {}
         for kind in sorted(kinds):

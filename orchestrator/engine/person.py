@@ -18,7 +18,7 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller, person
 from orchestrator.engine.run.move_table import PERSON
 from orchestrator.engine.run.opening import Opening, already_open
-from orchestrator.engine.run.pinned_gates import gate_names
+from orchestrator.engine.run.pinned_gates import gate_names, gates_called
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew
 from orchestrator.gates import registry
@@ -183,12 +183,12 @@ class Person:
             raise BadInput("A waiver needs a reason, for the record. Give one with --reason.")
         with self.engine.ledger.writing(self._row(run_id).id) as entry:
             names = sorted(gate_names(entry.run))
-            if gate not in names:
+            if not (waived := gates_called(entry.run, gate)):
                 hint = "".join(f" Did you mean '{n}'?" for n in get_close_matches(gate, names, n=1))
                 raise BadInput(f"This run has no gate '{gate}'.{hint} It has: {', '.join(names)}.")
-            entry.add(
-                self.actor, events.GateWaived(gate=gate, reason=mask(reason), channel=self.channel)
-            )
+            for name in waived:
+                waiver = events.GateWaived(gate=name, reason=mask(reason), channel=self.channel)
+                entry.add(self.actor, waiver)
         return entry.run
 
     def _rows(self) -> list[RunRow]:

@@ -122,7 +122,8 @@ class Peers(dict[str, Mapping[str, Any]]):
 
 def _unskipped(gates: Sequence[GateSpec]) -> list[GateSpec]:
     """Leave out skipped gates. A gate that is named after its kind comes first."""
-    return sorted((g for g in gates if not g["skip"]), key=lambda g: g["name"] != g["kind"])
+    running = (gate for gate in gates if not gate["skip"])
+    return sorted(running, key=lambda gate: gate.get("entry_of", gate["name"]) != gate["kind"])
 
 
 @dataclass(frozen=True)

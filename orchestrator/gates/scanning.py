@@ -35,6 +35,7 @@ class ScanOptions(ReportOptions):
 
 def readable(context: Context, options: ScanOptions, paths: Iterable[str]) -> list[str]:
     """Those of `paths` that the command's tool can read."""
+    paths = filter(options.owns, paths)
     if options.files is not None:
         chosen = [path for path in paths if any(matches(p, path) for p in options.files)]
     else:
@@ -50,11 +51,11 @@ def scan(
     """Run the command over `paths`, or once if it chooses its own files."""
     # A project's settings may tell ruff to fix what it finds, and a gate must not edit.
     command = with_flag(options.run or "", "ruff check(?!.*--fix)", "--no-fix")
-    options = options.model_copy(update={"run": uncapped(command, context.root)})
+    options = options.model_copy(update={"run": uncapped(command, context.root / options.cwd)})
     if "{changed}" not in command:
         yield produce(context, gate, options)
         return
-    files = readable(context, options, paths)
+    files = [options.relative(path) for path in readable(context, options, paths)]
     for start in range(0, len(files), _BATCH):
         yield produce(context, gate, options, {"changed": files[start : start + _BATCH]})
 

@@ -62,15 +62,15 @@ def regular_files(root: Path, paths: Iterable[str]) -> list[str]:
 
 
 class ProjectFiles:
-    """The files of one tree, looked up by the names that reports give them."""
+    """The files of one tree, looked up by the names that a tool which ran in `cwd` gives them."""
 
-    def __init__(self, root: Path, paths: Iterable[str]) -> None:
-        self.root = root
+    def __init__(self, root: Path, paths: Iterable[str], cwd: str = ".") -> None:
+        self.root, self.cwd = root, cwd
         self.paths = frozenset(paths)
 
     @classmethod
-    def of(cls, context: Context) -> "ProjectFiles":
-        return cls(context.root, context.worktree.entries(context.tree))
+    def of(cls, context: Context, cwd: str = ".") -> "ProjectFiles":
+        return cls(context.root, context.worktree.entries(context.tree), cwd)
 
     def find(self, name: str) -> str | None:
         """The file meant by an absolute name, or by one relative to any folder of the project."""
@@ -78,10 +78,13 @@ class ProjectFiles:
         if os.path.isabs(path):
             path = os.path.relpath(os.path.realpath(path), self.root.resolve())
             return path if path in self.paths else None
-        if path in self.paths:
-            return path
+        if (near := os.path.normpath(os.path.join(self.cwd, path))) in self.paths:
+            return near
         namesakes = self._by_name.get(PurePosixPath(path).name, [])
         candidates = [other for other in namesakes if other.endswith(f"/{path}")]
+        candidates = [c for c in candidates if c.startswith(f"{self.cwd}/")] or (
+            [path] if path in self.paths else candidates
+        )
         return candidates[0] if len(candidates) == 1 else None
 
     @cached_property

@@ -2,15 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import RunsTests
-from orchestrator.gates.commands.installed import missing_program, set_or_skip
+from orchestrator.gates.commands.installed import set_or_skip
 from orchestrator.gates.identity import without_parameters
 from orchestrator.gates.protocol import CannotCheck, Context, Peers
 from orchestrator.gates.reports.case import Case, numbered
@@ -32,45 +31,50 @@ class SuiteRun:
     produced: Produced
 
 
-def test_options(peers: Peers) -> Mapping[str, Any]:
-    """The options of the nearest gate that runs tests and has a command, whatever its name."""
-    suites = (gate["options"] for gate in peers.nearest_first() if registry.can(gate, RunsTests))
-    return next((options for options in suites if options.get("run")), {})
+def nearest_suites(peers: Peers) -> list[ReportOptions]:
+    """The nearest gate that runs tests and has a command, or each entry of the list it is in."""
+    gates = [g for g in peers.nearest_first() if registry.can(g, RunsTests)]
+    gates = [gate for gate in gates if gate["options"].get("run")]
+    listed = gates[0].get("entry_of") if gates else None
+    chosen = [gate for gate in gates if gate.get("entry_of") == listed] if listed else gates[:1]
+    by_name = {gate["name"]: gate for gate in reversed(chosen)}
+    return [ReportOptions(**by_name[name]["options"]) for name in sorted(by_name)]
 
 
-def borrowed(options: ReportOptions, peers: Peers) -> ReportOptions:
-    """These options, with the nearest test command if they have none."""
-    if options.run:
-        return options
-    tests = {k: v for k, v in test_options(peers).items() if k in ReportOptions.model_fields}
-    return ReportOptions(**{**tests, **options.model_dump(exclude_unset=True)})
+def borrowed(options: ReportOptions, peers: Peers) -> list[ReportOptions]:
+    """These options, once with each of the nearest test commands if they have none."""
+    suites = [] if options.run else nearest_suites(peers)
+    suites = [suite for suite in suites if suite.cwd == options.cwd != "."] or suites
+    own = options.model_dump(include=options.model_fields_set & {"report", "timeout"})
+    return [s.model_copy(update={**own, "env": s.env | options.env}) for s in suites] or [options]
 
 
 def suite_obstacle(root: Path, options: ReportOptions) -> str | None:
     if not options.run:
         return _NO_COMMAND
-    reports = options.report or re.search(r"\{report\}|junit|json", options.run)
+    reports = options.report or options.mentions("{report}") or re.search("junit|json", options.run)
     if not reports and _KNOWN_RUNNER.search(options.run):
         return (
             "the test command writes no report; have it write JUnit XML to {report}, "
             "as in `pytest --junitxml={report}`"
         )
-    return missing_program(root, options.run)
+    return options.missing(root, options.run)
 
 
 def run_fresh(context: Context, gate: str, options: ReportOptions, files: ProjectFiles) -> Produced:
     """Run a command that executes the project's code, as that code now stands."""
     _drop_bytecode(files)
     # Otherwise one file that cannot be imported keeps pytest from running any test.
-    flags = f"{os.environ.get('PYTEST_ADDOPTS', '')} --continue-on-collection-errors"
-    env = {"PYTEST_ADDOPTS": flags, "PYTHONPYCACHEPREFIX": "", "CARGO_TERM_COLOR": "never"}
-    return produce(context, gate, options, env=env)
+    flags = options.env.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
+    own = options.env | {"PYTEST_ADDOPTS": f"{flags} --continue-on-collection-errors"}
+    env = {"PYTHONPYCACHEPREFIX": "", "CARGO_TERM_COLOR": "never"}
+    return produce(context, gate, options.model_copy(update={"env": own}), env=env)
 
 
 def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
     if not options.run:
         raise CannotCheck(_NO_COMMAND)
-    files = ProjectFiles.of(context)
+    files = ProjectFiles.of(context, options.cwd)
     produced = run_fresh(context, gate, options, files)
     reports = produced.read(lambda report: read_cases(report, files), "JUnit XML")
     # The journal masks the titles that it keeps, so they are compared in that form.

@@ -28,6 +28,7 @@ class GateSpec(TypedDict):
     options: dict[str, Any]  # only those that were written; the kind supplies defaults
     recheck: bool | None  # None leaves it to the kind
     skip: str | None  # why it does not run
+    entry_of: NotRequired[str]  # the list in the config that it comes from: `lint` for `lint.ruff`
 
 
 class Item(TypedDict):

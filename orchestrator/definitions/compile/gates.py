@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from orchestrator.definitions.compile.patterns import Use, WrittenPattern, listed
 from orchestrator.definitions.fields import reads_as_false
 from orchestrator.definitions.load.documents import Document, KeyPath
-from orchestrator.definitions.load.models import ConfigGate, GateEntry, GateSettings
+from orchestrator.definitions.load.models import ConfigGate, GateEntry, GateSettings, ListedGate
 from orchestrator.definitions.load.validation import about_key, describe
 from orchestrator.definitions.problems import Problem, hint, nearest
 from orchestrator.journal.snapshot import GateSpec
@@ -27,7 +27,7 @@ class Kind(Protocol):
 
 
 Kinds = Mapping[str, Kind]
-_PATTERN_OPTIONS: tuple[Use, ...] = ("exclude", "files")
+_PATTERN_OPTIONS: tuple[Use, ...] = ("exclude", "files", "paths")
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,24 @@ class MergedGate:
     options: dict[str, Any] = field(default_factory=dict)
     recheck: bool | None = None
     skip: str | None = None
+    entry_of: str | None = None
 
     def spec(self) -> GateSpec:
-        return GateSpec(
+        spec = GateSpec(
             name=self.name,
             kind=self.kind,
             options=self.options,
             recheck=self.recheck,
             skip=self.skip,
         )
+        if self.entry_of:
+            spec["entry_of"] = self.entry_of
+        return spec
+
+
+def called(name: str, gates: Mapping[str, MergedGate]) -> list[MergedGate]:
+    """The gate with this name, or each entry of the list with it."""
+    return [gate for gate in gates.values() if name in (gate.name, gate.entry_of)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,10 @@ class _Layer:
         return self.document.key_at(*self.path, *key).problem(rule, message)
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 class GateResolver:
     """Resolves a gate's name to a kind or to a gate of the config, and merges its settings."""
 
@@ -73,14 +86,38 @@ class GateResolver:
         self.configured: dict[str, MergedGate] = {}
 
     def configure(
-        self, gates: Mapping[str, ConfigGate], document: Document, problems: list[Problem]
+        self,
+        gates: Mapping[str, ConfigGate | list[ListedGate]],
+        document: Document,
+        problems: list[Problem],
     ) -> None:
+        """A list becomes a gate for each entry, named `LIST.ENTRY`."""
         # Gates named after a kind come first, so that a gate which `uses` that kind inherits its
         # settings whatever the order in the file.
         for name in sorted(gates, key=lambda name: name not in self.kinds):
-            layer = _Layer(name, gates[name], document, ("gates", name))
-            if gate := self._merge(layer, None, problems):
-                self.configured[name] = replace(gate, skip=gates[name].skip)
+            written = gates[name]
+            for index, settings in enumerate(written if isinstance(written, list) else [written]):
+                layer = _Layer(name, settings, document, ("gates", name))
+                if isinstance(settings, ListedGate):
+                    layer = replace(layer, path=(*layer.path, index))
+                    found = self._entry(layer, settings.name, problems)
+                else:
+                    found = self._merge(layer, [], problems)
+                for gate in found:
+                    if gate.name in self.configured:
+                        message = f"gate '{gate.name}' is listed twice; give each its own 'name'"
+                        problems.append(layer.problem("duplicate-key", message))
+                    self.configured[gate.name] = replace(gate, skip=settings.skip)
+
+    def _entry(self, layer: _Layer, name: str, problems: list[Problem]) -> list[MergedGate]:
+        """An entry stands alone: it takes no options from the others."""
+        kind = layer.settings.uses or (layer.name if layer.name in self.kinds else "command")
+        if kind not in self.kinds:
+            message = f"there is no kind of gate '{kind}'{hint(kind, self.kinds)}"
+            problems.append(layer.problem("unknown-gate", message, "uses"))
+            return []
+        gate = MergedGate(f"{layer.name}.{name}", kind, entry_of=layer.name)
+        return [self._with_settings(gate, layer, problems)]
 
     def extend(
         self,
@@ -94,25 +131,27 @@ class GateResolver:
         merged, seen = dict(gates), set()
         for index, entry in enumerate(entries):
             layer = _Layer(entry.name or entry.uses or "", entry, document, (*path, index))
-            earlier = gates.get(layer.name)
+            earlier = called(layer.name, gates)
             if not layer.name:
                 problems.append(layer.problem("invalid-value", "a gate needs 'name' or 'uses'"))
             elif layer.name in seen:
                 message = f"gate '{layer.name}' is listed twice; give each its own 'name'"
                 problems.append(layer.problem("duplicate-key", message))
-            elif earlier and entry.uses not in (None, earlier.kind, earlier.name):
-                message = f"the mode's gate '{earlier.name}' cannot change kind; use another name"
+            elif any(entry.uses not in (None, gate.kind, layer.name) for gate in earlier):
+                message = f"the mode's gate '{layer.name}' cannot change kind; use another name"
                 problems.append(layer.problem("invalid-value", message, "uses"))
-            elif gate := self._merge(layer, earlier, problems):
-                merged[gate.name] = gate
+            elif found := {gate.name: gate for gate in self._merge(layer, earlier, problems)}:
+                replaced = {gate.name for gate in earlier} - found.keys()
+                merged = {name: g for name, g in merged.items() if name not in replaced} | found
             seen.add(layer.name)
         return merged
 
     def _merge(
-        self, layer: _Layer, earlier: MergedGate | None, problems: list[Problem]
-    ) -> MergedGate | None:
-        base = earlier or self._base(layer)
-        if base is None:
+        self, layer: _Layer, earlier: list[MergedGate], problems: list[Problem]
+    ) -> list[MergedGate]:
+        """Settings for a list go to each entry. A command of their own takes the list's place."""
+        bases = earlier or self._bases(layer)
+        if not bases:
             uses = layer.settings.uses
             known = {*self.kinds, *self.configured}
             name = uses or layer.name
@@ -121,7 +160,16 @@ class GateResolver:
             )
             message = f"there is no gate '{name}'{help_}"
             problems.append(layer.problem("unknown-gate", message, "uses"))
-            return None
+            return []
+        if bases[0].entry_of == layer.name and "run" in (layer.settings.model_extra or {}):
+            bases = [
+                MergedGate(layer.name, layer.name if layer.name in self.kinds else bases[0].kind)
+            ]
+        return [self._with_settings(base, layer, problems) for base in bases]
+
+    def _with_settings(
+        self, base: MergedGate, layer: _Layer, problems: list[Problem]
+    ) -> MergedGate:
         recheck = layer.settings.recheck
         gate = replace(
             base,
@@ -131,18 +179,23 @@ class GateResolver:
         problems += self._check_options(gate, layer)
         return gate
 
-    def _base(self, layer: _Layer) -> MergedGate | None:
-        """The gate that a layer's settings are merged into, or None if the gate is unknown."""
+    def _bases(self, layer: _Layer) -> list[MergedGate]:
+        """The gates that a layer's settings are merged into. None, if the gate is unknown."""
         name, uses = layer.name, layer.settings.uses
-        own = self.configured.get(name)
-        if own and uses in (None, name, own.kind):
+        own = called(name, self.configured)
+        if own and all(uses in (None, name, gate.kind) for gate in own):
             return own
         if uses in self.configured:
-            return replace(self.configured[uses], name=name, skip=None)
+            return [replace(self.configured[uses], name=name, skip=None, entry_of=None)]
+        if uses and (entries := called(uses, self.configured)):
+            return [
+                replace(gate, name=name + gate.name.removeprefix(uses), skip=None, entry_of=name)
+                for gate in entries
+            ]
         if (uses or name) in self.kinds:
-            return MergedGate(name, uses or name)
+            return [MergedGate(name, uses or name)]
         runs = uses is None and "run" in (layer.settings.model_extra or {})
-        return MergedGate(name, "command") if runs else None
+        return [MergedGate(name, "command")] if runs else []
 
     def _check_options(self, gate: MergedGate, layer: _Layer) -> list[Problem]:
         own = layer.settings.model_extra or {}
@@ -178,7 +231,7 @@ class GateResolver:
         own, document = layer.settings.model_extra or {}, layer.document
         problems = []
         for use in _PATTERN_OPTIONS:
-            for pattern in listed(document, (*layer.path, use), own.get(use), use):
+            for pattern in listed(document, (*layer.path, use), _as_list(own.get(use)), use):
                 self.patterns.append(pattern)
                 problems += pattern.problems(self.root)
         if own.get("files") == []:

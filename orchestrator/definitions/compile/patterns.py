@@ -16,7 +16,7 @@ from orchestrator.definitions.load.sources import Location
 from orchestrator.definitions.problems import Problem
 
 # `grant` and `limit` are a mode's scopes, under `safe` and under the other tiers.
-Use = Literal["protect", "secrets", "exclude", "files", "grant", "limit"]
+Use = Literal["protect", "secrets", "exclude", "files", "paths", "grant", "limit"]
 
 
 @dataclass(frozen=True)

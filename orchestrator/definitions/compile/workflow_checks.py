@@ -86,7 +86,8 @@ def _meets(gate: GateSpec, kinds: Kinds) -> list[str]:
     Its own name does not count if a kind has that name. Otherwise any command could be called
     `approval`.
     """
-    return [gate["kind"]] if gate["name"] in kinds else [gate["kind"], gate["name"]]
+    names = (gate["name"], gate.get("entry_of"))
+    return [gate["kind"], *(name for name in names if name and name not in kinds)]
 
 
 def _early_writes(workflow: LoadedWorkflow, modes: Modes, kinds: Kinds) -> Iterator[Problem]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import networkx as nx
 
-from orchestrator.definitions.compile.gates import GateResolver
+from orchestrator.definitions.compile.gates import GateResolver, called
 from orchestrator.definitions.compile.modes import LoadedMode, check_name
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.models import MAX_STEPS, NO_REASON, Step, Workflow
@@ -92,8 +92,9 @@ class WorkflowCompiler:
         for index, (skipped, reason) in enumerate(step.skip.items()):
             if (written := ("steps", name, "skip", skipped)) in document.nulls:
                 problems.append(document.at(*written).problem("invalid-value", NO_REASON))
-            elif skipped in gates:
-                gates[skipped] = replace(gates[skipped], skip=reason or "skipped by the workflow")
+            elif named := called(skipped, gates):
+                why = reason or "skipped by the workflow"
+                gates |= {gate.name: replace(gate, skip=why) for gate in named}
             elif mode:
                 keyed = ("steps", name, "skip", skipped) in document.keys
                 location = document.key_at("steps", name, "skip", skipped if keyed else index)

@@ -9,9 +9,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     StrictBool,
     StrictInt,
     StringConstraints,
+    TypeAdapter,
 )
 
 from orchestrator.definitions.fields import Duration, Strict, reads_as_false
@@ -149,6 +151,27 @@ class ConfigGate(GateSettings):
     skip: Reason = Field(None, description="Why this project does not run the gate")
 
 
+class ListedGate(ConfigGate):
+    """One of several gates of a kind, which must all pass. Any other key is an option."""
+
+    name: Name
+
+
+_GateList = Annotated[list[ListedGate], Field(min_length=1)]
+
+
+def _gate_or_list(value: Any) -> ConfigGate | list[ListedGate]:
+    """Chosen by the value's form, as a union would report the faults of both."""
+    if isinstance(value, list):
+        return TypeAdapter[list[ListedGate]](_GateList).validate_python(value)
+    return ConfigGate.model_validate(_as_mapping(value))
+
+
+ConfigGates = Annotated[
+    ConfigGate | list[ListedGate], PlainValidator(_gate_or_list, ConfigGate | _GateList | None)
+]
+
+
 class GateEntry(GateSettings):
     """A gate in a mode or a step. Any other key is an option of its kind."""
 
@@ -256,7 +279,7 @@ class Config(Strict):
     version: Literal[1] = 1
     default_workflow: Name | None = Field(None, description="Started by a session with no run")
     gate_policy: GatePolicy | None = Field(None, description="For modes that do not set their own")
-    gates: Annotated[dict[Name, Annotated[ConfigGate, Blank]], Blank] = Field({})
+    gates: Annotated[dict[Name, ConfigGates], Blank] = Field({})
     commands: Annotated[dict[Text, Capabilities], Blank] = Field({})
     tools: Annotated[dict[Text, Capabilities], Blank] = Field({})
     protect: Texts = Field([], description="Paths that no agent may write during a run")

@@ -187,7 +187,7 @@ class GateRound:
     def _prepared(self, spec: GateSpec) -> Gate[Any]:
         """The gate, with the files made ready for its commands."""
         if _runs_commands(spec):
-            self.isolation.before_command(spec["options"].get("report"))
+            self.isolation.before_command(spec["options"])
         return registry.build(spec)
 
     def _objector_to_hidden_work(self, due: Sequence[PlacedGate]) -> int | None:

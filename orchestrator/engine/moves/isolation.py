@@ -1,7 +1,7 @@
 """Runs a round's commands without the files that a commit would lack, and says which (G10)."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -83,10 +83,11 @@ class Isolation:
             self._outside.remember(self.trial, passed=passed)
         return result
 
-    def before_command(self, report: object = None) -> None:
-        """Call it within `run`. `report` is where the command is told to write, if anywhere."""
-        if isinstance(report, str):
-            self._reports.append(report)
+    def before_command(self, options: Mapping[str, object]) -> None:
+        """Call it within `run`, with the gate's options, which may say where its reports go."""
+        for report in map(options.get, ("report", "coverage")):
+            if isinstance(report, str):
+                self._reports.append(posixpath.join(str(options.get("cwd", "")), report))
         self._begin()
 
     def made_more_than_reports(self) -> bool:

@@ -27,6 +27,12 @@ def gate_names(run: Run) -> set[str]:
     return {gate.spec["name"] for gate in all_gates(run)}
 
 
+def gates_called(run: Run, name: str) -> list[str]:
+    """The gate with this name, or each entry of the list with it."""
+    specs = (gate.spec for gate in all_gates(run))
+    return sorted({s["name"] for s in specs if name in (s["name"], s.get("entry_of"))})
+
+
 def detour_gates(run: Run) -> set[str]:
     """The gates that belong to no step of the workflow, and so run only in a detour."""
     return gate_names(run) - {gate["name"] for step in run.steps for gate in run.gates(step)}

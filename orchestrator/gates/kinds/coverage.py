@@ -11,15 +11,16 @@ from typing import TypeGuard
 from pydantic import Field
 
 from orchestrator.gates.abilities import ChecksEarly
-from orchestrator.gates.commands.installed import missing_program, set_or_skip
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
-from orchestrator.gates.reports.coverage import Line, merged, read_coverage
+from orchestrator.gates.commands.installed import set_or_skip
+from orchestrator.gates.protocol import CannotCheck, Context, Peers, Result
+from orchestrator.gates.reports.coverage import Line, Record, merged, read_coverage
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.settings.edits import SettingsEdits, once_approved
 from orchestrator.gates.settings.reading import WHOLE_FILE
 from orchestrator.gates.settings.tools import COVERAGE
 from orchestrator.gates.sources import SOURCE, ProjectFiles, is_test, text_of
-from orchestrator.gates.suite import run_fresh, test_options
+from orchestrator.gates.suite import borrowed, run_fresh
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import few
 from orchestrator.policy.patterns import matches
 
@@ -50,16 +51,15 @@ class CoverageOptions(ReportOptions):
     exclude: list[str] = Field([], description="Patterns of files that need no tests")
 
 
-class CoverageGate(Gate[CoverageOptions], ChecksEarly):
+class CoverageGate(ToolGate[CoverageOptions], ChecksEarly):
     options_model = CoverageOptions
-    slow = True
     depends_on = ("peers",)
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
-        command = self._command(peers)
-        return missing_program(root, command) if command else _NO_COMMAND
+        found = (command.missing(root, command.run or "") for command in self._commands(peers))
+        return next(filter(None, found), None) if self._commands(peers) else _NO_COMMAND
 
-    def check(self, context: Context) -> Result:
+    def examine(self, context: Context) -> Result:
         everything = context.worktree.added_lines(context.base_tree, context.tree)
         added = {path: lines for path, lines in everything.items() if self._needs_tests(path)}
         for link in [path for path in added if (context.root / path).is_symlink()]:
@@ -71,24 +71,33 @@ class CoverageGate(Gate[CoverageOptions], ChecksEarly):
         for path in filter(self._needs_tests, changed.keys() - added.keys()):
             if "\0" in text_of(context, context.tree, path):
                 raise CannotCheck(f"git cannot tell the lines of {path}; save it as UTF-8, no NULs")
-        edits = SettingsEdits(context, self._command(context.peers) or "", COVERAGE)
-        report = self._measure(context) if added else {}
-        omitted = [
-            path for path in added if path not in report and _omits(edits.before.lines, path)
-        ]
-        added = {path: lines for path, lines in added.items() if path not in omitted}
-        notes = [f"{path} is not measured: the project's settings omit it" for path in omitted]
+        commands = self._commands(context.peers)
+        if added and not commands:
+            raise CannotCheck(_NO_COMMAND)
+        commands = [command for command in commands if command.applies(context)]
+        edits = [SettingsEdits(context, _called(c), COVERAGE, c.cwd) for c in commands]
+        report = merged(r for c in commands if added for r in self._measure(context, c))
+        unmeasured = {}
+        for path in added.keys() - report.keys():
+            if not any(command.owns(path) for command in commands):
+                unmeasured[path] = "no suite that reports coverage has it in its `cwd` and `paths`"
+            elif any(_omits(each.before.lines, path) for each in edits):
+                unmeasured[path] = "the project's settings omit it"
+        added = {path: lines for path, lines in added.items() if path not in unmeasured}
+        notes = [f"{path} is not measured: {why}" for path, why in sorted(unmeasured.items())]
         result = self._scored(context, added, report, few(notes))
+        settings = list(dict.fromkeys(line for each in edits for line in each.lines))
+        comments = list(dict.fromkeys(line for each in edits for line in each.comments()))
         if result.status != "passed":
             return result
         hidden = [
             f"{path}: added line {_ranges(sorted(numbers))} is left out of the report"
-            for path in (added if edits.lines else ())
+            for path in (added if settings else ())
             if (numbers := _unreported(context, path, added[path], report.get(path, {})))
         ]
-        hid_nothing = not hidden and all(map(_ONLY_LEAVES_OUT.fullmatch, edits.lines))
-        unproven = [] if hid_nothing else edits.lines
-        return once_approved(context, result, [*unproven, *edits.comments()], hidden)
+        hid_nothing = not hidden and all(map(_ONLY_LEAVES_OUT.fullmatch, settings))
+        unproven = [] if hid_nothing else settings
+        return once_approved(context, result, [*unproven, *comments], hidden)
 
     def _scored(
         self,
@@ -98,7 +107,8 @@ class CoverageGate(Gate[CoverageOptions], ChecksEarly):
         notes: list[str],
     ) -> Result:
         if not added:
-            return Result("passed", "the run added no source lines", notes)
+            summary = "no added line is measured" if notes else "the run added no source lines"
+            return Result("passed", summary, notes)
         counted = {path: _counted(context, path, added[path], report.get(path)) for path in added}
         lines = [line for file in counted.values() for line in file.values()]
         scores = {
@@ -118,31 +128,39 @@ class CoverageGate(Gate[CoverageOptions], ChecksEarly):
 
     def _needs_tests(self, path: str) -> bool:
         exempt = _NOT_RUN.search(path) or any(matches(p, path) for p in self.options.exclude)
-        return path.endswith(SOURCE) and not is_test(path) and not exempt
+        return path.endswith(SOURCE) and self.options.owns(path) and not (is_test(path) or exempt)
 
-    def _command(self, peers: Peers) -> str | None:
-        """This gate's command, or else the test command, unchanged if `report` names its output."""
+    def _commands(self, peers: Peers) -> list[ReportOptions]:
+        """This gate's command, or else the test commands, unchanged if `report` is set."""
         if self.options.run:
-            return self.options.run
-        tests: str = test_options(peers).get("run") or ""
-        tests = tests.replace("{report}", "/dev/null").strip()
-        if self.options.report:
-            return tests or None
-        return f"{tests} {PYTEST_COVERAGE}" if _PLAIN_PYTEST.fullmatch(tests) else None
+            return [self.options]
+        commands = []
+        for suite in borrowed(self.options, peers):
+            run = (suite.run or "").replace("{report}", "/dev/null").strip()
+            if not self.options.report:
+                run = f"{run} {PYTEST_COVERAGE}" if _PLAIN_PYTEST.fullmatch(run) else ""
+            env = {
+                name: value.replace("{report}", "/dev/null") for name, value in suite.env.items()
+            }
+            own = {"run": run, "env": env, "report": self.options.report}
+            commands += [suite.model_copy(update=own)] if run else []
+        return commands
 
-    def _measure(self, context: Context) -> dict[str, dict[int, Line]]:
-        command = self._command(context.peers)
-        if not command:
-            raise CannotCheck(_NO_COMMAND)
+    def _measure(self, context: Context, options: ReportOptions) -> list[Record]:
+        command = options.run or ""
         for call, flag in _THRESHOLDS.items():
             command = re.sub(call, rf"\g<0> {flag}", command)
-        files = ProjectFiles.of(context)
-        options = self.options.model_copy(update={"run": command})
+        files = ProjectFiles.of(context, options.cwd)
+        options = options.model_copy(update={"run": command})
         produced = run_fresh(context, self.name, options, files)
         if not produced.reports and "unrecognized arguments: --cov" in produced.output:
             raise CannotCheck(f"pytest-cov is not installed; install it, or {set_or_skip()}")
         reports = produced.read(lambda report: read_coverage(report, files), "Cobertura or LCOV")
-        return merged(record for report in reports for record in report)
+        return [record for report in reports for record in report]
+
+
+def _called(options: ReportOptions) -> str:
+    return options.run or ""
 
 
 def _counted(

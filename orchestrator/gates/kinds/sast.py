@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.gates.abilities import ChecksEarly
-from orchestrator.gates.commands.installed import missing_program, set_or_skip
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
+from orchestrator.gates.commands.installed import set_or_skip
+from orchestrator.gates.protocol import CannotCheck, Context, Peers, Result
 from orchestrator.gates.reports.finding import Finding, Severity, at_least
 from orchestrator.gates.reports.produce import Produced
 from orchestrator.gates.reports.sarif import read_sarif
@@ -28,6 +28,7 @@ from orchestrator.gates.scanning import (
 from orchestrator.gates.settings.edits import SettingsEdits, once_approved
 from orchestrator.gates.settings.tools import SCANNERS
 from orchestrator.gates.sources import PYTHON, SOURCE, ProjectFiles, is_test, project_paths
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 
 # Isolated, so that no setting hides a finding. S603 and S607 object to ordinary subprocess calls.
@@ -54,18 +55,17 @@ class SastOptions(ScanOptions):
     severity: Severity = Field("medium", description="The lowest severity that fails the gate")
 
 
-class SastGate(Gate[SastOptions], ChecksEarly):
+class SastGate(ToolGate[SastOptions], ChecksEarly):
     options_model = SastOptions
-    slow = True
     depends_on = ()
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
         if self.options.run:
-            return missing_program(root, self.options.run)
+            return self.options.missing(root, self.options.run)
         return _NO_SCANNER if _none_is_python(project_paths(root)) else None
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        files = ProjectFiles.of(context)
+        files = ProjectFiles.of(context, self.options.cwd)
         runs = list(self._scan(context, files, files.paths))
         for produced, found in runs:
             require_explained(produced, bool(found), self._command())
@@ -73,9 +73,9 @@ class SastGate(Gate[SastOptions], ChecksEarly):
         notes = already_wrong([f for f in findings if at_least(f.severity, self.options.severity)])
         return {"format": 1, "findings": remembered(context, findings), "notes": notes}
 
-    def check(self, context: Context) -> Result:
+    def examine(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)
-        files = ProjectFiles.of(context)
+        files = ProjectFiles.of(context, self.options.cwd)
         if not self.options.run and _none_is_python(files.paths):
             raise CannotCheck(_NO_SCANNER)
         runs = list(self._scan(context, files, changes))
@@ -96,6 +96,7 @@ class SastGate(Gate[SastOptions], ChecksEarly):
         notes = [f"{finding} ({finding.severity})" for finding in new]
         if "{changed}" in self._command():
             code = {path for path in changes if changes[path] and path.endswith(SOURCE)}
+            code = set(filter(self.options.owns, code))
             unread = code.difference(readable(context, self._effective(), code))
             notes += [f"{path} was not scanned" for path in sorted(unread)]
         if not runs:
@@ -105,7 +106,7 @@ class SastGate(Gate[SastOptions], ChecksEarly):
         passed = Result("passed", summary, few(notes), facts)
         if not self.options.run:
             return passed  # the built-in scanner reads no settings
-        edits = SettingsEdits(context, self.options.run, SCANNERS)
+        edits = SettingsEdits(context, self.options.run, SCANNERS, self.options.cwd)
         return once_approved(context, passed, [*edits.lines, *edits.ignored()])
 
     def _command(self) -> str:

@@ -11,19 +11,24 @@ from pydantic import Field
 
 from orchestrator.definitions.fields import Duration
 from orchestrator.gates.commands.process import excerpt
-from orchestrator.gates.protocol import CannotCheck, Context, Options
+from orchestrator.gates.protocol import CannotCheck, Context
+from orchestrator.gates.tool_gate import ToolOptions
 
 MAX_REPORT = 256 << 20  # bytes
+_SUFFIXES = (".xml", ".trx", ".info", ".lcov", ".out")  # of the reports in a folder
 
 T = TypeVar("T")
 
 
-class ReportOptions(Options):
+class ReportOptions(ToolOptions):
     run: str | None = Field(None, description="The command; {report} is where it should write")
     report: str | None = Field(
         None, min_length=1, description="Where it writes instead: a file, folder or glob"
     )
     timeout: Duration = 600
+
+    def mentions(self, placeholder: str) -> bool:
+        return any(placeholder in text for text in (self.run or "", *self.env.values()))
 
 
 class Unreadable(ValueError):
@@ -65,21 +70,23 @@ def produce(
     env: Mapping[str, str] | None = None,
     folder: Path | None = None,
 ) -> Produced:
-    """Run the command at the repository's root, or else in `folder`."""
+    """Run the command in the repository, or else in the copy of it in `folder`."""
     assert options.run
-    root = folder or context.root
+    root = options.folder(folder or context.root)
     earlier = _stamps(root, options.report) if options.report else {}
     with TemporaryDirectory(prefix="modegate-") as name:
         scratch = Path(name)
         stdout, report = scratch / "stdout", scratch / "report"
         target = str(root / options.report if options.report else report)
+        own = {name: value.replace("{report}", target) for name, value in options.env.items()}
+        defaults = {"RUFF_NO_CACHE": "true", "COVERAGE_FILE": str(scratch / "data"), **(env or {})}
         # The runner's own capture is cut short and mixed with standard error.
         completed = context.runner.run(
             options.run,
             timeout=options.timeout,
             placeholders={**(placeholders or {}), "report": target},
-            env={"RUFF_NO_CACHE": "true", "COVERAGE_FILE": str(scratch / "data"), **(env or {})},
-            cwd=folder,
+            env=defaults | own,
+            cwd=root,
             writable=[scratch, folder] if folder else [scratch],
             stdout=stdout,
         )
@@ -87,7 +94,7 @@ def produce(
         if options.report:
             now = _stamps(root, options.report)
             reports = [_bytes(path) for path, stamp in now.items() if earlier.get(path) != stamp]
-        elif "{report}" in options.run:
+        elif options.mentions("{report}"):
             reports = [_bytes(path) for path in _files(report)]
         else:
             reports = [printed]
@@ -107,7 +114,7 @@ def _files(place: Path) -> Iterator[Path]:
     if place.is_file():
         yield place
     elif place.is_dir():
-        yield from sorted(path for path in place.iterdir() if path.suffix in (".xml", ".info"))
+        yield from sorted(path for path in place.iterdir() if path.suffix in _SUFFIXES)
 
 
 def _bytes(path: Path) -> bytes:

@@ -22,10 +22,12 @@ _PROSE = (".md", ".rst", ".txt")
 class SettingsEdits:
     """What the run changed in the settings of the tools that `command` calls."""
 
-    def __init__(self, context: Context, command: str, known: Sequence[Tool]) -> None:
+    def __init__(
+        self, context: Context, command: str, known: Sequence[Tool], cwd: str = "."
+    ) -> None:
         self._context = context
-        self.before = Settings(context, context.base_tree, command, known)
-        self.now = Settings(context, context.tree, command, known)
+        self.before = Settings(context, context.base_tree, command, known, cwd)
+        self.now = Settings(context, context.tree, command, known, cwd)
         self.lines = list(_difference(self.before.lines, self.now.lines))
 
     def comments(self) -> list[str]:

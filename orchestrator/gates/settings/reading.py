@@ -27,8 +27,10 @@ WHOLE_FILE = "(this file)"  # an empty file matters too: it hides the settings o
 class Settings:
     """`lines` has the settings by file. `tools` are those of `known` that the command calls."""
 
-    def __init__(self, context: Context, tree: str, command: str, known: Sequence[Tool]) -> None:
-        self._files = ProjectFiles(context.root, context.worktree.entries(tree))
+    def __init__(
+        self, context: Context, tree: str, command: str, known: Sequence[Tool], cwd: str = "."
+    ) -> None:
+        self._files = ProjectFiles(context.root, context.worktree.entries(tree), cwd)
         self._text = cache(lambda path: text_of(context, tree, path))
         self._parsed = cache(lambda path: settings_in(path, self._text(path)))
         self.lines: dict[str, list[str]] = {}

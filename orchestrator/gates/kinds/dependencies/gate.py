@@ -11,20 +11,20 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.gates.abilities import ChecksEarly
-from orchestrator.gates.commands.installed import missing_program
 from orchestrator.gates.kinds.dependencies.manifests import (
     Dependency,
     Inventory,
     is_manifest,
     is_requirements,
 )
-from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers, Result
+from orchestrator.gates.protocol import CannotCheck, Context, Peers, Result
 from orchestrator.gates.reports.finding import Severity, at_least
 from orchestrator.gates.reports.osv import Advisory, read_osv
 from orchestrator.gates.reports.produce import ReportOptions, produce
 from orchestrator.gates.settings.edits import SettingsEdits, once_approved
 from orchestrator.gates.settings.tools import ADVISORIES
 from orchestrator.gates.sources import ProjectFiles, project_paths, regular_files, text_of
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 
 _SCAN = "osv-scanner scan source --offline --format json --lockfile {lockfiles}"
@@ -47,19 +47,18 @@ class DependenciesOptions(ReportOptions):
     severity: Severity = Field("critical", description="The lowest severity that fails the gate")
 
 
-class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
+class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
     options_model = DependenciesOptions
-    slow = True
     depends_on = ()
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
         try:
-            return self._obstacle(root, _on_disk(root))
+            return self._obstacle(root, self._on_disk(root))
         except CannotCheck as error:
             return str(error)
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        advisories = self._scan(context, _in_tree(context, context.tree)) or []
+        advisories = self._scan(context, self._in_tree(context, context.tree)) or []
         severe = [f"{a}. It blocks no change." for a in advisories if self._is_severe(a)]
         lesser = len(advisories) - len(severe)
         notes = [f"{counted(lesser, 'known flaw')} of lesser severity."] if lesser else []
@@ -70,11 +69,11 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
             "notes": [*few(severe, 5), *notes],
         }
 
-    def check(self, context: Context) -> Result:
-        inventory = _in_tree(context, context.tree)
+    def examine(self, context: Context) -> Result:
+        inventory = self._in_tree(context, context.tree)
         # A command of the project's own may find the installed versions without a lock file.
         unseen = inventory.unpinned() if inventory.locks or not self.options.run else []
-        if added := _added(context, unseen):
+        if added := self._added(context, unseen):
             summary = "the run added dependencies that the scanner cannot see"
             return Result("failed", summary, [*few([*map(_unseen, added)]), f"Fix: {_HOW_TO_PIN}."])
 
@@ -94,7 +93,7 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
         warnings = [*(f"warning: {advisory}" for advisory in worst_first), *warnings]
         summary = f"no {'new ' if severe else ''}advisory rated {self.options.severity} or up"
         summary += f"; {len(severe)} from before the run" if severe else ""
-        edits = SettingsEdits(context, self.options.run or _SCAN, ADVISORIES)
+        edits = SettingsEdits(context, self.options.run or _SCAN, ADVISORIES, self.options.cwd)
         return once_approved(context, Result("passed", summary, few(warnings), facts), edits.lines)
 
     def _is_severe(self, advisory: Advisory) -> bool:
@@ -126,7 +125,7 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(context.worktree.read(context.base_tree, path) or b"")
             try:
-                found = self._scan(context, _in_tree(context, context.base_tree), folder) or []
+                found = self._scan(context, self._in_tree(context, context.base_tree), folder) or []
             except CannotCheck:
                 return None
         # A command may look elsewhere, such as at what is installed now.
@@ -135,7 +134,7 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
     def _obstacle(self, root: Path, inventory: Inventory) -> str | None:
         if self.options.run:
             needed = inventory.locks or inventory.declared
-            return missing_program(root, self.options.run) if needed else None
+            return self.options.missing(root, self.options.run) if needed else None
         locked = set(inventory.locks.values())
         for dependency in inventory.declared:
             if dependency.runtime and dependency.ecosystem not in locked:
@@ -156,11 +155,13 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
         if obstacle := self._obstacle(context.root, inventory):
             raise CannotCheck(obstacle)
         command = self.options.run or _SCAN
-        if not inventory.locks and (not self.options.run or missing_program(context.root, command)):
+        if not inventory.locks and (
+            not self.options.run or self.options.missing(context.root, command)
+        ):
             return None
         # The file's format goes before the colon. With none, the scanner goes by the file's name.
         formats = {path: "requirements.txt" * is_requirements(path) for path in inventory.locks}
-        lockfiles = ",".join(f"{formats[path]}:{path}" for path in formats)
+        lockfiles = ",".join(f"{formats[path]}:{self.options.relative(path)}" for path in formats)
         options = self.options.model_copy(update={"run": command})
         try:
             produced = produce(context, self.name, options, {"lockfiles": lockfiles}, folder=folder)
@@ -170,14 +171,33 @@ class DependenciesGate(Gate[DependenciesOptions], ChecksEarly):
             raise
         if produced.exit_code == _NO_PACKAGES and not (inventory.locks or inventory.declared):
             return None
-        files = ProjectFiles.of(context)
+        files = ProjectFiles.of(context, self.options.cwd)
         if folder:
-            files = ProjectFiles(folder, context.worktree.entries(context.base_tree))
+            files = ProjectFiles(
+                folder, context.worktree.entries(context.base_tree), self.options.cwd
+            )
         reports = produced.read(lambda report: read_osv(report, files), "osv-scanner's JSON")
         advisories = [advisory for report in reports for advisory in report]
         if produced.exit_code not in (0, bool(advisories)):
             raise produced.failure(f"exited with {produced.exit_code}, so its scan is incomplete")
         return advisories
+
+    def _on_disk(self, root: Path) -> Inventory:
+        paths = filter(self.options.owns, filter(is_manifest, project_paths(root)))
+        return Inventory(regular_files(root, paths), lambda path: (root / path).read_bytes())
+
+    def _in_tree(self, context: Context, tree: str) -> Inventory:
+        paths = filter(self.options.owns, filter(is_manifest, context.worktree.entries(tree)))
+        return Inventory(paths, lambda path: context.worktree.read(tree, path) or b"")
+
+    def _added(self, context: Context, dependencies: list[Dependency]) -> list[Dependency]:
+        if not dependencies:
+            return []
+        try:
+            before = self._in_tree(context, context.base_tree).unpinned()
+        except CannotCheck:
+            return dependencies  # the run repaired a manifest, so what it held is unknown
+        return [dependency for dependency in dependencies if dependency not in before]
 
 
 def _pinning(context: Context, tree: str) -> set[str]:
@@ -190,26 +210,6 @@ def _pinning(context: Context, tree: str) -> set[str]:
         included = {os.path.normpath(os.path.join(os.path.dirname(path), name)) for name in names}
         paths += [other for other in included if other in present and other not in paths]
     return set(paths)
-
-
-def _on_disk(root: Path) -> Inventory:
-    paths = regular_files(root, filter(is_manifest, project_paths(root)))
-    return Inventory(paths, lambda path: (root / path).read_bytes())
-
-
-def _in_tree(context: Context, tree: str) -> Inventory:
-    worktree = context.worktree
-    return Inventory(worktree.entries(tree), lambda path: worktree.read(tree, path) or b"")
-
-
-def _added(context: Context, dependencies: list[Dependency]) -> list[Dependency]:
-    if not dependencies:
-        return []
-    try:
-        before = _in_tree(context, context.base_tree).unpinned()
-    except CannotCheck:
-        return dependencies  # the run repaired a manifest, so what it held is unknown
-    return [dependency for dependency in dependencies if dependency not in before]
 
 
 def _unseen(dependency: Dependency) -> str:

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.gates.commands.installed import missing_program
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.lint.syntax import syntax_errors
-from orchestrator.gates.protocol import Context, Gate, Peers, Result
+from orchestrator.gates.protocol import Context, Peers, Result
 from orchestrator.gates.reports.finding import Finding
 from orchestrator.gates.reports.limits import uncapped
 from orchestrator.gates.reports.linters import IGNORED_FILE, read_text
@@ -27,6 +26,7 @@ from orchestrator.gates.scanning import (
 from orchestrator.gates.settings.edits import SettingsEdits, once_approved
 from orchestrator.gates.settings.tools import LINTERS
 from orchestrator.gates.sources import ProjectFiles, regular_files
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 
 _REWRITES = re.compile(
@@ -35,19 +35,18 @@ _REWRITES = re.compile(
 )
 
 
-class LintGate(Gate[ScanOptions]):
+class LintGate(ToolGate[ScanOptions]):
     options_model = ScanOptions
-    slow = True
     depends_on = ()
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
-        return missing_program(root, self.options.run or "")
+        return self.options.missing(root, self.options.run or "")
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         # The baseline passes every file to the linter, so a command that fixes would edit all.
         if not self.options.run or _REWRITES.search(self.options.run):
             return None
-        files = ProjectFiles.of(context)
+        files = ProjectFiles.of(context, self.options.cwd)
         findings, exit_code = [], 0
         for produced in scan(context, self.name, self.options, files.paths):
             found = self._findings(produced, files)
@@ -63,19 +62,19 @@ class LintGate(Gate[ScanOptions]):
             "notes": already_wrong(findings),
         }
 
-    def check(self, context: Context) -> Result:
+    def examine(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)
-        changed = regular_files(context.root, changes)
-        if errors := syntax_errors(context, changed, self.options.timeout):
+        changed = regular_files(context.root, filter(self.options.owns, changes))
+        if errors := syntax_errors(context, changed, self.options):
             summary = f"{counted(len(errors), 'changed file')} would not compile"
             return Result("failed", summary, [*few([*map(str, errors)]), "Correct the syntax."])
         if not self.options.run:
             return Result("passed", "no syntax error in Python or JavaScript; no linter is set")
 
-        was_capped = uncapped(self.options.run, context.root) != self.options.run
+        was_capped = uncapped(self.options.run, context.root / self.options.cwd) != self.options.run
         if was_capped and context.baseline and context.baseline.get("format") == 1:
             context = replace(context, baseline=None)  # it has only the first findings
-        files = ProjectFiles.of(context)
+        files = ProjectFiles.of(context, self.options.cwd)
         runs = [
             (p, self._findings(p, files)) for p in scan(context, self.name, self.options, changed)
         ]
@@ -87,7 +86,7 @@ class LintGate(Gate[ScanOptions]):
             return Result("failed", counted(len(new), "new finding"), details, facts)
         if not runs:
             return Result("passed", "no changed file is of a kind that the linter reads")
-        edits = SettingsEdits(context, self.options.run, LINTERS)
+        edits = SettingsEdits(context, self.options.run, LINTERS, self.options.cwd)
         for produced, found in runs:
             if _failed_in_its_own_words(produced, found):
                 summary = f"the linter exited with {produced.exit_code}"
@@ -107,7 +106,7 @@ class LintGate(Gate[ScanOptions]):
         ):
             reports = produced.read(lambda report: read_sarif(report, files), "SARIF or text")
             return [finding for report in reports for finding in report]
-        to_file = self.options.report or "{report}" in (self.options.run or "")
+        to_file = self.options.report or self.options.mentions("{report}")
         if to_file and not produced.reports:
             raise produced.failure(f"left no report (exit {produced.exit_code})")
         text = b"\n".join(produced.reports).decode(errors="replace") if to_file else produced.output

@@ -8,9 +8,10 @@ from pathlib import Path
 from shutil import which
 from tempfile import TemporaryDirectory
 
-from orchestrator.gates.commands.python import interpreter
+from orchestrator.gates.commands.python import interpreter, own_interpreter
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.finding import Finding
+from orchestrator.gates.reports.produce import ReportOptions
 
 _COMPILE = """
 import json, sys
@@ -25,9 +26,9 @@ print(json.dumps(problems))
 _NEEDS_A_BUILD = re.compile(rb"</|/>|@flow|^\s*@\w", re.M)  # JSX, Flow and decorators
 
 
-def syntax_errors(context: Context, paths: Sequence[str], timeout: float) -> list[Finding]:
+def syntax_errors(context: Context, paths: Sequence[str], options: ReportOptions) -> list[Finding]:
     """The files that do not compile, apart from those that did not before the run either."""
-    errors = list(_errors(context, context.root, paths, timeout))
+    errors = list(_errors(context, context.root, paths, options))
     with TemporaryDirectory(prefix="modegate-") as name:
         earlier = []
         for error in errors:
@@ -35,7 +36,7 @@ def syntax_errors(context: Context, paths: Sequence[str], timeout: float) -> lis
                 Path(name, error.path).parent.mkdir(parents=True, exist_ok=True)
                 Path(name, error.path).write_bytes(content)
                 earlier.append(error.path)
-        old = {(e.path, e.message) for e in _errors(context, Path(name), earlier, timeout)}
+        old = {(e.path, e.message) for e in _errors(context, Path(name), earlier, options)}
     return [error for error in errors if (error.path, error.message) not in old]
 
 
@@ -51,16 +52,19 @@ def _before_the_run(context: Context, path: str) -> bytes | None:
 
 
 def _errors(
-    context: Context, folder: Path, paths: Sequence[str], timeout: float
+    context: Context, folder: Path, paths: Sequence[str], options: ReportOptions
 ) -> Iterator[Finding]:
     def run(command: str, **values: str | Sequence[str]) -> tuple[int, str]:
-        done = context.runner.run(command, timeout=timeout, placeholders=values, writable=outside)
+        done = context.runner.run(
+            command, timeout=options.timeout, placeholders=values, writable=outside
+        )
         return done.exit_code, done.output
 
     outside = [] if folder == context.root else [folder]
     if modules := {str(folder / path): path for path in paths if path.endswith(".py")}:
         # The project's Python may know newer syntax than the one that runs Modegate.
-        python = interpreter(context.root) or sys.executable
+        own = own_interpreter(context.root / options.cwd)
+        python = f"{options.cwd}/{own}" if own else interpreter(context.root) or sys.executable
         command = "{python} -ISW ignore -c {script} {files}"
         code, output = run(command, python=python, script=_COMPILE, files=list(modules))
         if code:

@@ -8,17 +8,11 @@ from orchestrator.definitions.artifacts import Reproduction
 from orchestrator.gates.identity import Tests
 from orchestrator.gates.kinds.reproduction.old_code import OldCode
 from orchestrator.gates.kinds.tests.memory import passes
-from orchestrator.gates.protocol import (
-    ArtifactRefused,
-    CannotCheck,
-    Context,
-    Gate,
-    Peers,
-    Result,
-)
+from orchestrator.gates.protocol import ArtifactRefused, CannotCheck, Context, Peers, Result
 from orchestrator.gates.reports.case import Case
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.suite import Naming, borrowed, described, run_suite, suite_obstacle
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.chain import digest
 
@@ -38,15 +32,15 @@ _KEPT = ("failed", "suite", "recovered")  # what a run on the old code showed
 _CORRECT = "Keep the fix. Correct the test, or submit the reproduction again with other tests."
 
 
-class ReproductionGate(Gate[ReportOptions]):
+class ReproductionGate(ToolGate[ReportOptions]):
     options_model = ReportOptions
     artifact = "reproduction"
     recheck = "never"
-    slow = True
     depends_on = ("artifact", "peers")
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
-        return suite_obstacle(root, borrowed(self.options, peers))
+        found = [suite_obstacle(root, suite) for suite in borrowed(self.options, peers)]
+        return found[0] if all(found) else None
 
     def reuse_state(self, context: Context) -> object:
         return _before_the_fix(context)
@@ -54,7 +48,7 @@ class ReproductionGate(Gate[ReportOptions]):
     def accept(self, context: Context, artifact: Reproduction, actor: str) -> Mapping[str, Any]:
         return self._prove(context, OldCode(context, _before_the_fix(context)), artifact.tests)
 
-    def check(self, context: Context) -> Result:
+    def examine(self, context: Context) -> Result:
         submissions = context.submissions.get("reproduction")
         if not submissions:
             if context.bare and context.tree == context.entry_tree:
@@ -67,7 +61,7 @@ class ReproductionGate(Gate[ReportOptions]):
             summary = "the reproduction, as it now stands, does not show the bug"
             return Result("failed", summary, [*refused.problems, _CORRECT])
 
-        cases = self._cases(context)
+        cases = self._cases(context, self._suites(context, names))
         proving = [
             found
             for name, failed in zip(names, facts["failed"], strict=True)
@@ -90,15 +84,17 @@ class ReproductionGate(Gate[ReportOptions]):
 
     def _prove(self, context: Context, old: OldCode, names: Sequence[str]) -> dict[str, Any]:
         """Find the cases that fail on the old code, unless these very tests were tried before."""
-        options = borrowed(self.options, context.peers)
+        suites = self._suites(context, names)
         facts: dict[str, Any] = {"before": old.tree}
-        facts["proof"] = digest([old.tree, old.tests, list(names), options.run])
+        facts["proof"] = digest(
+            [old.tree, old.tests, list(names), *(suite.run for suite in suites)]
+        )
         submitted = context.submissions.get("reproduction", ())
         for known in (*(s.facts for s in submitted), *(e.facts for e in context.earlier)):
             if known.get("proof") == facts["proof"]:
                 return {**facts, **{name: known[name] for name in _KEPT if name in known}}
 
-        naming, cases = Naming(context, context.tree), self._cases_on(old, context)
+        naming, cases = Naming(context, context.tree), self._cases_on(old, context, suites)
         # Where a build fails, the report blames no file in particular.
         unbuilt = [c for c in cases if c.failing and not c.titles and c.group not in naming.paths]
         selected = [naming.select(name, cases) or unbuilt for name in names]
@@ -110,12 +106,12 @@ class ReproductionGate(Gate[ReportOptions]):
             raise ArtifactRefused(few(problems) + [_FIXED_EARLIER] * fixed_earlier)
         proof: Proof = [[[case.group, *case.titles] for case in each] for each in failed]
         # An old failure that passes on the old code is no longer excused.
-        return {**facts, "failed": proof, **passes(cases, options)}
+        return {**facts, "failed": proof, **passes(cases, suites)}
 
-    def _cases_on(self, old: OldCode, context: Context) -> list[Case]:
+    def _cases_on(self, old: OldCode, context: Context, suites: list[ReportOptions]) -> list[Case]:
         with old.shown():
             try:
-                return self._cases(context)
+                return self._cases(context, suites)
             except CannotCheck as error:
                 # Some runners write no report if a module that the tests need does not load.
                 crash = Case("", (), "broken", str(error))
@@ -123,8 +119,14 @@ class ReproductionGate(Gate[ReportOptions]):
                     return [crash]
                 raise
 
-    def _cases(self, context: Context) -> list[Case]:
-        return run_suite(context, self.name, borrowed(self.options, context.peers)).cases
+    def _cases(self, context: Context, suites: list[ReportOptions]) -> list[Case]:
+        return [case for suite in suites for case in run_suite(context, self.name, suite).cases]
+
+    def _suites(self, context: Context, names: Sequence[str]) -> list[ReportOptions]:
+        """The suites that hold the named tests. All, if a name does not say where its test is."""
+        suites, naming = borrowed(self.options, context.peers), Naming(context, context.tree)
+        holders = [[s for s in suites if any(map(s.owns, naming.files(name)))] for name in names]
+        return [s for s in suites if not all(holders) or any(s in each for each in holders)]
 
 
 def _before_the_fix(context: Context) -> str:

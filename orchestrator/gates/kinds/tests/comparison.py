@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from orchestrator.definitions.artifacts import Unit
 from orchestrator.gates.changes import PatternIndex
 from orchestrator.gates.identity import Test, Tests, random_parts, steady
 from orchestrator.gates.kinds.tests import narrowing
@@ -19,6 +20,10 @@ from orchestrator.gates.suite import Naming, described
 
 _SKIP = re.compile(r"(?i)skip|xfail|expectedFailure|\.todo|\.only|#\[ignore|\bx(it|test)\(")
 _REMEMBERED = 200  # failures of one result; a wrecked suite should not fill the record
+
+
+def not_run(unit: Unit, name: str) -> str:
+    return f"unit '{unit.id}' names {name}, and no such test ran"
 
 
 class Comparison:
@@ -79,7 +84,7 @@ class Comparison:
             for name in idle:
                 # Fixtures and helpers may be listed beside the tests that use them.
                 if idle == names or "::" in name or named_as_test(name):
-                    yield f"unit '{unit.id}' names {name}, and no such test ran"
+                    yield not_run(unit, name)
 
     def described(self, case: Case) -> str:
         relapse = " (it failed before the run, but has passed since)" * (case in self._relapsed)

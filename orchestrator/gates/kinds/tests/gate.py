@@ -9,11 +9,12 @@ from typing import Any
 from orchestrator.gates.abilities import RunsTests
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.tests import ending
-from orchestrator.gates.kinds.tests.comparison import Comparison
+from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
-from orchestrator.gates.protocol import Context, Gate, Peers, Request, Result
+from orchestrator.gates.protocol import Context, Peers, Request, Result
 from orchestrator.gates.reports.produce import ReportOptions
-from orchestrator.gates.suite import SuiteRun, described, run_suite, suite_obstacle
+from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
@@ -24,10 +25,9 @@ _WAYS_ON = (
 )
 
 
-class TestsGate(Gate[ReportOptions], RunsTests):
+class TestsGate(ToolGate[ReportOptions], RunsTests):
     __test__ = False  # keeps pytest from collecting this class because of its name
     options_model = ReportOptions
-    slow = True
     depends_on = ("plan",)
     sealed_facts = ("excused",)
 
@@ -48,7 +48,18 @@ class TestsGate(Gate[ReportOptions], RunsTests):
     def reuse_state(self, context: Context) -> object:
         return Memory(context, self.options).since_this_tree_passed()
 
-    def check(self, context: Context) -> Result:
+    def pass_by(self, context: Context) -> Result:
+        """The plan's tests in this suite's own files need not run: nothing there has changed."""
+        result, naming = super().pass_by(context), Naming(context, context.tree)
+        lines = [
+            not_run(unit, name)
+            for unit in (context.plan.units if context.plan else ())
+            for name in unit.tests
+            if not any(map(self.options.owns, naming.files(name)))
+        ]
+        return replace(result, facts={**result.facts, "not_run": lines})
+
+    def examine(self, context: Context) -> Result:
         run, memory = self._run(context), Memory(context, self.options)
         compared = Comparison(context, memory, run.cases, lambda: self._run(context).cases)
         # Every result carries these, as a failed run of the suite teaches as much as a pass.
@@ -115,7 +126,8 @@ class TestsGate(Gate[ReportOptions], RunsTests):
     @classmethod
     def beside(cls, result: Result, others: Iterable[Mapping[str, Any] | None]) -> Result:
         """Each test that the plan names must be run by one of the run's suites."""
-        lines = [mask(line) for line in result.facts.get("not_run", ())]
+        applies = result.facts.get("applies", True)
+        lines = [mask(line) for line in result.facts.get("not_run", ()) if applies]
         for facts in others if lines else ():
             also_missing = {mask(line) for line in (facts or {}).get("not_run", ())}
             lines = [line for line in lines if line in also_missing]

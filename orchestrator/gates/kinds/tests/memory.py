@@ -54,11 +54,11 @@ def stored(run: SuiteRun) -> dict[str, Any]:
     return {"format": 2, "exit_code": run.produced.exit_code, "cases": groups}
 
 
-def passes(cases: list[Case], options: ReportOptions) -> dict[str, Any]:
-    """Facts by which another gate that ran the suite tells `Memory` what it saw pass."""
+def passes(cases: list[Case], suites: list[ReportOptions]) -> dict[str, Any]:
+    """Facts by which another gate that ran the suites tells `Memory` what it saw pass."""
     uses = Counter(case.id for case in cases)  # Twins can be told apart only beside a baseline.
     passed = [case for case in cases if case.outcome == "passed" and uses[case.id] == 1]
-    return {"suite": _suite(options), "recovered": [key(case) for case in passed]}
+    return {"suite": " ".join(map(_suite, suites)), "recovered": [key(case) for case in passed]}
 
 
 class Memory:
@@ -67,7 +67,7 @@ class Memory:
         self.suite = _suite(options)
         known: list[Evidence | Submission] = [*context.earlier]
         known += context.submissions.get("reproduction", ())
-        self._results = [each for each in known if each.facts.get("suite") == self.suite]
+        self._results = [each for each in known if self.suite in str(each.facts.get("suite"))]
         # The keys of old failures and skips that have passed since, and of approved doubts.
         self.recovered: set[str] = set(self._all("recovered"))
         self.approved: set[str] = set(self._all("approved"))
@@ -105,7 +105,8 @@ class Memory:
 
 
 def _suite(options: ReportOptions) -> str:
-    return _short([options.run, options.report])
+    where = [options.cwd, options.env] if options.cwd != "." or options.env else []
+    return _short([options.run, options.report, *where])
 
 
 def _short(value: object) -> str:
