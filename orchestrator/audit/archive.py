@@ -17,7 +17,7 @@ def archive_run(home: str, run: str, folder: Path, key: str | None = None) -> Pa
         listed = records.find(run)
         if not listed.closed:
             raise Refused(f"It is still {listed.state}. Only a closed run can be archived.")
-        if not (stored := verify_run(records, listed, key=key)).ok:
+        if not (stored := verify_run(records, listed, keys=[key] if key else ())).ok:
             raise Refused(f"It fails verification, so it stays as evidence. {stored.problem}")
         file = folder / f"{listed.id}.jsonl"
         folder.mkdir(parents=True, exist_ok=True)

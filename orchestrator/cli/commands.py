@@ -33,7 +33,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Audit": {
         "runs": ("audit.reading", "List runs, and figures across them"),
         "show": ("audit.reading", "Read a run's timeline"),
-        "verify": ("audit.verify", "Check a run's record, an export or a seal"),
+        "verify": ("audit.verify", "Check a branch, a seal, a run's record or an export"),
+        "trust": ("audit.trust", "Add this machine's public key to the project's signers"),
         "export": ("audit.reading", "Write a run's record out"),
         "report": ("audit.reading", "Write a run's report as HTML or Markdown"),
         "replay": ("audit.reading", "List the past decisions that edited modes would change"),

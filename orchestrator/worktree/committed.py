@@ -21,6 +21,8 @@ from orchestrator.worktree.git import (
 )
 from orchestrator.worktree.leftovers import is_cache
 
+FOLDER = "040000"
+
 
 def object_id(kind: str, content: bytes, algorithm: str) -> str:
     return _object_id(kind, len(content), [content], algorithm)
@@ -119,6 +121,17 @@ def expanded(git: Git, entries: Entries, folders: Sequence[str], exact: bool) ->
             del result[folder]
             files = _of_submodule(repository, commit, exact)
             result.update({f"{folder}/{path}": entry for path, entry in files.items()})
+    return result
+
+
+def folded(entries: Entries, folders: Iterable[str], algorithm: str) -> Entries:
+    """Replace the files of these submodules by one entry each, which names their tree."""
+    result = dict(entries)
+    for folder in sorted(folders):
+        if files := below(result, folder):
+            for path in files:
+                del result[f"{folder}/{path}"]
+            result[folder] = f"{FOLDER} {tree_id(files, algorithm)}"
     return result
 
 

@@ -1,8 +1,9 @@
 """Runs a sealed workflow's automatic gates again, in the verifier's own checkout."""
 
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +23,46 @@ from orchestrator.worktree.git import Entries, Git
 from orchestrator.worktree.tree import Worktree
 
 
-def run_again(
-    root: Path, snapshot: Snapshot, sealed: Sealed, comparison: Comparison
-) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Change:
+    """What the gates are to judge, and the seals that cover it, oldest first."""
+
+    commit: str
+    base_commit: str | None
+    before: Entries
+    after: Entries
+    seals: Sequence[Sealed]
+
+
+def of_seal(sealed: Sealed, comparison: Comparison) -> Change:
+    if comparison.base is None:
+        raise BadInput(
+            f"--rerun compares with commit {sealed.base_commit}, where the run began, and this "
+            "clone lacks it. Run `git fetch --unshallow` first."
+        )
+    # What the user had changed before the run is not the run's work, here either.
+    edited = (p for p in sealed.changes if not _is_untouched(p, sealed, comparison.base))
+    before = comparison.files | {p: comparison.base.get(p, "") for p in edited}
+    return Change(comparison.commit, sealed.base_commit, before, comparison.files, [sealed])
+
+
+def problems(rows: Sequence[dict[str, Any]]) -> list[str]:
+    heading = "Run again here, gate {gate} ended {status}: {summary}"
+    failed = (row for row in rows if row["status"] != "passed")
+    return ["\n  ".join([heading.format(**row), *row["details"]]) for row in failed]
+
+
+def run(root: Path, snapshot: Snapshot, change: Change) -> list[dict[str, Any]]:
     """A row for each distinct gate that needs no person and no artifact, and was not waived."""
     assert snapshot["workflow"] is not None
-    waived = {waiver.gate for waiver in sealed.waivers}
+    waived = {waiver.gate for sealed in change.seals for waiver in sealed.waivers}
     # Only the signer ran the tests before the first edit, so old failures are on the seal's word.
-    excused = {(g.step, g.gate): g.excused.model_dump() for g in sealed.gates if g.excused}
+    # The latest result counts: an earlier run's excuse ends once a later run saw the test pass.
+    excused = {(g.step, g.gate): g.excused for s in change.seals for g in s.gates}
     rows = {}
     with ExitStack() as stack:
         stack.callback(cleanup.release, scratch := Path(tempfile.mkdtemp(prefix="modegate-")))
-        context = _context(Worktree(root, scratch), snapshot, sealed, comparison)
+        context = _context(Worktree(root, scratch), snapshot, change)
         for name in snapshot["workflow"]["order"]:
             gates = snapshot["workflow"]["steps"][name]["gates"]
             for spec in gates:
@@ -41,7 +70,8 @@ def run_again(
                 if key not in rows and spec["name"] not in waived and _is_automatic(spec):
                     others = Peers(gates, snapshot["config"], snapshot["workflow"])
                     old = excused.get((name, spec["name"]))
-                    result = _check(spec, replace(context, peers=others, baseline=old))
+                    baseline = old.model_dump() if old else None
+                    result = _check(spec, replace(context, peers=others, baseline=baseline))
                     rows[key] = {
                         "step": name,
                         "gate": spec["name"],
@@ -73,28 +103,20 @@ def _check(spec: GateSpec, context: Context) -> Result:
     return result
 
 
-def _context(
-    worktree: Worktree, snapshot: Snapshot, sealed: Sealed, comparison: Comparison
-) -> Context:
-    _require_checked_out(worktree, sealed, comparison)
-    if comparison.base is None:
-        raise BadInput(
-            f"--rerun compares with commit {sealed.base_commit}, where the run began, and this "
-            "clone lacks it. Run `git fetch --unshallow` first."
-        )
-    # What the user had changed before the run is not the run's work, here either.
-    edited = (p for p in sealed.changes if not _is_untouched(p, sealed, comparison.base))
-    base_tree = worktree.compose(comparison.files | {p: comparison.base.get(p, "") for p in edited})
-    removals = Unit(id="sealed", removes_tests=sealed.removes_tests, acceptance="As sealed")
+def _context(worktree: Worktree, snapshot: Snapshot, change: Change) -> Context:
+    _require_checked_out(worktree, change)
+    base_tree = worktree.compose(change.before)
+    removed = [test for sealed in change.seals for test in sealed.removes_tests]
+    removals = Unit(id="sealed", removes_tests=removed, acceptance="As sealed")
     return Context(
         root=worktree.root,
         config=snapshot["config"],
         runner=Runner(worktree.root),
         worktree=worktree,
-        tree=worktree.compose(comparison.files),
+        tree=worktree.compose(change.after),
         base_tree=base_tree,
         entry_tree=base_tree,
-        base_commit=sealed.base_commit,
+        base_commit=change.base_commit,
         plan=Plan(goal="As sealed", units=[removals]),
     )
 
@@ -103,12 +125,13 @@ def _is_untouched(path: str, sealed: Sealed, base: Entries) -> bool:
     return path in sealed.dirty and base.get(path, "") in sealed.alternatives.get(path, ())
 
 
-def _require_checked_out(worktree: Worktree, sealed: Sealed, comparison: Comparison) -> None:
+def _require_checked_out(worktree: Worktree, change: Change) -> None:
     """Commands run where the project's tools are installed, so the files must be the commit's."""
     git = Git(worktree.root)
-    if git.entries(git.commit()) != git.entries(comparison.commit):
-        raise BadInput(f"--rerun runs commands in this checkout. Check out {comparison.commit}.")
+    if git.entries(git.commit()) != git.entries(change.commit):
+        raise BadInput(f"--rerun runs commands in this checkout. Check out {change.commit}.")
     dirty = worktree.dirty(worktree.fingerprint())
-    if edited := [p for p in dirty if p in comparison.files and p not in sealed.alternatives]:
+    optional = {path for sealed in change.seals for path in sealed.alternatives}
+    if edited := [path for path in dirty if path in change.after and path not in optional]:
         names = ", ".join(few(edited))
         raise BadInput(f"--rerun needs the commit's files, and these were edited: {names}.")

@@ -1,5 +1,6 @@
-"""Whether a seal's run followed the rules that a checkout has: `verify --seal --require`."""
+"""Whether a seal's run followed the rules that a checkout or a commit has."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.audit.seals.statement import Sealed
@@ -12,12 +13,27 @@ from orchestrator.gates.wording import few
 from orchestrator.journal.snapshot import Snapshot
 
 
-class RequiredRules:
-    """A checkout's workflow, beside a seal. It raises if that workflow does not load."""
+class Rulebook:
+    """The definitions in a folder, compiled once however many seals they judge."""
 
-    def __init__(self, root: Path, name: str, sealed: Sealed) -> None:
-        self._root, self._name, self._sealed = root, name, sealed
-        self._catalog = Catalog(root, kinds())
+    def __init__(self, root: Path, owner: str = "this checkout") -> None:
+        self._root, self.owner = root, owner
+        self._catalogs: dict[Path | None, Catalog] = {}
+
+    def catalog(self, edition: Path | None = None) -> Catalog:
+        if edition not in self._catalogs:
+            self._catalogs[edition] = Catalog(self._root, kinds(), edition=edition)
+        return self._catalogs[edition]
+
+
+class RequiredRules:
+    """A rulebook's workflow, beside a seal. It raises if that workflow does not load."""
+
+    def __init__(self, book: Rulebook, require: Sequence[str], sealed: Sealed) -> None:
+        """Any workflow in `require` will do, and any at all if it is empty."""
+        name = sealed.workflow if sealed.workflow in require or not require else require[0]
+        self._book, self._require, self._name, self._sealed = book, require, name, sealed
+        self._catalog = book.catalog()
         self._present = self._catalog.for_workflow(name)
         self._tried = [self._present]
         # The checkout's files, with the built-ins that the run had. None if the rules differ.
@@ -26,7 +42,8 @@ class RequiredRules:
     def problems(self) -> list[str]:
         sealed = self._sealed
         if sealed.workflow != self._name:
-            return [f"The run followed workflow {sealed.workflow}, and {self._name} is required."]
+            names = " or ".join(self._require)
+            return [f"The run followed workflow {sealed.workflow}, and {names} is required."]
         if self.followed is None:
             return [self._difference()]
         return [f"The seal has no result for {gate}." for gate in self._unmet(self.followed)]
@@ -43,7 +60,7 @@ class RequiredRules:
         if workflow_digest(self._present) == self._sealed.definitions:
             return self._present
         for number, folder in editions().items():
-            catalog = Catalog(self._root, kinds(), edition=folder)
+            catalog = self._book.catalog(folder)
             try:
                 snapshot = catalog.for_workflow(self._name)
             except DefinitionError:
@@ -91,6 +108,6 @@ class RequiredRules:
         if self._built_in().intersection(differing):
             remedy += " If a newer Modegate made the seal, upgrade."
         return (
-            f"The run followed another definition of workflow {sealed.workflow} than this checkout "
-            f"has: {what}. {remedy}"
+            f"The run followed another definition of workflow {sealed.workflow} than "
+            f"{self._book.owner} has: {what}. {remedy}"
         )

@@ -56,6 +56,7 @@ class Sealed(BaseModel):
     format: Literal[1]
     run: str
     workflow: str
+    time: str = ""  # earlier versions wrote none
     definitions: str
     file_digests: dict[str, str] = {}  # only for saying which file differs; 0.1.0 wrote none
     base_commit: str | None
@@ -64,6 +65,7 @@ class Sealed(BaseModel):
     unlisted: Unlisted | None = None
     local_files: list[str] = []
     changes: Entries
+    patch: dict[str, tuple[str, str]] | None = None  # earlier versions wrote none
     alternatives: dict[str, list[str]]
     open_submodules: list[str]
     removes_tests: list[str]
@@ -91,13 +93,21 @@ class Statement(BaseModel):
 class Comparison:
     """A commit beside a sealed tree. Matching needs no history: a shallow clone will do."""
 
-    def __init__(self, git: Git, statement: Statement, commit: str, seal_text: bytes) -> None:
+    def __init__(
+        self,
+        git: Git,
+        statement: Statement,
+        commit: str,
+        seal_text: bytes,
+        entries: Entries | None = None,
+    ) -> None:
+        """`entries` stand in for the commit's, to compare a stage that no commit has."""
         self._git = git
         self._sealed = statement.predicate
         self._tree = statement.tree
         self._algorithm = committed.algorithm_of(commit)
         self.commit = commit
-        self._all = git.entries(commit)
+        self._all = git.entries(commit) if entries is None else entries
         itself = committed.object_id("blob", seal_text, self._algorithm)
         # The seal cannot cover itself, wherever it was put.
         self.files = {

@@ -1,6 +1,6 @@
 """Whether a record is whole, allowed by its rules, and signed: `modegate verify`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,8 +60,8 @@ def key_in(file: Path) -> str:
         raise BadInput(f"The public key {file} cannot be read: {error.strerror}.") from error
 
 
-def verify_file(file: Path, *, key: str | None = None, allow_open: bool = False) -> Verification:
-    result = _verify(Checker(), read_events(file), key)
+def verify_file(file: Path, *, keys: Sequence[str] = (), allow_open: bool = False) -> Verification:
+    result = _verify(Checker(), read_events(file), keys)
     if result.state in ("active", "waiting") and not allow_open:
         result.fail(
             f"The record stops after event {result.events}, without the signed closing event: it "
@@ -71,9 +71,9 @@ def verify_file(file: Path, *, key: str | None = None, allow_open: bool = False)
     return result
 
 
-def verify_run(records: Records, listed: ListedRun, *, key: str | None = None) -> Verification:
+def verify_run(records: Records, listed: ListedRun, *, keys: Sequence[str] = ()) -> Verification:
     checker = Checker()
-    result = _verify(checker, records.events(listed.id), key)
+    result = _verify(checker, records.events(listed.id), keys)
     if result.ok:
         _check_index(result, checker, records, listed)
     if isinstance(records, LocalRecords) and result.signer == "unknown":
@@ -85,7 +85,7 @@ def verify_run(records: Records, listed: ListedRun, *, key: str | None = None) -
     return result
 
 
-def _verify(checker: Checker, record: Iterable[Event], key: str | None) -> Verification:
+def _verify(checker: Checker, record: Iterable[Event], keys: Sequence[str]) -> Verification:
     problem = None
     try:
         for event in record:
@@ -98,13 +98,13 @@ def _verify(checker: Checker, record: Iterable[Event], key: str | None) -> Verif
     if problem or not run:
         result.fail(problem or "The record has no events.", checker.seq + 1)
     elif checker.closing:
-        _check_signer(result, checker.closing, key)
+        _check_signer(result, checker.closing, keys)
     else:
         result.notes.append("The run is open, so nothing is signed yet, and its end could be cut.")
     return result
 
 
-def _check_signer(result: Verification, closing: events.RunClosed, given: str | None) -> None:
+def _check_signer(result: Verification, closing: events.RunClosed, given: Sequence[str]) -> None:
     # The field's presence decides, so that a forged `"unsigned": null` cannot pass as signed.
     if "unsigned" in closing.data:
         why = closing.unsigned
@@ -112,10 +112,11 @@ def _check_signer(result: Verification, closing: events.RunClosed, given: str | 
         return
     result.key = found = signing.key_id(closing.key)
     own = signing.public_key_path(state_home())
-    if found == given:
+    if found in given:
         result.signer = "given"
     elif given:
-        result.fail(f"It is signed by key {found[:12]}, and you gave {given[:12]}.", closing.seq)
+        others = ", ".join(key[:12] for key in given)
+        result.fail(f"It is signed by key {found[:12]}, and you gave {others}.", closing.seq)
     elif own.exists() and found == key_in(own):
         result.signer = "this machine"
     else:

@@ -1,4 +1,4 @@
-"""`modegate verify`: a run in a store, an exported file, or a seal against a commit."""
+"""`modegate verify`: a range of commits, a seal, a run in a store, or an exported file."""
 
 import os
 from dataclasses import asdict
@@ -8,9 +8,12 @@ from typing import Annotated
 import typer
 
 from orchestrator.audit.reading.stores import open_run
+from orchestrator.audit.seals.coverage import RangeReport, verify_range
+from orchestrator.audit.seals.keys import Keys
 from orchestrator.audit.seals.verification import SealReport, verify_seal
-from orchestrator.audit.verifying.verification import Verification, key_in, verify_file, verify_run
+from orchestrator.audit.verifying.verification import Verification, verify_file, verify_run
 from orchestrator.cli.audit.options import StoreUrl
+from orchestrator.cli.audit.range_view import show_range
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, say, table
 from orchestrator.errors import BadInput, Refused
@@ -24,54 +27,97 @@ def verify(
     allow_open: Annotated[
         bool, typer.Option("--open", help="With --file: accept a run that has not closed.")
     ] = False,
-    key: Annotated[Path | None, typer.Option(help="The public key that must have signed.")] = None,
+    key: Annotated[
+        list[Path] | None,
+        typer.Option(help="A public key to trust, or a folder of them. May be repeated."),
+    ] = None,
     seal: Annotated[Path | None, typer.Option(help="Check this seal against a commit.")] = None,
     commit: Annotated[
         str | None, typer.Option(metavar="REV", help="With --seal: the commit. Default: HEAD.")
     ] = None,
+    span: Annotated[
+        str | None,
+        typer.Option(
+            "--range",
+            metavar="BASE..HEAD",
+            help="Check that seals cover what these commits change.",
+        ),
+    ] = None,
     require: Annotated[
-        str | None, typer.Option(metavar="WORKFLOW", help="With --seal: the workflow to demand.")
+        list[str] | None,
+        typer.Option(metavar="WORKFLOW", help="The workflow to demand. If repeated, any will do."),
     ] = None,
     allow_waivers: Annotated[
-        bool, typer.Option("--allow-waivers", help="With --seal: accept waived gates.")
+        bool, typer.Option("--allow-waivers", help="Accept seals with waived gates.")
+    ] = False,
+    allow_rebase: Annotated[
+        bool, typer.Option("--allow-rebase", help="Accept a sealed patch on another base.")
     ] = False,
     rerun: Annotated[
-        bool, typer.Option("--rerun", help="With --seal: run the gates again, here.")
+        bool, typer.Option("--rerun", help="Run the seals' automatic gates again, here.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check that a record is whole, that each transition had its evidence, and who signed it.
+    """Check a branch (--range), a seal, or that a record is whole and who signed it.
 
-    It names the first event that does not hold, and exits with 1.
+    It names what does not hold, and exits with 1.
     """
-    if sum(map(bool, (run or store, file, seal))) > 1:
-        raise BadInput("Verify one thing at a time: a run, an export (--file) or a seal (--seal).")
-    if not seal and (commit or require or allow_waivers or rerun):
-        raise BadInput("--commit, --require, --allow-waivers and --rerun go with --seal FILE.")
-    result: SealReport | Verification
-    if seal:
+    if sum(map(bool, (run or store, file, seal, span is not None))) > 1:
+        raise BadInput(
+            "Verify one thing at a time: a run, an export (--file), a seal (--seal) or a branch "
+            "(--range)."
+        )
+    if not seal and span is None and (require or allow_waivers or rerun):
+        raise BadInput("--require, --allow-waivers and --rerun go with --seal FILE or --range.")
+    if commit and not seal:
+        raise BadInput("--commit goes with --seal FILE.")
+    if allow_rebase and span is None:
+        raise BadInput("--allow-rebase goes with --range BASE..HEAD.")
+    result: RangeReport | SealReport | Verification
+    root, keys = Path(find_root(os.getcwd())), key or []
+    if span is not None:
+        result = verify_range(
+            root,
+            *_ends(span),
+            keys=keys,
+            require=require or [],
+            allow_waivers=allow_waivers,
+            allow_rebase=allow_rebase,
+            rerun=rerun,
+        )
+    elif seal:
         result = verify_seal(
-            Path(find_root(os.getcwd())),
+            root,
             seal,
             commit=commit,
-            key=key,
-            require=require,
+            keys=keys,
+            require=require or [],
             allow_waivers=allow_waivers,
             rerun=rerun,
         )
     elif file:
-        result = verify_file(file, key=key_in(key) if key else None, allow_open=allow_open)
+        result = verify_file(file, keys=[*Keys.given(keys).pems], allow_open=allow_open)
     else:
         with open_run(run, store) as (records, listed):
-            result = verify_run(records, listed, key=key_in(key) if key else None)
+            result = verify_run(records, listed, keys=[*Keys.given(keys).pems])
     if as_json:
         print_json(asdict(result))
+    elif isinstance(result, RangeReport):
+        show_range(result)
     elif isinstance(result, SealReport):
         _show_seal(result)
     else:
         _show_record(result)
     if not result.ok:
         raise typer.Exit(Refused.exit_code)
+
+
+def _ends(span: str) -> tuple[str, str]:
+    """Both of git's spellings mean what HEAD changes since it left BASE."""
+    base, dots, head = span.partition("...") if "..." in span else span.partition("..")
+    if not (base and dots):
+        raise BadInput(f"'{span}' is not a range. Write BASE..HEAD, as in origin/main..HEAD.")
+    return base, head or "HEAD"
 
 
 def _show_record(result: Verification) -> None:

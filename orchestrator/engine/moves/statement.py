@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
+from orchestrator.journal.chain import now
 from orchestrator.worktree import committed
-from orchestrator.worktree.git import Entries, differing
+from orchestrator.worktree.git import GITLINK, Entries, differing
 from orchestrator.worktree.seal_files import PAYLOAD_TYPE as PAYLOAD_TYPE
 from orchestrator.worktree.seal_files import PREDICATE_TYPE as PREDICATE_TYPE
 from orchestrator.worktree.tree import MAX_LISTED, Worktree
@@ -43,11 +44,16 @@ def statement(
     edited = worktree.changes(base_tree, tree)
     touched = {*edited, *folders_of(edited)}
     nested, outside = worktree.listing().nested, worktree.untracked_leftovers()
-    files = worktree.as_committed(tree, [folder for folder in nested if folder not in touched])
-    files = {path: entry for path, entry in worktree.counted(files).items() if path not in outside}
+    untouched = [folder for folder in nested if folder not in touched]
+
+    def as_committed(tree: str) -> Entries:
+        entries = worktree.counted(worktree.as_committed(tree, untouched))
+        return {path: entry for path, entry in entries.items() if path not in outside}
+
+    files = as_committed(tree)
     opened = [folder for folder in nested if folder not in files]
-    base = worktree.counted(worktree.history.entries(base_commit))
-    base = committed.expanded(worktree.history, base, opened, worktree.exact)
+    original = worktree.counted(worktree.history.entries(base_commit))
+    base = committed.expanded(worktree.history, original, opened, worktree.exact)
     paths, algorithm = differing(base, files), committed.algorithm_of(tree)
     unlisted = _too_many_to_list([path for path in paths if path not in touched])
     changes = {path: files.get(path, "") for path in paths if path not in unlisted}
@@ -59,6 +65,9 @@ def statement(
     # The run's first event names a large new folder in place of its files.
     named = set(dirty)
     dirty = [p for p in changes if p in named or any(f"{f}/" in named for f in folders_of([p]))]
+    # Git does not convert a file that it already has.
+    unconverted = dict(worktree.entries(base_tree).items() & original.items())
+    began = as_committed(base_tree) | {p: unconverted[p] for p in edited if p in unconverted}
     units = plan.units if plan else []
     return {
         "_type": STATEMENT_TYPE,
@@ -68,6 +77,7 @@ def statement(
             "format": FORMAT,
             "run": run,
             "workflow": workflow,
+            "time": now(),
             "definitions": definitions,
             "file_digests": dict(file_digests),
             "tree": tree,
@@ -77,6 +87,7 @@ def statement(
             "unlisted": bulk,
             "local_files": list(local_files),
             "changes": changes,
+            "patch": _patch(worktree, original, began, files, algorithm),
             "alternatives": _alternatives(worktree, tree, changes, base, touched),
             "open_submodules": opened,
             "removes_tests": [test for unit in units for test in unit.removes_tests],
@@ -87,6 +98,24 @@ def statement(
             "journal": dict(head),
         },
     }
+
+
+def _patch(
+    worktree: Worktree, original: Entries, began: Entries, files: Entries, algorithm: str
+) -> dict[str, list[str]]:
+    """What the gates judged: each entry before and after. It holds without the base commit."""
+    nested = worktree.listing().nested
+    submodules = {path: entry for path, entry in original.items() if entry.startswith(GITLINK)}
+    unfolded = committed.expanded(worktree.history, submodules, nested, worktree.exact)
+    clean = committed.folded(unfolded, nested, algorithm)
+    before = committed.folded(began, {*nested, *submodules}, algorithm)
+    after = committed.folded(files, nested, algorithm)
+    for path, entry in submodules.items():
+        removed = path not in nested and before.get(path, "").startswith(committed.FOLDER)
+        if removed or before.get(path) == clean[path]:
+            before[path] = entry
+    paths = (path for path in differing(before, after) if path != _PERSONAL_SETTINGS)
+    return {path: [before.get(path, ""), after.get(path, "")] for path in paths}
 
 
 def _alternatives(

@@ -44,7 +44,7 @@ def seal(project, work=WORK, waive=None):
 
 
 def verify(project, file, root=None, **options):
-    return verify_seal(root or project.root, file, **{"require": "quick", **options})
+    return verify_seal(root or project.root, file, **{"require": ["quick"], **options})
 
 
 def clone(project, *options):
@@ -55,10 +55,10 @@ def clone(project, *options):
 def test_a_seal_verifies_in_a_shallow_clone_with_no_journal(project, tmp_path, monkeypatch):
     file = seal(project)
     project.commit()
-    key = shutil.copy(signing.public_key_path(state_home()), tmp_path)
+    key = shutil.copy(signing.public_key_path(state_home()), tmp_path / "key.pub")
     monkeypatch.setenv("MODEGATE_HOME", str(tmp_path / "empty"))
     ci = clone(project, "--depth=1")
-    report = verify(project, ci / file.relative_to(project.root), ci, key=key)
+    report = verify(project, ci / file.relative_to(project.root), ci, keys=[key])
     assert (report.problems, report.ok, report.run) == ([], True, file.stem)
     assert {gate["gate"] for gate in report.gates} == {"scope", "secrets", "seal", "check"}
     assert not (ci / "gate.log").exists()
@@ -66,7 +66,7 @@ def test_a_seal_verifies_in_a_shallow_clone_with_no_journal(project, tmp_path, m
 
     (ci / "calc.py").write_text("edited = 2\n")
     git(ci, "commit", "-qam", "More")
-    assert verify(project, file, ci, key=key).differing == ["calc.py"]
+    assert verify(project, file, ci, keys=[key]).differing == ["calc.py"]
 
 
 def test_securesystemslib_alone_verifies_it_and_git_knows_its_subject(project):
@@ -204,8 +204,8 @@ def test_another_key_workflow_or_definition_fails(project, tmp_path):
     sealed = project.git("rev-parse", "HEAD")
     signing.public_key(str(tmp_path / "other"))
     other_key = signing.public_key_path(str(tmp_path / "other"))
-    assert "signature" in verify(project, file, key=other_key).problems[0]
-    assert "other is required" in verify(project, file, require="other").problems[0]
+    assert "signature" in verify(project, file, keys=[other_key]).problems[0]
+    assert "other is required" in verify(project, file, require=["other"]).problems[0]
     define(project, {**CHECK, "run": "make check"})
     (problem,) = verify(project, file, commit=sealed).problems
     assert "another definition" in problem
@@ -294,7 +294,7 @@ def test_unusable_input_names_the_cause(project, tmp_path):
     for cause, options in {
         "cannot be read": {"file": tmp_path / "missing.json"},
         "not a commit": {"file": file, "commit": "--all"},
-        "not a public key": {"file": file, "key": file},
+        "not a public key": {"file": file, "keys": [file]},
         "not a git repository": {"file": file, "root": tmp_path},
     }.items():
         with pytest.raises(BadInput, match=cause):

@@ -70,7 +70,7 @@ class Journey:
         return self
 
     def verified(self):
-        return verify_seal(self.root, self.seal, require="quick")
+        return verify_seal(self.root, self.seal, require=["quick"])
 
     def clone(self):
         """Finishes and commits. The seal must verify, and the suite pass in the returned clone."""

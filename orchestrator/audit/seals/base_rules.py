@@ -1,0 +1,67 @@
+"""Judges seals by the definitions in a range's base, never by those of its own commits."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.audit.seals.rules import RequiredRules, Rulebook
+from orchestrator.audit.seals.statement import Sealed
+from orchestrator.definitions.compile.config import load_config
+from orchestrator.definitions.load.discovery import FOLDERS
+from orchestrator.definitions.problems import DefinitionError, NotFound
+from orchestrator.errors import BadInput
+from orchestrator.gates.registry import kinds
+from orchestrator.journal.snapshot import Snapshot
+from orchestrator.worktree.extract import Extract
+from orchestrator.worktree.ranges import Range
+
+
+class Ruling(NamedTuple):
+    problems: list[str]
+    notes: list[str]
+    followed: Snapshot | None
+
+
+class BaseRules:
+    """The rules of the base, and of the commit where the range left it. Either will do."""
+
+    def __init__(self, history: Range, base: str, require: Sequence[str], scratch: Path) -> None:
+        self._require = require
+        self._books = [
+            Rulebook(_definitions(history, commit, scratch / commit), base)
+            for commit in dict.fromkeys((history.base, history.fork))
+        ]
+        for name in require:
+            if not any(name in book.catalog().workflow_files for book in self._books):
+                raise NotFound("workflow", name, self._books[0].catalog().workflow_files)
+
+    def judge(self, sealed: Sealed) -> Ruling:
+        rulings = []
+        for book in self._books:
+            try:
+                rules = RequiredRules(book, self._require, sealed)
+                ruling = Ruling(rules.problems(), rules.notes(), rules.followed)
+            except DefinitionError as error:
+                ruling = Ruling(
+                    [f"The definitions of {book.owner} do not load:\n{error}"], [], None
+                )
+            except BadInput as error:
+                ruling = Ruling([f"By the definitions of {book.owner}: {error}"], [], None)
+            if not ruling.problems:
+                return ruling
+            rulings.append(ruling)
+        return rulings[0]
+
+
+def _definitions(history: Range, commit: str, scratch: Path) -> Path:
+    """A folder with the files of a commit that definitions are read from."""
+    extract = Extract(history.git, history.git.entries(commit), scratch)
+    extract.add(".modegate")
+    extract.add(".amplifier")
+    for folder in load_config(extract.root, kinds()).model.bundles.values():
+        if not os.path.isabs(os.path.expanduser(folder)):
+            holds_project = extract.root.is_relative_to(os.path.normpath(extract.root / folder))
+            for part in FOLDERS if holds_project else ("",):
+                extract.add(os.path.join(folder, part))
+    return extract.root

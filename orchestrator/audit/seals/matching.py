@@ -1,0 +1,109 @@
+"""Which seals account for a range's change, and which files none does.
+
+The head's files are taken back through each seal's patch, latest seal first. A file is covered if
+that ends at what it was where the range began. Commits serve only as hints, so they may be split,
+squashed or merged in any way. A seal whose work is nowhere to be found is passed over, but one that
+is used must hold for each of its files.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from orchestrator.audit.seals.finding import Seal
+from orchestrator.audit.seals.origins import Origins
+from orchestrator.audit.seals.statement import Comparison
+from orchestrator.worktree import committed
+from orchestrator.worktree.git import Entries, differing
+from orchestrator.worktree.merging import Merger
+from orchestrator.worktree.ranges import Range
+
+
+@dataclass
+class Match:
+    seal: Seal
+    commit: str  # the one that brought the seal
+    before: Entries  # what each file that it accounts for was, in this history, before its work
+    after: Entries
+    altered: list[str]  # its files that are not as the run left them
+    kind: Literal["exact", "rebased"] = "rebased"
+
+
+@dataclass
+class Matching:
+    matches: list[Match] = field(default_factory=list)  # oldest first
+    changed: list[str] = field(default_factory=list)
+    uncovered: list[str] = field(default_factory=list)
+    unprovable: set[str] = field(default_factory=set)  # for lack of a file's earlier content
+
+
+def match(history: Range, seals: Sequence[Seal]) -> Matching:
+    """`seals` are those that may count, oldest first."""
+    first, last = (committed.counted(history.git, e, True) for e in (history.first, history.last))
+    with Merger.beside(history.git) as merger:
+        origins = Origins(history, seals, merger)
+        walk = _Walk(history, origins, first, last)
+        matches = [found for seal in reversed(seals) if (found := walk.undo(seal))]
+    result = Matching(matches[::-1], differing(first, last), sorted(walk.owed | walk.altered))
+    result.unprovable = origins.unprovable.intersection(result.uncovered)
+    files = dict(last)
+    for found in matches:
+        if any(
+            _is_sealed_tree(history, found, each)
+            for each in _readings(history, found, files, result)
+        ):
+            found.kind = "exact"
+        files.update(found.before)
+    return result
+
+
+class _Walk:
+    def __init__(self, history: Range, origins: Origins, first: Entries, last: Entries) -> None:
+        self._history, self._origins, self._first = history, origins, first
+        self._files = dict(last)
+        self._later: Entries = {}  # each file as the nearest later seal left it
+        self._undone: dict[Seal, set[str]] = {}  # files taken back together with a later seal's
+        self.owed = set(differing(first, last))
+        self.altered: set[str] = set()
+
+    def undo(self, seal: Seal) -> Match | None:
+        done = self._undone.pop(seal, set())
+        if not (self.owed or done) or not seal.patch:
+            return None
+        paths = [path for path in seal.patch if path not in done and path not in self.altered]
+        origins = self._origins.find(seal, paths, self._files, self.owed)
+        after = {path: self._files.get(path, "") for path in origins}
+        if not done and all(origin.entry == after[path] for path, origin in origins.items()):
+            return None
+        missing = [path for path in paths if path not in origins]
+        shared = {p: seal.patch[p][1] for p in missing if self._is_in_later_seal(seal, p)}
+        altered = [path for path in missing if path not in shared]
+        self.altered.update(altered)
+        self._later |= after
+        for path, origin in origins.items():
+            self._files[path] = origin.entry
+            self.owed.discard(path)
+            if origin.entry != self._first.get(path, ""):
+                self.owed.add(path)
+            for earlier, its_path in origin.through:
+                self._undone.setdefault(earlier, set()).add(its_path)
+        before = {path: origin.entry for path, origin in origins.items()}
+        return Match(seal, self._history.commits[seal.position], before, after | shared, altered)
+
+    def _is_in_later_seal(self, seal: Seal, path: str) -> bool:
+        """Two branches may make the same edit, and the later seal has then accounted for it."""
+        return path in self._later and self._origins.contains(seal, path, self._later[path])
+
+
+def _readings(history: Range, found: Match, files: Entries, result: Matching) -> Iterator[Entries]:
+    """The files just after a seal's work. One that is uncovered is reported as that alone."""
+    yield (files := files | found.after)
+    if result.uncovered:
+        yield files | {p: history.version(p, found.seal.position)[1] for p in result.uncovered}
+        sealed = history.first | {p: after for p, (_, after) in (found.seal.patch or {}).items()}
+        yield files | {path: sealed.get(path, "") for path in result.uncovered}
+
+
+def _is_sealed_tree(history: Range, found: Match, files: Entries) -> bool:
+    present = {path: entry for path, entry in files.items() if entry}
+    return Comparison(history.git, found.seal.statement, found.commit, b"", present).matches

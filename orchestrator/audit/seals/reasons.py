@@ -1,0 +1,56 @@
+"""Says why each file of a range is uncovered, and what to do about it."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from orchestrator.audit.seals.finding import Found, Seal
+from orchestrator.audit.seals.matching import Matching
+from orchestrator.gates.wording import few
+from orchestrator.worktree import seal_files
+from orchestrator.worktree.ranges import Range, is_shallow
+
+_RULES = re.compile(r"\.(modegate|amplifier)/(config\.yaml|modes/|workflows/)")
+
+
+def reasons(matching: Matching, found: Found, refusals: Mapping[Seal, list[str]]) -> dict[str, str]:
+    """Each later rule here is more telling than those before it, and replaces them."""
+    why = dict.fromkeys(matching.uncovered, "No seal names it.")
+    if found.untrusted:
+        why = dict.fromkeys(why, "No trusted seal names it.")
+    for seal in found.seals:
+        run = seal.sealed.run
+        why |= dict.fromkeys(seal.sealed.dirty, f"It was edited before run {run} began.")
+    for seal in found.seals:
+        run = seal.sealed.run
+        if refusals[seal]:
+            paths = seal.sealed.changes if seal.patch is None else seal.patch
+            why |= dict.fromkeys(paths, f"The seal of run {run} names it, and does not count.")
+        else:
+            why |= dict.fromkeys(seal.patch or (), f"It is not as run {run} left it.")
+    for each in reversed(matching.matches):
+        run = each.seal.sealed.run
+        why |= dict.fromkeys(each.before, f"Run {run} did not see what was done to it before.")
+    for each in matching.matches:
+        why |= dict.fromkeys(each.altered, f"It is not as run {each.seal.sealed.run} left it.")
+    lacking = "This clone lacks the content that would show whether a seal covers it."
+    why |= dict.fromkeys(matching.unprovable, lacking)
+    return {path: why[path] for path in matching.uncovered}
+
+
+def advice(history: Range, base: str, matching: Matching, require: Sequence[str]) -> Iterator[str]:
+    if history.git.commit() == history.head:
+        on_disk = seal_files.on_disk(history.git.root)
+        if forgotten := [path for path in on_disk if path not in history.last]:
+            yield f"Commit {', '.join(few(forgotten))}, and verify again. If that is not enough:"
+    if matching.unprovable:
+        missing = "`git fetch --unshallow`" if is_shallow(history.git) else "fetching the branch"
+        yield (
+            f"The content that this clone lacks may come with {missing}, or with "
+            "`git submodule update --init`. Otherwise:"
+        )
+    workflow = "quick" if "quick" in require or not require else require[0]
+    command = shlex.join(["modegate", "start", workflow, "--base", base])
+    yield f"Have the whole change judged with `{command}`, and commit its seal."
+    if any(_RULES.match(path) for path in matching.uncovered):
+        yield f"Its rules must be those of {base}, so have a maintainer merge new rules first."

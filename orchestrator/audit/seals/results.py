@@ -1,0 +1,30 @@
+"""What a seal says of its gates, as reasons to refuse it and as things worth knowing."""
+
+from orchestrator.audit.seals.statement import Sealed
+from orchestrator.gates.wording import few
+
+
+def problems(sealed: Sealed, allow_waivers: bool) -> list[str]:
+    found = [
+        f"Gate {gate.gate} of step {gate.step} ended {gate.status}."
+        for gate in sealed.gates
+        if gate.status not in ("passed", "waived")
+    ]
+    waived = {gate.gate: "" for gate in sealed.gates if gate.status == "waived"}
+    waived |= {w.gate: f" by {w.actor} ({w.reason})" for w in sealed.waivers}
+    if not allow_waivers:
+        found += (
+            f"Gate {name} was waived{how}. To accept waivers, add --allow-waivers."
+            for name, how in waived.items()
+        )
+    return found
+
+
+def notes(sealed: Sealed) -> list[str]:
+    old = dict.fromkeys(name for gate in sealed.gates if gate.excused for name in gate.excused.ids)
+    lists = {
+        "Failing since before the run": list(old),
+        "Removed by the plan": sealed.removes_tests,
+        "The gates used files that are not committed, as a person allowed": sealed.local_files,
+    }
+    return [f"{what}: {', '.join(few(names))}" for what, names in lists.items() if names]
