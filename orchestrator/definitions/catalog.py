@@ -9,6 +9,7 @@ from orchestrator.definitions.compile.config import load_config
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.compile.library import Library, Mount
 from orchestrator.definitions.compile.modes import LoadedMode, ModeCompiler
+from orchestrator.definitions.compile.step_checks import StepChecks
 from orchestrator.definitions.compile.texts import Texts
 from orchestrator.definitions.compile.workflow_checks import check_workflow, side_modes
 from orchestrator.definitions.compile.workflows import LoadedWorkflow, WorkflowCompiler
@@ -40,6 +41,7 @@ class Catalog:
         self.discovery = Discovery(self.root, self.settings.bundles, extra, edition)
         self.mode_files = self.discovery.winners("modes")
         self.workflow_files = self.discovery.winners("workflows")
+        self._files = {kind: self.discovery.files(kind) for kind in ("modes", "workflows")}
         self.library = Library(Texts(self.discovery, self.mode_files))
         # Problems that concern every run.
         self.shared_problems = [
@@ -133,7 +135,9 @@ class Catalog:
     def load_mode(self, source: Source) -> tuple[LoadedMode | None, list[Problem]]:
         if source not in self._modes:
             problems: list[Problem] = []
-            compiler = ModeCompiler(self.library, self.settings.gates, self.baseline)
+            compiler = ModeCompiler(
+                self.library, self.settings.gates, self.baseline, self._files["modes"]
+            )
             self._modes[source] = compiler.compile(source, problems), problems
         return self._modes[source]
 
@@ -153,19 +157,21 @@ class Catalog:
 
     def _compile_workflow(self, source: Source) -> tuple[LoadedWorkflow | None, list[Problem]]:
         problems: list[Problem] = []
-        compiler = WorkflowCompiler(self.settings.gates, self.mode_files, self._mode)
+        compiler = WorkflowCompiler(
+            self.settings.gates, self.mode_files, self._mode, self._files["workflows"]
+        )
         workflow = compiler.compile(source, problems)
         if workflow is None:
             return None, problems
         names = self._modes_of(workflow.spec)
         problems += errors(self._problems_of(names))
+        if not workflow.spec["order"]:
+            return workflow, problems
+        checked = StepChecks(workflow, self.settings.gates.kinds, self.root)
+        problems += checked.problems
         # Proofs about a graph that lacks parts would only add false alarms.
         if not errors(problems):
-            problems += check_workflow(
-                workflow,
-                {name: self.sound_modes[name].spec for name in names},
-                self.settings.gates.kinds,
-            )
+            problems += check_workflow(checked, {n: self.sound_modes[n].spec for n in names})
         if source.built_in and not errors(problems):
             problems += self._dropped_gates(workflow.spec)
         return workflow, problems

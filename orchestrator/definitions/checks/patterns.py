@@ -102,7 +102,7 @@ def _from_inside(pattern: WrittenPattern, project: _Project) -> tuple[str, str] 
 
 def _from_outside(pattern: WrittenPattern, project: _Project) -> tuple[str, str] | None:
     text = pattern.text
-    if pattern.use in ("exclude", "files"):
+    if pattern.use in ("exclude", "files", "condition"):
         return _from_inside(pattern, project)
     place = os.path.normpath(project.root / os.path.expanduser(text))
     exists = os.path.lexists("/" + _literal_start(place))
@@ -126,8 +126,9 @@ def _unmatched(pattern: WrittenPattern, where: str) -> tuple[str, str]:
         return "unmatched-pattern", f"{message}; it is read as a name, so write [] to list none"
     if " " in text:
         return "unmatched-pattern", f"{message}; if it is several patterns, list each by itself"
-    # A secret is often local, a grant is often for new files, and a shared mode fits many projects.
+    # A secret is often local, a grant or a condition is often about new files, and a shared mode
+    # fits many projects.
     shared = not pattern.location.source.label.startswith((".modegate/", ".amplifier/"))
-    if pattern.use in ("secrets", "grant") or shared or where == "on this machine":
+    if pattern.use in ("secrets", "grant", "condition") or shared or where == "on this machine":
         return "idle-pattern", f"{message} yet; it will apply once something does"
     return "unmatched-pattern", f"{message}; correct it, unless the file is yet to be made"

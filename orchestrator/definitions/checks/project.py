@@ -71,7 +71,9 @@ def _patterns(catalog: Catalog, sources: list[Source], *, with_config: bool) -> 
     """Lint the patterns of these modes and workflows, which must have been loaded."""
     settings = catalog.settings
     modes = [catalog.load_mode(s)[0] for s in sources if folder_of(s.path) == "modes"]
+    workflows = [catalog.load_workflow(s)[0] for s in sources if folder_of(s.path) == "workflows"]
     written = [
+        *(pattern for workflow in workflows if workflow for pattern in workflow.patterns),
         *settings.patterns,
         *settings.gates.patterns,
         *(scope for mode in modes if mode for scope in mode.scopes),

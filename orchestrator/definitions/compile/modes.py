@@ -1,14 +1,16 @@
 """Compiling a mode's file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from orchestrator.definitions.compile.gates import GateResolver, MergedGate
 from orchestrator.definitions.compile.library import Library, Mount, injected
 from orchestrator.definitions.compile.patterns import WrittenPattern
 from orchestrator.definitions.load.amplifier import normalise
 from orchestrator.definitions.load.documents import Document, KeyPath, read_yaml
+from orchestrator.definitions.load.extending import read_extended
 from orchestrator.definitions.load.models import NAME, TIERS, Mode, ModeFile
 from orchestrator.definitions.load.sources import Fragment, Location, Source, split_frontmatter
 from orchestrator.definitions.load.validation import validate
@@ -35,7 +37,11 @@ class LoadedMode:
 
 
 class ModeCompiler:
-    def __init__(self, library: Library, gates: GateResolver, baseline: list[Mount]) -> None:
+    def __init__(
+        self, library: Library, gates: GateResolver, baseline: list[Mount], files: Sequence[Source]
+    ) -> None:
+        """`files` are all the modes that could be extended."""
+        self.files = files
         self.library = library
         self.gates = gates
         self.baseline = baseline
@@ -43,7 +49,9 @@ class ModeCompiler:
     def compile(self, source: Source, problems: list[Problem]) -> LoadedMode | None:
         """Compile a mode, appending to `problems`. The mode is usable only if none is an error."""
         try:
-            document, body = _read(source)
+            document, sources = read_extended(source, _read, self.files, ("mode",))
+            self.library.texts.bases.update(pairwise(sources))
+            body = split_frontmatter(source)[1]
             file = validate(ModeFile, document, problems, normalise(document, problems))
         except DefinitionError as error:
             problems += error.problems
@@ -133,12 +141,12 @@ def check_name(written: str | None, location: Location) -> list[Problem]:
     return []
 
 
-def _read(source: Source) -> tuple[Document, Fragment]:
-    frontmatter, body = split_frontmatter(source)
+def _read(source: Source) -> Document:
+    frontmatter = split_frontmatter(source)[0]
     if frontmatter is None:
         message = "a mode starts with YAML frontmatter between two lines of '---'"
         raise Location(source).failure("syntax", message)
-    return read_yaml(frontmatter), body
+    return read_yaml(frontmatter)
 
 
 def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule]:

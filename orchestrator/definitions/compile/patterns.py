@@ -16,7 +16,7 @@ from orchestrator.definitions.load.sources import Location
 from orchestrator.definitions.problems import Problem
 
 # `grant` and `limit` are a mode's scopes, under `safe` and under the other tiers.
-Use = Literal["protect", "secrets", "exclude", "files", "paths", "grant", "limit"]
+Use = Literal["protect", "secrets", "exclude", "files", "paths", "grant", "limit", "condition"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class WrittenPattern:
         if len(parts := _several(text, root)) > 1:
             if self.use in ("grant", "limit"):
                 return f"'{text}' is read as one pattern; give each its own entry"
+            if self.use == "condition":
+                return f"'{text}' is read as one pattern; put each in its own quotes"
             return f"'{text}' is read as one pattern; write a list: [{', '.join(map(repr, parts))}]"
         return None
 

@@ -5,7 +5,9 @@ A set of steps is an integer with one bit for each step, which keeps 10,000 step
 
 from collections.abc import Iterator, Mapping
 
-from orchestrator.journal.snapshot import ModeSpec, WorkflowSpec
+from orchestrator.definitions.language.syntax import listed_length
+from orchestrator.definitions.load.sources import BUILT_IN
+from orchestrator.journal.snapshot import ModeSpec, StepSpec, WorkflowSpec
 
 # After this much work the exhaustive search gives up, and assumes that a run can get stuck.
 _SEARCH_BUDGET = 200_000
@@ -16,27 +18,59 @@ def has_edge(origin: ModeSpec, target: str) -> bool:
     return target == origin["name"] or allowed is None or target in allowed
 
 
+def how_to_allow(origin: ModeSpec, target: str) -> str:
+    name = origin["name"]
+    if not origin["source"].startswith(BUILT_IN):
+        return f"add '{target}' to allowed_transitions in {origin['source']}"
+    keys = f"mode: {{extends: {name}, allowed_transitions: [{target}]}}"
+    return f"create .modegate/modes/{name}.md with the frontmatter `{keys}`"
+
+
+def is_skippable(step: StepSpec) -> bool:
+    """Whether a run can finish with no work done in this step. A loop may have no items."""
+    return "when" in step or ("foreach" in step and not listed_length(step["foreach"]))
+
+
+class Ancestry:
+    """Which steps must finish before each one."""
+
+    def __init__(self, workflow: WorkflowSpec) -> None:
+        self.index = {name: number for number, name in enumerate(workflow["order"])}
+        self.before = [0] * len(self.index)
+        for name, number in self.index.items():
+            for need in (
+                self.index[n] for n in workflow["steps"][name]["needs"] if n in self.index
+            ):
+                self.before[number] |= self.before[need] | 1 << need
+
+    def precedes(self, earlier: str, later: str) -> bool:
+        return bool(self.before[self.index[later]] >> self.index[earlier] & 1)
+
+
 class StepOrders:
     """The orders in which a workflow's steps can run."""
 
     def __init__(self, workflow: WorkflowSpec, modes: Mapping[str, ModeSpec]) -> None:
         self.order = workflow["order"]
         steps = [workflow["steps"][name] for name in self.order]
-        index = {name: number for number, name in enumerate(self.order)}
+        self.ancestry = Ancestry(workflow)
+        index, self.before = self.ancestry.index, self.ancestry.before
         self.mode = [step["mode"] for step in steps]
         self.everything = (1 << len(steps)) - 1
-        self.before = [0] * len(steps)
+        # An agent passes straight over a command step, and may pass over a skippable one.
+        self.certain = [bool(step["mode"]) and not is_skippable(step) for step in steps]
+        self.after_seal = sum(1 << n for n, step in enumerate(steps) if step.get("after_seal"))
         self.after = [0] * len(steps)
         self.far_after = [0] * len(steps)  # later steps that cannot come directly next
         self.in_mode = dict.fromkeys(self.mode, 0)
         for number, step in enumerate(steps):
             self.in_mode[step["mode"]] |= 1 << number
-            for need in step["needs"]:
-                self.before[number] |= self.before[index[need]] | 1 << index[need]
+        self.commands = self.in_mode.pop("", 0)
         for number in reversed(range(len(steps))):
+            beyond = self.after[number] if self.certain[number] else self.far_after[number]
             for need in steps[number]["needs"]:
                 self.after[index[need]] |= self.after[number] | 1 << number
-                self.far_after[index[need]] |= self.after[number]
+                self.far_after[index[need]] |= beyond
         self.enterable = {
             name: sum(bits for other, bits in self.in_mode.items() if has_edge(modes[name], other))
             for name in self.in_mode
@@ -50,14 +84,20 @@ class StepOrders:
         """
         missing: dict[tuple[str, str], tuple[str, str]] = {}
         for number, mode in enumerate(self.mode):
+            if not mode:
+                continue
             possible = self.everything & ~self.before[number] & ~self.far_after[number]
+            # The engine, not the agent, opens the step that follows the seal.
+            possible &= ~(self.commands | (0 if self.after_seal >> number & 1 else self.after_seal))
             barred = possible & ~self.enterable[mode]
             while barred:
                 other = next(_members(barred))
                 pair = (self.order[number], self.order[other])
                 missing.setdefault((mode, self.mode[other]), pair)
                 barred &= ~self.in_mode[self.mode[other]]
-        return list(missing.values()) if missing and self._can_get_stuck() else []
+        searchable = all(self.certain) and not self.after_seal
+        harmless = not missing or (searchable and not self._can_get_stuck())
+        return [] if harmless else list(missing.values())
 
     def _can_get_stuck(self) -> bool:
         """Try every run, rework included. A state is the finished steps and the current one."""

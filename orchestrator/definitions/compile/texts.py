@@ -21,6 +21,7 @@ class Texts:
         # stops every run.
         self.problems: list[Problem] = []
         self.overlays: dict[Path, list[Overlay]] = {}
+        self.bases: dict[Source, Source] = {}  # the mode that each one extends
         for source in reversed(discovery.files("overlays")):
             try:
                 overlay = read_overlay(source)
@@ -62,6 +63,8 @@ class Texts:
         except DefinitionError as error:
             problems += error.problems
             return ""
+        if source in self.bases:
+            text = f"{self.adapted(self.bases[source], mode, problems)}\n\n{text.strip()}"
         for overlay in self.overlays.get(source.path, []):
             for edit in overlay.edits if not overlay.modes or mode in overlay.modes else ():
                 try:

@@ -1,15 +1,19 @@
 """Compiling a workflow's file."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import networkx as nx
 
 from orchestrator.definitions.compile.gates import GateResolver, called
 from orchestrator.definitions.compile.modes import LoadedMode, check_name
+from orchestrator.definitions.compile.patterns import WrittenPattern
+from orchestrator.definitions.compile.step_orders import has_edge, how_to_allow
 from orchestrator.definitions.load.documents import Document, read_yaml
+from orchestrator.definitions.load.extending import read_extended
 from orchestrator.definitions.load.models import MAX_STEPS, NO_REASON, Step, Workflow
 from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
@@ -24,12 +28,19 @@ class LoadedWorkflow:
     spec: WorkflowSpec
     model: Workflow
     document: Document
+    patterns: list[WrittenPattern] = field(default_factory=list)  # those in its conditions
 
 
 class WorkflowCompiler:
     def __init__(
-        self, gates: GateResolver, names: Collection[str], mode: Callable[[str], LoadedMode | None]
+        self,
+        gates: GateResolver,
+        names: Collection[str],
+        mode: Callable[[str], LoadedMode | None],
+        files: Sequence[Source],
     ) -> None:
+        """`names` are those of the modes, and `files` all the workflows that could be extended."""
+        self.files = files
         self.gates = gates
         self.names = names
         self.mode = mode
@@ -37,7 +48,7 @@ class WorkflowCompiler:
     def compile(self, source: Source, problems: list[Problem]) -> LoadedWorkflow | None:
         """Compile a workflow, appending to `problems`. `order` is empty if steps form a cycle."""
         try:
-            document = read_yaml(Fragment(source, source.text))
+            document, _ = read_extended(source, _read, self.files)
             _refuse_too_many_steps(document)
         except DefinitionError as error:
             problems += error.problems
@@ -58,9 +69,35 @@ class WorkflowCompiler:
         spec.update(_written(model, "inputs", "on_max_rework"))
         if spec["order"]:
             _put_after_the_seal(spec)
-        if groups := _unit_groups(spec):
+        chains = _unit_chains(spec)
+        if groups := [chain for chain in chains if self._loops(chain, spec, document, problems)]:
             spec["unit_groups"] = groups
         return LoadedWorkflow(spec, model, document)
+
+    def _loops(
+        self, chain: list[str], spec: WorkflowSpec, document: Document, problems: list[Problem]
+    ) -> bool:
+        """Whether an agent can go from the chain's end back to its start, for the next unit.
+
+        If not, the steps go through the units one after the other, as they did in 0.1.0.
+        """
+
+        def reachable(names: Iterable[str]) -> Iterator[str]:
+            for step in (spec["steps"][name] for name in names):
+                yield step["mode"]
+                if "when" not in step:
+                    return
+
+        for last, first in product(set(reachable(reversed(chain))), set(reachable(chain))):
+            if (mode := self.mode(last)) and not has_edge(mode.spec, first):
+                message = (
+                    f"{route(chain)} cannot take each unit together, because mode '{last}' cannot "
+                    f"move back to '{first}'; {how_to_allow(mode.spec, first)}"
+                )
+                location = document.key_at("steps", chain[-1], "each_unit")
+                problems.append(location.problem("ungrouped-units", message))
+                return False
+        return True
 
     def _step(self, name: str, step: Step, document: Document, problems: list[Problem]) -> StepSpec:
         mode = "" if "run" in (document.data["steps"][name] or ()) else step.mode or name
@@ -103,6 +140,10 @@ class WorkflowCompiler:
         return [gate.spec() for gate in gates.values()]
 
 
+def _read(source: Source) -> Document:
+    return read_yaml(Fragment(source, source.text))
+
+
 def _written(model: Step | Workflow, *keys: str) -> Any:
     """Those of the keys that do not have their defaults."""
     return model.model_dump(include=set(keys), exclude_defaults=True)
@@ -123,7 +164,7 @@ def _put_after_the_seal(spec: WorkflowSpec) -> None:
     spec["order"] = [*early, *(name for name in spec["order"] if name in late)]
 
 
-def _unit_groups(spec: WorkflowSpec) -> list[list[str]]:
+def _unit_chains(spec: WorkflowSpec) -> list[list[str]]:
     """The chains of `each_unit` steps, in which each is the only way on from the one before."""
     steps = spec["steps"]
     followers = Counter(need for step in steps.values() for need in step["needs"])

@@ -18,7 +18,7 @@ _PARSER = Environment(trim_blocks=True, lstrip_blocks=True)
 _ALLOWED = (
     *(nodes.Name, nodes.Getattr, nodes.Getitem, nodes.Const, nodes.List, nodes.Tuple, nodes.Neg),
     *(nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not, nodes.Filter, nodes.Call),
-    *(nodes.Template, nodes.Output, nodes.TemplateData, nodes.If, nodes.For),
+    *(nodes.Template, nodes.Output, nodes.TemplateData, nodes.If, nodes.For, nodes.Test),
 )
 _SUBSET = "use names, literals, comparisons, and, or, not, in, and the filters " + ", ".join(
     FILTERS
@@ -64,6 +64,12 @@ def reads_change(expression: str) -> bool:
     """Whether an edit to the worktree could change the expression's value."""
     names = (node for node in walk(parse_expression(expression)) if isinstance(node, nodes.Name))
     return any(name.name in ("change", *FUNCTIONS) for name in names)
+
+
+def listed_length(expression: str) -> int | None:
+    """How many items the expression has, if it is a list that is written out."""
+    tree = parse_expression(expression)
+    return len(tree.items) if isinstance(tree, nodes.List | nodes.Tuple) else None
 
 
 def walk(node: nodes.Node) -> Iterator[nodes.Node]:
@@ -121,6 +127,8 @@ def _fault(node: nodes.Node) -> tuple[str, str] | None:
             return f"there is no function '{name}'{hint(name, FUNCTIONS)}", name
         case nodes.Call():
             return "only changed() and only() can be called", "("
+        case nodes.Test(name=name) if name != "defined" or node.args or node.dyn_args:
+            return "the only test is 'is defined'; compare with == or !=", name
         case nodes.For() if node.recursive or not isinstance(node.target, nodes.Name):
             return "write a loop as {% for NAME in LIST %}", "for"
         case nodes.Name(name="self"):  # Jinja gives it the template itself

@@ -49,7 +49,7 @@ def _intended(key: str) -> str | None:
     return synonym or nearest(plain, _KEYS)
 
 
-def _entries(value: Any) -> list[str]:
+def entries_in(value: Any) -> list[str]:
     if isinstance(value, str):
         return [entry.strip() for entry in value.split(",") if entry.strip()]
     return [entry for entry in value if isinstance(entry, str)] if isinstance(value, list) else []
@@ -170,7 +170,7 @@ class _Reader:
         return {}
 
     def _list(self, value: Any, path: KeyPath) -> list[str]:
-        entries = [entry for entry in _entries(value) if entry.strip()]
+        entries = [entry for entry in entries_in(value) if entry.strip()]
         if not isinstance(value, list):
             self._warn_of_value(path, f"'{path[-1]}' takes a list; write [{', '.join(entries)}]")
             return entries
@@ -204,12 +204,12 @@ class _Reader:
                 self._tighten(_intended(inner), item)
         elif key in TIERS:
             rank = _rank(key)
-            mode["tools"][key] += [e for e in _entries(value) if rank > self._rank_of(e)]
+            mode["tools"][key] += [e for e in entries_in(value) if rank > self._rank_of(e)]
         elif key == "default_action":
             mode[key] = TIERS[max(_rank(mode[key]), _rank(value))]
         elif key == "allowed_transitions" and value is not None:
             listed = mode.get(key)
-            mode[key] = [n for n in _entries(value) if listed is None or n in listed]
+            mode[key] = [n for n in entries_in(value) if listed is None or n in listed]
         elif key == "allow_clear" and value is not True:
             mode[key] = False
         elif key == "gate_policy" and value == "confirm":

@@ -43,15 +43,20 @@ class Document:
     # Texts that were written on several lines, and nulls that were spelt out.
     folded: set[KeyPath] = field(default_factory=set)
     nulls: set[KeyPath] = field(default_factory=set)
+    # The file of each part, if `extends` put several together.
+    origins: dict[KeyPath, Source] = field(default_factory=dict)
 
     def at(self, *path: str | int) -> Location:
         """Where a value starts. If there is no such value, where its nearest parent starts."""
         while path and path not in self.values:
             path = path[:-1]
-        return Location(self.source, *self.values.get(path, (self.first_line, 1)))
+        position = self.values.get(path, (self.first_line, 1))
+        return Location(self.origins.get(path, self.source), *position)
 
     def key_at(self, *path: str | int) -> Location:
-        return Location(self.source, *self.keys[path]) if path in self.keys else self.at(*path)
+        if path not in self.keys:
+            return self.at(*path)
+        return Location(self.origins.get(path, self.source), *self.keys[path])
 
 
 @dataclass

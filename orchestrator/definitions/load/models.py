@@ -215,6 +215,7 @@ class Tools(Strict):
 class Mode(Strict):
     name: str | None = Field(None, description="Should be the file's name, which identifies it")
     description: str = ""
+    extends: Name | None = Field(None, description="The mode to begin from")
     shortcut: str | Literal[False] | None = Field(None, description="Defaults to the name")
     advertised: StrictBool = Field(True, description="Whether the agent's list shows it")
     tools: Tools = Tools()
@@ -262,6 +263,7 @@ class Workflow(Strict):
 
     name: Name | None = Field(None, description="Should be the file's name, which identifies it")
     description: Prose = ""
+    extends: Name | None = Field(None, description="The workflow to begin from")
     max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
     on_max_rework: Literal["ask", "fail"] = Field("ask", description="`fail` ends the run instead")
     inputs: Annotated[dict[Name, Annotated[Schema, Blank]], Blank] = Field(

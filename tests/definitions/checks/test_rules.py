@@ -44,7 +44,45 @@ def approved(detour):
     return gated | m(detours=[detour])
 
 
+def reading(expression, **first):
+    """A step with a condition, after one that gives a size."""
+    output = {"properties": {"size": {"type": "integer"}, "note": {}}, "required": ["size"]}
+    steps = {"ask": {"output": output, **first}, "careful": after("ask", when=expression)}
+    return {W: workflow(steps | {"ask": steps["ask"] | {"mode": "explore"}})}
+
+
+def reviewed(when):
+    code = {"output": {"type": "boolean"}}
+    return w({"code": code, "review": after("code", when=when)})
+
+
+def units(first, second):
+    return w({first: {"each_unit": True}, second: after(first, each_unit=True)})
+
+
+SIZED = reading("steps.ask.output.size > 1")
 EXAMPLES = {
+    "bad-expression": (reading("steps.ask.output.size + 1"), SIZED),
+    "bad-schema": (reading("true", output={"type": "text"}), SIZED),
+    "unknown-name": (reading("steps.ask.output.sise > 1"), SIZED),
+    "wrong-type": (reading("steps.ask.output.size == '1'"), SIZED),
+    "not-an-ancestor": (reading("true", when="steps.careful.output"), SIZED),
+    "missing-default": (
+        reading("steps.ask.output.size > 1", when="change.lines > 0"),
+        reading("steps.ask.output.size | default(0) > 1", when="change.lines > 0"),
+    ),
+    "optional-field": (reading("steps.ask.output.note"), SIZED),
+    "template-in-run": (
+        w({"a": {"run": "echo {{ change.lines }}"}}),
+        w({"a": {"run": "docker inspect -f '{{.Id}} {{json .State}}' web"}}),
+    ),
+    "misplaced-step": (
+        w({"code": {}, "push": {"run": "git push", "after_seal": True}}),
+        w({"security": {}, "push": {"run": "git push", "after_seal": True}}),
+    ),
+    "bad-extends": ({W: "extends: featur"}, {W: "extends: feature"}),
+    "self-decided-review": (reviewed("steps.code.output"), reviewed("change.lines > 5")),
+    "ungrouped-units": (units("careful", "ask"), units("code", "review")),
     "unreadable-file": ({M: mode().encode("utf-16")}, {M: mode().encode("utf-8-sig")}),
     "too-large": (m("x" * 2**20), m()),
     "syntax": ({W: "steps: {plan: {}"}, {W: "steps: {plan: {}}"}),

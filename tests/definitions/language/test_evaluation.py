@@ -97,9 +97,7 @@ def test_a_template_has_loops_and_conditions():
         "{% for name in steps.triage.output.items %}\n{{ loop.index }}. {{ name }}\n{% endfor %}\n"
         "{% if inputs.dry %}Dry.{% else %}{% raw %}{{ real }}{% endraw %}{% endif %}"
     )
-    assert render_prompt(template, SCOPE).startswith(
-        "1. <data>a</data>\n2. <data>b</data>\n{{ real }}\n"
-    )
+    assert render_prompt(template, SCOPE) == "1. a\n2. b\n{{ real }}"
 
 
 def test_a_variable_holds_text_as_it_is_and_the_rest_as_json():
