@@ -42,6 +42,7 @@ class Change(NamedTuple):
 
     files: Sequence[str] = ()
     lines: int = 0
+    docs_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,7 @@ def _names(scope: Scope) -> dict[str, Any]:
     change = cache(scope.change)
 
     def of_change(key: str) -> Any:
-        return {"files": _Paths(sorted(change().files)), "lines": change().lines}[key]
+        return _Paths(sorted(change().files)) if key == "files" else change()._asdict()[key]
 
     def of_step(name: str) -> Any:
         if name in scope.outputs:

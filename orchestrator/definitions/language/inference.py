@@ -24,7 +24,7 @@ def record(**fields: Any) -> Type:
     return Type({"properties": fields, "required": list(fields), "additionalProperties": False})
 
 
-_CHANGE = record(files=_FILES.schema, lines=NUMBER.schema)
+_CHANGE = record(files=_FILES.schema, lines=NUMBER.schema, docs_only=BOOLEAN.schema)
 _LOOP = record(index=NUMBER.schema, first=BOOLEAN.schema, last=BOOLEAN.schema)
 
 
