@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from orchestrator.engine.person import SESSION_VARIABLES
 from tests.support.plugins import install  # noqa: F401 (a fixture)
 from tests.support.project import Project
+from tests.support.sealing import Team
 
 settings.register_profile(
     "seeded",
@@ -39,5 +40,13 @@ def isolated(tmp_path_factory, monkeypatch):
 def project(tmp_path, monkeypatch):
     """A small committed repository whose `feature` gates all work, as the current folder."""
     with Project(tmp_path / "the project") as made:
+        monkeypatch.chdir(made.root)
+        yield made
+
+
+@pytest.fixture
+def team(tmp_path, monkeypatch):
+    """A project on a branch, with a remote, a teammate and a workflow that takes a moment."""
+    with Team(tmp_path / "the project") as made:
         monkeypatch.chdir(made.root)
         yield made

@@ -1,21 +1,14 @@
-"""docs/gates.md and docs/seals.md: their examples run, and the table of kinds is the code's."""
+"""docs/gates.md: its examples run, and the table of kinds is the code's."""
 
-import os
 import re
-import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
-import yaml
 
 from orchestrator.definitions.artifacts import Plan, Verdict
 from orchestrator.gates import registry
-from orchestrator.journal import signing
-from orchestrator.journal.home import state_home
 from tests.gates.examples import DOCS, example
-from tests.support.gates import git
 from tests.support.project import cli, code_of, ok
 
 
@@ -59,63 +52,6 @@ def test_the_added_kind_holds_a_run(project, size_gate):
     assert "51 lines added; the limit is 50" in result.error["message"]
     project.edit({"notes.md": "A line\n" * 50})
     ok(project.agent.mode("clear"))
-
-
-def run_recipe(project, folder):
-    """The job's shell steps, in a clone of `main` on a machine with no state."""
-    git(folder, "clone", "-q", "--branch=main", project.root.as_uri(), "ci")
-    steps = yaml.safe_load(example("seals.md", "yaml"))["jobs"]["seal"]["steps"]
-    env = {
-        **os.environ,
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "MODEGATE_HOME": str(folder / "no state"),
-        "RUNNER_TEMP": str(folder),
-        "CHANGE": project.git("rev-parse", "HEAD"),
-    }
-    script = "".join(step["run"] for step in steps if "name" in step)
-    argv = ["bash", "-ec", script]
-    return subprocess.run(argv, cwd=folder / "ci", env=env, capture_output=True, text=True)
-
-
-@pytest.fixture
-def branch(project):
-    """A branch off a `main` that has the key and a short `feature` workflow."""
-    mode = {"default_action": "allow", "verify": ["secrets", "seal"]}
-    project.write({".modegate/signing.pub": signing.public_key(state_home())})
-    project.define(modes={"work": mode}, workflows={"feature": {"steps": {"work": {}}}})
-    project.git("switch", "-qc", "change")
-    return project
-
-
-def commit_a_run(project, path):
-    project.start("feature")
-    project.edit({path: ""})
-    ok(project.agent.mode("clear"))
-    project.commit()
-
-
-def test_the_ci_recipe_follows_a_second_run_back_to_the_first(branch, tmp_path):
-    commit_a_run(branch, "first.md")
-    commit_a_run(branch, "second.md")
-    done = run_recipe(branch, tmp_path)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert f"verified for commit {branch.git('rev-parse', 'HEAD~')[:12]}" in done.stdout
-    assert "Run again here, gate secrets passed" in done.stdout
-
-
-@pytest.mark.parametrize(
-    ("before", "said"),
-    [
-        ({"unjudged.py": ""}, "No seal covers commit"),
-        ({".modegate/config.yaml": "gates: {secrets: {skip: Slow}}"}, "another definition"),
-    ],
-)
-def test_the_ci_recipe_refuses_unjudged_commits_and_other_rules(branch, tmp_path, before, said):
-    branch.write(before)
-    branch.commit()
-    commit_a_run(branch, "work.md")
-    done = run_recipe(branch, tmp_path)
-    assert done.returncode == 1 and said in done.stdout
 
 
 def test_the_artifacts_fit_their_schemas():
