@@ -1,16 +1,18 @@
 """Drawing the mode machine or a DAG as Mermaid, DOT or SVG."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from html import escape
 from itertools import pairwise
 
 import networkx as nx
 
-from orchestrator.journal.snapshot import GateSpec, ModeSpec, WorkflowSpec
+from orchestrator.journal.snapshot import GateSpec, ModeSpec, StepSpec, WorkflowSpec
 
-_HEIGHT, _ROW, _GAP, _MARGIN = 46, 96, 28, 16
+_HEIGHT, _BETWEEN_ROWS, _GAP, _MARGIN = 46, 50, 28, 16
+_LINE, _LONGEST_LINE = 14, 48  # a note's height, and its characters in a picture
 _LANE, _LANES = 12, 5
 _STYLE = """\
 .modegate-graph { font: 14px system-ui, sans-serif; }
@@ -24,12 +26,20 @@ _STYLE = """\
 
 @dataclass(frozen=True)
 class Graph:
-    """`nodes` maps each name to a caption. An edge with an entry in `labels` is drawn dashed."""
+    """`nodes` maps each name to a caption. An edge with an entry in `labels` is drawn dashed.
+
+    `notes` are further lines of a node. The `optional` nodes are drawn dashed too.
+    """
 
     title: str
     nodes: Mapping[str, str]
     edges: list[tuple[str, str]]
     labels: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    notes: Mapping[str, list[str]] = field(default_factory=dict)
+    optional: frozenset[str] = frozenset()
+
+    def lines(self, name: str) -> list[str]:
+        return list(filter(None, [name, self.nodes[name], *self.notes.get(name, ())]))
 
 
 def steps_graph(workflow: WorkflowSpec) -> Graph:
@@ -39,7 +49,31 @@ def steps_graph(workflow: WorkflowSpec) -> Graph:
         for name, step in steps.items()
     }
     edges = [(need, name) for name, step in steps.items() for need in step["needs"]]
-    return Graph(workflow["name"], nodes, edges)
+    loops = {(group[-1], group[0]): "next unit" for group in workflow.get("unit_groups", ())}
+    notes = {name: [" ".join(note.split()) for note in _notes(s)] for name, s in steps.items()}
+    optional = frozenset(name for name, step in steps.items() if "when" in step)
+    return Graph(workflow["name"], nodes, [*edges, *loops], loops, notes, optional)
+
+
+def _notes(step: StepSpec) -> Iterator[str]:
+    if "when" in step:
+        yield f"when {step['when']}"
+    if "foreach" in step:
+        yield f"for each of {step['foreach']}"
+    if step["each_unit"]:
+        yield "for each unit"
+    if step.get("after_seal"):
+        yield "after the seal"
+    if "run" in step:
+        first, *rest = step["run"].splitlines()
+        yield f"$ {first}{' ...' if rest else ''}"
+    if "output" in step:
+        schema = step["output"]
+        fields = ", ".join(sorted(schema.get("properties", ())))
+        choices = " or ".join(map(str, schema.get("enum", ())))
+        yield f"output: {fields or choices or schema.get('type', 'any')}"
+    if step.get("on_reject") == "abort":
+        yield "a rejection ends the run"
 
 
 def modes_graph(modes: Mapping[str, ModeSpec]) -> Graph:
@@ -60,12 +94,15 @@ def mermaid(graph: Graph) -> str:
     # Names such as `end` are Mermaid's keywords, so they appear only inside labels.
     ids = {name: f"n{number}" for number, name in enumerate(graph.nodes)}
     lines = ["flowchart TD"]
-    for name, caption in graph.nodes.items():
-        label = "<br>".join(escape(part).replace("&", "#") for part in (name, caption) if part)
-        lines.append(f'  {ids[name]}["{label}"]')
+    for name in graph.nodes:
+        parts = (
+            re.sub('["#$%&<>`*\\\\]', lambda m: f"#{ord(m[0])};", p) for p in graph.lines(name)
+        )
+        lines.append(f'  {ids[name]}["{"<br>".join(parts)}"]')
     for edge in graph.edges:
         arrow = f"-. {graph.labels[edge]} .->" if edge in graph.labels else "-->"
         lines.append(f"  {ids[edge[0]]} {arrow} {ids[edge[1]]}")
+    lines += (f"  style {ids[n]} stroke-dasharray: 5 4" for n in graph.nodes if n in graph.optional)
     return "\n".join(lines)
 
 
@@ -74,9 +111,12 @@ def dot(graph: Graph) -> str:
         return json.dumps("\n".join(filter(None, lines)), ensure_ascii=False)
 
     lines = [f"digraph {quoted(graph.title)} {{", "  node [shape=box, style=rounded];"]
-    lines += [f"  {quoted(n)} [label={quoted(n, caption)}];" for n, caption in graph.nodes.items()]
+    for name in graph.nodes:
+        style = ', style="rounded,dashed"' if name in graph.optional else ""
+        lines.append(f"  {quoted(name)} [label={quoted(*graph.lines(name))}{style}];")
     for edge in graph.edges:
-        style = f" [style=dashed, label={graph.labels[edge]}]" if edge in graph.labels else ""
+        label = graph.labels.get(edge, "")
+        style = label and f" [style=dashed, label={quoted(label) if ' ' in label else label}]"
         lines.append(f"  {quoted(edge[0])} -> {quoted(edge[1])}{style};")
     return "\n".join([*lines, "}"])
 
@@ -96,8 +136,8 @@ def svg(graph: Graph, states: Mapping[str, str] | None = None) -> str:
         classes = "edge side" if edge in graph.labels else "edge"
         curve = layout.curve(*edge)
         parts.append(f'<path class="{classes}" d="{curve}" marker-end="url(#modegate-arrow)"/>')
-    for name, caption in graph.nodes.items():
-        parts.append(layout.node(name, caption, (states or {}).get(name, "")))
+    for name in graph.nodes:
+        parts.append(layout.node(name, (states or {}).get(name, "")))
     return "\n".join([*parts, "</svg>"])
 
 
@@ -127,11 +167,18 @@ class _Layout:
 
     def __init__(self, graph: Graph) -> None:
         rows = _rows(graph)
-        self.box = max([96, *(max(9 * len(n), 6 * len(c)) + 24 for n, c in graph.nodes.items())])
+        self.graph = graph
+        self.captions = {
+            name: list(filter(None, [caption, *map(_cut, graph.notes.get(name, ()))]))
+            for name, caption in graph.nodes.items()
+        }
+        texts = (6 * len(line) for lines in self.captions.values() for line in lines)
+        self.box = max([72, *texts, *(9 * len(name) for name in graph.nodes)]) + 24
+        self.tall = _HEIGHT + _LINE * (max([1, *map(len, self.captions.values())]) - 1)
         pitch = self.box + _GAP
         self.widths = [len(row) * pitch - _GAP for row in rows]
         self.width = max(self.widths, default=0) + 2 * (_MARGIN + _LANE * _LANES)
-        self.height = max(len(rows) - 1, 0) * _ROW + _HEIGHT + 2 * _MARGIN
+        self.height = max(len(rows) - 1, 0) * (self.tall + _BETWEEN_ROWS) + self.tall + 2 * _MARGIN
         self.row = {name: number for number, row in enumerate(rows) for name in row}
         self.x = {
             name: (self.width + (2 * column - len(row) + 1) * pitch) // 2
@@ -139,14 +186,23 @@ class _Layout:
             for column, name in enumerate(row)
         }
 
-    def node(self, name: str, caption: str, state: str) -> str:
-        x, y = self.x[name], self._top(name)
-        return (
-            f'<g class="{escape(f"node {state}".strip())}">'
-            f'<rect x="{x - self.box // 2}" y="{y}" width="{self.box}" height="{_HEIGHT}" rx="7"/>'
-            f'<text x="{x}" y="{y + (20 if caption else 28)}">{escape(name)}</text>'
-            f'<text class="caption" x="{x}" y="{y + 36}">{escape(caption)}</text></g>'
-        )
+    def node(self, name: str, state: str) -> str:
+        x, y, captions = self.x[name], self._top(name), self.captions[name]
+        first = y + (self.tall - _LINE * len(captions)) // 2 + 4
+        size = f'width="{self.box}" height="{self.tall}" rx="7"'
+        side = ' class="side"' if name in self.graph.optional else ""
+        whole = "\n".join(self.graph.notes.get(name, ()))
+        parts = [
+            f'<g class="{escape(f"node {state}".strip())}">',
+            whole and f"<title>{escape(whole)}</title>",
+            f'<rect{side} x="{x - self.box // 2}" y="{y}" {size}/>',
+            f'<text x="{x}" y="{first}">{escape(name)}</text>',
+            *(
+                f'<text class="caption" x="{x}" y="{first + 2 + _LINE * n}">{escape(line)}</text>'
+                for n, line in enumerate(captions, 1)
+            ),
+        ]
+        return "".join([*parts, "</g>"])
 
     def curve(self, origin: str, target: str) -> str:
         """An edge's SVG path.
@@ -157,17 +213,21 @@ class _Layout:
             return f"M{self.x[origin] + self.box // 2} {self._top(origin) + 12}c20 0 20 22 0 22"
         first, last = sorted((self.row[origin], self.row[target]))
         down = self.row[origin] == first
-        side, gap = (-1, _ROW - _HEIGHT) if down else (1, _HEIGHT - _ROW)
+        side, gap = (-1, _BETWEEN_ROWS) if down else (1, -_BETWEEN_ROWS)
         lanes = min(last - first - down, _LANES)
         x1, x2 = (self.x[name] + side * lanes * self.box // 12 for name in (origin, target))
-        y1, y2 = self._top(origin) + _HEIGHT * down, self._top(target) + _HEIGHT * (not down)
+        y1, y2 = self._top(origin) + self.tall * down, self._top(target) + self.tall * (not down)
         if last - first == 1:
             return f"M{x1} {y1}{_bend(x1, x2, y1, gap)}"
         lane = self.width // 2 + side * (max(self.widths[first + 1 : last]) // 2 + _LANE * lanes)
         return f"M{x1} {y1}{_bend(x1, lane, y1, gap)}V{y2 - gap}{_bend(lane, x2, y2 - gap, gap)}"
 
     def _top(self, name: str) -> int:
-        return _MARGIN + self.row[name] * _ROW
+        return _MARGIN + self.row[name] * (self.tall + _BETWEEN_ROWS)
+
+
+def _cut(note: str) -> str:
+    return note if len(note) <= _LONGEST_LINE else f"{note[: _LONGEST_LINE - 3]}..."
 
 
 def _bend(x1: int, x2: int, y: int, gap: int) -> str:

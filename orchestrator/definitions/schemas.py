@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from orchestrator.definitions.compile.gates import Kinds
+from orchestrator.definitions.load.models import Workflow
 
 
 def json_schema(model: type[BaseModel], kinds: Kinds) -> dict[str, Any]:
@@ -23,4 +24,6 @@ def json_schema(model: type[BaseModel], kinds: Kinds) -> dict[str, Any]:
                     forms[key].append(form)
         gate["properties"] |= {key: {"anyOf": choices} for key, choices in forms.items()}
         gate["additionalProperties"] = False
+    if model is Workflow:  # the model sees a file only once it has been laid over its base
+        schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -5,28 +5,39 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.fields import Strict
+from orchestrator.definitions.language.evaluation import Change, EvaluationError
+from orchestrator.definitions.language.paths import path_taken
 from orchestrator.definitions.load.documents import read_yaml
-from orchestrator.definitions.load.models import Name, Text, Texts
+from orchestrator.definitions.load.models import Name, Names, Text, Texts
 from orchestrator.definitions.load.sources import Fragment, Location, Source
 from orchestrator.definitions.load.validation import duplicate_keys, validate
-from orchestrator.definitions.problems import DefinitionError, NotFound, hint
+from orchestrator.definitions.problems import DefinitionError, NotFound, hint, route
 from orchestrator.engine.moves import consent, machine
 from orchestrator.engine.moves.refusals import MoveDenied
 from orchestrator.engine.run.move_table import AGENT, CLEAR, Intent
 from orchestrator.engine.run.opening import first_event
 from orchestrator.engine.run.state import Run
+from orchestrator.errors import BadInput
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.policy.decide import judge
 from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.tools import Call
+from orchestrator.worktree.documentation import is_prose
+
+_OF_A_PATH = frozenset({"inputs", "outputs", "change", "path"})
+
+
+class GivenChange(Strict):
+    files: Texts = Field([])
+    lines: StrictInt = Field(0, ge=0)
 
 
 class Scenario(Strict):
-    """Where the agent stands, one thing that it tries, and the answer that it should get."""
+    """One thing that an agent tries and the answer that it should get, or a run's whole path."""
 
     name: str | None = None
     mode: Name | None = None
@@ -38,10 +49,23 @@ class Scenario(Strict):
     input: dict[str, Any] = Field({})
     set: Name | None = Field(None, description="The mode or step that the agent asks for")
     clear: StrictBool = False
-    expect: Literal["allow", "warn", "ask", "deny"]
+    expect: Literal["allow", "warn", "ask", "deny"] | None = None
+    inputs: dict[str, Any] = Field({})
+    outputs: dict[str, Any] = Field({}, description="What each step delivers")
+    change: GivenChange = GivenChange()
+    path: Names = Field([], description="The steps that should run, once for each item")
 
     @model_validator(mode="after")
     def _one_of_each(self) -> Self:
+        given = self.model_fields_set - {"name", "workflow"}
+        if given & _OF_A_PATH:
+            if not (self.workflow and "path" in given):
+                raise ValueError("to test a path, give 'workflow' and 'path'")
+            if others := sorted(given - _OF_A_PATH):
+                raise ValueError(f"a scenario with 'path' takes no '{others[0]}'; remove it")
+            return self
+        if not self.expect:
+            raise ValueError("'expect' is missing")
         if bool(self.mode) == bool(self.workflow) or bool(self.step) != bool(self.workflow):
             raise ValueError("give either 'mode', or 'workflow' and 'step'")
         if sum(map(bool, (self.shell, self.tool, self.set, self.clear))) != 1:
@@ -50,6 +74,8 @@ class Scenario(Strict):
 
     @property
     def title(self) -> str:
+        if not self.expect:
+            return self.name or f"{self.workflow}: {route(self.path)}"
         tried = self.shell or self.tool or (f"set {self.set}" if self.set else "clear")
         return self.name or f"{self.mode or self.step}: {tried}"
 
@@ -82,28 +108,55 @@ class ScenarioRunner:
             raise DefinitionError(problems)
         for index, scenario in enumerate(file.scenarios):
             location = document.at("scenarios", index)
-            run = self._run_at(scenario, location)
-            moving = scenario.set or scenario.clear
-            verdict, why = _move(run, scenario) if moving else self._call(run, scenario)
-            passed = verdict == scenario.expect
-            detail = "" if passed else f"expected {scenario.expect}, got {verdict}. {why}"
-            yield Result(scenario.title, f"{source.shown}:{location.line}", passed, detail)
+            fault = (self._wrong_answer if scenario.expect else self._wrong_path)(
+                scenario, location
+            )
+            yield Result(scenario.title, f"{source.shown}:{location.line}", not fault, fault)
 
-    def _run_at(self, scenario: Scenario, location: Location) -> Run:
-        """A run as an agent would have left it on reaching the scenario's mode or step."""
+    def _wrong_answer(self, scenario: Scenario, location: Location) -> str:
+        run = self._run_at(scenario, location)
+        moving = scenario.set or scenario.clear
+        verdict, why = _move(run, scenario) if moving else self._call(run, scenario)
+        return (
+            ""
+            if verdict == scenario.expect
+            else f"expected {scenario.expect}, got {verdict}. {why}"
+        )
+
+    def _wrong_path(self, scenario: Scenario, location: Location) -> str:
+        workflow = self._snapshot(scenario, location)["workflow"]
+        assert workflow is not None  # the model demands one
+        files = scenario.change.files
+        change = Change(files, scenario.change.lines, bool(files) and all(map(is_prose, files)))
+        try:
+            taken = path_taken(workflow, scenario.inputs, scenario.outputs, change)
+        except EvaluationError as error:
+            return f"the run would stop. {error}"
+        except BadInput as error:
+            raise location.failure("invalid-value", str(error)) from None
+        expected, got = (route(steps) or "no step" for steps in (scenario.path, taken))
+        return "" if taken == scenario.path else f"expected {expected}, got {got}"
+
+    def _snapshot(self, scenario: Scenario, location: Location) -> Snapshot:
         try:
             workflow = scenario.workflow
-            snapshot = self._for_workflow(workflow) if workflow else self._for_mode(scenario.mode)
+            return self._for_workflow(workflow) if workflow else self._for_mode(scenario.mode)
         except NotFound as error:
             raise location.failure(
                 "unknown-workflow" if workflow else "unknown-mode", str(error)
             ) from None
+
+    def _run_at(self, scenario: Scenario, location: Location) -> Run:
+        """A run as an agent would have left it on reaching the scenario's mode or step."""
         here = scenario.step or scenario.mode or ""
-        run = simulated_run(self.root, snapshot, here)
-        if workflow:
+        run = simulated_run(self.root, self._snapshot(scenario, location), here)
+        if scenario.workflow:
             if here not in run.steps:
                 message = f"there is no step '{here}'{hint(here, run.steps)}"
                 raise location.failure("unknown-step", message)
+            if not run.steps[here]["mode"]:
+                message = f"step '{here}' is a command, so no agent stands in it"
+                raise location.failure("invalid-value", message)
             run.done = dict.fromkeys(machine.steps_before(run, here), 0)
         # A misspelt target would otherwise pass as the denial that was expected.
         if scenario.set and scenario.set not in (known := {*self.modes, *run.steps}):

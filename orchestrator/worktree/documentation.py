@@ -39,7 +39,7 @@ def is_documentation(worktree: Worktree, base: str, tree: str) -> bool:
     """Whether the trees differ, and only in files that are for people to read."""
     changed = list(worktree.compare(base, tree))
     if not changed or not all(
-        _looks_like_prose(path) and all(entry.startswith(_PLAIN) for entry in entries if entry)
+        is_prose(path) and all(entry.startswith(_PLAIN) for entry in entries if entry)
         for path, *entries in changed
     ):
         return False
@@ -47,7 +47,8 @@ def is_documentation(worktree: Worktree, base: str, tree: str) -> bool:
     return not any(matches(pattern, path.lower()) for pattern in loaded for path, *_ in changed)
 
 
-def _looks_like_prose(path: str) -> bool:
+def is_prose(path: str) -> bool:
+    """Whether a file is documentation, going by its path alone."""
     file = PurePosixPath(path.lower())
     if _steers(file) or not _LOADED.isdisjoint(file.parent.parts):
         return False

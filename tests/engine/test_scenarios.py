@@ -102,3 +102,57 @@ def test_a_scenario_stands_in_one_place_that_exists(tmp_path, where, cause):
         results(tmp_path, {**where, "shell": "ls", "expect": "allow"})
     [problem] = caught.value.problems
     assert cause in f"{problem.rule} {problem.message}"
+
+
+BRANCHING = """\
+inputs:
+  risk: {enum: [low, high], default: low}
+steps:
+  explore: {output: {properties: {areas: {type: array}}}}
+  build: {needs: explore, foreach: "steps.explore.output.areas | default([])", run: make}
+  code: {needs: build}
+  review: {needs: code, when: not change.docs_only}
+  security: {needs: review, when: changed("auth/**") or inputs.risk == "high"}
+"""
+
+
+def path_scenario(project, keys):
+    scenarios = f"scenarios:\n  - {{workflow: w, {keys}}}\n"
+    project.write({".modegate/workflows/w.yaml": BRANCHING, "paths.yaml": scenarios})
+    ran = cli("test", "paths.yaml")
+    return ran.code, ran.out + ran.err
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [
+        ("outputs: {explore: {}}, change: {files: [README.md]}", "explore, code"),
+        ("outputs: {explore: {}}, change: {files: [auth/a.py]}", "explore, code, review, security"),
+        (
+            "outputs: {explore: {areas: [a, b]}}, inputs: {risk: high}",
+            "explore, build, build, code, review, security",
+        ),
+    ],
+)
+def test_a_scenario_asserts_a_whole_path(project, given, path):
+    assert path_scenario(project, f"{given}, path: [{path}]")[0] == 0
+    code, text = path_scenario(project, f"{given}, path: [explore]")
+    assert code == 1
+    assert f"expected explore, got {path.replace(', ', ' -> ')}" in text
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ("path: []", "depends on the output of 'explore'"),
+        ("outputs: {explor: {}}, path: []", "did you mean 'explore'"),
+        ("outputs: {explore: {areas: 1}}, path: []", "not of type 'array'"),
+        ("outputs: {explore: {}, build: [x]}, path: []", "as many outputs"),
+        ("inputs: {risk: none}, path: []", "not one of"),
+        ("inputs: {risk: low}", "give 'workflow' and 'path'"),
+        ("path: [], expect: allow", "takes no 'expect'"),
+    ],
+)
+def test_a_path_scenario_that_cannot_be_judged_is_an_error(project, keys, says):
+    code, text = path_scenario(project, keys)
+    assert (code, says in text) == (2, True), text

@@ -61,7 +61,7 @@ def workflows(as_json: Json = False) -> None:
     catalog = project_catalog()
     usable = catalog.workflows()
     if as_json:
-        keys = ("name", "description", "source", "require")
+        keys = ("name", "description", "source", "require", "inputs")
         print_json(
             [
                 {key: value for key, value in spec.items() if key in keys}

@@ -14,6 +14,7 @@ from pydantic import (
     StrictInt,
     StringConstraints,
     TypeAdapter,
+    WithJsonSchema,
 )
 
 from orchestrator.definitions.fields import Duration, Strict, reads_as_false
@@ -130,6 +131,18 @@ Capabilities = Annotated[
 ]
 Blank = BeforeValidator(_as_mapping)
 Expression = Annotated[Text | None, BeforeValidator(_expression, str | bool | list[Any])]
+# For editors: the keywords that are used most. `check` knows the rest.
+_TYPES = {"enum": ["string", "integer", "number", "boolean", "array", "object", "null"]}
+_KEYWORDS = {
+    "type": {"anyOf": [_TYPES, {"type": "array", "items": _TYPES}]},
+    "description": {"type": "string"},
+    "default": {},
+    "enum": {"type": "array"},
+    "properties": {"type": "object"},
+    "required": {"type": "array", "items": {"type": "string"}},
+    "items": {"type": ["object", "boolean"]},
+}
+WrittenSchema = Annotated[Schema, WithJsonSchema({"type": "object", "properties": _KEYWORDS})]
 Variables = dict[
     Annotated[str, AfterValidator(_variable)],
     Annotated[str, BeforeValidator(_scalar_as_text, str | float | bool)],
@@ -249,7 +262,9 @@ class Step(Strict):
     attempts: StrictInt = Field(3, ge=1, le=100)
     timeout: Duration | None = None
     prompt: Text | None = Field(None, description="Instructions for this step: a template")
-    output: Schema | None = Field(None, description="A JSON Schema for what the step delivers")
+    output: WrittenSchema | None = Field(
+        None, description="A JSON Schema for what the step delivers"
+    )
     when: Expression = Field(None, description="The step is skipped unless this holds")
     foreach: Expression = Field(None, description="A list: the step runs once for each `item`")
     run: Text | None = Field(None, description="A shell command, in place of a mode and an agent")
@@ -266,9 +281,10 @@ class Workflow(Strict):
     extends: Name | None = Field(None, description="The workflow to begin from")
     max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
     on_max_rework: Literal["ask", "fail"] = Field("ask", description="`fail` ends the run instead")
-    inputs: Annotated[dict[Name, Annotated[Schema, Blank]], Blank] = Field(
-        {}, description="A JSON Schema for each. One with no default must be given"
-    )
+    inputs: Annotated[
+        dict[Name, Annotated[WrittenSchema, BeforeValidator(_as_mapping, WrittenSchema | None)]],
+        Blank,
+    ] = Field({}, description="A JSON Schema for each. One with no default must be given")
     require: Names = Field([], description="Gates that no run may finish without")
     steps: dict[Name, Annotated[Step, BeforeValidator(_as_mapping, Step | None)]] = Field(
         min_length=1

@@ -36,3 +36,19 @@ def test_a_picture_keeps_names_as_text_and_shows_states():
     first, second = ElementTree.fromstring(svg(graph, {"b": "done"})).findall("{*}g")
     assert [text.text for text in first.findall("{*}text")] == ["<a>", "&"]
     assert second.get("class") == "node done"
+
+
+def test_a_graph_shows_conditions_loops_commands_and_outputs_as_text(project):
+    steps = {
+        "code": {"each_unit": True, "output": {"properties": {"size": {}}}},
+        "review": {"needs": "code", "each_unit": True, "when": 'changed("<b>/**")'},
+        "build": {"needs": "review", "foreach": "change.files", "run": "make\nmake install"},
+    }
+    project.define(workflows={"w": {"steps": steps}})
+    mermaid, dot, svg = (cli("graph", "w", "--format", f).out for f in ("mermaid", "dot", "svg"))
+    assert "when changed(#34;#60;b#62;/#42;#42;#34;)" in mermaid
+    assert "n1 -. next unit .-> n0" in mermaid
+    assert "style n1 stroke-dasharray" in mermaid
+    assert r'"build\nfor each of change.files\n$ make ..."' in dot
+    texts = set(ElementTree.fromstring(svg).itertext())
+    assert {'when changed("<b>/**")', "output: size", "for each unit"} <= texts
