@@ -4,7 +4,7 @@ max_rework: 3
 require: [reproduction, tests, verdict]
 steps:
   debug:
-    gates: [scope]  # with no plan, it refuses only changes to protected paths
+    gates: [scope, lint]  # with no plan, scope refuses only changes to protected paths
   review:
     needs: [debug]
   security:

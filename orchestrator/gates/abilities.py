@@ -29,6 +29,10 @@ class RunsTests(PerUnit):
         raise NotImplementedError
 
 
+class ReadsCoverage:
+    """A gate that reads coverage. Unless it has a command, the suites report that too."""
+
+
 class Seals:
     """A workflow with this gate ends in a signed seal."""
 

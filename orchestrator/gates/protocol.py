@@ -17,6 +17,7 @@ from orchestrator.journal.home import state_home
 
 if TYPE_CHECKING:
     from orchestrator.definitions.artifacts import Plan
+    from orchestrator.gates.commands.execution import Once
     from orchestrator.gates.commands.process import Runner
     from orchestrator.journal.snapshot import ConfigSpec, GateSpec, WorkflowSpec
     from orchestrator.worktree.tree import Worktree
@@ -152,6 +153,8 @@ class Context:
     progress: Callable[[str], None] = lambda text: None
     earlier: Sequence[Evidence] = ()  # every result so far in this run, oldest first
     scopes: WriteScopes = WriteScopes()
+    # Shares executions between built-in kinds. None while the files on disk are not `tree`.
+    once: Once | None = None
 
     def ask(self, request: Request) -> Result:
         """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""

@@ -17,7 +17,7 @@ BUILT_IN = {
     "approval": "approval",
     "citations": "citations.gate",
     "command": "command",
-    "coverage": "coverage",
+    "coverage": "coverage.gate",
     "dependencies": "dependencies.gate",
     "lint": "lint.gate",
     "plan": "plan",

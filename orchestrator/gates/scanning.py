@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
+from orchestrator.gates import read_only
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.reports.finding import Finding
 from orchestrator.gates.reports.limits import cut_short, means_findings, uncapped
@@ -26,11 +27,18 @@ _READS = {
     r"shellcheck|shfmt": (".sh", ".bash"),
     r"yamllint": (".yaml", ".yml"),
     r"markdownlint": (".md",),
+    r"pre-commit|prek": ("",),  # each hook chooses among all the files
 }
 
 
 class ScanOptions(ReportOptions):
     files: list[str] | None = Field(None, description="Patterns of the files put in {changed}")
+
+
+def only_reads(context: Context, options: ScanOptions) -> bool:
+    if options.parallel is not None:
+        return options.parallel
+    return not options.run or read_only.only_reads(context, options.run, options.cwd)
 
 
 def readable(context: Context, options: ScanOptions, paths: Iterable[str]) -> list[str]:

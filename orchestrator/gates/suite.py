@@ -11,9 +11,10 @@ from orchestrator.gates import registry
 from orchestrator.gates.abilities import RunsTests
 from orchestrator.gates.commands.installed import set_or_skip
 from orchestrator.gates.identity import without_parameters
+from orchestrator.gates.measuring import with_coverage
 from orchestrator.gates.protocol import CannotCheck, Context, Peers
 from orchestrator.gates.reports.case import Case, numbered
-from orchestrator.gates.reports.produce import Produced, ReportOptions, produce
+from orchestrator.gates.reports.produce import Produced, ReportOptions, SuiteOptions, produce
 from orchestrator.gates.reports.runners import read_cases
 from orchestrator.gates.sources import ProjectFiles, text_of
 from orchestrator.journal.masking import mask
@@ -31,29 +32,33 @@ class SuiteRun:
     produced: Produced
 
 
-def nearest_suites(peers: Peers) -> list[ReportOptions]:
+def nearest_suites(peers: Peers) -> list[SuiteOptions]:
     """The nearest gate that runs tests and has a command, or each entry of the list it is in."""
     gates = [g for g in peers.nearest_first() if registry.can(g, RunsTests)]
     gates = [gate for gate in gates if gate["options"].get("run")]
     listed = gates[0].get("entry_of") if gates else None
     chosen = [gate for gate in gates if gate.get("entry_of") == listed] if listed else gates[:1]
     by_name = {gate["name"]: gate for gate in reversed(chosen)}
-    return [ReportOptions(**by_name[name]["options"]) for name in sorted(by_name)]
+    return [SuiteOptions(**by_name[name]["options"]) for name in sorted(by_name)]
 
 
-def borrowed(options: ReportOptions, peers: Peers) -> list[ReportOptions]:
-    """These options, once with each of the nearest test commands if they have none."""
+def borrowed(
+    options: ReportOptions, peers: Peers, kept: Iterable[str] = ("report", "timeout", "reuse")
+) -> list[SuiteOptions]:
+    """These options if they have a command. Else the nearest suites, with the `kept` options."""
     suites = [] if options.run else nearest_suites(peers)
     suites = [suite for suite in suites if suite.cwd == options.cwd != "."] or suites
-    own = options.model_dump(include=options.model_fields_set & {"report", "timeout"})
-    return [s.model_copy(update={**own, "env": s.env | options.env}) for s in suites] or [options]
+    own = options.model_dump(include=options.model_fields_set & {*kept})
+    lent = [suite.model_copy(update={**own, "env": suite.env | options.env}) for suite in suites]
+    as_suite = options.model_dump(include=options.model_fields_set & {*SuiteOptions.model_fields})
+    return lent or [SuiteOptions(**as_suite)]
 
 
-def suite_obstacle(root: Path, options: ReportOptions) -> str | None:
+def suite_obstacle(root: Path, options: SuiteOptions) -> str | None:
     if not options.run:
         return _NO_COMMAND
     reports = options.report or options.mentions("{report}") or re.search("junit|json", options.run)
-    if not reports and _KNOWN_RUNNER.search(options.run):
+    if not (reports or options.exit_code_only) and _KNOWN_RUNNER.search(options.run):
         return (
             "the test command writes no report; have it write JUnit XML to {report}, "
             "as in `pytest --junitxml={report}`"
@@ -65,17 +70,31 @@ def run_fresh(context: Context, gate: str, options: ReportOptions, files: Projec
     """Run a command that executes the project's code, as that code now stands."""
     _drop_bytecode(files)
     # Otherwise one file that cannot be imported keeps pytest from running any test.
-    flags = options.env.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
+    flags = options.env.get("PYTEST_ADDOPTS", context.runner.variables.get("PYTEST_ADDOPTS", ""))
     own = options.env | {"PYTEST_ADDOPTS": f"{flags} --continue-on-collection-errors"}
     env = {"PYTHONPYCACHEPREFIX": "", "CARGO_TERM_COLOR": "never"}
     return produce(context, gate, options.model_copy(update={"env": own}), env=env)
 
 
-def run_suite(context: Context, gate: str, options: ReportOptions) -> SuiteRun:
+def execute(context: Context, gate: str, options: SuiteOptions, files: ProjectFiles) -> Produced:
+    """The one execution of a suite on a tree, with its coverage if the run will ask for that."""
     if not options.run:
         raise CannotCheck(_NO_COMMAND)
+    produced = run_fresh(context, gate, with_coverage(context, options), files)
+    return run_fresh(context, gate, options, files) if lacks_pytest_cov(produced) else produced
+
+
+def lacks_pytest_cov(produced: Produced) -> bool:
+    return not produced.coverage and bool(
+        re.search("unrecognized arguments: .*--cov", produced.output)
+    )
+
+
+def run_suite(context: Context, gate: str, options: SuiteOptions) -> SuiteRun:
     files = ProjectFiles.of(context, options.cwd)
-    produced = run_fresh(context, gate, options, files)
+    produced = execute(context, gate, options, files)
+    if options.exit_code_only:
+        return SuiteRun([], produced)
     reports = produced.read(lambda report: read_cases(report, files), "JUnit XML")
     # The journal masks the titles that it keeps, so they are compared in that form.
     cases = [replace(c, titles=tuple(map(mask, c.titles))) for report in reports for c in report]

@@ -2,15 +2,18 @@
 
 import posixpath
 import re
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from orchestrator.gates.commands.installed import missing_program
+from orchestrator.gates.environment import locks
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Options, Result
 from orchestrator.gates.wording import few
-from orchestrator.policy.patterns import matches
+from orchestrator.policy.patterns import has_wildcard, matches, names_in, reaches_below
 
 
 def _inside(folder: str) -> str:
@@ -69,6 +72,11 @@ class ToolOptions(Options):
     def watches(self, path: str) -> bool:
         return not self.paths or any(matches(pattern, path) for pattern in self.paths)
 
+    def may_watch(self, planned: str) -> bool:
+        """Whether a change to what a plan's pattern covers could make the gate apply."""
+        start = "/".join(takewhile(lambda name: not has_wildcard(name), names_in(planned)))
+        return not self.paths or any(reaches_below(pattern, start) for pattern in self.paths)
+
     def owns(self, path: str) -> bool:
         """Whether a file is this gate's to judge: in its folder, and among its `paths`."""
         return (self.cwd == "." or path.startswith(f"{self.cwd}/")) and self.watches(path)
@@ -100,9 +108,46 @@ class ToolGate(Gate[ToolOptionsT]):
     """A kind that runs a command. It defines `examine`, which is called only where it applies."""
 
     slow = True
+    # Whether its command uses the project's installed packages even if it does not say so.
+    runs_the_code: ClassVar[bool] = False
+    # Whether it defines `run_ahead`, and its baseline too can be run ahead of its turn.
+    shares_executions: ClassVar[bool] = False
 
     def check(self, context: Context) -> Result:
-        return self.examine(context) if self.options.applies(context) else self.pass_by(context)
+        if not self.options.applies(context):
+            return self.pass_by(context)
+        try:
+            result = self.examine(context)
+        except CannotCheck:
+            self._in_locked_environment(context)  # if it is not, that is the likely cause
+            raise
+        if not (older := self._in_locked_environment(context)):
+            return result
+        summary = f"{result.summary}, in a stale environment"
+        return replace(result, summary=summary, details=[*result.details, *older])
+
+    def stale(self, context: Context) -> list[locks.Stale]:
+        options, command = self.options, getattr(self.options, "run", None)
+        if not (command and context.tree):
+            return []
+        return locks.stale(context, options.cwd, command, options.env, guess=self.runs_the_code)
+
+    def _in_locked_environment(self, context: Context) -> list[str]:
+        """Asked after the command, which may install what it needs, as `uv run` does (G10).
+
+        Returns what was stale before the run, which is told and does not block.
+        """
+        stale = self.stale(context)
+        if blocking := [each for each in stale if each.by_change]:
+            raise CannotCheck(f"{blocking[0]}, then verify again")
+        return [f"{each}" for each in stale]
+
+    def run_ahead(self, context: Context) -> None:
+        """Runs, through `context.once`, the commands that `examine` will ask for."""
+
+    def only_reads(self, context: Context) -> bool:
+        """Whether its command may run while the next gate's does."""
+        return bool(getattr(self.options, "parallel", None))
 
     def examine(self, context: Context) -> Result:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 """This machine's Ed25519 key, and DSSE envelopes made with it. Not for the hook to import."""
 
 import copy
+import hmac
 import json
 import os
 import tempfile
@@ -53,6 +54,12 @@ def verify(envelope: Any, payload_type: str, pem: str) -> Any:
         raise Refused(
             f"The signature fails: it was changed, or key {key.keyid[:12]} did not make it."
         ) from error
+
+
+def tag(home: str, purpose: str, content: bytes) -> str:
+    """For what only this machine reads back: it shows that the holder of the key wrote it."""
+    key = hmac.digest(_private_key(home).private_bytes_raw(), purpose.encode(), "sha256")
+    return hmac.digest(key, content, "sha256").hex()
 
 
 def head_claim(run: str, closing: Event) -> dict[str, Any]:

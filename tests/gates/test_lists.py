@@ -55,6 +55,7 @@ def test_a_change_to_one_member_is_sealed_on_its_own_checks(members):
     ok(members.agent.mode("set", name="review"))
     found = results(members)
     assert found["tests.api"].summary == "2 tests passed"
+    assert members.ran() == ["api", "api"]
     assert found["tests.web"].summary == "not applicable: the change touches nothing in web/**"
     ok(members.reviewer.mode("submit", name="verdict", artifact=APPROVE))
     ok(members.agent.mode("set", name="security"))
@@ -73,6 +74,31 @@ def test_g3_every_entry_must_pass_and_its_files_are_named_from_the_root(members)
     assert found["tests.api"].status == found["lint.api"].status == "passed"
     assert found["tests.web"].details[0].startswith("web/test_calc.py::test_one")
     assert found["lint.web"].details[0].startswith("web/calc.py:1: F401")
+
+
+@pytest.mark.parametrize("also", [{}, {"web/requirements.txt": "absent-here==1\n"}])
+def test_a_member_that_the_plan_left_out_gets_its_baseline_when_it_is_touched(members, also):
+    """With other dependencies, a failure of the old code may be their doing."""
+    members.write({"web/test_old.py": "def test_old():\n    assert False\n"})
+    members.commit()
+    begin(members)
+    members.write({**TWO, "web/calc.py": MEMBER["calc.py"] + "\n", **also})
+    members.agent.mode("verify")
+    assert results(members)["tests.web"].status == ("failed" if also else "passed")
+
+
+def test_coverage_joins_the_members_and_names_a_file_that_none_measures(members):
+    suite = f"{SUITE} -p pytest_cov"
+    env = {"RAN": "/dev/null", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
+    api = {"name": "api", "cwd": "api", "run": suite, "env": env}
+    web = {**api, "name": "web", "cwd": "web", "run": SUITE}
+    members.define(config={"gates": {"tests": [api, web]}})
+    begin(members, writes=("api/calc.py", "web/calc.py"))
+    members.edit({**TWO, "web/calc.py": TWO["api/calc.py"]})
+    ok(members.agent.mode("verify"))
+    coverage = results(members)["coverage"]
+    assert coverage.summary == "tests cover 2 of 2 added lines (100%)"
+    assert coverage.details[0].startswith("web/calc.py is not measured")
 
 
 def test_a_suite_that_does_not_apply_vouches_for_no_test_of_another(members):

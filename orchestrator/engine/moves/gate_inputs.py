@@ -1,7 +1,7 @@
 """What a gate is given of a run: its context, its sandbox, and the key under which it is reused."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,12 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.pinned_gates import PinnedGate
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import CannotCheck
+from orchestrator.gates.commands.execution import Once
 from orchestrator.gates.commands.process import Runner
+from orchestrator.gates.environment import variables
 from orchestrator.gates.protocol import Context, Evidence, Gate, Peers
+from orchestrator.gates.reuse.executions import Executions
+from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import GateSpec
 from orchestrator.policy import sandbox
@@ -32,6 +36,9 @@ def baseline_key(spec: GateSpec) -> str:
 class GateInputs:
     def __init__(self, engine: Engine, run: Run, worktree: Worktree, tree: str) -> None:
         self._engine, self._run, self._worktree, self._tree = engine, run, worktree, tree
+        self.variables = variables.of_run(worktree.scratch)
+        self.executions = Executions(worktree, engine.home, run.id, self.variables)
+        self.baselines: dict[str, events.BaselineTaken] = {}  # taken in this round, by key
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -45,7 +52,8 @@ class GateInputs:
         run, plan = self._run, self.plan
         if plan and (unit := run.active_unit(place)) is not None:
             plan = plan.model_copy(update={"units": plan.ordered()[: unit + 1]})
-        baseline = run.baselines.get(baseline_key(gate.spec))
+        key = baseline_key(gate.spec)
+        baseline = run.baselines.get(key) or self.baselines.get(key)
         return Context(
             root=Path(run.root),
             config=run.snapshot["config"],
@@ -71,7 +79,11 @@ class GateInputs:
             scopes=scopes_at(
                 run, place, plan.files if plan else None, self._tree, self._engine.home
             ),
+            once=self.once(gate, gate.spec["name"]),
         )
+
+    def once(self, gate: PinnedGate, user: str) -> Once:
+        return partial(self.executions.once, user, self._is_offline(gate))
 
     @cached_property
     def _earlier(self) -> list[Evidence]:
@@ -91,14 +103,13 @@ class GateInputs:
             ],
         }
         parts = {name: declared[name] for name in gate.depends_on}
-        offline = run.snapshot["config"]["sandbox"] and not self._has_network(pinned)
         return digest(
             [
                 spec["kind"],
                 spec["options"],
                 self._tree,
                 run.root,
-                offline,
+                self._is_offline(pinned),
                 parts,
                 gate.reuse_state(context),
             ]
@@ -108,6 +119,7 @@ class GateInputs:
         engine, run = self._engine, self._run
         return Runner(
             Path(run.root),
+            variables=self.variables.values,
             # Gates run the agent's code, which must not be able to act as a person (G5).
             env={"MODEGATE_SESSION": GATE_SESSION + run.id, "MODEGATE_HOME": engine.home},
             sandbox=self._sandbox(gate) if run.snapshot["config"]["sandbox"] else None,
@@ -124,6 +136,9 @@ class GateInputs:
         return lambda folders: sandbox.arguments(
             run_paths, writable=True, network=network, cwd=root, also_writable=folders
         )
+
+    def _is_offline(self, gate: PinnedGate) -> bool:
+        return self._run.snapshot["config"]["sandbox"] and not self._has_network(gate)
 
     def _has_network(self, gate: PinnedGate) -> bool:
         return tier_of(self._run.snapshot["modes"][gate.mode], "network.egress") == "safe"

@@ -3,16 +3,18 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from orchestrator import log
 from orchestrator.definitions.artifacts import Plan
-from orchestrator.engine.moves import owed
+from orchestrator.engine.moves import owed, side_by_side
+from orchestrator.engine.moves.baselines import Baselines, user_of
 from orchestrator.engine.moves.gate_inputs import GateInputs, baseline_key
 from orchestrator.engine.moves.isolation import Isolation, planned_paths
-from orchestrator.engine.moves.outcome import Check
+from orchestrator.engine.moves.outcome import Check, cause_of
 from orchestrator.engine.moves.owed import PlacedGate
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
@@ -21,7 +23,9 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import ChecksEdits, RunsAnyCommand, RunsTests, Seals
-from orchestrator.gates.protocol import Gate, Result
+from orchestrator.gates.environment import variables
+from orchestrator.gates.protocol import Context, Gate, Result
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask, mask_all
@@ -43,7 +47,9 @@ class GateRound:
         self.inputs = GateInputs(engine, run, self.worktree, self.tree)
         self.isolation = Isolation(engine, run, self.worktree, self.tree)
         self.notes: list[str] = []  # for the agent, whether or not the gates pass
-        self._baselines: list[events.BaselineTaken] = []
+        self._baselines = Baselines(
+            run, self.inputs, self.worktree, self.tree, self._prepared, engine.progress
+        )
         self._passes: dict[str, Result] = {}  # of this round, by reuse key
         self._gate_ran = self._checked_writing = self._sought_hidden_work = False
 
@@ -52,15 +58,31 @@ class GateRound:
     ) -> list[Check]:
         """`early_from` is the step that the run is in, if the gates belong to later steps."""
         first, due = len(self.checks), list(gates)
+        with_paths = (self.inputs.at(*gate) for gate in due if "paths" in gate[1]["options"])
+        self._take(self._baselines.unforeseen(with_paths))
+        executions = self.inputs.executions
+
+        def check_one(place: str, spec: GateSpec) -> Check:
+            with log.bound(run=self.run.id, step=place, gate=spec["name"]):
+                check = self._check(place, spec, message, early_from or place)
+                log.debug("gate checked", status=check.result.status, reused=check.reused)
+            return replace(check, early=bool(early_from))
 
         def attempt() -> list[Check]:
             self._forget_passes(self.checks[first:])
             del self.checks[first:]
-            for place, spec in due:
-                with log.bound(run=self.run.id, step=place, gate=spec["name"]):
-                    check = self._check(place, spec, message, early_from or place)
-                    log.debug("gate checked", status=check.result.status, reused=check.reused)
-                self.checks.append(replace(check, early=bool(early_from)))
+            for batch in side_by_side.batches(due, partial(self._job, early_from)):
+                jobs = [job for _, job in batch if job]
+                seconds = side_by_side.run_together(jobs)
+                for (place, spec), job in batch:
+                    check, name = check_one(place, spec), spec["name"]
+                    disturbed = job and name in seconds and job.may_be_disturbed(jobs)
+                    # A gate fails only on an execution that was made now, and on its own.
+                    if check.failed and (disturbed or executions.recalled_from(name)):
+                        executions.forget([name])
+                        check = check_one(place, spec)
+                    self.checks.append(replace(check, seconds=check.seconds + seconds.get(name, 0)))
+            executions.stamp()
             return self.checks[first:]
 
         # Sought before the commands run, as they may create again what the agent has deleted.
@@ -77,6 +99,10 @@ class GateRound:
         if objector is not None:
             result = self.isolation.refusing_hidden_work(checks[objector].result)
             checks[objector] = replace(checks[objector], result=result, key=None, reused=False)
+        checks = [self._naming_lacking_variables(check) for check in checks]
+        executions.forget(
+            [c.gate["name"] for c in checks if c.result.status in ("failed", "error")]
+        )
         for check in checks if early_from else ():
             self._tell_early(check)
         self.checks[first:] = checks
@@ -84,6 +110,7 @@ class GateRound:
 
     def accept(self, place: str, spec: GateSpec, artifact: Any, actor: str) -> dict[str, Any]:
         def attempt() -> dict[str, Any] | Exception:
+            self.inputs.executions.forget([spec["name"]])
             try:
                 context = self.inputs.context(place, self.inputs.at(place, spec))
                 return dict(self._prepared(spec).accept(context, artifact, actor))
@@ -102,13 +129,29 @@ class GateRound:
         for submitted in self.run.submitted(self.run.place, events.PLAN)[-1:]:
             self.worktree.planned |= planned_paths(Plan.model_validate(submitted.artifact).files)
         self.isolation.exclude()
-        self._baselines += self.isolation.run(lambda: list(self._new_baselines()), baseline=True)
+        self._take(self._baselines.foreseen(all_gates(self.run)))
+
+    def _take(self, gates: list[PinnedGate]) -> None:
+        attempted: list[str] = []
+
+        def attempt() -> list[events.BaselineTaken]:
+            self.inputs.executions.forget(attempted)
+            attempted.extend(user_of(gate.spec["name"]) for gate in gates)
+            taken = self._baselines.take(gates)
+            self.inputs.executions.stamp()
+            return taken
+
+        if gates:
+            self._gate_ran = True
+            self.inputs.baselines |= {b.key: b for b in self.isolation.run(attempt, baseline=True)}
 
     def edits(self) -> list[str]:
         """Ends the round. Returns the files that changed meanwhile, apart from gates' leftovers."""
         if not (self._gate_ran and self.tree):
             return []
-        edits = self.isolation.edits()
+        if not (edits := self.isolation.edits()):
+            passed = (check for check in self.checks if check.result.status == "passed")
+            self.inputs.executions.keep({check.gate["name"] for check in passed})
         self.notes += self.isolation.notes(listing=self._checked_writing and not edits)
         return edits
 
@@ -116,7 +159,7 @@ class GateRound:
         """Record the leftovers and baselines, which stay valid even if the results do not."""
         if leftovers := sorted(self.isolation.leftovers):
             entry.add(events.ENGINE, events.LeftoversNoted(paths=leftovers))
-        for baseline in self._baselines:
+        for baseline in self.inputs.baselines.values():
             entry.add(events.ENGINE, baseline)
 
     def record(self, entry: Entry) -> list[int]:
@@ -156,34 +199,6 @@ class GateRound:
             early=check.early or None,
         )
 
-    def _new_baselines(self) -> Iterator[events.BaselineTaken]:
-        run, taken = self.run, set(self.run.baselines)
-        for pinned in all_gates(run):
-            name, key = pinned.spec["name"], baseline_key(pinned.spec)
-            if key in taken or name in run.waivers:
-                continue
-            taken.add(key)
-            if not registry.declared(pinned.spec).has_baseline:
-                continue
-            self._gate_ran = True
-            self.engine.progress(f"{name}: taking a baseline")
-            try:
-                with log.bound(run=run.id, step=run.place, gate=name):
-                    # Not masked: it holds names and hashes, which later results must match exactly.
-                    found = self._baseline(pinned)
-                event = events.BaselineTaken(key=key, gate=name, baseline=found)
-            except Exception as error:
-                problem = _cause(error)
-                event = events.BaselineTaken(key=key, gate=name, baseline=None, problem=problem)
-            yield event
-
-    def _baseline(self, pinned: PinnedGate) -> Mapping[str, Any] | None:
-        """It is of the files that the run began with, even if a person has edited some since."""
-        base, gate = self.run.base_tree, self._prepared(pinned.spec)
-        context = replace(self.inputs.context(self.run.place, pinned), tree=base)
-        with self.worktree.showing(base, self.worktree.changes(base, self.tree)):
-            return gate.baseline(context)
-
     def _prepared(self, spec: GateSpec) -> Gate[Any]:
         """The gate, with the files made ready for its commands."""
         if _runs_commands(spec):
@@ -211,6 +226,7 @@ class GateRound:
         spent = [c for c in checks if c.key and not c.reused and self._can_repeat(c)]
         for check in spent:
             self._passes.pop(check.key or "", None)
+        self.inputs.executions.forget([check.gate["name"] for check in spent])
         return spent
 
     def _can_repeat(self, check: Check) -> bool:
@@ -220,6 +236,33 @@ class GateRound:
         earlier = takewhile(lambda spec: spec != check.gate, self.run.gates(check.place))
         approved = any(registry.declared(spec).needs_person for spec in earlier)
         return not approved and registry.recheck_of(check.gate) != "never"
+
+    def _job(self, early_from: str | None, placed: PlacedGate) -> side_by_side.Job | None:
+        """What a gate will run, if that can be done before its turn."""
+        place, spec = placed
+        idle = side_by_side.Job(spec["name"], None, only_reads=True)
+        if spec["name"] in self.run.waivers or not _runs_commands(spec):
+            return idle
+        try:
+            gate, pinned = registry.build(spec), self.inputs.at(place, spec)
+            if not (self.tree and isinstance(gate, ToolGate) and gate.shares_executions):
+                return None
+            context = self.inputs.context(early_from or place, pinned)
+            if self._earlier_pass(self.inputs.reuse_key(pinned, gate, context)):
+                return idle
+            if not gate.options.applies(context):
+                return idle
+            self._prepared(spec)
+            run = partial(self._run_ahead, gate, context)
+            return side_by_side.Job(gate.name, run, gate.only_reads(context))
+        except ModegateError:
+            return None  # its check reports it
+
+    def _run_ahead(self, gate: ToolGate[Any], context: Context) -> None:
+        # In a stale environment, one command could install while another runs.
+        if not any(stale.by_change for stale in gate.stale(context)):
+            self.engine.progress(f"{gate.name}: running")
+            gate.run_ahead(context)
 
     def _check(self, place: str, spec: GateSpec, message: str | None, stands_in: str) -> Check:
         name, began, key = spec["name"], time.monotonic(), None
@@ -240,6 +283,11 @@ class GateRound:
             result = self._prepared(spec).check(context)
             digest(dict(result.facts))  # facts that are not JSON fail here, as this gate's error
             passed = result.status == "passed"
+            if passed and (runs := self.inputs.executions.earlier_runs(name)):
+                summary = f"{result.summary} (as executed on these files in run {runs[0]})"
+                result = replace(
+                    result, summary=summary, facts={**result.facts, "executed_in": runs}
+                )
             if (
                 passed
                 and gate.needs_person
@@ -247,7 +295,7 @@ class GateRound:
             ):
                 result = Result("error", "The gate needs a person, and passed without asking one.")
         except Exception as error:
-            result = Result("error", _cause(error))
+            result = Result("error", cause_of(error))
         if key and result.status == "passed":
             self._passes[key] = result
         return Check(place, spec, result, time.monotonic() - began, key)
@@ -263,6 +311,15 @@ class GateRound:
             if rejected or result.status == "waiting" or registry.declared(check.gate).needs_person:
                 return check.gate["name"]
         return None
+
+    def _naming_lacking_variables(self, check: Check) -> Check:
+        unmet = check.result.status in ("failed", "error") and _runs_commands(check.gate)
+        if not (unmet and self.tree and (lacking := self.inputs.variables.lacking)):
+            return check
+        advice = variables.advice(self.worktree.root, lacking, [check.summary, *check.details])
+        return replace(
+            check, result=replace(check.result, details=[*check.result.details, *advice])
+        )
 
     def _tell_early(self, check: Check) -> None:
         if check.result.status in ("error", "waiting"):
@@ -305,10 +362,3 @@ def _runs_commands(spec: GateSpec) -> bool:
     """The built-in kinds that do are the slow ones. Of an added kind, that is not known."""
     kind = registry.declared(spec)
     return kind.slow or not kind.__module__.startswith("orchestrator.")
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, ModegateError):
-        return mask(str(error))
-    log.internal_error(error)
-    return mask(f"The gate crashed: {type(error).__name__}: {error}")

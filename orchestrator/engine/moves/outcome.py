@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from orchestrator import log
+from orchestrator.errors import ModegateError
 from orchestrator.gates.protocol import Result
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import GateSpec
@@ -65,6 +67,14 @@ class Outcome:
     @property
     def text(self) -> str:
         return "\n".join(filter(None, [self.message, *self.notes]))
+
+
+def cause_of(error: Exception) -> str:
+    """Why a gate could not check."""
+    if isinstance(error, ModegateError):
+        return mask(str(error))
+    log.internal_error(error)
+    return mask(f"The gate crashed: {type(error).__name__}: {error}")
 
 
 def failure_text(checks: Sequence[Check], here: str | None) -> str:

@@ -79,7 +79,8 @@ def write_file(run: Run) -> dict[str, str]:
     path = Path(run.root, ".modegate", "seals", f"{run.id}.json")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(run.seal and run.seal.envelope))
+        # As formatters leave JSON, so that a commit's hooks have nothing to change in it.
+        path.write_text(json.dumps(run.seal and run.seal.envelope, indent=2, sort_keys=True) + "\n")
     except OSError as error:
         return {"seal_note": f"{error}. Get the seal with `modegate export --format seal`."}
     return {"seal": path.relative_to(run.root).as_posix()}

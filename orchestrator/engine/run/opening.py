@@ -13,6 +13,7 @@ from orchestrator.engine.run.pinned_gates import obstacles
 from orchestrator.engine.run.progress import NO_MODE
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
+from orchestrator.gates.environment import variables
 from orchestrator.journal import events
 from orchestrator.journal.chain import FORMAT, digest
 from orchestrator.journal.masking import mask
@@ -21,6 +22,7 @@ from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.tree import Worktree
 
 MAX_TASK = 100_000
+_TERMINALS = ("cli", "api", "driver")  # the channels whose variables are a person's own
 
 
 class _Files(NamedTuple):
@@ -133,6 +135,8 @@ class Opening:
             members.join(store, self.id, self.owner)
         else:
             markers.mark(store.home, self.id, root)
+        if started.channel in _TERMINALS:
+            variables.remember(Path(store.home, "scratch", self.id))
         relocation.anchor_at(store.home, self.id, root)
         with self.engine.ledger.writing(self.id):
             pass  # leaving the block stores the run's position for the hook

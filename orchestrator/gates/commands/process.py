@@ -39,18 +39,21 @@ class Completed:
 
 
 class Runner:
-    """`sandbox` turns extra writable folders into an argv prefix; `deadline` is monotonic."""
+    """Commands get `variables` and then `env`. `sandbox` turns extra writable folders into an argv
+    prefix, and `deadline` is monotonic."""
 
     def __init__(
         self,
         root: Path,
         *,
+        variables: Mapping[str, str] = os.environ,
         env: Mapping[str, str] = _EMPTY,
         sandbox: Callable[[Sequence[str]], list[str]] | None = None,
         deadline: float | None = None,
         progress: Callable[[str], None] = lambda text: None,
     ) -> None:
         self._root = root
+        self.variables = variables
         self._env = env
         self._sandbox = sandbox
         self._deadline = deadline
@@ -83,7 +86,7 @@ class Runner:
             process = subprocess.Popen(
                 [*SUPERVISOR, *prefix, "/bin/sh", "-c", script, "sh", *arguments],
                 cwd=cwd or self._root,
-                env={**os.environ, **_DEFAULT_ENV, **self._env, **env},
+                env={**self.variables, **_DEFAULT_ENV, **self._env, **env},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

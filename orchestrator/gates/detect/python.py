@@ -7,8 +7,8 @@ from shutil import which
 
 from orchestrator.gates.commands.python import interpreter, own_interpreter
 from orchestrator.gates.detect.found import Detected
-from orchestrator.gates.kinds.coverage import PYTEST_COVERAGE
 from orchestrator.gates.kinds.sast import RUFF_SECURITY
+from orchestrator.gates.measuring import PYTEST_COVERAGE
 
 _MANAGERS = {"poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _MODULES = ("pytest", "pytest_cov", "ruff", "flake8")
@@ -24,9 +24,13 @@ def detect_python(root: Path) -> Detected:
         found.notes.append("tests cannot run yet: install pytest in the project's environment")
 
     if "pytest_cov" in tools or "pytest" not in tools:
-        found.run("coverage", f"{pytest} {PYTEST_COVERAGE}")
+        found.run("coverage", f"{pytest} {PYTEST_COVERAGE} --cov-report=xml:{{report}}")
     else:
-        found.skip("coverage", "the project has no pytest-cov", f"{pytest} {PYTEST_COVERAGE}")
+        found.skip(
+            "coverage",
+            "the project has no pytest-cov",
+            f"{pytest} {PYTEST_COVERAGE} --cov-report=xml:{{report}}",
+        )
 
     flake8 = "flake8" in tools and _configures_flake8(root)
     if "ruff" in tools and not flake8:

@@ -19,6 +19,7 @@ from orchestrator.gates.scanning import (
     ScanOptions,
     already_wrong,
     new_findings,
+    only_reads,
     readable,
     remembered,
     require_explained,
@@ -58,6 +59,7 @@ class SastOptions(ScanOptions):
 class SastGate(ToolGate[SastOptions], ChecksEarly):
     options_model = SastOptions
     depends_on = ()
+    shares_executions = True
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
         if self.options.run:
@@ -72,6 +74,13 @@ class SastGate(ToolGate[SastOptions], ChecksEarly):
         findings = self._relevant(finding for _, found in runs for finding in found)
         notes = already_wrong([f for f in findings if at_least(f.severity, self.options.severity)])
         return {"format": 1, "findings": remembered(context, findings), "notes": notes}
+
+    def only_reads(self, context: Context) -> bool:
+        return only_reads(context, self.options)
+
+    def run_ahead(self, context: Context) -> None:
+        changes = context.worktree.changes(context.base_tree, context.tree)
+        list(scan(context, self.name, self._effective(), changes))
 
     def examine(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)

@@ -1,21 +1,24 @@
 """Runs a gate's command and collects the report that this run of it wrote."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from orchestrator.definitions.fields import Duration
+from orchestrator.gates.commands.execution import Execution, Recipe
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.tool_gate import ToolOptions
 
 MAX_REPORT = 256 << 20  # bytes
-_SUFFIXES = (".xml", ".trx", ".info", ".lcov", ".out")  # of the reports in a folder
+_SUFFIXES = (".xml", ".trx", ".json", ".info", ".lcov", ".out")  # of the reports in a folder
 
 T = TypeVar("T")
 
@@ -26,9 +29,22 @@ class ReportOptions(ToolOptions):
         None, min_length=1, description="Where it writes instead: a file, folder or glob"
     )
     timeout: Duration = 600
+    reuse: StrictBool = Field(True, description="Whether an earlier run's execution may serve")
+    parallel: StrictBool | None = Field(None, description="Whether it may run beside other gates")
 
     def mentions(self, placeholder: str) -> bool:
         return any(placeholder in text for text in (self.run or "", *self.env.values()))
+
+
+class SuiteOptions(ReportOptions):
+    coverage: str | None = Field(
+        None, min_length=1, description="Where it writes its coverage, if not to {coverage}"
+    )
+    exit_code_only: StrictBool = Field(False, description="It can write no report of its tests")
+
+    @property
+    def reports_coverage(self) -> bool:
+        return bool(self.coverage) or self.mentions("{coverage}")
 
 
 class Unreadable(ValueError):
@@ -43,10 +59,11 @@ class Produced:
     exit_code: int
     reports: list[bytes]
     output: str
+    coverage: list[bytes] = field(default_factory=list)
 
-    def read(self, reader: Callable[[bytes], T], expected: str) -> list[T]:
+    def read(self, reader: Callable[[bytes], T], expected: str, where: str = "report") -> list[T]:
         """Each report through `reader`. A missing, empty or malformed one is an error."""
-        fix = f"its `run` must write {expected} to {{report}}, or to the path in its `report`"
+        fix = f"its `run` must write {expected} to {{{where}}}, or to the path in its `{where}`"
         if not (reports := [report for report in self.reports if report.strip()]):
             # A failed command explains itself in its output. One that succeeded is set up wrongly.
             why = f"it exited with {self.exit_code}" if self.exit_code else fix
@@ -72,34 +89,57 @@ def produce(
 ) -> Produced:
     """Run the command in the repository, or else in the copy of it in `folder`."""
     assert options.run
+    fixed = {"report": options.report, "coverage": getattr(options, "coverage", None)}
+    options = options.model_copy(update={"env": {**(env or {}), **options.env}})
+    execute = partial(_execute, context, options, fixed, placeholders or {}, folder)
+    if context.once and context.tree and not folder:
+        details = [fixed, placeholders]
+        command = options.run or ""
+        recipe = Recipe(context.tree, options.cwd, command, options.env, details, options.reuse)
+        done = context.once(recipe, execute)
+    else:
+        done = execute()
+    return Produced(gate, done.exit_code, done.reports, done.output, done.coverage)
+
+
+def _execute(
+    context: Context,
+    options: ReportOptions,
+    fixed: Mapping[str, str | None],
+    placeholders: Mapping[str, str | Sequence[str]],
+    folder: Path | None,
+) -> Execution:
+    """`fixed` has, for the placeholder of each report, where the command writes it instead."""
     root = options.folder(folder or context.root)
-    earlier = _stamps(root, options.report) if options.report else {}
-    with TemporaryDirectory(prefix="modegate-") as name:
-        scratch = Path(name)
-        stdout, report = scratch / "stdout", scratch / "report"
-        target = str(root / options.report if options.report else report)
-        own = {name: value.replace("{report}", target) for name, value in options.env.items()}
-        defaults = {"RUFF_NO_CACHE": "true", "COVERAGE_FILE": str(scratch / "data"), **(env or {})}
+    earlier = {name: _stamps(root, place) for name, place in fixed.items() if place}
+    with TemporaryDirectory(prefix="modegate-") as temporary:
+        scratch = Path(temporary)
+        paths = {name: str(root / to if to else scratch / name) for name, to in fixed.items()}
+        paths["preload"] = str(Path(__file__).with_name("preload.cjs"))
+        env = {"RUFF_NO_CACHE": "true", "COVERAGE_FILE": str(scratch / "data")}
+        for name, value in options.env.items():
+            env[name] = re.sub(r"\{(\w+)\}", lambda match: paths.get(match[1], match[0]), value)
         # The runner's own capture is cut short and mixed with standard error.
         completed = context.runner.run(
-            options.run,
+            options.run or "",
             timeout=options.timeout,
-            placeholders={**(placeholders or {}), "report": target},
-            env=defaults | own,
+            placeholders={**placeholders, **paths},
+            env=env,
             cwd=root,
             writable=[scratch, folder] if folder else [scratch],
-            stdout=stdout,
+            stdout=scratch / "stdout",
         )
-        printed = _bytes(stdout)
-        if options.report:
-            now = _stamps(root, options.report)
-            reports = [_bytes(path) for path, stamp in now.items() if earlier.get(path) != stamp]
-        elif options.mentions("{report}"):
-            reports = [_bytes(path) for path in _files(report)]
-        else:
-            reports = [printed]
-    output = printed.decode(errors="replace") + completed.output
-    return Produced(gate, completed.exit_code, reports, output)
+
+        def written(name: str) -> list[bytes]:
+            if not (place := fixed[name]):
+                return [_bytes(path) for path in _files(scratch / name)]
+            now = _stamps(root, place)
+            return [_bytes(path) for path in now if earlier[name].get(path) != now[path]]
+
+        printed = _bytes(scratch / "stdout")
+        reports = written("report") if options.report or options.mentions("{report}") else [printed]
+        output = printed.decode(errors="replace") + completed.output
+        return Execution(completed.exit_code, output, reports, written("coverage"))
 
 
 def _stamps(root: Path, pattern: str) -> dict[Path, tuple[int, int]]:

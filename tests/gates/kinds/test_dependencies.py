@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.gates.protocol import CannotCheck
 from tests.support.gates import Repo, gate
+from tests.support.project import CHANGE, UNIT, cli, ok
 from tests.support.tools import CRITICAL, advisory_database, need, said, watch
 
 OWN_COMMAND = "osv-scanner scan source --offline --format json --output {report} -r ."
@@ -145,10 +146,65 @@ def test_a_project_with_no_dependencies_needs_no_scanner(tmp_path):
         ({"package.json": "{,"}, "package.json cannot be read"),
     ],
 )
-def test_what_is_missing_is_said_before_and_at_the_check(tmp_path, monkeypatch, files, obstacle):
-    repo = Repo(tmp_path, files)
+def test_what_a_scan_lacks_holds_only_a_change_to_the_dependencies(
+    tmp_path, monkeypatch, files, obstacle
+):
+    repo = Repo(tmp_path, {"README.md": ""})
+    repo.write(files)
     (tmp_path / "git").symlink_to(shutil.which("git"))
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert obstacle in gate("dependencies").obstacle(repo.root, {})
-    with pytest.raises(CannotCheck, match=obstacle):
-        gate("dependencies").check(repo.context())
+    assert obstacle in gate("dependencies").lacking(repo.root)
+    assert obstacle in outcome(repo)
+    repo.begin()
+    repo.write({"calc.py": "ONE = 1\n"})
+    assert gate("dependencies").obstacle(repo.root, {}) is None
+    assert outcome(repo).startswith("passed: not scanned, as ")
+
+
+def outcome(repo):
+    try:
+        return said(gate("dependencies").check(repo.context()))
+    except CannotCheck as error:
+        return f"error: {error}"
+
+
+DECLARED = '[project]\ndependencies = ["a"]\n'
+PINNED = {"pyproject.toml": DECLARED, "requirements.txt": "-r base.in\n", "base.in": "a==1\n"}
+
+
+@pytest.mark.parametrize(
+    ("edit", "needs_a_scan"),
+    [
+        ({"pyproject.toml": f"{DECLARED}\n[tool.ruff]\nline-length = 90\n"}, False),
+        ({"pyproject.toml": DECLARED.replace('"a"', '"a>2"')}, True),
+        ({"base.in": "a==2\n"}, True),
+        ({"requirements.txt": None}, True),
+        ({"web/package-lock.json": '{"dependencies": {}}'}, True),
+    ],
+)
+def test_any_way_of_changing_the_dependencies_needs_a_scan(
+    tmp_path, monkeypatch, edit, needs_a_scan
+):
+    repo = Repo(tmp_path, PINNED)
+    (tmp_path / "git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    repo.write(edit)
+    assert outcome(repo).startswith("passed") is not needs_a_scan
+
+
+def test_the_agent_learns_of_the_scanner_before_it_writes_and_before_the_review(
+    project, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY", str(tmp_path))
+    project.write({"requirements.txt": "absent-here==1\n"})
+    project.commit()
+    assert cli("start", "feature", "--json").json["cannot_run"] == {}
+    unit = {**UNIT, "writes": ["calc.py", "requirements.txt"]}
+    ok(project.agent.mode("submit", name="plan", artifact={"goal": "Upgrade", "units": [unit]}))
+    project.approve()
+    assert "that needs a scan: osv-scanner" in str(
+        ok(project.agent.mode("set", name="code")).output
+    )
+    project.edit({**CHANGE, "requirements.txt": "absent-here==2\n"})
+    told = str(ok(project.agent.mode("verify")).output)
+    assert "In step security, dependencies will hold the run: osv-scanner" in told

@@ -175,3 +175,26 @@ def test_g11_mochas_exit_code_is_its_count_of_failures(project, monkeypatch):
     assert "runs only some of the tests" in work.refused({"test/a.js": tests + only})
     sealed = work.seal({"test/a.js": tests, "db.js": "", **state(a=1)})
     assert sealed.facts["excused"] == {"exit_code": 2, "ids": ["test/a.js::b", "test/a.js::c"]}
+
+
+def test_with_no_report_the_exit_code_decides_and_the_seal_says_what_is_not_proved(project):
+    test = "def test_add():\n    pass\n"
+    project.write({"check.sh": "grep -q + calc.py\n", "test_calc.py": test})
+    project.define(
+        modes={"work": {"default_action": "allow", "verify": ["reproduction", "tests", "seal"]}},
+        workflows={"w": {"steps": {"work": {}}}},
+        config={"gates": {"tests": {"run": "sh check.sh", "exit_code_only": True}}},
+    )
+    project.write(BREAK)
+    project.start("w", "It subtracts")
+    artifact = {"hypothesis": "The sign is wrong", "tests": ["test_calc.py::test_add"]}
+    ok(project.agent.mode("submit", name="reproduction", artifact=artifact))
+    assert "the test command exited with 1" in project.agent.mode("clear").error["message"]
+    project.write({**MEND, "test_calc.py": ""})
+    assert "test_add no longer runs" in project.agent.mode("clear").error["message"]
+    project.write({"test_calc.py": test})
+    run = project.status()["run"]
+    ok(project.agent.mode("clear"))
+    *_, proof, tests, _ = project.events("gate.checked", run)
+    assert "not proved which test did" in proof.summary
+    assert "not proved which tests ran" in tests.summary

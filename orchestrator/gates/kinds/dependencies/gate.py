@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from shutil import which
@@ -16,6 +17,7 @@ from orchestrator.gates.kinds.dependencies.manifests import (
     Inventory,
     is_manifest,
     is_requirements,
+    only_declares,
 )
 from orchestrator.gates.protocol import CannotCheck, Context, Peers, Result
 from orchestrator.gates.reports.finding import Severity, at_least
@@ -52,12 +54,21 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
     depends_on = ()
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
+        """The built-in scanner is needed only by a change to the dependencies."""
+        return self.lacking(root) if self.options.run else None
+
+    def lacking(self, root: Path, variables: Mapping[str, str] = os.environ) -> str | None:
+        """What a scan of the files on disk would need, and how to get it."""
         try:
-            return self._obstacle(root, self._on_disk(root))
+            return self._obstacle(root, self._on_disk(root), variables)
         except CannotCheck as error:
             return str(error)
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
+        if needed := self._lacks_built_in(context):
+            planned = context.worktree.planned
+            notes = [f"The plan may change dependencies, and that needs a scan: {needed}."]
+            return {"format": 1, "notes": notes if any(map(is_manifest, planned)) else []}
         advisories = self._scan(context, self._in_tree(context, context.tree)) or []
         severe = [f"{a}. It blocks no change." for a in advisories if self._is_severe(a)]
         lesser = len(advisories) - len(severe)
@@ -70,6 +81,9 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
         }
 
     def examine(self, context: Context) -> Result:
+        if (needed := self._lacks_built_in(context)) and not self._are_changed(context):
+            summary = f"not scanned, as {needed.partition(';')[0]}; the change leaves them alone"
+            return Result("passed", summary, facts={"scanned": False})
         inventory = self._in_tree(context, context.tree)
         # A command of the project's own may find the installed versions without a lock file.
         unseen = inventory.unpinned() if inventory.locks or not self.options.run else []
@@ -95,6 +109,29 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
         summary += f"; {len(severe)} from before the run" if severe else ""
         edits = SettingsEdits(context, self.options.run or _SCAN, ADVISORIES, self.options.cwd)
         return once_approved(context, Result("passed", summary, few(warnings), facts), edits.lines)
+
+    def _lacks_built_in(self, context: Context) -> str | None:
+        if self.options.run:
+            return None
+        try:
+            inventory = self._in_tree(context, context.tree)
+        except CannotCheck as error:
+            return str(error)
+        return self._obstacle(context.root, inventory, context.runner.variables)
+
+    def _are_changed(self, context: Context) -> bool:
+        """Any edit to a file that pins them counts, and one to a manifest if it declares others."""
+        trees = (context.base_tree, context.tree)
+        changes = context.worktree.changes(*trees)
+        pinning = {path for tree in trees for path in _pinning(context, tree)}
+        edited = [path for path in changes if path in pinning and self.options.owns(path)]
+        if not edited or not all(map(only_declares, edited)):
+            return bool(edited)
+        try:
+            before, now = (Counter(self._in_tree(context, tree).declared) for tree in trees)
+        except CannotCheck:
+            return True
+        return before != now
 
     def _is_severe(self, advisory: Advisory) -> bool:
         return not advisory.severity or at_least(advisory.severity, self.options.severity)
@@ -131,7 +168,9 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
         # A command may look elsewhere, such as at what is installed now.
         return {a.flaw for a in found} if all(a.source in paths for a in found) else None
 
-    def _obstacle(self, root: Path, inventory: Inventory) -> str | None:
+    def _obstacle(
+        self, root: Path, inventory: Inventory, variables: Mapping[str, str]
+    ) -> str | None:
         if self.options.run:
             needed = inventory.locks or inventory.declared
             return self.options.missing(root, self.options.run) if needed else None
@@ -142,9 +181,11 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
                 return f"{cause}; {_HOW_TO_PIN}, {_SKIP}"
         if odd := next((path for path in inventory.locks if "," in path), None):
             return f"osv-scanner cannot be handed {odd}, for the comma in it; rename it, {_SKIP}"
-        if locked and not which("osv-scanner"):
+        if locked and not which("osv-scanner", path=variables.get("PATH")):
             return _NO_SCANNER
-        if absent := sorted(ecosystem for ecosystem in locked if not _has_database(ecosystem)):
+        if absent := sorted(
+            ecosystem for ecosystem in locked if not _has_database(ecosystem, variables)
+        ):
             return _NO_DATABASE.format(" or ".join(absent)) + _SKIP
         return None
 
@@ -152,7 +193,7 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
         self, context: Context, inventory: Inventory, folder: Path | None = None
     ) -> list[Advisory] | None:
         """The advisories, or None if there are no dependencies to look up."""
-        if obstacle := self._obstacle(context.root, inventory):
+        if obstacle := self._obstacle(context.root, inventory, context.runner.variables):
             raise CannotCheck(obstacle)
         command = self.options.run or _SCAN
         if not inventory.locks and (
@@ -162,7 +203,9 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
         # The file's format goes before the colon. With none, the scanner goes by the file's name.
         formats = {path: "requirements.txt" * is_requirements(path) for path in inventory.locks}
         lockfiles = ",".join(f"{formats[path]}:{self.options.relative(path)}" for path in formats)
-        options = self.options.model_copy(update={"run": command})
+        options = self.options.model_copy(
+            update={"run": command, "reuse": False}
+        )  # advisories change
         try:
             produced = produce(context, self.name, options, {"lockfiles": lockfiles}, folder=folder)
         except CannotCheck as error:
@@ -217,8 +260,8 @@ def _unseen(dependency: Dependency) -> str:
     return f"{dependency.manifest}: {name} is in no lock file, so it was not scanned"
 
 
-def _has_database(ecosystem: str) -> bool:
-    usual = (os.environ.get("XDG_CACHE_HOME") or "~/.cache", "~/Library/Caches")
-    chosen = os.environ.get("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY")
+def _has_database(ecosystem: str, variables: Mapping[str, str]) -> bool:
+    usual = (variables.get("XDG_CACHE_HOME") or "~/.cache", "~/Library/Caches")
+    chosen = variables.get("OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY")
     folders = [Path(folder).expanduser() for folder in ([chosen] if chosen else usual)]
     return any(any(folder.glob(f"osv-*/{ecosystem}/all.zip")) for folder in folders)

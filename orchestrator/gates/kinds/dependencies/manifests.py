@@ -97,6 +97,11 @@ def is_manifest(path: str) -> bool:
     return known and not _FOREIGN.search(path)
 
 
+def only_declares(path: str) -> bool:
+    """A manifest that is parsed, so that an edit to its dependencies can be told from any other."""
+    return _name(path) in _PARSERS
+
+
 def _text(path: str, content: bytes) -> str:
     if is_requirements(path) and content.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
         raise CannotCheck(

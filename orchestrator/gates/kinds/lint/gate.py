@@ -1,6 +1,5 @@
 """Changed files compile, and the project's linter finds nothing new."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.lint.syntax import syntax_errors
 from orchestrator.gates.protocol import Context, Peers, Result
+from orchestrator.gates.read_only import rewrites
 from orchestrator.gates.reports.finding import Finding
 from orchestrator.gates.reports.limits import uncapped
 from orchestrator.gates.reports.linters import IGNORED_FILE, read_text
@@ -18,6 +18,7 @@ from orchestrator.gates.scanning import (
     ScanOptions,
     already_wrong,
     new_findings,
+    only_reads,
     remembered,
     require_explained,
     require_whole,
@@ -29,22 +30,18 @@ from orchestrator.gates.sources import ProjectFiles, regular_files
 from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 
-_REWRITES = re.compile(
-    r"\s(--fix|--write|-w)\b|\bpre-commit\b"
-    r"|\b(black|isort|ruff format|rustfmt|cargo fmt|go fmt)\b(?![^;&|]*--(check|diff))"
-)
-
 
 class LintGate(ToolGate[ScanOptions]):
     options_model = ScanOptions
     depends_on = ()
+    shares_executions = True
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
         return self.options.missing(root, self.options.run or "")
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         # The baseline passes every file to the linter, so a command that fixes would edit all.
-        if not self.options.run or _REWRITES.search(self.options.run):
+        if not self.options.run or rewrites(context, self.options.run, self.options.cwd):
             return None
         files = ProjectFiles.of(context, self.options.cwd)
         findings, exit_code = [], 0
@@ -61,6 +58,14 @@ class LintGate(ToolGate[ScanOptions]):
             "findings": remembered(context, findings),
             "notes": already_wrong(findings),
         }
+
+    def only_reads(self, context: Context) -> bool:
+        return only_reads(context, self.options)
+
+    def run_ahead(self, context: Context) -> None:
+        if self.options.run:
+            changes = context.worktree.changes(context.base_tree, context.tree)
+            list(scan(context, self.name, self.options, changes))
 
     def examine(self, context: Context) -> Result:
         changes = context.worktree.changes(context.base_tree, context.tree)

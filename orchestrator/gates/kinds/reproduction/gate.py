@@ -1,16 +1,18 @@
 """The named tests, as they now stand, fail on the code before the fix and pass after it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from orchestrator.definitions.artifacts import Reproduction
+from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.identity import Tests
 from orchestrator.gates.kinds.reproduction.old_code import OldCode
 from orchestrator.gates.kinds.tests.memory import passes
 from orchestrator.gates.protocol import ArtifactRefused, CannotCheck, Context, Peers, Result
 from orchestrator.gates.reports.case import Case
-from orchestrator.gates.reports.produce import ReportOptions
+from orchestrator.gates.reports.produce import ReportOptions, SuiteOptions
 from orchestrator.gates.suite import Naming, borrowed, described, run_suite, suite_obstacle
 from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
@@ -34,6 +36,7 @@ _CORRECT = "Keep the fix. Correct the test, or submit the reproduction again wit
 
 class ReproductionGate(ToolGate[ReportOptions]):
     options_model = ReportOptions
+    runs_the_code = True
     artifact = "reproduction"
     recheck = "never"
     depends_on = ("artifact", "peers")
@@ -61,7 +64,7 @@ class ReproductionGate(ToolGate[ReportOptions]):
             summary = "the reproduction, as it now stands, does not show the bug"
             return Result("failed", summary, [*refused.problems, _CORRECT])
 
-        cases = self._cases(context, self._suites(context, names))
+        cases = self._cases(context, names)
         proving = [
             found
             for name, failed in zip(names, facts["failed"], strict=True)
@@ -80,6 +83,9 @@ class ReproductionGate(ToolGate[ReportOptions]):
             return Result("failed", summary, [advice], facts)
         tests = sorted({case.id for case in proving})
         summary = f"{counted(len(tests), 'test')} failed before the fix and passed after it"
+        if any(suite.exit_code_only for suite in self._suites(context, names)):
+            summary = "the test command failed before the fix and passed after it; with no report, "
+            summary += "it is not proved which test did"
         return Result("passed", summary, facts={**facts, "tests": tests})
 
     def _prove(self, context: Context, old: OldCode, names: Sequence[str]) -> dict[str, Any]:
@@ -94,7 +100,7 @@ class ReproductionGate(ToolGate[ReportOptions]):
             if known.get("proof") == facts["proof"]:
                 return {**facts, **{name: known[name] for name in _KEPT if name in known}}
 
-        naming, cases = Naming(context, context.tree), self._cases_on(old, context, suites)
+        naming, cases = Naming(context, context.tree), self._cases_on(old, context, names)
         # Where a build fails, the report blames no file in particular.
         unbuilt = [c for c in cases if c.failing and not c.titles and c.group not in naming.paths]
         selected = [naming.select(name, cases) or unbuilt for name in names]
@@ -108,10 +114,10 @@ class ReproductionGate(ToolGate[ReportOptions]):
         # An old failure that passes on the old code is no longer excused.
         return {**facts, "failed": proof, **passes(cases, suites)}
 
-    def _cases_on(self, old: OldCode, context: Context, suites: list[ReportOptions]) -> list[Case]:
+    def _cases_on(self, old: OldCode, context: Context, names: Sequence[str]) -> list[Case]:
         with old.shown():
             try:
-                return self._cases(context, suites)
+                return self._cases(replace(context, once=None), names)
             except CannotCheck as error:
                 # Some runners write no report if a module that the tests need does not load.
                 crash = Case("", (), "broken", str(error))
@@ -119,10 +125,20 @@ class ReproductionGate(ToolGate[ReportOptions]):
                     return [crash]
                 raise
 
-    def _cases(self, context: Context, suites: list[ReportOptions]) -> list[Case]:
-        return [case for suite in suites for case in run_suite(context, self.name, suite).cases]
+    def _cases(self, context: Context, names: Sequence[str]) -> list[Case]:
+        """With no report, the exit code is the outcome of each file that is named."""
+        cases, naming = [], Naming(context, context.tree)
+        for suite in self._suites(context, names):
+            run = run_suite(context, self.name, suite)
+            cases += run.cases
+            if suite.exit_code_only:
+                said = " ".join(excerpt(run.produced.output, 3))
+                whole = Case("", (), "failed" if run.produced.exit_code else "passed", said)
+                files = {path for name in names for path in naming.files(name) if suite.owns(path)}
+                cases += [replace(whole, group=path) for path in sorted(files)]
+        return cases
 
-    def _suites(self, context: Context, names: Sequence[str]) -> list[ReportOptions]:
+    def _suites(self, context: Context, names: Sequence[str]) -> list[SuiteOptions]:
         """The suites that hold the named tests. All, if a name does not say where its test is."""
         suites, naming = borrowed(self.options, context.peers), Naming(context, context.tree)
         holders = [[s for s in suites if any(map(s.owns, naming.files(name)))] for name in names]

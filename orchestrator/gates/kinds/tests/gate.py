@@ -12,22 +12,27 @@ from orchestrator.gates.kinds.tests import ending
 from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
 from orchestrator.gates.protocol import Context, Peers, Request, Result
-from orchestrator.gates.reports.produce import ReportOptions
+from orchestrator.gates.reports.produce import SuiteOptions
 from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
 from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
 
+_UNPROVED = (
+    "the test command exited with 0; with no report, it is not proved which tests ran, or that "
+    "none was skipped"
+)
 _WAYS_ON = (
     "Restore these tests. If the change is meant, list them under `removes_tests` in the plan, "
     "or ask the user to run `modegate approve`, which shows them these lines."
 )
 
 
-class TestsGate(ToolGate[ReportOptions], RunsTests):
+class TestsGate(ToolGate[SuiteOptions], RunsTests):
     __test__ = False  # keeps pytest from collecting this class because of its name
-    options_model = ReportOptions
+    options_model = SuiteOptions
+    runs_the_code = shares_executions = True
     depends_on = ("plan",)
     sealed_facts = ("excused",)
 
@@ -36,7 +41,12 @@ class TestsGate(ToolGate[ReportOptions], RunsTests):
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         run = self._run(context)
-        notes = ending.notes(run, self.options)
+        notes = [f"{each}." for each in self.stale(context)]
+        if self.options.exit_code_only:
+            code = run.produced.exit_code
+            failed = f"The test command exited with {code} before any edit, and must exit with 0."
+            return {"notes": [*notes, failed] if code else notes}
+        notes += ending.notes(run, self.options)
         if failing := [case.id for case in run.cases if case.failing]:
             notes.append(
                 f"{counted(len(failing), 'test')} failed before any edit: "
@@ -50,18 +60,27 @@ class TestsGate(ToolGate[ReportOptions], RunsTests):
 
     def pass_by(self, context: Context) -> Result:
         """The plan's tests in this suite's own files need not run: nothing there has changed."""
-        result, naming = super().pass_by(context), Naming(context, context.tree)
-        lines = [
+        result = super().pass_by(context)
+        return replace(result, facts={**result.facts, "not_run": self._elsewhere(context)})
+
+    def _elsewhere(self, context: Context) -> list[str]:
+        naming = Naming(context, context.tree)
+        return [
             not_run(unit, name)
             for unit in (context.plan.units if context.plan else ())
             for name in unit.tests
             if not any(map(self.options.owns, naming.files(name)))
         ]
-        return replace(result, facts={**result.facts, "not_run": lines})
+
+    def run_ahead(self, context: Context) -> None:
+        self._run(context)
 
     def examine(self, context: Context) -> Result:
         run, memory = self._run(context), Memory(context, self.options)
-        compared = Comparison(context, memory, run.cases, lambda: self._run(context).cases)
+        if self.options.exit_code_only:
+            return self._by_exit_code(context, run, memory)
+        anew = replace(context, once=None)
+        compared = Comparison(context, memory, run.cases, lambda: self._run(anew).cases)
         # Every result carries these, as a failed run of the suite teaches as much as a pass.
         facts: dict[str, Any] = {
             **Counter(str(case.outcome) for case in run.cases),
@@ -119,6 +138,21 @@ class TestsGate(ToolGate[ReportOptions], RunsTests):
             summary += "; there was no result from before the run to compare with"
         lines = [*(f"already failing: {name}" for name in old), *compared.replaced]
         return Result("passed", summary, few([*lines, *(f"approved: {d.line}" for d in doubts)]))
+
+    def _by_exit_code(self, context: Context, run: SuiteRun, memory: Memory) -> Result:
+        """With no report, only the source of the changed tests shows what they no longer check."""
+        facts: dict[str, Any] = {"suite": memory.suite, "not_run": self._elsewhere(context)}
+        if code := run.produced.exit_code:
+            summary = f"the test command exited with {code}"
+            return Result("failed", summary, excerpt(run.produced.output), facts)
+        doubts = list(Comparison(context, memory, [], list).doubts())
+        unsettled = [doubt for doubt in doubts if doubt.key not in memory.approved]
+        if unsettled and (refusal := _unless_approved(context, unsettled)):
+            return replace(refusal, facts=facts)
+        if doubts:
+            facts["approved"] = sorted({doubt.key for doubt in doubts})
+            facts["excused"] = {"exit_code": 0, "ids": []}
+        return Result("passed", _UNPROVED, few([f"approved: {d.line}" for d in doubts]), facts)
 
     def _run(self, context: Context) -> SuiteRun:
         return run_suite(context, self.name, self.options)

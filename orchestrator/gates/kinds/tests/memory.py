@@ -1,7 +1,7 @@
 """What a run knows of one suite: its baseline, and what its results since then have shown."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +54,7 @@ def stored(run: SuiteRun) -> dict[str, Any]:
     return {"format": 2, "exit_code": run.produced.exit_code, "cases": groups}
 
 
-def passes(cases: list[Case], suites: list[ReportOptions]) -> dict[str, Any]:
+def passes(cases: list[Case], suites: Sequence[ReportOptions]) -> dict[str, Any]:
     """Facts by which another gate that ran the suites tells `Memory` what it saw pass."""
     uses = Counter(case.id for case in cases)  # Twins can be told apart only beside a baseline.
     passed = [case for case in cases if case.outcome == "passed" and uses[case.id] == 1]

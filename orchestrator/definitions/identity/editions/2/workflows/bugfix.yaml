@@ -2,7 +2,7 @@ max_rework: 3
 require: [reproduction, tests, verdict]
 steps:
   debug:
-    gates: [scope]
+    gates: [scope, lint]
   review:
     needs: [debug]
   security:

@@ -10,23 +10,19 @@ from typing import TypeGuard
 
 from pydantic import Field
 
-from orchestrator.gates.abilities import ChecksEarly
-from orchestrator.gates.commands.installed import set_or_skip
+from orchestrator.gates.abilities import ChecksEarly, ReadsCoverage
+from orchestrator.gates.kinds.coverage.sources import NO_COMMAND, measured, sources
 from orchestrator.gates.protocol import CannotCheck, Context, Peers, Result
-from orchestrator.gates.reports.coverage import Line, Record, merged, read_coverage
+from orchestrator.gates.reports.coverage import Line, merged
 from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.settings.edits import SettingsEdits, once_approved
 from orchestrator.gates.settings.reading import WHOLE_FILE
 from orchestrator.gates.settings.tools import COVERAGE
 from orchestrator.gates.sources import SOURCE, ProjectFiles, is_test, text_of
-from orchestrator.gates.suite import borrowed, run_fresh
 from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import few
 from orchestrator.policy.patterns import matches
 
-PYTEST_COVERAGE = "--cov=. --cov-branch --cov-report=xml:{report}"
-_NO_COMMAND = f"no coverage command is set; for one that writes Cobertura or LCOV, {set_or_skip()}"
-_PLAIN_PYTEST = re.compile(r"[^;&|<>#\n]*\bpytest\b[^;&|<>#\n]*")
 # Source files that set up tools or declare types: no test runs them.
 _NOT_RUN = re.compile(r"^(setup|noxfile|docs?/conf)\.py$|^build\.rs$|\.config\.\w+$|\.d\.[cm]?ts$")
 _NOT_CODE = re.compile(r"\s*($|#|//|/\*|\*|[\[\](){};,\s]+$)")
@@ -38,11 +34,6 @@ _ONLY_LEAVES_OUT = re.compile(
     rf"|(.*/)?\.coveragerc: \+ {re.escape(WHOLE_FILE)}"
 )
 _OMIT = re.compile(r'(?:tool\.)?(?:coverage[.:])?(?:run|report)\.omit = "(.*)"')
-# A project's own threshold must not stop a command at `&&`, before it has written the report.
-_THRESHOLDS = {
-    r"\bcoverage (report|xml|lcov|json|html)\b[^;&|]*?(?= *&&)": "--fail-under=0",
-    r"\bpytest\b[^;&|]* --cov\b[^;&|]*?(?= *&&)": "--cov-fail-under=0",
-}
 _ADVICE = "Add tests that run this code. A line behind an added ignore comment counts as not run."
 
 
@@ -51,13 +42,14 @@ class CoverageOptions(ReportOptions):
     exclude: list[str] = Field([], description="Patterns of files that need no tests")
 
 
-class CoverageGate(ToolGate[CoverageOptions], ChecksEarly):
+class CoverageGate(ToolGate[CoverageOptions], ChecksEarly, ReadsCoverage):
     options_model = CoverageOptions
+    runs_the_code = True
     depends_on = ("peers",)
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
-        found = (command.missing(root, command.run or "") for command in self._commands(peers))
-        return next(filter(None, found), None) if self._commands(peers) else _NO_COMMAND
+        found = [source.obstacle(root) for source in sources(self.options, peers)]
+        return None if None in found else next(iter(found), NO_COMMAND)
 
     def examine(self, context: Context) -> Result:
         everything = context.worktree.added_lines(context.base_tree, context.tree)
@@ -71,15 +63,16 @@ class CoverageGate(ToolGate[CoverageOptions], ChecksEarly):
         for path in filter(self._needs_tests, changed.keys() - added.keys()):
             if "\0" in text_of(context, context.tree, path):
                 raise CannotCheck(f"git cannot tell the lines of {path}; save it as UTF-8, no NULs")
-        commands = self._commands(context.peers)
-        if added and not commands:
-            raise CannotCheck(_NO_COMMAND)
-        commands = [command for command in commands if command.applies(context)]
-        edits = [SettingsEdits(context, _called(c), COVERAGE, c.cwd) for c in commands]
-        report = merged(r for c in commands if added for r in self._measure(context, c))
+        known = sources(self.options, context.peers)
+        if added and not known:
+            raise CannotCheck(NO_COMMAND)
+        due = [source for source in known if source.options.applies(context)]
+        edits = [SettingsEdits(context, s.command, COVERAGE, s.options.cwd) for s in due]
+        found = measured(context, self.name, due, added, len(known)) if added else []
+        report = merged(record for _, records in found for record in records)
         unmeasured = {}
         for path in added.keys() - report.keys():
-            if not any(command.owns(path) for command in commands):
+            if not any(source.options.owns(path) for source, _ in found):
                 unmeasured[path] = "no suite that reports coverage has it in its `cwd` and `paths`"
             elif any(_omits(each.before.lines, path) for each in edits):
                 unmeasured[path] = "the project's settings omit it"
@@ -129,38 +122,6 @@ class CoverageGate(ToolGate[CoverageOptions], ChecksEarly):
     def _needs_tests(self, path: str) -> bool:
         exempt = _NOT_RUN.search(path) or any(matches(p, path) for p in self.options.exclude)
         return path.endswith(SOURCE) and self.options.owns(path) and not (is_test(path) or exempt)
-
-    def _commands(self, peers: Peers) -> list[ReportOptions]:
-        """This gate's command, or else the test commands, unchanged if `report` is set."""
-        if self.options.run:
-            return [self.options]
-        commands = []
-        for suite in borrowed(self.options, peers):
-            run = (suite.run or "").replace("{report}", "/dev/null").strip()
-            if not self.options.report:
-                run = f"{run} {PYTEST_COVERAGE}" if _PLAIN_PYTEST.fullmatch(run) else ""
-            env = {
-                name: value.replace("{report}", "/dev/null") for name, value in suite.env.items()
-            }
-            own = {"run": run, "env": env, "report": self.options.report}
-            commands += [suite.model_copy(update=own)] if run else []
-        return commands
-
-    def _measure(self, context: Context, options: ReportOptions) -> list[Record]:
-        command = options.run or ""
-        for call, flag in _THRESHOLDS.items():
-            command = re.sub(call, rf"\g<0> {flag}", command)
-        files = ProjectFiles.of(context, options.cwd)
-        options = options.model_copy(update={"run": command})
-        produced = run_fresh(context, self.name, options, files)
-        if not produced.reports and "unrecognized arguments: --cov" in produced.output:
-            raise CannotCheck(f"pytest-cov is not installed; install it, or {set_or_skip()}")
-        reports = produced.read(lambda report: read_coverage(report, files), "Cobertura or LCOV")
-        return [record for report in reports for record in report]
-
-
-def _called(options: ReportOptions) -> str:
-    return options.run or ""
 
 
 def _counted(

@@ -1,0 +1,1 @@
+"""What a gate's command runs in, besides the tree: variables, programs and installed packages."""

@@ -1,0 +1,1 @@
+"""The `coverage` gate, and what only it needs."""
