@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from orchestrator.engine.calls.guard import Guard
 from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.report import report
 from orchestrator.engine.run import status
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
@@ -67,13 +68,14 @@ class Orchestrator:
     def status(self, run: str | None = None) -> dict[str, Any]:
         """What `modegate status --json` prints."""
         with self._engine() as engine:
-            row = engine.find(run)
-            return status.summary(engine.ledger.load(row.id) if row else None)
+            return report(engine, engine.find(run))
 
-    def start(self, workflow: str, task: str = "") -> str:
-        """Starts a workflow, and returns the run's id."""
+    def start(
+        self, workflow: str, task: str = "", *, inputs: Mapping[str, Any] | None = None
+    ) -> str:
+        """Starts a workflow, and returns the run's id. Any commands that come first are run."""
         with self._person() as person:
-            return person.start(workflow, task or "")[0].id
+            return person.start(workflow, task or "", inputs)[0].id
 
     def set_mode(self, name: str | None) -> ModeResult:
         """Sets a bare mode, or moves a workflow through its gates. None or "off" leaves."""

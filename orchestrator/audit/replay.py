@@ -26,7 +26,7 @@ from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.tools import Call, described, effects_of
 
 # Decided before any mode was consulted.
-_UNJUDGED = ("bad-input", "step-over", "no-mode")
+_UNJUDGED = ("bad-input", "step-over", "between-steps", "no-mode")
 
 
 class Replay:

@@ -1,6 +1,9 @@
 """Small pieces of wording that the terminal, the pages and the reports share."""
 
+import json
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 
 def printable(text: str) -> str:
@@ -41,3 +44,25 @@ def duration(seconds: float) -> str:
 def to_the_minute(time: str) -> str:
     """An event's time, to the minute."""
     return time[:16].replace("T", " ")
+
+
+def brief(value: object) -> str:
+    """An input, an item or an output, in one line."""
+    return one_line(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def step_lines(facts: Mapping[str, Any], *, skipped: bool) -> list[str]:
+    """A step's condition, items and output, from `engine.run.outputs.step_facts`."""
+    lines = []
+    if "when" in facts:
+        value = {True: ": true", False: ": false, so skipped", None: ""}[facts["holds"]]
+        lines.append(f"when {one_line(facts['when'])}{value}")
+    if "items" in facts:
+        items = facts["items"]
+        done = f"{facts['items_done']} of {len(items)} done: {brief(items)}"
+        lines.append("no items, so skipped" if skipped else f"items, {done}")
+    elif "foreach" in facts:
+        lines.append(f"for each of {one_line(facts['foreach'])}")
+    if facts.get("output") not in (None, "", []):
+        lines.append(f"output: {brief(facts['output'])}")
+    return lines

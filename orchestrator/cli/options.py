@@ -5,6 +5,10 @@ from typing import Annotated
 import typer
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option("--input", metavar="NAME=VALUE", help="One of the workflow's inputs. Repeatable."),
+]
 RunId = Annotated[
     str | None,
     typer.Argument(

@@ -3,21 +3,24 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.options import Inputs, Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
+from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.driver.history import History
+from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
 from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.run.briefing import already_wrong
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.pinned_gates import detour_gates
 from orchestrator.engine.run.relocation import is_gone
-from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.state import COMMAND_OF, Run
 from orchestrator.engine.run.status import request_summary, summary
 from orchestrator.errors import Refused, StoreError
 from orchestrator.journal.events import ApprovalRequested
@@ -41,18 +44,35 @@ def _person() -> Iterator[Person]:
 def start(
     workflow: Annotated[str, typer.Argument(help="See `modegate workflows`.")],
     task: Annotated[str, typer.Option(help="What the agent is to do.")] = "",
+    inputs: Inputs = None,
     as_json: Json = False,
 ) -> None:
     """Start a workflow. It governs every agent session in this worktree."""
     with _person() as person:
-        run, obstacles = person.start(workflow, task)
+        run, obstacles = person.start(
+            workflow, task, given_inputs(person.engine.catalog(), workflow, inputs)
+        )
         for problem in warnings_at_start(person.engine.catalog(), workflow):
             warn(str(problem))
     if as_json:
         print_json({**summary(run), "dirty": run.started.dirty, "cannot_run": obstacles})
-        return
-    say(f"Started run {run.id}: workflow {workflow}, in step {run.step}.", bold=True)
-    show_opening(run, obstacles)
+    else:
+        where = f"in step {run.step}" if run.open else f"which is {run.state}"
+        say(f"Started run {run.id}: workflow {workflow}, {where}.", bold=True)
+        show_opening(run, obstacles)
+        if stopped := why_stopped(run):
+            say(stopped, "red")
+    if run.flow.stop:
+        raise typer.Exit(WAITING if run.state == "waiting" else Refused.exit_code)
+
+
+def given_inputs(catalog: Catalog, workflow: str, pairs: list[str] | None) -> dict[str, Any]:
+    """The values of `--input`, each of the type that the workflow asks for."""
+    if not (pairs and (spec := catalog.for_workflow(workflow)["workflow"])):
+        return {}
+    from orchestrator.definitions.language.values import parse_inputs
+
+    return parse_inputs(spec, pairs)
 
 
 def show_opening(run: Run, obstacles: dict[str, str]) -> None:
@@ -101,6 +121,8 @@ def mode(
         say(f"This needs your approval: run `modegate approve`, then `modegate mode {name}` again.")
     elif not outcome.ok:
         raise Refused(outcome.text)
+    elif run and run.outcome:
+        say("\n".join([*outcome.notes, f"Run {run.id} is {run.outcome}."]))
     elif run:
         say(f"{run.mode_name()} mode is on in this worktree (run {run.id}).")
         for gate in run.declared_gates(run.place):
@@ -156,7 +178,9 @@ def _report_answer(
     history = History(run.id)
     history.catch_up(person.engine.store)
     onward = "Tell the agent to go on."
-    if history.usage.agents:
+    if ended := person.engine.ledger.load(run.id).outcome:
+        onward = f"Run {run.id} has ended as {ended}."
+    elif history.usage.agents or run.started.channel == CHANNEL or not run.place:
         onward = f"Unless its driver still runs, go on with `modegate run --resume {run.id}`."
     say(f"{verb.capitalize()} ({titles}). {onward}")
     for request in person.engine.ledger.load(run.id).awaited():
@@ -164,7 +188,7 @@ def _report_answer(
 
 
 def waive(
-    gate: Annotated[str, typer.Argument(help="The gate's name.")],
+    gate: Annotated[str, typer.Argument(help="The gate's name, or a command step that failed.")],
     reason: Reason,
     run: RunId = None,
     as_json: Json = False,
@@ -174,6 +198,8 @@ def waive(
         waived = person.waive(gate, reason, run)
     if as_json:
         print_json(summary(waived))
+    elif COMMAND_OF + gate in waived.waivers:
+        say(f"The command of step {gate} counts as done in run {waived.id}. The record says so.")
     else:
         say(f"The {gate} gate is waived in run {waived.id}. The record and the seal will say so.")
 

@@ -1,17 +1,20 @@
 """What only a person may do: start, set a mode, approve, reject, waive and abort (G5, G7)."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
-from typing import Literal
+from typing import Any, Literal
 
+from orchestrator.engine.moves import commands, onward
+from orchestrator.engine.moves.consent import ending_of_rejection
+from orchestrator.engine.moves.documents import with_documents
 from orchestrator.engine.moves.gate_inputs import GATE_SESSION
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_to_set
 from orchestrator.engine.moves.outcome import Outcome
 from orchestrator.engine.moves.owed import gates_of
 from orchestrator.engine.moves.starting import start
-from orchestrator.engine.moves.transition import Asker, fire
+from orchestrator.engine.moves.transition import Asker
 from orchestrator.engine.run import markers, recovery
 from orchestrator.engine.run.closing import close, tidy
 from orchestrator.engine.run.engine import Engine
@@ -19,7 +22,7 @@ from orchestrator.engine.run.members import Caller, person
 from orchestrator.engine.run.move_table import PERSON
 from orchestrator.engine.run.opening import Opening, already_open
 from orchestrator.engine.run.pinned_gates import gate_names, gates_called
-from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.state import COMMAND_OF, Run
 from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew
 from orchestrator.gates import registry
 from orchestrator.journal import events
@@ -70,19 +73,36 @@ class Person:
         self.engine, self.channel, self.caller = engine, channel, caller
         self.actor = person()
 
-    def start(self, workflow: str, task: str = "") -> tuple[Run, dict[str, str]]:
+    def start(
+        self, workflow: str, task: str = "", inputs: Mapping[str, Any] | None = None
+    ) -> tuple[Run, dict[str, str]]:
         """The new run, and the gates that cannot run in this project, with the reasons."""
-        opening = self.prepare(self.engine.catalog().for_workflow(workflow), task)
-        return start(opening), opening.obstacles
+        opening = self.prepare(self.engine.catalog().for_workflow(workflow), task, inputs=inputs)
+        onward.begin(self.engine, start(opening), self.channel)
+        return self.engine.ledger.load(opening.id), opening.obstacles
 
-    def prepare(self, snapshot: Snapshot, task: str, id: str | None = None) -> Opening:
+    def prepare(
+        self,
+        snapshot: Snapshot,
+        task: str,
+        id: str | None = None,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+    ) -> Opening:
         """Prepare a workflow's run, without opening it yet."""
         rows = self.engine.open_rows()
         if rows and rows[0].workflow:
             raise already_open(rows[0].id, rows[0].workflow)
         bare = self._bare_runs()
         return Opening(
-            self.engine, snapshot, self.actor, self.channel, task=task, replaces=bare, id=id
+            self.engine,
+            snapshot,
+            self.actor,
+            self.channel,
+            task=task,
+            replaces=bare,
+            id=id,
+            inputs=inputs,
         )
 
     def set_mode(self, name: str) -> Outcome:
@@ -91,7 +111,7 @@ class Person:
         if rows and rows[0].workflow:
             run = self.engine.ledger.load(rows[0].id)
             intent = intent_to_set(run, PERSON, name)
-            return fire(self.engine, run, intent, Asker(self.actor, self.channel))
+            return onward.request(self.engine, run, intent, Asker(self.actor, self.channel))
         catalog = self.engine.catalog()
         name = catalog.resolve(name)
         owner = None if rows and rows[0].session is None else self.caller
@@ -142,7 +162,13 @@ class Person:
         self, run_id: str | None = None, request: int | None = None
     ) -> tuple[Run, list[events.ApprovalRequested]]:
         """What an approval or a rejection would answer now. Show these before answering them."""
-        run = self.engine.ledger.load(self._row(run_id).id)
+        run, requests = self._questions(run_id, request)
+        return run, with_documents(self.engine, run, requests)
+
+    def _questions(
+        self, run_id: str | None, request: int | None
+    ) -> tuple[Run, list[events.ApprovalRequested]]:
+        run = commands.refresh_request(self.engine, self.engine.ledger.load(self._row(run_id).id))
         if request is not None:
             if request not in run.requests:
                 raise Refused(f"Request {request} is not open. See `modegate status`.")
@@ -177,13 +203,22 @@ class Person:
                     channel=self.channel,
                 )
                 entry.add(self.actor, given)
+            endings = (ending_of_rejection(entry.run, request) for request in requests)
+            if outcome := None if granted else next(filter(None, endings), None):
+                why = f"Rejected '{requests[0].title}': {reason or 'no reason was given'}"
+                store = self.engine.store
+                entry.run.apply(close(store, run.id, outcome, self.actor, why, self.channel))
+        if entry.run.outcome:
+            tidy(self.engine.home, run.id)
 
     def waive(self, gate: str, reason: str, run_id: str | None = None) -> Run:
         if not reason.strip():
             raise BadInput("A waiver needs a reason, for the record. Give one with --reason.")
-        with self.engine.ledger.writing(self._row(run_id).id) as entry:
+        run = commands.catch_up(self.engine, self.engine.ledger.load(self._row(run_id).id))
+        with self.engine.ledger.writing(run.id) as entry:
             names = sorted(gate_names(entry.run))
-            if not (waived := gates_called(entry.run, gate)):
+            failed = [COMMAND_OF + gate] if gate in entry.run.flow.failures else []
+            if not (waived := failed or gates_called(entry.run, gate)):
                 hint = "".join(f" Did you mean '{n}'?" for n in get_close_matches(gate, names, n=1))
                 raise BadInput(f"This run has no gate '{gate}'.{hint} It has: {', '.join(names)}.")
             for name in waived:
@@ -236,7 +271,9 @@ def start_default(engine: Engine, caller: Caller) -> Run | None:
     if name is None or engine.member(caller):
         return None
     try:
-        return start(Opening(engine, catalog.for_workflow(name), events.ENGINE, "config"))
+        run = start(Opening(engine, catalog.for_workflow(name), events.ENGINE, "config"))
+        onward.begin(engine, run, "config", with_commands=False)  # a hook has little time
+        return engine.ledger.load(run.id)
     except Refused:
         if engine.member(caller):
             return None  # another session was first

@@ -22,7 +22,7 @@ def on_stop(
     if not (member and member.mode) or caller.agent or member.bound:
         return None
     run = engine.ledger.load(member.row.id)
-    if not (run.gates(run.place) or run.gates(run.step)):
+    if run.is_between_steps or not (run.gates(run.place) or run.gates(run.step)):
         return None
     place, gates = run.place, GateRound(engine, run)
     earlier = run.stops.get(caller.actor, [])

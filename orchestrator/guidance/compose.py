@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Hosts cut injected text at about 10,000 characters. This leaves room for what a host adds.
 LIMIT = 9_700
+MAX_INSTRUCTIONS = 2_500  # a longer prompt is fetched whole, as a cut could leave data unmarked
 
 _INVARIANT = """\
 Modegate can place this session in a mode, which limits your tools. A reminder names the mode \
@@ -51,6 +52,7 @@ class RunFacts:
         "driven",
         "finishes",
         "gates",
+        "instructions",
         "moves",
         "notes",
         "step",
@@ -71,6 +73,7 @@ class RunFacts:
         notes: Sequence[str] = (),
         subagent: bool = False,
         driven: bool = False,
+        instructions: str = "",
     ) -> None:
         self.workflow = workflow
         self.step = step
@@ -81,6 +84,7 @@ class RunFacts:
         self.notes = notes  # such as the active unit, findings to fix, or a rejection
         self.subagent = subagent
         self.driven = driven  # the driver moves the run, not the agent
+        self.instructions = instructions  # the step's own, which follow the mode's guidance
 
 
 def invariant() -> str:
@@ -172,6 +176,10 @@ def _offers(items: dict[str, Item]) -> list[str]:
 
 def _next_steps(facts: RunFacts) -> list[str]:
     lines = []
+    if len(facts.instructions) > MAX_INSTRUCTIONS:
+        lines.append("This step has long instructions. Before you begin, call mode(current).")
+    elif facts.instructions:
+        lines.append(f"Instructions for this step:\n{facts.instructions}\n")
     if facts.gates:
         lines.append(_clip(f"Gates on the way forward: {', '.join(facts.gates)}.", 250))
     if facts.subagent:

@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 __all__ = ["read_event"]  # import it from here, so that every event type is registered first
 
 ENGINE = "engine"  # the actor of what Modegate does by itself
-# The two artifacts that the engine itself reads.
-PLAN, VERDICT = "plan", "verdict"
+# The artifacts that the engine itself reads.
+PLAN, VERDICT, OUTPUT = "plan", "verdict", "output"
+# How a step failed. A command that OVERSTEPPED went past a limit, or changed what was sealed.
+EXITED, OVERSTEPPED, CUT_SHORT, UNEVALUATED = "exited", "overstepped", "cut short", "unevaluated"
 
 
 class RunStarted(TypedEvent, type="run.started"):
@@ -38,6 +40,7 @@ class RunStarted(TypedEvent, type="run.started"):
     dirty: Sequence[str]
     left_out: Mapping[str, str]  # the gates that a bare run goes without, and why
     channel: str
+    inputs: Mapping[str, Any] | None = None  # masked, and with the defaults filled in
 
 
 class RunRelocated(TypedEvent, type="run.relocated"):
@@ -51,7 +54,7 @@ class RunSealed(TypedEvent, type="run.sealed"):
 
 
 class RunClosed(TypedEvent, type="run.closed"):
-    outcome: Literal["finished", "aborted"]
+    outcome: Literal["finished", "aborted", "failed"]
     reason: str
     channel: str
     key: str = ""
@@ -146,7 +149,7 @@ class WarningsRead(TypedEvent, type="warnings.read"):
 class ArtifactSubmitted(TypedEvent, type="artifact.submitted"):
     step: str
     name: str
-    artifact: Mapping[str, Any]  # fits the model of that name in `definitions.artifacts`
+    artifact: Mapping[str, Any]  # fits its model in `definitions.artifacts`, or is {"value": ...}
     digest: str
     tree: str
     facts: Mapping[str, Any]
@@ -199,6 +202,51 @@ class UnitFinished(TypedEvent, type="unit.finished"):
     unit: str
     tree: str
     evidence: Sequence[int]  # the seqs of its `GateChecked` events
+
+
+class ChangeMeasured(TypedEvent, type="change.measured"):
+    """What the conditions after it read of the change."""
+
+    base: str
+    tree: str
+    paths: Sequence[str]
+    lines: int
+    docs_only: bool
+
+
+class ConditionTaken(TypedEvent, type="condition.taken"):
+    step: str
+    holds: bool  # its `when` is true, and its `foreach` has items
+    items: Sequence[Any] | None = None
+    change: Sequence[str] | None = None  # the base and the tree, if it read the change
+
+
+class PromptFilled(TypedEvent, type="prompt.filled"):
+    step: str
+    text: str
+
+
+class CommandEnded(TypedEvent, type="command.ended"):
+    """One run of a command step, which a `run` move began."""
+
+    step: str
+    item: int | None  # its index
+    succeeded: bool
+    exit_code: int | None
+    output: Any  # masked
+    seconds: float | None
+    before: str  # the tree that it began on
+    tree: str
+    paths: Sequence[str]  # the files that it changed
+
+
+class StepFailed(TypedEvent, type="step.failed"):
+    """A command or an expression stopped the run."""
+
+    step: str
+    how: str
+    summary: str
+    details: Sequence[str]
 
 
 class TransitionFired(TypedEvent, type="transition.fired"):

@@ -47,3 +47,4 @@ class Position(TypedDict):
     moved: int  # the seq of the last transition
     next: list[str]
     finishes: bool
+    between: NotRequired[bool]  # no step is open, so nothing may be changed

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.audit.reading.damaged import or_none
-from orchestrator.audit.text import duration, one_line
+from orchestrator.audit.text import brief, duration, one_line
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import events
@@ -18,7 +18,9 @@ _FOLDED_SHOWN = 50
 _BOOKKEEPING = (
     events.AuthorNoted,
     events.BaselineTaken,
+    events.ChangeMeasured,
     events.LeftoversNoted,
+    events.PromptFilled,
     events.WarningsRead,
 )
 _MOVES = {
@@ -31,6 +33,12 @@ _MOVES = {
     "complete": "Completed {source}",
     "finish": "Completed {source}, the last step",
     "leave": "Left {source}",
+    "seal": "Completed {source}, the last step before the seal",
+    "end": "Finished after the seal",
+    "skip": "Skipped {target}",
+    "unskip": "Took up {target} after all, as its condition now holds",
+    "run": "Started the command of {target}",
+    "pass": "Completed {target}",
 }
 
 Wording = tuple[str, str, Sequence[str | None]]  # tone, title, details (empty ones are dropped)
@@ -187,6 +195,21 @@ def _wording(event: Event) -> Wording | None:
             return "wait", f"Waived gate {event.gate}", [event.reason]
         case events.UnitFinished():
             return "good", f"Finished unit {event.unit}", []
+        case events.ChangeMeasured():
+            size = f"{counted(len(event.paths), 'file')}, {counted(event.lines, 'line')}"
+            return "quiet", f"Measured the change: {size}", few(event.paths)
+        case events.ConditionTaken() if event.items is not None:
+            title = f"Step {event.step} has {counted(len(event.items), 'item')}"
+            return "plain", title, few([brief(item) for item in event.items])
+        case events.ConditionTaken():
+            value = "true" if event.holds else "false"
+            return "plain", f"The condition of {event.step} is {value}", []
+        case events.PromptFilled():
+            return "quiet", f"Filled in the prompt of {event.step}", [one_line(event.text)]
+        case events.CommandEnded():
+            return _command_ended(event)
+        case events.StepFailed():
+            return "bad", event.summary.rstrip("."), event.details
         case events.TransitionFired():
             return _moved(event)
         case events.TransitionRefused():
@@ -212,13 +235,23 @@ def _started(event: events.RunStarted) -> Wording:
     what = f"workflow {event.workflow}" if event.workflow else f"{event.step or 'with no'} mode"
     left_out = [f"Gate {gate} is left out: {why}" for gate, why in event.left_out.items()]
     dirty = f"Already changed: {', '.join(few(event.dirty))}" if event.dirty else None
-    return "move", f"Started {what}", [dirty, *left_out]
+    inputs = [f"Input {name}: {brief(value)}" for name, value in (event.inputs or {}).items()]
+    return "move", f"Started {what}", [*inputs, dirty, *left_out]
 
 
 def _closed(event: events.RunClosed) -> Wording:
     unsigned = None if event.unsigned is None else f"Not signed: {event.unsigned}"
     tone = "good" if event.outcome == "finished" else "bad"
     return tone, f"Run {event.outcome}", [event.reason, unsigned]
+
+
+def _command_ended(event: events.CommandEnded) -> Wording:
+    item = "" if event.item is None else f" for item {event.item + 1}"
+    took = "" if event.seconds is None else f" after {duration(event.seconds)}"
+    output = f"Output: {brief(event.output)}" if event.output not in (None, "") else None
+    changed = f"Changed: {', '.join(few(event.paths))}" if event.paths else None
+    title = f"The command of {event.step}{item} ended{took}"
+    return "good" if event.succeeded else "plain", title, [output, changed]
 
 
 def _checked(event: events.GateChecked) -> Wording:
@@ -237,7 +270,8 @@ def _checked(event: events.GateChecked) -> Wording:
 
 def _moved(event: events.TransitionFired) -> Wording:
     names = {"source": event.source or "no mode", "target": event.target, "mode": event.mode}
-    return "move", _MOVES[event.kind].format(**names), []
+    again = ", for this round" if event.kind == "complete" and event.reopened else ""
+    return "move", _MOVES[event.kind].format(**names) + again, []
 
 
 def _move_refused(event: events.TransitionRefused) -> Wording:
@@ -253,6 +287,8 @@ def _move_refused(event: events.TransitionRefused) -> Wording:
 def _submitted(event: events.ArtifactSubmitted) -> Wording:
     """The artifact is not put through its model, so that one which no longer fits still shows."""
     artifact = event.artifact
+    if event.name == events.OUTPUT:
+        return "plain", f"Submitted the output: {brief(artifact['value'])}", []
     gist = next(
         (artifact[k] for k in ("goal", "summary", "hypothesis", "text") if k in artifact), ""
     )

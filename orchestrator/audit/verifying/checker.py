@@ -4,6 +4,7 @@ import networkx as nx
 
 from orchestrator.audit.verifying import legality
 from orchestrator.audit.verifying.legality import Broken, require
+from orchestrator.engine.moves import consent
 from orchestrator.engine.moves.statement import PAYLOAD_TYPE
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.state import Run, is_person
@@ -35,6 +36,7 @@ class Checker:
         self.head = GENESIS
         self.closing: events.RunClosed | None = None
         self._ended = False  # a finish or a leave has fired
+        self._seals = False  # the last event was a move that signs the seal
 
     def feed(self, event: Event) -> None:
         """Raises `Broken`, with a whole sentence about event `seq + 1`."""
@@ -65,23 +67,31 @@ class Checker:
             _check_signatures(run, event)
             self.closing = event
         elif isinstance(event, events.RunSealed):
-            require(self._ended and run.workflow and not run.seal, "only a finish is sealed")
+            require(self._seals and not run.seal, "only a finish is sealed")
         else:
             require(not self._ended, "the run had ended")
         legality.check(run, event)
         run.apply(event)
+        self._seals = False
         if isinstance(event, events.TransitionFired):
-            self._ended = (
-                move_table.row_of(run, event.kind, event.source).target == move_table.CLOSED
+            row = move_table.row_of(run, event.kind, event.source)
+            self._ended, self._seals = (
+                row.target == move_table.CLOSED,
+                move_table.SEAL in row.effects,
             )
         elif isinstance(event, events.CallAllowed) and event.actor not in run.authors:
             _note_writer(run, event)
 
     def _check_outcome(self, run: Run, event: events.RunClosed) -> None:
         outcome = event.outcome
-        require(outcome in ("finished", "aborted"), f"'{outcome}' is not an outcome")
+        require(outcome in ("finished", "aborted", "failed"), f"'{outcome}' is not an outcome")
         if outcome == "aborted":
             require(is_person(event.actor), f"only a person may abort, and {event.actor} did")
+        elif outcome == "failed":
+            require(
+                run.flow.stop or consent.fails_at_the_limit(run) or is_person(event.actor),
+                "it says failed, but nothing had failed",
+            )
         else:
             turned_off = not run.workflow and is_person(event.actor)
             require(self._ended or turned_off, "it says finished, but no transition finished it")

@@ -6,9 +6,10 @@ hashes recomputed still has to be one that the engine could have written.
 
 from collections.abc import Iterable
 
-from orchestrator.engine.moves import consent, machine, owed
+from orchestrator.engine.moves import conditions, consent, machine, owed
 from orchestrator.engine.moves.machine import Move
 from orchestrator.engine.run import move_table
+from orchestrator.engine.run.flow import first_place
 from orchestrator.engine.run.state import Run, is_person
 from orchestrator.errors import ModegateError
 from orchestrator.journal import events
@@ -31,7 +32,9 @@ def check_start(run: Run) -> None:
     )
     require(started.workflow == (run.workflow and run.workflow["name"]), "it pins another workflow")
     if run.workflow:
-        require(not run.unfinished_needs(run.place), f"step {run.place} was not ready to begin")
+        first = first_place(run.workflow)
+        ready = bool(run.place) == bool(first) and not (first and run.unfinished_needs(run.place))
+        require(ready, f"step {run.place} was not ready to begin")
         require(not started.left_out, "a workflow cannot leave gates out")
 
 
@@ -49,6 +52,12 @@ def check(run: Run, event: Event) -> None:
             )
         case events.GateChecked():
             _check_result(run, event)
+        case events.ConditionTaken():
+            _check_condition(run, event)
+        case events.CommandEnded():
+            require(event.actor == events.ENGINE, f"{event.actor} cannot end a command")
+            require(run.flow.running == event.step, f"step {event.step} had not been started")
+            require(event.exit_code == 0 or not event.succeeded, "it counts a failure as success")
         case events.UnitFinished():
             require(run.has_later_units(event.step), f"step {event.step} had no open unit")
             _require_evidence(run, event, owed.for_unit(run, event.step))
@@ -65,6 +74,25 @@ def _check_result(run: Run, result: events.GateChecked) -> None:
         require(earlier and earlier.tree == result.tree, "it reuses no pass on its tree")
 
 
+def _check_condition(run: Run, taken: events.ConditionTaken) -> None:
+    """The expression is evaluated again, on the inputs, outputs and change that the record has."""
+
+    def measured() -> events.ChangeMeasured:
+        if run.flow.change is None:
+            raise Broken("the change that its condition reads is not on the record")
+        return run.flow.change
+
+    step = taken.step
+    require(taken.actor == events.ENGINE, f"{taken.actor} cannot take a condition")
+    require(not run.unfinished_needs(step), f"step {step} was not ready for its condition")
+    require(step in run.flow.skipped or step not in run.flow.conditions, "it was taken already")
+    try:
+        again = conditions.evaluate(run, step, measured)
+    except ModegateError as error:
+        raise Broken(str(error)) from error
+    require(again.data == taken.data, f"the condition of step {step} gives another value")
+
+
 def _check_transition(run: Run, fired: events.TransitionFired) -> None:
     move = _replayed(run, fired)
     if move is None or (move.row.gates and run.has_later_units(fired.source or "")):
@@ -75,16 +103,18 @@ def _check_transition(run: Run, fired: events.TransitionFired) -> None:
         raise Broken(f"no person agreed to it. {needed.why.rstrip('.')}")
     adopts = move_table.ADOPT_PLAN in move.row.effects
     require(adopts or not fired.plan, "it adopts a plan, which such a move does not")
-    _require_evidence(
-        run, fired, [*owed.on_leaving(run, move, fired.tree), *owed.rechecks(run, move)]
-    )
+    if objection := owed.flow_objection(run, move, fired.tree):
+        raise Broken(objection)
+    due = [*owed.on_leaving(run, move, fired.tree), *owed.rechecks(run, move, fired.tree)]
+    _require_evidence(run, fired, due)
 
 
 def _replayed(run: Run, fired: events.TransitionFired) -> Move | None:
     """The move that the machine permits for whatever can have been asked (G2)."""
     role = move_table.role_of(fired.actor)
     step = fired.target if fired.target in run.steps else None
-    if fired.target is not None and fired.mode != run.mode_name(fired.target):
+    unattended = fired.source is None and fired.kind != "enter"
+    if fired.target is not None and not unattended and fired.mode != run.mode_name(fired.target):
         return None
     for verb in {row.verb for row in move_table.TABLE if row.kind == fired.kind}:
         move = machine.permitted(run, move_table.Intent(verb, role, fired.source, fired.mode, step))

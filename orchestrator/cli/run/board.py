@@ -21,6 +21,7 @@ from orchestrator.journal.chain import Event
 
 _MAX_ROWS = 12
 _STEP_MARKS = {"done": ("[x]", "green"), "active": ("[>]", "bold"), "pending": ("[ ]", "dim")}
+_STEP_MARKS |= {"skipped": ("[-]", "dim"), "failed": ("[!]", "red")}
 _GATE_MARKS = {"passed": "+", "failed": "x", "error": "!", "waiting": "?", "waived": "~"}
 
 
@@ -88,7 +89,7 @@ class Board:
             self._agents[event.step] = event
         elif isinstance(event, events.AgentExited):
             self._agents.pop(event.step, None)
-        if isinstance(event, events.AgentExited | events.GateChecked):
+        if isinstance(event, events.AgentExited | events.GateChecked | events.CommandEnded):
             self._seconds[event.step] += event.seconds or 0
 
     def _row(self, run: Run, step: str) -> _Row:
@@ -116,7 +117,7 @@ class Board:
 
 def _gate(run: Run, step: str, name: str, state: str) -> Text:
     event = run.evidence.get((step, name))
-    if not event or state == "pending" or event.seq < run.visits[step].seq:
+    if not event or state in ("pending", "skipped") or event.seq < run.visits[step].seq:
         return Text(printable(name), "dim")
     status = event.status
     return Text(printable(f"{_GATE_MARKS[status]}{name}"), GATE_COLORS.get(status, "yellow"))

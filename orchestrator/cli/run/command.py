@@ -1,16 +1,18 @@
 """`modegate run`."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from orchestrator.cli.main import INTERRUPTED
+from orchestrator.cli.options import Inputs
 from orchestrator.cli.output import WAITING, warn
+from orchestrator.cli.people import given_inputs
 from orchestrator.cli.run.view import View, choose_view
 from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
@@ -19,7 +21,7 @@ from orchestrator.engine.driver.loop import Driver, Ending, closed
 from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.opening import Opening, already_open, new_id
+from orchestrator.engine.run.opening import Opening, already_open, checked_inputs, new_id
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts.headless.step_agents import AGENTS, StepAgents, extend_hooks, prove_hooks
@@ -36,6 +38,7 @@ _NO_HOOK = (
 def run(
     workflow: Annotated[str | None, typer.Argument(help="See `modegate workflows`.")] = None,
     task: Annotated[str, typer.Option(help="What the agents are to do.")] = "",
+    inputs: Inputs = None,
     agent: Annotated[
         str | None, typer.Option(metavar="HOST", help=f"One of: {', '.join(AGENTS)}.")
     ] = None,
@@ -67,8 +70,8 @@ def run(
     """
     if not (workflow or resume):
         raise BadInput("Name a workflow, as in `modegate run feature`, or give --resume RUN.")
-    if resume and (task or worktree):
-        raise BadInput("A run keeps its task and its worktree. Leave those out with --resume.")
+    if resume and (task or worktree or inputs):
+        raise BadInput("A run keeps its task, inputs and worktree. Leave those out with --resume.")
     view = choose_view(as_json)
     with Engine() as engine, _sigterm_as_ctrl_c():
         require_person(engine.home)
@@ -79,7 +82,7 @@ def run(
             ending = _resume(engine, found, folder, options, view)
         else:
             options = _with_overrides(Options(), agent, agent_command, model, jobs)
-            ending = _begin(engine, workflow or "", task, worktree, options, view)
+            ending = _begin(engine, workflow or "", task, inputs, worktree, options, view)
     raise typer.Exit(_EXIT_CODES.get(ending.state, Refused.exit_code))
 
 
@@ -110,13 +113,20 @@ def _driven_run(engine: Engine, prefix: str, workflow: str | None) -> Run:
 
 
 def _begin(
-    engine: Engine, workflow: str, task: str, worktree: bool, options: Options, view: View
+    engine: Engine,
+    workflow: str,
+    task: str,
+    pairs: list[str] | None,
+    worktree: bool,
+    options: Options,
+    view: View,
 ) -> Ending:
     catalog = engine.catalog()
     snapshot = catalog.for_workflow(workflow)
     for problem in warnings_at_start(catalog, workflow):
         warn(str(problem))
     assert snapshot["workflow"]
+    inputs = checked_inputs(snapshot, given_inputs(catalog, workflow, pairs))
     step_agents = StepAgents(snapshot["workflow"], options)
     if not worktree and (rows := engine.open_rows()) and rows[0].workflow:
         instead = f"Carry on with `modegate run --resume {rows[0].id}`, or add --worktree."
@@ -124,9 +134,9 @@ def _begin(
     prove_hooks(engine.root, step_agents.hosts)
     with ExitStack() as stack:
         if worktree:
-            opening = _prepare_in_worktree(engine, snapshot, task, step_agents, stack)
+            opening = _prepare_in_worktree(engine, snapshot, task, inputs, step_agents, stack)
         else:
-            opening = Person(engine, CHANNEL).prepare(snapshot, task)
+            opening = Person(engine, CHANNEL).prepare(snapshot, task, inputs=inputs)
         # The options are saved before the run opens, so a killed driver can always be resumed.
         folder = RunFolder(engine.home, opening.id)
         stack.enter_context(folder.held())
@@ -137,14 +147,19 @@ def _begin(
 
 
 def _prepare_in_worktree(
-    origin: Engine, snapshot: Snapshot, task: str, step_agents: StepAgents, stack: ExitStack
+    origin: Engine,
+    snapshot: Snapshot,
+    task: str,
+    inputs: Mapping[str, Any],
+    step_agents: StepAgents,
+    stack: ExitStack,
 ) -> Opening:
     run_id = new_id()
     with new_worktree(origin.root, run_id) as root:
         if step_agents.hosts:
             extend_hooks(root, step_agents.hosts)
         engine = stack.enter_context(Engine(root, origin.home))
-        return Person(engine, CHANNEL).prepare(snapshot, task, run_id)
+        return Person(engine, CHANNEL).prepare(snapshot, task, run_id, inputs=inputs)
 
 
 def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, view: View) -> Ending:

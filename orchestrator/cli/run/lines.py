@@ -20,7 +20,9 @@ def describe(event: Event) -> Line | None:
     if not (line := _line(event)):
         return None
     time = datetime.fromisoformat(event.time).astimezone()
-    step = event.source if isinstance(event, events.TransitionFired) else getattr(event, "step", "")
+    step = getattr(event, "step", "")
+    if isinstance(event, events.TransitionFired):
+        step = event.source or event.target or ""
     text = one_line(line.text)
     return Line(f"{time:%H:%M:%S}  {f'{step}: ' if step else ''}{text}", line.color)
 
@@ -52,6 +54,11 @@ def _line(event: Event) -> Line | None:
             return _checked(event)
         case events.UnitFinished():
             return Line(f"unit {event.unit} done", "green")
+        case events.CommandEnded() if event.succeeded:
+            item = "" if event.item is None else f" for item {event.item + 1}"
+            return Line(f"command{item} ended after {duration(event.seconds or 0)}")
+        case events.StepFailed():
+            return Line(event.summary, "red")
         case events.TransitionFired():
             return _moved(event)
         case events.ApprovalRequested() if event.blocking:
@@ -84,4 +91,12 @@ def _moved(event: events.TransitionFired) -> Line | None:
         return Line(f"sent the run back to {event.target}", "yellow")
     if event.kind == "reopen":
         return Line(f"the code changed after {event.target}, so that step is open again", "yellow")
-    return Line("done", "green") if event.source else None
+    if event.kind == "skip":
+        return Line("skipped, as its condition does not hold")
+    if event.kind == "unskip":
+        return Line("its condition holds now, so it runs after all", "yellow")
+    if event.kind == "seal":
+        return Line("done, and the change is sealed", "green")
+    if event.kind == "complete" and event.reopened:
+        return Line("done with this round", "green")
+    return Line("done", "green") if event.source or event.kind == "pass" else None

@@ -83,7 +83,8 @@ class View:
         if ending.message:
             say(ending.message, "yellow" if ending.requests else "red")
         if ending.seal:
-            say(f"Seal: {ending.seal}. Commit it with the change.")
+            advice = "" if run.flow.after_seal else " Commit it with the change."
+            say(f"Seal: {ending.seal}.{advice}")
         if usage.agents:
             totals = ", ".join(
                 [counted(usage.agents, "agent"), *usage_texts(usage.tokens, usage.cost)]
@@ -147,7 +148,7 @@ class JsonView(View):
             "requests": [request_summary(request) for request in ending.requests],
             "seal": ending.seal,
             "logs": str(logs),
-            "resume": resume_command(run) if ending.state in _RESUMABLE else None,
+            "resume": resume_command(run) if _can_resume(run, ending) else None,
             **asdict(usage),
         }
         print(json.dumps({"type": "driver.ended", "data": data}))
@@ -170,14 +171,19 @@ def _read_answer() -> Answer | None:
             return None
 
 
+def _can_resume(run: Run, ending: Ending) -> bool:
+    return ending.state in _RESUMABLE and not run.outcome
+
+
 def _next_commands(run: Run, ending: Ending) -> list[str]:
-    if ending.state not in _RESUMABLE:
-        return []
+    if not _can_resume(run, ending):
+        return [f"Run {run.id} has ended as failed."] if run.outcome == "failed" else []
     if ending.state == "waiting":
         return [
             f"Answer with `modegate approve {run.id}` or `modegate reject {run.id} --reason ...`.",
             f"Then continue with: {resume_command(run)}",
         ]
     titles = "; ".join(request.title for request in run.requests.values())
-    offer = [f"With `modegate approve {run.id}` you can: {titles}."] if titles else []
+    untold = titles and not run.flow.stop  # a failure's own text gives the choices
+    offer = [f"With `modegate approve {run.id}` you can: {titles}."] if untold else []
     return [*offer, f"The run is still open. Continue with: {resume_command(run)}"]

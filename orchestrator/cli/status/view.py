@@ -2,18 +2,19 @@
 
 from typing import Any
 
+from orchestrator.audit.text import brief, step_lines
 from orchestrator.cli.output import print_json, say, warn
+from orchestrator.engine.report import report as facts_of
 from orchestrator.engine.run.engine import Engine
-from orchestrator.engine.run.status import summary
 
-_MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]"}
+_MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
 _STEPS_SHOWN = 40
 
 
 def report(run: str | None, as_json: bool) -> None:
     with Engine() as engine:
         row = engine.find(run)
-        facts = summary(engine.ledger.load(row.id) if row else None)
+        facts = facts_of(engine, row)
         if row and (absence := engine.absence(row)):
             warn(absence)
     if as_json:
@@ -31,17 +32,24 @@ def show_status(facts: dict[str, Any]) -> None:
     say(f"Run {facts['run']}: {what}{whose}, {facts['state']}", bold=True)
     if facts["task"]:
         say(f"Task: {facts['task']}")
+    for name, value in facts.get("inputs", {}).items():
+        say(f"Input {name}: {brief(value)}")
     if facts["mode"]:
         say(f"Mode: {facts['mode']}")
     steps = facts["steps"]
     if len(steps) > _STEPS_SHOWN:
-        say(f"{sum(step['state'] == 'done' for step in steps)} of {len(steps)} steps are done.")
-        steps = [step for step in steps if step["state"] == "active"]
+        done = sum(step["state"] in ("done", "skipped") for step in steps)
+        say(f"{done} of {len(steps)} steps are done.")
+        steps = [step for step in steps if step["state"] in ("active", "failed")]
     for step in steps:
         say(f"  {_MARKS[step['state']]} {step['name']}")
+        for line in step_lines(step, skipped=step["state"] == "skipped"):
+            say(f"        {line}")
         _show_gates([g for g in facts["gates"] if g["step"].partition("/")[0] == step["name"]])
     if not facts["workflow"]:
         _show_gates(facts["gates"])
+    if "failure" in facts:
+        say(facts["failure"], "red")
     if facts["waivers"]:
         say(f"Waived: {', '.join(facts['waivers'])}")
     for request in facts["requests"]:

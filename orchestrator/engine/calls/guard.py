@@ -14,6 +14,7 @@ from orchestrator.journal import events
 from orchestrator.journal.store import Store
 from orchestrator.policy.decide import Decision, judge
 from orchestrator.policy.paths import RunPaths, inside
+from orchestrator.policy.tools import INFRASTRUCTURE
 from orchestrator.worktree import roots
 
 TYPE_CHECKING = False
@@ -58,6 +59,8 @@ class Guard:
         try:
             while member := self.member(caller):
                 judged = self._judge(member, caller, call)
+                if member.row.position.get("between") and not member.bound:
+                    _hold_between_steps(judged)
                 with self.store.transaction():
                     row = self.store.run(member.row.id)
                     if (
@@ -177,6 +180,13 @@ def _with_no_mode(member: Member) -> Decision:
         return Decision("allow", "no-mode")
     over = f"Step {member.bound} is over, and this agent was started for it alone. Stop now."
     return Decision("deny", "step-over", over)
+
+
+def _hold_between_steps(judged: JudgedCall) -> None:
+    """No step would answer for an edit now, and a command's own files must stay its own."""
+    if judged.makes_an_author() if judged.mode else judged.call.tool not in INFRASTRUCTURE:
+        why = 'The run is between steps. Call the mode tool: operation "current" says how to go on.'
+        judged.decision = Decision("deny", "between-steps", why)
 
 
 def _way_forward(member: Member, caller: Caller, decision: Decision) -> str:

@@ -34,6 +34,7 @@ class History:
     unfinished: dict[str, events.AgentStarted] = field(default_factory=dict)  # agents, by session
     sent_back_by: dict[str, str] = field(default_factory=dict)
     asked: dict[int, Sequence[str]] = field(default_factory=dict)  # what each request showed
+    failure: events.StepFailed | None = None  # of the last command, or of an expression since
 
     def catch_up(self, store: Store) -> list[Event]:
         """Returns the events that are new."""
@@ -55,6 +56,10 @@ class History:
                     self.delivered.add(event.step)
             case events.ApprovalRequested():
                 self.asked[event.seq] = event.lines
+            case events.StepFailed():
+                self.failure = event
+            case events.CommandEnded():
+                self.failure = None
             case events.UnitFinished():
                 self.delivered.discard(event.step)
             case events.TransitionFired():
@@ -70,3 +75,5 @@ class History:
             # Only the review is stale. Later steps keep their work: doing it again would change
             # the code, and leave the new review stale too.
             self.delivered.discard(target)
+        elif move.kind != "unskip":
+            self.delivered -= set(move.reopened)  # for the next item or unit

@@ -12,13 +12,21 @@ from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.driver.pool import AgentPool, Ended
 from orchestrator.engine.driver.schedule import next_step
-from orchestrator.engine.driver.turns import CHANNEL, NextTurn, Turn, check_step, try_move
+from orchestrator.engine.driver.turns import (
+    CHANNEL,
+    NextTurn,
+    Turn,
+    check_step,
+    engines_turn,
+    try_move,
+)
 from orchestrator.engine.moves import sealing
 from orchestrator.engine.moves.machine import intent_for_step
 from orchestrator.engine.moves.starting import take_first_baselines
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.move_table import SET
 from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.errors import ModegateError, Refused
@@ -117,7 +125,10 @@ class Driver:
         if not run.awaited():
             self._waiting.clear()  # answered from elsewhere, or overtaken by a rework
         busy = self._pool.busy
-        has_room = len(busy) < self._jobs and not self._failure
+        is_held = not run.open and bool(self._waiting)
+        has_room = len(busy) < self._jobs and not (self._failure or is_held)
+        if run.flow.is_used and not (self._failure or is_held) and self._engine_moved(run):
+            return None
         if has_room and (step := next_step(run, busy, self._waiting)):
             self._advance(run, step)
         elif not busy:
@@ -125,6 +136,16 @@ class Driver:
         elif ended := self._pool.wait(_LOOK_EVERY):
             self._agent_ended(run, ended)
         return None
+
+    def _engine_moved(self, run: Run) -> bool:
+        if (next_turn := engines_turn(self._engine, run)) is None:
+            return False
+        after = self._engine.ledger.load(run.id)
+        if next_turn.turn is Turn.NOBODY:
+            self._fail(next_turn.reason)
+        elif next_turn.turn is not Turn.MOVED:
+            self._take_turn(after, after.place, self._effort(after, after.place), next_turn)
+        return True
 
     def _effort(self, run: Run, step: str) -> _Effort:
         return self._efforts[step, run.visits[step].seq, run.active_unit(step)]
@@ -209,7 +230,11 @@ class Driver:
 def closed(engine: Engine, run: Run) -> Ending:
     """How a closed run ended. Also completes what was left undone by a kill after the finish."""
     tidy(engine.home, run.id)
+    if run.outcome == "failed":
+        objections = (e for e in run.evidence.values() if e.status == "failed")
+        lines = [line for e in objections for line in (f"{e.gate} failed: {e.summary}", *e.details)]
+        return Ending("failed", "\n".join([*lines, why_stopped(run) or ""]))
     if run.outcome != "finished":
-        return Ending("aborted", "A person aborted the run.")
+        return Ending("aborted", f"A person aborted the run. {run.closed_because}".rstrip())
     written = sealing.write_file(run) if run.seal and Path(run.root).is_dir() else {}
     return Ending("finished", written.get("seal_note", ""), seal=written.get("seal"))

@@ -8,6 +8,7 @@ from orchestrator.engine.driver.history import History
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.run.briefing import guidance
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.flow_notes import how_to_submit
 from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.gates import registry
 from orchestrator.journal import events
@@ -40,11 +41,13 @@ def compose(
         sections["Guidance"] = guidance(run, step, mode, subagent=False, driven=True)
         sections["The mode tool"] = _WITHOUT_A_HOOK
     sections |= {
+        "Instructions for this step": run.flow.prompts.get(step, ""),
         "What to deliver": "\n".join(_deliverables(run, step)),
         **dict(_artifacts(run)),
         "Changes so far": _diff(engine, run),
         f"Why step {source} sent the run back": _failures(run, step, source) if source else "",
         "Why the last attempt was not enough": setback or _failures(run, step),
+        "What stopped the run": _stop(history) if source else "",
         "What a person has answered": "\n".join(_answers(run, step, history)),
     }
     parts += (f"# {title}\n\n{text}" for title, text in sections.items() if text)
@@ -58,6 +61,11 @@ def _deliverables(run: Run, step: str) -> Iterator[str]:
             f"Build only unit {unit['id']} of the plan ({index + 1} of {len(run.units)}), in "
             f"these files: {', '.join(unit['files'])}. Other agents build the other units."
         )
+    if (index := run.flow.item_index(step)) is not None:
+        items = run.flow.items[step]
+        yield f"Do only item {index + 1} of {len(items)}. Other agents do the other items."
+    if "output" in run.steps[step]:
+        yield f"A reply is not the step's output. To give it, {how_to_submit(run, step)}"
     names = {registry.kind(gate["kind"]).artifact for gate in run.gates(step)}
     for name in sorted(filter(None, names)):
         call = f'{{"operation": "submit", "name": "{name}", "artifact": {{...}}}}'
@@ -68,8 +76,15 @@ def _artifacts(run: Run) -> Iterator[tuple[str, str]]:
     """Each step's latest artifact of each kind, including this step's own for revision."""
     for place, artifacts in run.submissions.items():
         for name, submitted in artifacts.items():
+            if name == events.OUTPUT:
+                continue  # a step's `prompt` says which outputs it is given
             text = json.dumps(submitted[-1].artifact, ensure_ascii=False)
             yield f"The latest {name} from step {place}", _quoted(text, "json")
+
+
+def _stop(history: History) -> str:
+    failure = history.failure
+    return _quoted("\n".join([failure.summary, *failure.details]), "text") if failure else ""
 
 
 def _diff(engine: Engine, run: Run) -> str:

@@ -10,6 +10,8 @@ from orchestrator.policy.rules import can_write, writes_files
 def modes_of(run: Run, step: str) -> list[ModeSpec]:
     """A step's mode, and those that it grants to subagents."""
     modes = run.snapshot["modes"]
+    if run.is_command(step):
+        return []
     own = modes[run.steps[step]["mode"]]
     return [own, *(modes[name] for name in sorted(set(own["delegates"].values())))]
 
@@ -32,5 +34,9 @@ def next_step(run: Run, busy: Collection[str], waiting: Collection[str]) -> str 
             return step
     if writers:
         return None
-    unopened = (step for step in run.ready_steps() if step not in run.open)
+    unopened = (
+        step
+        for step in run.ready_steps()
+        if step not in run.open and run.flow.is_due(step) and not run.is_command(step)
+    )
     return next((step for step in unopened if not (readers and goes_alone(run, step))), None)

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from orchestrator.engine.driver.schedule import edits_files
+from orchestrator.engine.driver.schedule import edits_files, goes_alone
+from orchestrator.engine.moves import advancing, owed
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_for_step, steps_before
+from orchestrator.engine.moves.onward import is_closing
 from orchestrator.engine.moves.outcome import AWAITS_PERSON, Check, Outcome, failure_text
 from orchestrator.engine.moves.transition import Asker, fire
 from orchestrator.engine.moves.verifying import verify
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.flow_notes import how_to_submit, why_stopped
 from orchestrator.engine.run.move_table import CLEAR, ENGINE, SET, Intent
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
@@ -43,6 +46,11 @@ def try_move(engine: Engine, run: Run, intent: Intent) -> Outcome:
 
 def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
     moved, unit = run.moved, run.active_unit(step)
+    if owed.lacks_output(run, step) and not run.has_later_units(step):
+        return NextTurn(Turn.AGENT, f"The step has no output: {how_to_submit(run, step)}")
+    if run.flow.skipped and is_closing(run, step) and advancing.reconsider(engine, run, CHANNEL):
+        stopped = why_stopped(engine.ledger.load(run.id))
+        return NextTurn(Turn.NOBODY, stopped) if stopped else NextTurn(Turn.MOVED)
     if idle := _objection_stands(engine, run, step) or _nothing_changed(engine, run, step):
         outcome = verify(engine, run, step, events.ENGINE, advance=False)
         if not any(check.failed for check in outcome.checks):
@@ -52,6 +60,33 @@ def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
     run = engine.ledger.load(run.id)
     if outcome.ok or run.active_unit(step) != unit:
         return NextTurn(Turn.MOVED)
+    return _after_refusal(engine, run, step, outcome, moved)
+
+
+def engines_turn(engine: Engine, run: Run) -> NextTurn | None:
+    """Take conditions, run a command or finish. None if no such move is due."""
+    if any(goes_alone(run, step) for step in run.open):
+        return None
+    if run.flow.running or advancing.has_work(run):
+        outcome = advancing.advance(engine, run, CHANNEL, most=1)
+    elif run.open or not is_closing(run):
+        return None
+    elif advancing.reconsider(engine, run, CHANNEL):
+        outcome = Outcome(None)
+    else:
+        outcome = try_move(engine, run, Intent(CLEAR, ENGINE, run.place))
+    run = engine.ledger.load(run.id)
+    if run.state == "failed" or run.flow.running:
+        return NextTurn(Turn.NOBODY, why_stopped(run) or outcome.message)
+    if outcome.ok:
+        return NextTurn(Turn.MOVED)
+    if run.open:  # a stale review was reopened
+        return NextTurn(Turn.REVIEWER if outcome.checks else Turn.MOVED, outcome.message)
+    turn = _after_refusal(engine, run, run.place, outcome, run.moved)
+    return NextTurn(Turn.NOBODY, turn.reason) if turn.turn is Turn.AGENT else turn
+
+
+def _after_refusal(engine: Engine, run: Run, step: str, outcome: Outcome, moved: int) -> NextTurn:
     if run.moved != moved:  # a refusal moves the run only to reopen, unless a person was quicker
         return NextTurn(Turn.REVIEWER if outcome.checks else Turn.MOVED, outcome.message)
     if failed := [check for check in outcome.checks if check.result.status == "failed"]:
@@ -59,9 +94,8 @@ def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
         writer = _writer_at_fault(run, step, failed)
         if writer:
             return _send_back(engine, run, step, writer, reason)
-        can_rework = edits_files(run, step) or any(
-            edits_files(run, name) for name in steps_before(run, step)
-        )
+        before = steps_before(run, step) - run.flow.skipped
+        can_rework = any(edits_files(run, name) for name in (step, *before))
         if not can_rework and any(_is_an_objection(run, check) for check in failed):
             return NextTurn(Turn.NOBODY, f"{reason}\n{_NOTHING_TO_REWORK}")
         return NextTurn(Turn.AGENT, reason)
@@ -102,7 +136,7 @@ def _nothing_changed(engine: Engine, run: Run, step: str) -> str | None:
     """Why a step that should change files is not done, even if its gates would pass."""
     # Such gates judge a change, and so pass when there is none.
     about_a_change = any(registry.can(gate, PerUnit) for gate in run.gates(step))
-    if not (edits_files(run, step) and about_a_change):
+    if not (edits_files(run, step) and about_a_change) or run.flow.sealed_tree:
         return None
     gates = GateRound(engine, run)
     changes = gates.worktree.changes(run.base_tree, gates.tree)
@@ -118,12 +152,13 @@ def _nothing_changed(engine: Engine, run: Run, step: str) -> str | None:
 
 def _writer_at_fault(run: Run, step: str, failed: Sequence[Check]) -> str | None:
     """The earlier step that must change the code, if that is all that these failures call for."""
-    if edits_files(run, step) or not all(_faults_the_code(run, check) for check in failed):
+    mends_it = step in run.open and edits_files(run, step)
+    if mends_it or not all(_faults_the_code(run, check) for check in failed):
         return None
     # At the finish, a gate of any step can fail, and so any writer may be the one.
-    elsewhere = any(check.place != step for check in failed)
+    elsewhere = step not in run.open or any(check.place != step for check in failed)
     earlier = run.done if elsewhere else steps_before(run, step)
-    writers = (name for name in earlier if edits_files(run, name))
+    writers = (n for n in earlier if edits_files(run, n) and n not in run.flow.skipped)
     return max(writers, key=run.done.__getitem__, default=None)
 
 

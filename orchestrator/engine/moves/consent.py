@@ -1,10 +1,11 @@
 """The moves that an agent may make only if a person agrees, or once it has been warned."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from orchestrator.engine.moves.machine import Move
 from orchestrator.engine.run import move_table
-from orchestrator.engine.run.state import ABOUT_A_MOVE, Run
+from orchestrator.engine.run.state import ABOUT_A_COMMAND, ABOUT_A_MOVE, Run
 from orchestrator.journal import events
 
 _STRICTEST_FIRST = ("confirm", "warn", "auto")
@@ -32,6 +33,25 @@ def rejection(run: Run, move: Move) -> str | None:
     if isinstance(reply, events.ApprovalRejected):
         return reply.reason or "no reason was given"
     return None
+
+
+def fails_at_the_limit(run: Run) -> bool:
+    """Whether one more rework would end the run as failed, with no person asked."""
+    workflow = run.workflow
+    if not workflow or workflow.get("on_max_rework") != "fail":
+        return False
+    return run.reworks >= workflow["max_rework"]
+
+
+def ending_of_rejection(
+    run: Run, asked: events.ApprovalRequested
+) -> Literal["aborted", "failed"] | None:
+    """How the run ends if a person rejects this request. Most rejections leave it open."""
+    if asked.subject.startswith(ABOUT_A_COMMAND):
+        return "failed"
+    about_the_work = asked.kind == "gate" and not (asked.adopts or asked.overrules)
+    aborts = asked.step in run.steps and run.steps[asked.step].get("on_reject") == "abort"
+    return "aborted" if about_the_work and aborts else None
 
 
 def request(move: Move, consent: Consent, blocking: bool) -> events.ApprovalRequested:

@@ -137,11 +137,14 @@ class _ModeMachine:
         else:
             detour = f"{source}/{intent.mode}"
             places = {move_table.STEP: intent.step, move_table.MODE: intent.mode}
-            target = {**places, move_table.DETOUR: detour}.get(row.target)
+            places |= {move_table.DETOUR: detour, move_table.UNATTENDED: intent.step}
+            target = places.get(row.target)
         reopened: tuple[str, ...] = ()
         if move_table.REOPEN_STEPS in row.effects:
             following = nx.descendants(self.steps, target) | {target}
             reopened = tuple(step for step in (*run.done, *run.open) if step in following)
+        elif move_table.FINISH_STEP in row.effects and (source in run.open or not intent.source):
+            reopened = tuple(run.next_round(source or target or ""))
         return Move(intent, row, target, reopened)
 
 

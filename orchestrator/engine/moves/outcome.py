@@ -12,6 +12,7 @@ from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import GateSpec
 
 AWAITS_PERSON = ("approval_required", "rework_limit")
+STEP_FAILED = "step_failed"
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,25 @@
 
 from dataclasses import dataclass
 
-from orchestrator.engine.moves import consent, owed
+from orchestrator.engine.moves import conditions, consent, owed
 from orchestrator.engine.moves.consent import Consent
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.leaving import check_step
 from orchestrator.engine.moves.machine import Move, intent_for_step, permitted
-from orchestrator.engine.moves.outcome import Outcome, failure_text, files_changed, waiting_text
+from orchestrator.engine.moves.outcome import (
+    STEP_FAILED,
+    Outcome,
+    failure_text,
+    files_changed,
+    waiting_text,
+)
 from orchestrator.engine.run import move_table
+from orchestrator.engine.run.flow_notes import how_to_submit
 from orchestrator.engine.run.offers import ways_back
 from orchestrator.engine.run.state import Run
+from orchestrator.errors import BadInput
 from orchestrator.gates import registry
+from orchestrator.gates.wording import few
 from orchestrator.policy.rules import can_write
 
 
@@ -23,6 +32,7 @@ class Proof:
     to_ask: Consent | None = None
     waits: bool = False  # a person's answer is all that is missing
     reopening: Move | None = None  # the engine's move back to a stale review
+    ends: bool = False  # the run ends as failed
 
 
 def prove(gates: GateRound, move: Move) -> Proof:
@@ -30,11 +40,13 @@ def prove(gates: GateRound, move: Move) -> Proof:
     needed = consent.missing(run, move)
     if needed and (refusal := _refusal_before_gates(run, move, needed)):
         return refusal
+    if objection := _flow_refusal(gates, move):
+        return Proof(Outcome("verification_failed", objection))
     checks = gates.checks
-    if move.row.gates:
-        check_step(gates, move.source or "", owed.on_leaving(run, move, gates.tree), ahead=True)
+    if move.row.gates and move.source is not None:
+        check_step(gates, move.source, owed.on_leaving(run, move, gates.tree), ahead=True)
     if not any(check.failed for check in checks):
-        gates.check(owed.rechecks(run, move))
+        gates.check(owed.rechecks(run, move, gates.tree))
     clear = not needed and all(check.passed for check in checks)
     if clear and _begins_writing(gates, move):
         gates.take_baselines()
@@ -54,6 +66,8 @@ def _refusal_before_gates(run: Run, move: Move, needed: Consent) -> Proof | None
     if needed.code == "warned":
         advice = "Tell the person what you mean to do, then make this request again."
         return Proof(Outcome("warned", f"{needed.why} {advice}"))
+    if needed.code == "rework_limit" and consent.fails_at_the_limit(run):
+        return Proof(Outcome(STEP_FAILED, f"{needed.why} The run has ended as failed."), ends=True)
     if reason := consent.rejection(run, move):
         code = "transition_denied" if needed.code == "approval_required" else needed.code
         return Proof(Outcome(code, f"A person rejected '{needed.title}': {reason}"), needed)
@@ -61,6 +75,32 @@ def _refusal_before_gates(run: Run, move: Move, needed: Consent) -> Proof | None
         return None
     text = f"{needed.why} {waiting_text((), needed.title)}"
     return Proof(Outcome(needed.code, text), needed, waits=True)
+
+
+def _flow_refusal(gates: GateRound, move: Move) -> str | None:
+    run = gates.run
+    if objection := owed.flow_objection(run, move, gates.tree):
+        return flow_advice(gates, move.source or "") or (
+            f"The files changed meanwhile: {objection}. Let every edit finish, then ask again."
+        )
+    if move.kind in ("ahead", "enter"):
+        try:
+            conditions.prompt_of(run, move.target, conditions.Reading(gates))
+        except BadInput as error:
+            return f"The prompt of step {move.target} cannot be filled in. {error}"
+    return None
+
+
+def flow_advice(gates: GateRound, place: str) -> str | None:
+    """What to do about a missing output, or about an edit since the seal."""
+    run, sealed = gates.run, gates.run.flow.sealed_tree
+    if owed.lacks_output(run, place):
+        return f"Step {place} has no output yet: {how_to_submit(run, place)}"
+    if sealed and sealed != gates.tree:
+        paths = ", ".join(few(list(gates.worktree.changes(sealed, gates.tree))))
+        back = "".join(f', or go back to step "{step}"' for step in ways_back(run)[:1])
+        return f"These files changed after the seal was signed: {paths}. Undo that{back}."
+    return None
 
 
 def _begins_writing(gates: GateRound, move: Move) -> bool:
@@ -72,10 +112,11 @@ def _begins_writing(gates: GateRound, move: Move) -> bool:
 
 
 def _failure(gates: GateRound, move: Move) -> Proof:
-    run, source = gates.run, move.source or ""
+    run = gates.run
+    source = run.place if move.source is None else move.source
     failed = [check for check in gates.checks if check.result.status == "failed"]
     stale = [
-        c.place for c in failed if c.place != source and registry.recheck_of(c.gate) == "reopen"
+        c.place for c in failed if c.place in run.done and registry.recheck_of(c.gate) == "reopen"
     ]
     reopening = None
     if stale:
@@ -85,7 +126,7 @@ def _failure(gates: GateRound, move: Move) -> Proof:
         advice = f"\nThe code changed after step {stale[0]}, so the run is back in that step."
     elif not failed:
         advice = ""  # no gate could check, and the text says what to do about that
-    elif not _can_write(run, source) and (writer := next(writers, None)):
+    elif not (source in run.open and _can_write(run, source)) and (writer := next(writers, None)):
         advice = f'\nIf the code must change, go back: operation "set", name "{writer}".'
     else:
         advice = "\nThe run has not moved. Put this right, then make the request again."

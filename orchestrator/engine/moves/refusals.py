@@ -30,17 +30,23 @@ def explain(run: Progress, intent: Intent) -> MoveDenied:
     if run.in_detour:
         message = f"{run.mode_name()} is a detour from {run.step}, and leads only back there."
         return MoveDenied("transition_denied", message, allowed_transitions=[run.step])
-    return why_not_entered(run, intent) if intent.mode else _unknown_name(run, intent.name or "")
+    known = intent.mode or intent.step
+    return why_not_entered(run, intent) if known else _unknown_name(run, intent.name or "")
 
 
 def why_not_entered(run: Progress, intent: Intent) -> MoveDenied:
     step, mode = intent.step, run.mode()
     if step == run.place:
         return _denied(run, "transition_denied", f"The run is already in step {step}.")
-    if mode and not has_edge(run, run.place, intent.verb, intent.mode):
+    if mode and intent.mode and not has_edge(run, run.place, intent.verb, intent.mode):
         cause = f"{mode['name']} mode has no transition to {intent.mode}."
         allowed = mode["allowed_transitions"]
         return _denied(run, "transition_denied", cause, allowed_transitions=allowed)
+    if step in run.flow.after_seal and not run.flow.sealed_tree:
+        return _denied(run, "step_not_ready", f"Step {step} comes after the seal.")
+    if step in run.done and run.is_command(step):
+        cause = f"Step {step} has run. It runs again only if a step before it is reworked."
+        return _denied(run, "transition_denied", cause)
     if step and (needs := run.unfinished_needs(step, leaving=run.place)):
         cause = f"Step {step} needs {_listed(needs)} to finish first."
         return _denied(run, "step_not_ready", cause, needs=needs)

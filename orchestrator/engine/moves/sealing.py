@@ -10,17 +10,20 @@ from orchestrator.engine.moves.isolation import local_files
 from orchestrator.engine.moves.owed import gates_of
 from orchestrator.engine.moves.statement import PAYLOAD_TYPE, statement
 from orchestrator.engine.run.ledger import Entry
+from orchestrator.engine.run.outputs import Outputs, step_facts
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import RunsTests, Seals
 from orchestrator.journal import events
+from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import GateSpec
 
 
 def seal(entry: Entry, checked: GateRound) -> None:
     run, engine = entry.run, checked.engine
-    gates = [pair for step in run.done for pair in gates_of(run, step)]
-    sealing = (gate for _, gate in gates if registry.can(gate, Seals))
+    ran = [step for step in run.done if step not in run.flow.skipped]
+    gates = [pair for step in ran for pair in gates_of(run, step)]
+    sealing = (gate for step in run.steps for gate in run.gates(step) if registry.can(gate, Seals))
     if not run.workflow or all(gate["name"] in run.waivers for gate in sealing):
         return
     from orchestrator.journal import signing  # slow to import, and most moves do not need it
@@ -40,7 +43,7 @@ def seal(entry: Entry, checked: GateRound) -> None:
         gates=[_evidence(gate, run.evidence[step, gate["name"]]) for step, gate in gates],
         skips=[
             {"step": step, "gate": gate["name"], "reason": gate["skip"]}
-            for step in run.done
+            for step in ran
             for gate in run.declared_gates(step)
             if gate["skip"] is not None
         ],
@@ -56,8 +59,21 @@ def seal(entry: Entry, checked: GateRound) -> None:
         plan=checked.inputs.plan,
         local_files=local_files(run),
     )
+    content["predicate"] |= _path_taken(run)
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
     entry.add(events.ENGINE, events.RunSealed(envelope=envelope))
+
+
+def _path_taken(run: Run) -> dict[str, Any]:
+    """The inputs, and each step's condition and output. An output stands as its digest."""
+    outputs, rows = Outputs(run), []
+    for step in run.done:
+        row = {key: value for key, value in step_facts(run, step).items() if key != "output"}
+        row |= {"output_digest": digest(outputs[step])} if step in outputs else {}
+        row |= {"skipped": True} if step in run.flow.skipped else {}
+        rows += [{"step": step, **row}] if row else []
+    inputs = run.started.inputs
+    return ({"steps": rows} if rows else {}) | ({"inputs": dict(inputs)} if inputs else {})
 
 
 def _evidence(gate: GateSpec, result: events.GateChecked) -> dict[str, Any]:
@@ -74,9 +90,13 @@ def _evidence(gate: GateSpec, result: events.GateChecked) -> dict[str, Any]:
     }
 
 
+def file_of(run: Run) -> str:
+    return f".modegate/seals/{run.id}.json"
+
+
 def write_file(run: Run) -> dict[str, str]:
     """Write the seal where it can be committed. The journal has it even if this fails."""
-    path = Path(run.root, ".modegate", "seals", f"{run.id}.json")
+    path = Path(run.root, file_of(run))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # As formatters leave JSON, so that a commit's hooks have nothing to change in it.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator import log
 from orchestrator.definitions.artifacts import Plan
-from orchestrator.engine.moves import consent, sealing
+from orchestrator.engine.moves import conditions, consent, sealing
 from orchestrator.engine.moves.basis import Basis, basis
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import Move, judge, permitted
@@ -48,6 +48,15 @@ def fire(
         outcome = _fire(engine, run, intent, asker, successor)
         log.debug("move tried", to=intent.name, moved=outcome.ok, code=outcome.code)
     return outcome
+
+
+def make_ungated(entry: Entry, intent: Intent, tree: str, channel: str) -> bool:
+    """Make a move of the engine's that has nothing to prove, if the machine permits it."""
+    if (move := permitted(entry.run, intent)) is None:
+        return False
+    assert not (move.row.gates or move.row.consent)
+    entry.add(events.ENGINE, _transition(entry.run, move, tree, [], Asker(events.ENGINE, channel)))
+    return True
 
 
 def record_denial(
@@ -116,6 +125,8 @@ def _commit(
     _note_unseen_author(entry, gates, move, asker)
     evidence = gates.record(entry)
     entry.add(asker.actor, _transition(entry.run, move, gates.tree, evidence, asker))
+    if move.row.target == move_table.STEP and move.kind != "return":
+        conditions.fill_prompt(entry, move.target, conditions.Reading(gates))
     if move_table.SEAL in move.row.effects:
         sealing.seal(entry, gates)
     if move.row.target == move_table.CLOSED:
@@ -133,6 +144,10 @@ def _refuse(entry: Entry, gates: GateRound, move: Move, asker: Asker, proof: Pro
         entry.request(asker.actor, consent.request(move, proof.to_ask, blocking=proof.waits))
     if proof.reopening:
         entry.add(events.ENGINE, _transition(entry.run, proof.reopening, gates.tree, [], asker))
+        conditions.fill_prompt(entry, proof.reopening.target, conditions.Reading(gates))
+    if proof.ends:
+        store, why = gates.engine.store, proof.outcome.message
+        entry.run.apply(close(store, entry.run.id, "failed", events.ENGINE, why, asker.channel))
 
 
 def _after_commit(engine: Engine, run: Run, opening: Opening | None) -> dict[str, str]:
@@ -160,7 +175,7 @@ def _add_refusal(
 def _note_unseen_author(entry: Entry, gates: GateRound, move: Move, asker: Asker) -> None:
     """With no hook to see who writes, treat the agent that hands the work on as its author."""
     run, source = entry.run, move.source or ""
-    if run.authors or move.intent.role != move_table.AGENT:
+    if run.authors or move.intent.role != move_table.AGENT or not source:
         return
     mode = run.mode(source)
     if gates.tree != run.visits[source].tree and mode and can_write(mode):

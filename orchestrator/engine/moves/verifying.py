@@ -14,6 +14,7 @@ from orchestrator.engine.moves.outcome import (
     run_changed,
     waiting_text,
 )
+from orchestrator.engine.moves.proof import flow_advice
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.offers import way_on
 from orchestrator.engine.run.state import Run
@@ -27,7 +28,8 @@ def verify(engine: Engine, run: Run, place: str, actor: str, *, advance: bool) -
             return finish_unit(engine, run, place, actor)
         return _check(engine, run, place, actor, owed.for_unit(run, place), "This unit passes.")
     passed = "Every gate passes." if run.gates(place) else "There are no gates here."
-    return _check(engine, run, place, actor, owed.gates_of(run, place), f"{passed} {way_on(run)}")
+    due = owed.of_this_round(run, place)
+    return _check(engine, run, place, actor, due, f"{passed} {way_on(run)}")
 
 
 def finish_unit(engine: Engine, run: Run, place: str, actor: str) -> Outcome:
@@ -70,6 +72,8 @@ def _check(
         return Outcome(
             "verification_failed", failure_text(checks, place), checks, notes=gates.notes
         )
+    if not run.has_later_units(place) and not unit and (advice := flow_advice(gates, place)):
+        return Outcome("verification_failed", advice, checks, notes=gates.notes)
     if not passed:
         return Outcome("approval_required", waiting_text(checks), checks, notes=gates.notes)
     return Outcome(None, success, checks, notes=gates.notes)

@@ -47,11 +47,12 @@ def scopes_at(
         left = {at: (departure.tree, departure.plan) for at, departure in run.departures.items()}
         # When a finished step is checked again, the files as they stand are the open steps' work.
         left |= {at: (tree, run.planned_files()) for at in run.open}
-        return [
+        by_steps = [
             (files, permits(at, planned))
             for at, (files, planned) in left.items()
             if origin_of(at) != origin_of(place) and is_writing(run, at)
         ]
+        return by_steps + [(c.tree, set(c.paths).__contains__) for c in run.flow.commands]
 
     return WriteScopes(lambda path: permits(place, plan)(path), others)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orchestrator.engine.run import flow_notes
 from orchestrator.engine.run.offers import finishes, next_moves
 from orchestrator.engine.run.progress import origin_of
 from orchestrator.guidance.compose import RunFacts, engaged
@@ -29,13 +30,15 @@ def guidance(run: Run, place: str, mode: str, *, subagent: bool, driven: bool) -
         notes=notes(run, place),
         subagent=subagent,
         driven=driven,
+        # The driver gives them to its own agent in the prompt.
+        instructions="" if driven and not subagent else flow_notes.instructions(run, place),
     )
     return engaged(run.snapshot, mode, facts)
 
 
 def notes(run: Run, place: str) -> list[str]:
     """What has happened in this run that the agent must act on."""
-    lines = [*_plan_notes(run, place), *_findings_to_fix(run)]
+    lines = [*flow_notes.notes(run, place), *_plan_notes(run, place), *_findings_to_fix(run)]
     for reply in run.visits[place].replies.values():
         if isinstance(reply, events.ApprovalRejected):
             reason = reply.reason or "no reason was given"
@@ -91,10 +94,13 @@ def _plan_notes(run: Run, place: str) -> list[str]:
     index = run.active_unit(place)
     if index is None:
         return [*lines, f'Its files: {files}. The mode tool\'s "current" gives the whole plan.']
+    opens = 'When it is done, the mode tool\'s "verify" opens the next.'
+    if group := run.flow.groups.get(origin_of(place)):
+        opens = f"Each unit goes through these steps before the next: {', '.join(group)}."
     return [
         *lines,
         f"Open unit, {index + 1} of {len(run.units)}: {run.units[index]['id']}. Only its files are "
-        f'writable: {files}. When it is done, the mode tool\'s "verify" opens the next.',
+        f"writable: {files}. {opens}",
     ]
 
 

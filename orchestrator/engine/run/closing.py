@@ -18,7 +18,7 @@ from orchestrator.worktree import cleanup
 def close(
     store: Store,
     run: str,
-    outcome: Literal["finished", "aborted"],
+    outcome: Literal["finished", "aborted", "failed"],
     actor: str,
     reason: str,
     channel: str,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def position(run: Run) -> Position:
     """What is stored beside a run, so that the hook need not read its events."""
-    return {
+    stored: Position = {
         "step": run.place,
         "mode": run.mode_name(),
         "open": {place: run.mode_name(place) for place in run.open},
@@ -29,6 +29,9 @@ def position(run: Run) -> Position:
         "next": next_moves(run),
         "finishes": finishes(run, run.place),
     }
+    if run.is_between_steps:
+        stored["between"] = True
+    return stored
 
 
 class Ledger:

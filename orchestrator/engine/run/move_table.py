@@ -20,12 +20,15 @@ if TYPE_CHECKING:
 AGENT, PERSON, ENGINE, WORKER = "agent", "person", events.ENGINE, "worker"
 # What they ask for.
 SET, CLEAR, START, REOPEN = "set", "clear", "start", "reopen"
+HAND_OVER, RUN, PASS = "hand over", "run", "pass"
 # The sorts of place. The driver opens a step from NOWHERE, and closes one to NOWHERE.
 STEP, MODE, DETOUR, NOWHERE, CLOSED = "step", "bare mode", "detour", "no step", "closed"
+UNATTENDED = "step with no agent"  # a command step, or one that is skipped: no run stands in it
 # The gates that must pass first.
 OWN_GATES = "the gates of the place that is left"
 GATES_IF_CHANGED = "the detour's gates, if it changed a file or delivered a plan"
 ALL_GATES = "the step's gates, then every finished step's again"
+EARLIER_GATES = "those of the steps before it again, if more than commands changed files since"
 # Effects.
 FINISH_STEP = "finishes the step"
 ADOPT_PLAN = "adopts a plan delivered there"
@@ -35,6 +38,9 @@ EXTEND_PATH = "puts the mode at the end of the run's path"
 FORGET_ARTIFACTS = "forgets the artifacts of an earlier detour"
 RESUME_VISIT = "resumes the visit that the detour left"
 SEAL = "signs the seal"
+REDO_STEPS = "has their commands and items run again"
+START_COMMAND = "starts the command"
+SKIP_STEP = "marks it as skipped"
 
 
 class Intent:
@@ -84,19 +90,70 @@ class Row:
         self.edge, self.consent, self.gates, self.effects = edge, consent, gates, effects
 
     def is_open_to(self, run: Progress, intent: Intent) -> bool:
-        """The condition of every row: the right party asks, from a place where the run stands."""
+        """The condition of every row: the right party asks, from a place where the run stands.
+
+        Nothing moves while a command runs.
+        """
+        if run.flow.running:
+            return False
         return intent.role in self.who and intent.source in (None, run.place, *run.open)
 
 
 def target_is_ready(run: Progress, intent: Intent) -> bool:
     step = intent.step
-    if step is None or step == intent.source or step in run.done:
+    if step is None or step in run.done or (step == intent.source and step in run.open):
         return False
-    return not run.unfinished_needs(step, leaving=intent.source)
+    if step in run.flow.after_seal and run.flow.sealed_tree is None:
+        return False
+    leaving = intent.source if intent.source in run.open else None
+    return not run.unfinished_needs(step, leaving)
+
+
+def target_is_due(run: Progress, intent: Intent) -> bool:
+    return intent.step is not None and run.flow.is_due(intent.step)
+
+
+def target_is_not_due(run: Progress, intent: Intent) -> bool:
+    return intent.step in run.flow.conditions and not target_is_due(run, intent)
+
+
+def target_is_skipped(run: Progress, intent: Intent) -> bool:
+    return intent.step in run.flow.skipped
+
+
+def target_has_a_mode(run: Progress, intent: Intent) -> bool:
+    return intent.step is not None and not run.is_command(intent.step)
 
 
 def target_is_finished(run: Progress, intent: Intent) -> bool:
-    return intent.step in run.done
+    done = intent.step in run.done and not target_is_skipped(run, intent)
+    return done and target_has_a_mode(run, intent)
+
+
+def command_has_to_run(run: Progress, intent: Intent) -> bool:
+    step = intent.step
+    return step is not None and run.is_command(step) and run.flow.runs_left(step) > 0
+
+
+def command_has_run(run: Progress, intent: Intent) -> bool:
+    step = intent.step
+    return step is not None and run.is_command(step) and run.flow.runs_left(step) == 0
+
+
+def run_is_in_a_step(run: Progress, intent: Intent) -> bool:
+    return not run.is_between_steps
+
+
+def no_step_is_open(run: Progress, intent: Intent) -> bool:
+    return not run.open
+
+
+def step_is_in_no_loop(run: Progress, intent: Intent) -> bool:
+    return not (intent.source in run.open and run.is_in_a_loop(intent.source or ""))
+
+
+def run_is_sealed(run: Progress, intent: Intent) -> bool:
+    return run.flow.sealed_tree is not None
 
 
 def target_is_not_open(run: Progress, intent: Intent) -> bool:
@@ -121,29 +178,57 @@ def step_is_open(run: Progress, intent: Intent) -> bool:
 
 
 def step_is_the_last(run: Progress, intent: Intent) -> bool:
-    return len(run.done) + (intent.source not in run.done) == len(run.steps)
+    return _steps_left(run, intent) == 0
+
+
+def only_after_seal_steps_remain(run: Progress, intent: Intent) -> bool:
+    late = len(run.flow.after_seal)
+    return late > 0 and not run_is_sealed(run, intent) and _steps_left(run, intent) == late
+
+
+def _steps_left(run: Progress, intent: Intent) -> int:
+    leaving = intent.source in run.open and step_is_in_no_loop(run, intent)
+    return len(run.steps) - len(run.done) - leaving
 
 
 _EITHER = (AGENT, PERSON)
-_REWORK = (REOPEN_STEPS, COUNT_REWORK)
+_REWORK = (REOPEN_STEPS, REDO_STEPS, COUNT_REWORK)
+_ENTERABLE = (target_is_ready, target_is_due, target_has_a_mode)
 # If several rows permit a move, the first one is used.
 # fmt: off
 TABLE = (
     Row("rework", SET, STEP, STEP, _EITHER, (target_is_finished,),
         edge=True, consent=True, effects=_REWORK),
-    Row("ahead", SET, STEP, STEP, _EITHER, (target_is_ready,),
+    Row("ahead", SET, STEP, STEP, _EITHER, (*_ENTERABLE, step_is_in_no_loop),
         edge=True, consent=True, gates=OWN_GATES, effects=(FINISH_STEP, ADOPT_PLAN)),
-    Row("detour", SET, STEP, DETOUR, _EITHER, (target_is_a_detour,),
+    Row("detour", SET, STEP, DETOUR, _EITHER, (target_is_a_detour, run_is_in_a_step),
         edge=True, consent=True, effects=(FORGET_ARTIFACTS,)),
     Row("return", SET, DETOUR, STEP, _EITHER, (target_is_the_origin,),
         gates=GATES_IF_CHANGED, effects=(ADOPT_PLAN, RESUME_VISIT)),
+    Row("end", CLEAR, STEP, CLOSED, (AGENT, ENGINE), (step_is_the_last, run_is_sealed),
+        gates=OWN_GATES, effects=(FINISH_STEP,)),
+    Row("seal", CLEAR, STEP, NOWHERE, (AGENT, ENGINE), (only_after_seal_steps_remain,),
+        gates=ALL_GATES, effects=(FINISH_STEP, ADOPT_PLAN, SEAL)),
     Row("finish", CLEAR, STEP, CLOSED, (AGENT, ENGINE), (step_is_the_last,),
         gates=ALL_GATES, effects=(FINISH_STEP, ADOPT_PLAN, SEAL)),
     # At the finish, the engine goes back to a step whose evidence only an agent can renew.
     Row("reopen", REOPEN, STEP, STEP, (ENGINE,), (target_is_finished,), effects=(REOPEN_STEPS,)),
 
+    # A step is left for no other if a condition, a command or another round comes next.
+    Row("complete", HAND_OVER, STEP, NOWHERE, _EITHER, (step_is_open,),
+        gates=OWN_GATES, effects=(FINISH_STEP, ADOPT_PLAN)),
+    Row("skip", PASS, NOWHERE, UNATTENDED, (ENGINE,), (target_is_ready, target_is_not_due),
+        effects=(FINISH_STEP, SKIP_STEP)),
+    Row("unskip", REOPEN, NOWHERE, UNATTENDED, (ENGINE,), (target_is_skipped, target_is_due),
+        effects=(REOPEN_STEPS,)),
+    Row("run", RUN, NOWHERE, UNATTENDED, (ENGINE,),
+        (target_is_ready, target_is_due, command_has_to_run, no_step_is_open),
+        gates=EARLIER_GATES, effects=(START_COMMAND,)),
+    Row("pass", PASS, NOWHERE, UNATTENDED, (ENGINE,),
+        (target_is_ready, target_is_due, command_has_run), effects=(FINISH_STEP,)),
+
     # The driver follows the workflow's `needs`, and not the modes' `allowed_transitions`.
-    Row("enter", SET, NOWHERE, STEP, (ENGINE,), (target_is_ready, target_is_not_open)),
+    Row("enter", SET, NOWHERE, STEP, (ENGINE,), (*_ENTERABLE, target_is_not_open)),
     Row("complete", CLEAR, STEP, NOWHERE, (ENGINE,), (step_is_open,),
         gates=OWN_GATES, effects=(FINISH_STEP, ADOPT_PLAN)),
     Row("rework", SET, STEP, STEP, (ENGINE,), (target_is_finished,),

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from itertools import islice
 
-from orchestrator.engine.run.move_table import AGENT, CLEAR, SET, Intent, edges
+from orchestrator.engine.run.move_table import AGENT, CLEAR, SET, Intent, edges, has_edge
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ def next_moves(run: Progress) -> list[str]:
     """The names of the first few steps or modes that an agent can move to."""
     if run.in_detour:
         return list(_leading(run, [run.step], "return"))
+    if run.flow.is_used:
+        return list(islice(_coming(run), MAX_OFFERED))
     if run.workflow:
         return list(islice(_leading(run, run.ready_steps(run.place), "ahead"), MAX_OFFERED))
     mode, modes = run.mode(), run.snapshot["modes"]
@@ -37,16 +39,37 @@ def ways_back(run: Progress) -> list[str]:
 
 def finishes(run: Progress, place: str) -> bool:
     """Whether clearing this place would finish a workflow."""
+    if run.flow.is_used and place == run.place and not run.in_detour:
+        return next(_coming(run), None) is None and len(run.open) <= 1
     return _kind(run, Intent(CLEAR, AGENT, place)) == "finish"
 
 
 def way_on(run: Progress) -> str:
     """Where the agent can go from here, in a sentence."""
     if finishes(run, run.place):
+        if len(run.steps) - len(run.done) > len(run.open):
+            return 'Operation "clear" takes the run on through the steps that remain.'
         return 'This is the last step: operation "clear" finishes the run.'
     if names := next_moves(run):
         return f"From here you can move to: {', '.join(names)}."
     return "Carry on in this mode, or ask the person to change it."
+
+
+def _coming(run: Progress) -> Iterator[str]:
+    """The agents' steps that come next, across any commands. Their conditions may skip them."""
+    here = run.place if run.place in run.open else None
+    if here and (again := run.next_round(here)):
+        yield again[0]
+        return
+    passed = {*run.done, here}
+    held = () if run.flow.sealed_tree else run.flow.after_seal
+    for step in run.workflow["order"] if run.workflow else ():
+        if step in passed or step in held or not passed.issuperset(run.steps[step]["needs"]):
+            continue
+        if run.is_command(step):
+            passed.add(step)
+        elif not here or has_edge(run, here, SET, run.mode_name(step)):
+            yield step
 
 
 def _leading(run: Progress, places: Iterable[str], *kinds: str) -> Iterator[str]:

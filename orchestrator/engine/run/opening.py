@@ -1,13 +1,15 @@
 """Starting a run: pinning its definitions (G6), and noting the tree that it begins with."""
 
+import json
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from orchestrator.engine.run import markers, members, relocation
 from orchestrator.engine.run.closing import close, record_releases, tidy
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.flow import first_place
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.run.pinned_gates import obstacles
 from orchestrator.engine.run.progress import NO_MODE
@@ -16,7 +18,7 @@ from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.environment import variables
 from orchestrator.journal import events
 from orchestrator.journal.chain import FORMAT, digest
-from orchestrator.journal.masking import mask
+from orchestrator.journal.masking import mask, mask_all
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.tree import Worktree
@@ -48,6 +50,7 @@ def first_event(
     session: str | None = None,
     left_out: Mapping[str, str] | None = None,
     files: _Files | None = None,
+    inputs: Mapping[str, Any] | None = None,
 ) -> events.RunStarted:
     tree, commit, dirty = files or _Files("", None, [])
     return events.RunStarted(
@@ -65,6 +68,7 @@ def first_event(
         dirty=dirty,
         left_out=left_out or {},
         channel=channel,
+        inputs=inputs or None,
     )
 
 
@@ -87,11 +91,13 @@ class Opening:
         replaces: Sequence[str] = (),
         root: Path | None = None,
         id: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
     ) -> None:
         self.engine, self.actor, self.owner, self.replaces = engine, actor, owner, replaces
         self.id, self.root = id or new_id(), root or engine.root
         workflow = snapshot["workflow"]
         _require_startable(snapshot, self.root, task)
+        inputs = checked_inputs(snapshot, inputs)
         record_releases(engine.store)
         engine.catch_up(self.root)
         self.obstacles = obstacles(snapshot, self.root)
@@ -99,12 +105,13 @@ class Opening:
             self.id,
             str(self.root),
             snapshot,
-            workflow["order"][0] if workflow else mode,
+            first_place(workflow) if workflow else mode,
             channel,
             task=mask(task.encode(errors="replace").decode()),
             session=owner.session if owner else None,
             left_out=None if workflow else self.obstacles,
             files=self._files() if in_git(self.root) else None,
+            inputs=inputs,
         )
 
     def open(self) -> Run:
@@ -157,6 +164,18 @@ class Opening:
         except BaseException:
             self.discard()
             raise
+
+
+def checked_inputs(snapshot: Snapshot, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The workflow's inputs, masked as all of a record is, and with the defaults filled in."""
+    workflow = snapshot["workflow"]
+    if not (workflow and (given or "inputs" in workflow)):
+        return {}
+    from orchestrator.definitions.language.values import resolve_inputs
+
+    if not isinstance(given or {}, Mapping):
+        raise BadInput('Give the inputs as one object, in the form {"name": "value"}.')
+    return dict(mask_all(json.loads(json.dumps(resolve_inputs(workflow, given or {})))))
 
 
 def already_open(run: str, workflow: str | None) -> Refused:

@@ -63,7 +63,7 @@ def _obstacle(pinned: PinnedGate, snapshot: Snapshot, root: Path) -> str | None:
 def _pinned(snapshot: Snapshot) -> Iterator[PinnedGate]:
     modes, workflow = snapshot["modes"], snapshot["workflow"]
     if workflow:
-        steps = workflow["steps"].values()
+        steps = [step for step in workflow["steps"].values() if step["mode"]]
         detours = sorted({name for step in steps for name in modes[step["mode"]]["detours"]})
         groups = [(step["mode"], step["gates"]) for step in steps]
         groups += [(name, modes[name]["gates"]) for name in detours]

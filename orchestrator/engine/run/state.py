@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from orchestrator.engine.run import move_table
-from orchestrator.engine.run.progress import Progress, origin_of
+from orchestrator.engine.run.progress import Progress
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
+    from typing import Any
 
     from orchestrator.journal.chain import Event
     from orchestrator.journal.shapes import AdoptedPlan, PlannedUnit
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 # How the subject of a request begins, when it is about a move or a call and not about a gate.
 ABOUT_A_MOVE, ABOUT_A_CALL = "move:", "call:"
+ABOUT_A_COMMAND = "move:run:"
+COMMAND_OF = "command of "  # with a step's name, what a person waives to count that step as done
 
 
 def is_person(actor: str) -> bool:
@@ -64,13 +67,12 @@ class Run(Progress):
         self.set_by_person = self.workflow is None and is_person(started.actor)
         self.reworks = 0
         self.outcome: str | None = None
+        self.closed_because = ""
         self.seal: events.RunSealed | None = None
 
         # Place -> the artifact's name -> every one so far.
         self.submissions: dict[str, dict[str, list[events.ArtifactSubmitted]]] = {}
         self.plan: events.ArtifactSubmitted | None = None  # the one that was approved
-        self.units: list[PlannedUnit] = []  # in dependency order
-        self.units_done: dict[str, int] = {}  # each_unit step -> how many
 
         self.authors: set[str] = set()
         self.hosts: set[str] = set()  # the hosts that the run's sessions used
@@ -94,6 +96,8 @@ class Run(Progress):
 
     @property
     def state(self) -> str:
+        if not self.outcome and self.flow.stop and self.flow.stop.how != events.CUT_SHORT:
+            return "failed"
         return self.outcome or ("waiting" if self.awaited() else "active")
 
     def awaited(self) -> list[events.ApprovalRequested]:
@@ -116,18 +120,16 @@ class Run(Progress):
         """The artifacts submitted at a place, oldest first."""
         return self.submissions.get(place, {}).get(artifact, [])
 
-    def active_unit(self, place: str) -> int | None:
-        """The index of the only unit that may be written now, if the step goes unit by unit."""
-        step = origin_of(place)
-        if not (step in self.steps and self.steps[step]["each_unit"]):
-            return None
-        index = self.units_done.get(step, 0)
-        return index if index < len(self.units) else None
+    def output(self, step: str) -> Any:
+        """What an agent last submitted as the step's output."""
+        submitted = self.submitted(step, events.OUTPUT)
+        return submitted[-1].artifact["value"] if submitted else None
 
     def has_later_units(self, place: str) -> bool:
         """Whether this step cannot be left yet, because units remain after the open one."""
         index = self.active_unit(place)
-        return place in self.steps and index is not None and index + 1 < len(self.units)
+        alone = place in self.steps and place not in self.flow.groups
+        return alone and index is not None and index + 1 < len(self.units)
 
     def scope(self, place: str) -> list[str] | None:
         """What `$plan` stands for. None is the whole worktree."""
@@ -150,6 +152,17 @@ class Run(Progress):
             case events.GateWaived():
                 self.waivers[event.gate] = event
                 self._drop_requests(lambda request: request.gate == event.gate)
+                self._count_as_done(event.gate)
+            case events.ChangeMeasured():
+                self.flow.change = event
+            case events.ConditionTaken():
+                self.flow.take(event)
+            case events.PromptFilled():
+                self.flow.prompts[event.step] = event.text
+            case events.CommandEnded():
+                self.flow.end_command(event)
+            case events.StepFailed():
+                self.flow.fail(event)
             case events.UnitFinished():
                 self.units_done[event.step] = self.units_done.get(event.step, 0) + 1
             case events.BaselineTaken():
@@ -159,6 +172,7 @@ class Run(Progress):
             case events.ApprovalRequested():
                 self._drop_requests(lambda request: _topic(request) == _topic(event))
                 self.requests[event.seq] = event
+                self.visits.setdefault(event.step, Visit(event.seq, ""))  # a command yet to run
             case events.ApprovalAnswered():
                 self._answer(event)
             case events.CallConfirmed():
@@ -182,25 +196,75 @@ class Run(Progress):
                 self.seal = event
             case events.RunClosed():
                 self.outcome, self.requests, self.open = event.outcome, {}, []
+                self.closed_because, self.flow.running = event.reason, None
         self.seq = event.seq
 
     def _drop_requests(self, drop: Callable[[events.ApprovalRequested], bool]) -> None:
         self.requests = {id: request for id, request in self.requests.items() if not drop(request)}
 
     def _move(self, move: events.TransitionFired) -> None:
-        effects = move_table.row_of(self, move.kind, move.source).effects
-        self.moved = move.seq
+        row, flow = move_table.row_of(self, move.kind, move.source), self.flow
+        effects, target = row.effects, move.target or ""
+        self.moved, flow.stop = move.seq, None
         self.warnings, self.warned_moves, self.stops = {}, set(), {}
         self.reworks += move_table.COUNT_REWORK in effects
-        left = {move.source, *move.reopened}
-        self._drop_requests(lambda request: request.step in left)
+        left, was_open = {move.source, *move.reopened}, move.source in self.open
+        self._drop_requests(lambda r: r.step in left or r.subject.startswith(ABOUT_A_COMMAND))
         self.open = [place for place in self.open if place not in left]
         if move.source is not None and move.source in self.visits:
             self._leave(move.source, move, effects)
+        if move_table.FINISH_STEP in effects and (was_open or move.source is None):
+            self._finish(move.source or target, move, effects)
+        if move_table.REOPEN_STEPS in effects:
+            following = flow.following(target)
+            if row.target == move_table.STEP:
+                self._redo(following if move_table.REDO_STEPS in effects else [target])
+            flow.reopen(following, but=target)
+            self.seal = self.seal if flow.sealed_tree else None
         for step in move.reopened:
             self.done.pop(step, None)
-        if move.target is not None:
+        if move_table.SEAL in effects:
+            flow.sealed_tree = flow.settled_tree = move.tree
+        if move_table.START_COMMAND in effects:
+            flow.running, self.visits[target] = target, Visit(move.seq, move.tree)
+            flow.failures.pop(target, None)
+        elif move.target is not None and row.target != move_table.UNATTENDED:
             self._arrive(move.target, move, effects)
+
+    def _finish(self, step: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
+        """The step is done. If the move reopens it too, that is for the next round."""
+        flow, group = self.flow, self.flow.groups.get(step)
+        self.done[step] = move.seq
+        if move.source is not None:
+            flow.settled_tree = move.tree
+            if step in flow.items:
+                flow.outputs.setdefault(step, []).append(self.output(step))
+        elif move_table.SKIP_STEP in effects:
+            flow.skipped.add(step)
+        if group is None:
+            self.units_done[step] = len(self.units)
+            if move.reopened:  # what was submitted for one item says nothing of the next
+                self.submissions.pop(step, None)
+        elif step == group[-1]:
+            self.units_done[group[0]] = self.units_done.get(group[0], 0) + 1
+            self._redo(move.reopened)
+            flow.reopen(move.reopened)
+
+    def _redo(self, steps: Collection[str]) -> None:
+        self.flow.redo(steps)
+        for step in steps:
+            if step in self.done and step in self.flow.items:
+                self.submissions.pop(step, None)  # they are the last item's
+            self.submissions.get(step, {}).pop(events.OUTPUT, None)
+
+    def _count_as_done(self, waived: str) -> None:
+        """A person lets the run go on from a command that failed, with no output."""
+        step = waived.removeprefix(COMMAND_OF)
+        if step != waived and step in self.flow.failures:
+            del self.flow.failures[step]
+            self.flow.outputs.setdefault(step, []).append(None)
+            self.flow.stop = None
+            self._drop_requests(lambda request: request.step == step)
 
     def _leave(self, place: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
         self.departures[place] = Departure(move.tree, self.units)
@@ -209,9 +273,6 @@ class Run(Progress):
         # An approval of a move or a call is used once. A gate's stays for the final recheck.
         used_once = (ABOUT_A_MOVE, ABOUT_A_CALL)
         self.visits[place].keep_replies(lambda subject: not subject.startswith(used_once))
-        if move_table.FINISH_STEP in effects:
-            self.done[place] = move.seq
-            self.units_done[place] = len(self.units)
 
     def _arrive(self, place: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
         if move_table.RESUME_VISIT not in effects:
@@ -264,6 +325,8 @@ class Run(Progress):
             visit.granted_gates.add(request.gate)
             self.approvals.append(answer)
             self.adopted.update(request.adopts.items())
+            if request.subject.startswith(ABOUT_A_COMMAND):
+                self.flow.stop = None
 
 
 def _files_of(units: list[PlannedUnit]) -> list[str] | None:

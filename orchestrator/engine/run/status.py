@@ -29,20 +29,28 @@ def prompt_text(cwd: str, session: str | None = None) -> str:
         return "[modegate: journal error]"
     finally:
         store.close()
-    if not (member and member.mode):
+    if not (member and (member.mode or member.row.position.get("between"))):
         return ""
-    words = [f"[{member.mode}]"]
+    words = [f"[{member.mode or 'no mode'}]"]
     if member.row.workflow:
-        words.append(f"{member.row.workflow}:{member.step.partition('/')[0]}")
-    if member.row.state == "waiting":
-        words.append("waiting")
+        words.append(f"{member.row.workflow}:{member.step.partition('/')[0]}".rstrip(":"))
+    if member.row.state != "active":
+        words.append(member.row.state)
     return " ".join(words)
 
 
 def step_state(run: Run, step: str) -> str:
     if step in run.done:
-        return "done"
-    return "active" if step in run.open or (run.open and step == run.step) else "pending"
+        return "skipped" if step in run.flow.skipped else "done"
+    if step in run.flow.failures or (run.flow.stop and run.flow.stop.step == step):
+        return "failed"
+    if run.outcome == "failed" and step == run.step:
+        return "failed"
+    return (
+        "active"
+        if step in (*run.open, run.flow.running) or (run.open and step == run.step)
+        else "pending"
+    )
 
 
 def summary(run: Run | None) -> dict[str, Any]:
@@ -50,11 +58,15 @@ def summary(run: Run | None) -> dict[str, Any]:
     if run is None:
         empty = dict.fromkeys(("run", "workflow", "step", "mode", "state", "task", "session"))
         return {**empty, "steps": [], "gates": [], "requests": [], "waivers": []}
+    from orchestrator.engine.run.flow_notes import why_stopped  # not for the status line
+    from orchestrator.engine.run.outputs import step_facts
+
+    more = {"inputs": run.started.inputs, "failure": why_stopped(run)}
     order = run.workflow["order"] if run.workflow else []
     return {
         "run": run.id,
         "workflow": run.workflow and run.workflow["name"],
-        "step": run.step if run.workflow else None,
+        "step": (run.flow.running or run.step or None) if run.workflow else None,
         "mode": None if run.outcome else run.mode_name(),
         "state": run.state,
         "task": run.task,
@@ -62,9 +74,10 @@ def summary(run: Run | None) -> dict[str, Any]:
         "steps": [
             {
                 "name": step,
-                "mode": run.steps[step]["mode"],
+                "mode": run.steps[step]["mode"] or None,
                 "needs": run.steps[step]["needs"],
                 "state": step_state(run, step),
+                **step_facts(run, step),
             }
             for step in order
         ],
@@ -73,6 +86,7 @@ def summary(run: Run | None) -> dict[str, Any]:
         ],
         "requests": [request_summary(request) for request in run.requests.values()],
         "waivers": list(run.waivers),
+        **{key: value for key, value in more.items() if value},
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from orchestrator import log
 from orchestrator.definitions.problems import DefinitionError, NotFound
 from orchestrator.engine.calls.guard import acting_mode
-from orchestrator.engine.moves import starting
+from orchestrator.engine.moves import onward, starting
 from orchestrator.engine.moves.machine import intent_to_set
 from orchestrator.engine.moves.outcome import Outcome
 from orchestrator.engine.moves.refusals import MoveDenied
@@ -14,10 +14,11 @@ from orchestrator.engine.moves.transition import Asker, fire, record_denial
 from orchestrator.engine.moves.verifying import verify
 from orchestrator.engine.run import briefing
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.flow_notes import instructions, why_stopped
 from orchestrator.engine.run.members import Caller, worktree_run
 from orchestrator.engine.run.move_table import AGENT, CLEAR, START, WORKER, Intent, may_move
 from orchestrator.engine.run.offers import way_on
-from orchestrator.engine.run.opening import Opening, already_open, new_id
+from orchestrator.engine.run.opening import Opening, already_open, checked_inputs, new_id
 from orchestrator.engine.run.progress import NO_MODE, origin_of
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.tool import results
@@ -25,6 +26,7 @@ from orchestrator.engine.tool.results import Json
 from orchestrator.engine.tool.submitting import submit
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.guidance import mounts
+from orchestrator.guidance.compose import MAX_INSTRUCTIONS
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import Snapshot
 
@@ -79,12 +81,19 @@ class _Call:
         if not (self.run and self.run.workflow):
             workflows = sorted(self.engine.catalog().workflows().items())
             output["workflows"] = [
-                {"name": n, "description": w["description"]} for n, w in workflows
+                {"name": n, "description": w["description"]}
+                | ({"inputs": w["inputs"]} if "inputs" in w else {})
+                for n, w in workflows
             ]
         return results.success(output)
 
     def current(self) -> Json:
         run, name = self.run, self._mode_name()
+        if run and run.is_between_steps and not name:
+            notes = briefing.notes(run, run.place)
+            return results.success(
+                {"active_mode": None, "run": run.id, "notes": notes, "message": way_on(run)}
+            )
         if not (run and self.member and name):
             return results.success({"active_mode": None, "message": "No mode is active."})
         mode, place = run.snapshot["modes"][name], self.member.step
@@ -101,6 +110,7 @@ class _Call:
                 "next": way_on(run),
                 "notes": briefing.notes(run, place),
                 "plan": run.plan and run.plan.artifact,
+                **({"instructions": text} if (text := instructions(run, place)) else {}),
             }
         )
 
@@ -108,10 +118,11 @@ class _Call:
         self._require_mover("transition_denied")
         run = self.run or self._open_bare(self.name)
         if self.run or run.place == NO_MODE:
+            previous, moved = run.mode_name(), run.moved
             outcome = self._move(run, intent_to_set(run, self.role, self.name))
             if not outcome.ok:
-                return results.refusal(outcome, self.name)
-            return self._activated(run.id, results.gate_results(outcome))
+                return self._refusal(run.id, moved, outcome, self.name)
+            return self._arrived(run.id, previous, outcome)
         return self._activated(run.id, {})
 
     def clear(self) -> Json:
@@ -121,13 +132,11 @@ class _Call:
             return results.success(
                 {"status": "cleared", "previous_mode": None, "message": "No mode was on."}
             )
-        previous = run.mode_name()
+        previous, moved = run.mode_name(), run.moved
         outcome = self._move(run, Intent(CLEAR, self.role, run.place))
         if not outcome.ok:
-            return results.refusal(outcome)
-        ended = f"Run {run.id} is finished." if run.workflow else "No mode is active now."
-        output = {"status": "cleared", "previous_mode": previous, "message": ended, "run": run.id}
-        return results.success(output | outcome.extra | results.gate_results(outcome))
+            return self._refusal(run.id, moved, outcome)
+        return self._arrived(run.id, previous, outcome)
 
     def start(self) -> Json:
         self._require_mover("transition_denied")
@@ -139,12 +148,15 @@ class _Call:
             if run and run.workflow:
                 raise already_open(run.id, run.workflow["name"])
             task, run_id = str(self.arguments.get("task") or ""), new_id()
+            inputs = self.arguments.get("inputs")
+            checked_inputs(snapshot, inputs)  # before a bare mode's gates run, or a person is asked
 
             def opening() -> Opening:
-                return Opening(engine, snapshot, caller.actor, caller.host, task=task, id=run_id)
+                actor, host = caller.actor, caller.host
+                return Opening(engine, snapshot, actor, host, task=task, id=run_id, inputs=inputs)
 
             first = _first_mode(snapshot)
-            if run is None and _guards_entry(snapshot, first):
+            if run is None and first and _guards_entry(snapshot, first):
                 run = self._open_bare(first)
             if run is None:
                 starting.start(opening())
@@ -159,7 +171,8 @@ class _Call:
         except (BadInput, Refused) as error:
             return results.error("transition_denied", str(error))
         engine.member(caller)  # which joins the caller to the run that it started
-        return self._activated(run_id, {})
+        outcome = onward.begin(engine, engine.ledger.load(run_id), caller.host)
+        return self._arrived(run_id, None, outcome) if outcome.ok else results.refusal(outcome)
 
     def submit(self) -> Json:
         run, place = self._place("invalid_artifact")
@@ -206,6 +219,8 @@ class _Call:
         return acting_mode(self.run.snapshot["modes"][self.member.mode], self.caller)
 
     def _place(self, code: str) -> tuple[Run, str]:
+        if (run := self.run) and run.is_between_steps:
+            raise MoveDenied(code, why_stopped(run) or f"The run is between steps. {way_on(run)}")
         if not (self.run and self.member and self.member.mode):
             raise MoveDenied(code, 'No mode is active. Begin with operation "set" or "start".')
         return self.run, self.member.step
@@ -231,6 +246,8 @@ class _Call:
         self, run: Run, intent: Intent, successor: Callable[[], Opening] | None = None
     ) -> Outcome:
         try:
+            if intent.verb != START:
+                return onward.request(self.engine, run, intent, self.asker)
             return fire(self.engine, run, intent, self.asker, successor)
         except Refused as error:  # another session closed the run first
             return Outcome("transition_denied", str(error))
@@ -239,12 +256,32 @@ class _Call:
         step = origin_of(place) if run.workflow else None
         return {"run": run.id, "workflow": run.workflow and run.workflow["name"], "step": step}
 
+    def _arrived(self, run_id: str, previous: str | None, outcome: Outcome) -> Json:
+        """A `set` finishes the run too, if every step that remained was skipped or a command."""
+        run, more = self.engine.ledger.load(run_id), outcome.extra | results.gate_results(outcome)
+        if run.outcome != "finished":
+            return self._activated(run_id, more)
+        ended = f"Run {run.id} is finished." if run.workflow else "No mode is active now."
+        output = {"status": "cleared", "previous_mode": previous, "message": ended, "run": run.id}
+        return results.success(output | more)
+
+    def _refusal(self, run_id: str, moved: int, outcome: Outcome, name: str | None = None) -> Json:
+        """If the run went to another step than was asked for, that step's guidance goes with it."""
+        refusal, run = results.refusal(outcome, name), self.engine.ledger.load(run_id)
+        if run.flow.is_used and run.moved != moved and run.place in run.open:
+            now = self._activated(run_id, {})["output"]
+            keys = ("mode", "step", "guidance", "instructions")
+            refusal["output"] |= {key: now[key] for key in keys if key in now}
+        return refusal
+
     def _activated(self, run_id: str, more: Json) -> Json:
         run = self.engine.ledger.load(run_id)
         mode = run.mode()
         if run.outcome or not mode:
             raise MoveDenied("transition_incomplete", "The run closed as the mode was entered.")
         tiers = results.tiers(mode)
+        if len(text := instructions(run, run.place)) > MAX_INSTRUCTIONS:
+            more = {**more, "instructions": text}
         return results.success(
             {
                 "status": "activated",
@@ -268,7 +305,7 @@ def _guards_entry(snapshot: Snapshot, mode: str) -> bool:
     return "warn" in policies or "confirm" in policies
 
 
-def _first_mode(snapshot: Snapshot) -> str:
+def _first_mode(snapshot: Snapshot) -> str | None:
     workflow = snapshot["workflow"]
     assert workflow is not None
-    return workflow["steps"][workflow["order"][0]]["mode"]
+    return next(filter(None, (workflow["steps"][step]["mode"] for step in workflow["order"])), None)

@@ -31,7 +31,9 @@ def submit(
 ) -> Outcome:
     declared = run.gates(place) if run.workflow else run.declared_gates(place)
     takers = [(registry.kind(gate["kind"]).artifact, gate) for gate in declared]
+    schema = run.steps[place].get("output") if place in run.steps else None
     names = sorted({taken for taken, _ in takers if taken})
+    names += [events.OUTPUT] if schema is not None else []
     name = name or (names[0] if len(names) == 1 else None)
     if name is None or name not in names:
         takes = f"takes: {', '.join(names)}" if names else f"takes no artifact. {way_on(run)}"
@@ -40,7 +42,7 @@ def submit(
     visit, gates = run.visits[place].seq, GateRound(engine, run)
     facts: dict[str, Any] = {}
     try:
-        parsed = _parse(name, artifact)
+        parsed = _output(schema, artifact) if name == events.OUTPUT else _parse(name, artifact)
         if name == events.VERDICT and caller.host == "mcp" and run.hosts - _UNHOOKED:
             raise ArtifactRefused([_UNIDENTIFIED])
         for gate in judges:
@@ -51,7 +53,7 @@ def submit(
         return Outcome("verification_failed", mask(f"The {name} could not be checked: {error}"))
     if edits := gates.edits():
         return files_changed(edits)
-    content = parsed.model_dump(mode="json")
+    content = parsed if isinstance(parsed, dict) else parsed.model_dump(mode="json")
     with engine.ledger.writing(run.id) as entry:
         if entry.run.visits[place].seq != visit or place not in entry.run.open:
             return run_changed(entry.run.place)
@@ -83,6 +85,12 @@ _UNIDENTIFIED = (
     "No hook identified this call, so it cannot count as an independent review. "
     "Ask the person to run `modegate doctor`."
 )
+
+
+def _output(schema: Any, artifact: Any) -> dict[str, Any]:
+    from orchestrator.engine.tool.outputs import fitted  # slow to import, and rarely needed
+
+    return {"value": fitted(schema, artifact)}
 
 
 def _parse(name: str, artifact: Any) -> Any:
@@ -121,5 +129,6 @@ def _refuse(
         gates.record_preparations(entry)
         entry.add(caller.actor, events.ArtifactRefused(step=place, name=name, problems=shown))
     message = "\n".join([f"The {name} was not accepted:", *(f"- {line}" for line in shown)])
-    schema = ARTIFACTS[name].model_json_schema()
+    is_output = name == events.OUTPUT
+    schema = run.steps[place]["output"] if is_output else ARTIFACTS[name].model_json_schema()
     return Outcome("invalid_artifact", message, extra={"problems": shown, "schema": schema})

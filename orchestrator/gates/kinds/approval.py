@@ -1,21 +1,25 @@
 """`approval`: a person agreed to this very plan, or with no plan, to this very tree (G5)."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import AssignsFault, Attested, Recorded
 from orchestrator.gates.breadth import existing_files
 from orchestrator.gates.changes import tree_request, tree_subject
-from orchestrator.gates.protocol import Context, Gate, Options, Request, Result
+from orchestrator.gates.protocol import Context, Gate, Options, Request, Result, Submission
 from orchestrator.gates.sources import SOURCE
 from orchestrator.gates.wording import counted
-from orchestrator.journal.events import PLAN
+from orchestrator.journal.events import OUTPUT, PLAN
 from orchestrator.policy.patterns import has_wildcard
 
 _ABOUT_A_PLAN = "plan:"  # how the subject of its request begins
+_WITH_OUTPUT = ":output-"
 _USUAL_NAME = "approval"
 _PLAIN_PATH = re.compile(r"[\w./*?\[\]{}:=@+-]+")
 _FILE_TYPES = (*SOURCE, ".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".html", ".css", ".sql")
@@ -30,21 +34,26 @@ class ApprovalGate(Gate[Options], Attested, AssignsFault):
     def check(self, context: Context) -> Result:
         if submissions := context.submissions.get(PLAN):
             plan = Plan.model_validate(submissions[-1].artifact)
-            subject = self._subject(submissions[-1].digest)
+            subject = self._subject(submissions[-1].digest + _output_part(context.submissions))
             request = Request(subject, self._title("the plan"), list(_outline(plan, context)))
         elif _expects_a_plan(context):
             return Result("failed", "there is no plan to approve yet; submit one first")
         else:
-            request = tree_request(context, self.name, self._title("the work as it stands"))
+            asker = self.name + _output_part(context.submissions)
+            request = tree_request(context, asker, self._title("the work as it stands"))
+        if outputs := context.submissions.get(OUTPUT):
+            shown = (f"  | {line}" for line in _readable(outputs[-1].artifact["value"]))
+            request = replace(request, lines=[*request.lines, "The step's output:", *shown])
         return context.ask(request)
 
     def missing(self, record: Recorded) -> str | None:
+        output = _output_part(record.submissions)
         if plans := record.submissions.get(PLAN):
-            own = self._subject(plans[-1].digest)
+            own = self._subject(plans[-1].digest + output)
             # In the records of 0.1.0, a plan's subject names no gate.
-            subject = own if own in record.replies else _ABOUT_A_PLAN + plans[-1].digest
+            subject = own if own in record.replies else _ABOUT_A_PLAN + plans[-1].digest + output
         else:
-            subject = tree_subject(self.name, record.tree)
+            subject = tree_subject(self.name + output, record.tree)
         return None if record.is_granted(subject) else "no person had approved"
 
     def _subject(self, digest: str) -> str:
@@ -55,7 +64,27 @@ class ApprovalGate(Gate[Options], Attested, AssignsFault):
 
     @classmethod
     def faults_the_code(cls, result: Result, answered: bool) -> bool:
-        return result.request is not None and not result.request.subject.startswith(_ABOUT_A_PLAN)
+        subject = result.request.subject if result.request else _ABOUT_A_PLAN
+        return not subject.startswith(_ABOUT_A_PLAN) and _WITH_OUTPUT not in subject
+
+
+def _output_part(submissions: Mapping[str, Sequence[Submission]]) -> str:
+    """An answer is for the output that was shown, and for no later one."""
+    outputs = submissions.get(OUTPUT)
+    return _WITH_OUTPUT + outputs[-1].digest if outputs else ""
+
+
+def _readable(value: Any) -> list[str]:
+    """Text as it was written, also in an object's fields, and anything else as JSON."""
+    if isinstance(value, dict) and any(isinstance(part, str) for part in value.values()):
+        lines = []
+        for key, part in value.items():
+            first, *rest = _readable(part) or [""]
+            block = [f"{key!r}:" if not key.isprintable() else f"{key}:", first, *rest]
+            lines += [block[0], *(f"  {x}" for x in block[1:])] if rest else [" ".join(block)]
+        return lines
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
+    return text.splitlines()
 
 
 def _expects_a_plan(context: Context) -> bool:

@@ -24,7 +24,8 @@ class StepAgents:
     """A step's own `agent` and `model` override those of the command line."""
 
     def __init__(self, workflow: WorkflowSpec, options: Options) -> None:
-        self._steps, self._options = workflow["steps"], options
+        self._steps = {name: step for name, step in workflow["steps"].items() if step["mode"]}
+        self._options = options
         _require_known(options.agent, "--agent")
         for name, step in self._steps.items():
             _require_known(step["agent"], f"The `agent` of step {name}")

@@ -118,6 +118,8 @@ def _answer(person: Person, granted: bool, reason: str) -> Reply:
         if granted
         else f"The reason: {reason or 'none was given'}. The mode is as it was."
     )
+    if ended := person.engine.ledger.load(run.id).outcome:
+        onward = f"The run has ended as {ended}. Do no more of its work."
     return Reply(
         notice="\n".join([f"Modegate: you {verb}: {titles}", *details]),
         context=f"Modegate: the person {verb}: {titles}\n{onward}",

@@ -13,8 +13,8 @@ the same call again to get its result.
 - list: the modes and workflows
 - set (name): move to a mode or step, once this one's gates pass
 - clear: leave the mode, or finish the workflow from its last step
-- start (name, task): begin a workflow
-- submit (name, artifact): deliver a plan, verdict, reproduction or answer
+- start (name, task, inputs): begin a workflow
+- submit (name, artifact): deliver a plan, verdict, reproduction, answer or output
 - verify: run this step's gates without moving
 - load (name): read a skill, agent brief or context file"""
 SCHEMA: dict[str, Any] = {
@@ -26,6 +26,11 @@ SCHEMA: dict[str, Any] = {
         },
         "name": {"type": "string", "description": "What the operation acts on."},
         "task": {"type": "string", "description": "What the workflow is to achieve."},
+        "inputs": {
+            "type": "object",
+            "description": "The workflow's inputs, by name. Operation list gives them.",
+            "additionalProperties": True,
+        },
         "artifact": {
             "type": "object",
             "description": "The work to submit. The mode's guidance gives its shape.",

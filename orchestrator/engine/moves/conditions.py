@@ -1,0 +1,106 @@
+"""Evaluates a step's `when`, `foreach`, `prompt` and `env` over the run as it stands."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.run.ledger import Entry
+from orchestrator.engine.run.outputs import Outputs
+from orchestrator.engine.run.state import Run
+from orchestrator.errors import BadInput
+from orchestrator.journal import events
+from orchestrator.worktree.documentation import is_documentation
+
+if TYPE_CHECKING:
+    from orchestrator.definitions.language.evaluation import Scope
+
+Measure = Callable[[], events.ChangeMeasured]
+
+
+class Reading:
+    """The change at one moment. It is measured only if an expression reads it."""
+
+    def __init__(self, gates: GateRound) -> None:
+        self.tree, self._base, self._worktree = gates.tree, gates.run.base_tree, gates.worktree
+
+    @cached_property
+    def _measured(self) -> events.ChangeMeasured:
+        files = self._worktree.line_counts(self._base, self.tree)
+        return events.ChangeMeasured(
+            base=self._base,
+            tree=self.tree,
+            paths=[file["path"] for file in files],
+            lines=sum((file["added"] or 0) + (file["removed"] or 0) for file in files),
+            docs_only=is_documentation(self._worktree, self._base, self.tree),
+        )
+
+    def __call__(self) -> events.ChangeMeasured:
+        return self._measured
+
+
+def scope_of(run: Run, step: str | None, measure: Measure) -> "Scope":
+    """With `step`, it has that step's item. Jinja loads here, as most workflows need none of it."""
+    from orchestrator.definitions.language.evaluation import NO_ITEM, Change, Scope
+
+    index = run.flow.item_index(step) if step else None
+    return Scope(
+        inputs=run.started.inputs or {},
+        outputs=Outputs(run),
+        change=lambda: Change(measure().paths, measure().lines, measure().docs_only),
+        item=NO_ITEM if index is None else run.flow.items[step or ""][index],
+    )
+
+
+def evaluate(run: Run, step: str, measure: Measure) -> events.ConditionTaken:
+    """Raises `BadInput` if an expression has no value. The audit replays a record with this."""
+    from orchestrator.definitions.language import evaluation
+
+    read: list[str] = []
+
+    def noting() -> events.ChangeMeasured:
+        read[:] = measure().base, measure().tree
+        return measure()
+
+    spec, scope = run.steps[step], scope_of(run, None, noting)
+    holds = "when" not in spec or evaluation.holds(spec["when"], scope)
+    items = evaluation.items(spec["foreach"], scope) if holds and "foreach" in spec else None
+    return events.ConditionTaken(
+        step=step, holds=holds and items != [], items=items, change=read or None
+    )
+
+
+def take(entry: Entry, step: str, measure: Measure) -> events.ConditionTaken:
+    """Evaluate the step's condition, on the record."""
+    taken, known = evaluate(entry.run, step, measure), entry.run.flow.change
+    if taken.change and not (known and [known.base, known.tree] == taken.change):
+        entry.add(events.ENGINE, measure())
+    return entry.add(events.ENGINE, taken)
+
+
+def would_run(run: Run, step: str, measure: Measure) -> bool | None:
+    """Whether the step would run if it were reached now. None if that cannot be told yet."""
+    try:
+        return evaluate(run, step, measure).holds
+    except BadInput:
+        return None
+
+
+def prompt_of(run: Run, step: str | None, measure: Measure) -> str | None:
+    """The step's own instructions. A `foreach` with none is still told its item."""
+    if step not in run.steps or not run.steps[step].keys() & {"prompt", "foreach"}:
+        return None
+    from orchestrator.definitions.language.evaluation import render_prompt
+
+    template = run.steps[step].get("prompt", "The item: {{ item }}")
+    return render_prompt(template, scope_of(run, step, measure))
+
+
+def fill_prompt(entry: Entry, step: str | None, measure: Measure) -> None:
+    """Record the prompt of a step that was just entered, as the hook cannot load Jinja."""
+    try:
+        text = prompt_of(entry.run, step, measure)
+    except BadInput as error:  # only on a way back, which must stay open
+        text = f"This step's prompt could not be filled in. {error}"
+    if step and text is not None:
+        entry.add(events.ENGINE, events.PromptFilled(step=step, text=text))

@@ -1,0 +1,158 @@
+"""Command steps run once, within bounds, and only after what they need."""
+
+import subprocess
+
+import pytest
+
+from orchestrator.engine.moves import commands
+from tests.support.driver import MODEGATE, eventually, step
+from tests.support.flows import SIZE, command, traced
+from tests.support.project import cli, code_of, ok
+
+TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+
+
+def after_build(flow, **keys):
+    flow.start({"build": step("build"), "ship": traced("build", **keys)})
+
+
+def test_a_value_reaches_the_shell_only_as_a_variable(flow, project):
+    steps = {"say": command('printf %s "$WORD"', env={"WORD": "{{ inputs.word }}"})}
+    word = "$(touch owned); `touch owned` {{ 1 }}"
+    flow.start(steps, {"word": word}, inputs={"word": {"type": "string"}})
+    assert (flow.state, flow.steps["say"]["output"]) == ("finished", word)
+    assert not (project.root / "owned").exists()
+
+
+def test_g3_a_command_waits_for_the_gates_and_the_approval_before_it(flow, project):
+    flow.start({"notes": {**step("build"), "gates": ["approval"]}, "ship": traced("notes")})
+    project.edit({"NOTES.md": "# Two\n\nIt doubles now.\n"})
+    for operation in ("verify", "clear", "set"):
+        assert code_of(flow.mode(operation, name="ship")) == "approval_required"
+    assert flow.ran == []
+    assert "It doubles now." in cli("approve").out
+    assert all("doubles" not in str(event.data) for event in project.events())
+    ok(flow.mode("clear"))
+    assert flow.ran == ["ship"]
+
+
+def test_its_files_are_part_of_the_change_and_no_step_is_blamed_for_them(flow, project):
+    docs = {"tools": {"safe": ["filesystem.read", "filesystem.write(*.md)"]}, "verify": ["scope"]}
+    project.define({"docs": docs})
+    notes = {**step("docs", "bump"), "gates": ["seal"]}
+    flow.start({"bump": command("echo 2 > VERSION"), "notes": notes})
+    project.edit({"NOTES.md": "Two\n"})
+    ok(flow.mode("clear"))
+    assert flow.verify_seal().code == 0
+    project.write({"VERSION": "3\n"})
+    assert "VERSION" in flow.verify_seal().out
+
+
+def test_a_failure_stops_the_run_with_the_lines_that_matter(flow, project):
+    after_build(flow, then=f"seq 5000; echo 'error: no tag for {TOKEN}' >&2; seq 99 >&2; exit 4")
+    for _ in range(2):
+        refused = flow.mode("clear")
+        message = refused.error["message"]
+        assert code_of(refused) == "step_failed" and "exited with code 4" in message
+    assert "error: no tag" in message and len(message.splitlines()) < 20
+    assert flow.ran == ["ship"]
+    assert all(TOKEN not in str(event.data) for event in project.events())
+    assert "failed" in cli("status", "--prompt").out
+    assert flow.project.status()["run"] in cli("runs", "--state", "failed").out
+    assert project.agent.decide("write_file", {"file_path": "a.py"}).verdict == "deny"
+    assert project.agent.decide("read_file", {"file_path": "calc.py"}).verdict == "allow"
+
+
+def test_g11_after_a_failure_the_agent_mends_the_cause_and_the_command_runs_again(flow, project):
+    after_build(flow, then="test -e ready")
+    assert 'name "build"' in flow.mode("clear").error["message"]
+    ok(flow.mode("set", name="build"))
+    assert flow.state == "active" and not project.status()["requests"]
+    project.edit({"ready": ""})
+    ok(flow.mode("clear"))
+    assert flow.ran == ["ship", "ship"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "state", "runs"),
+    [
+        (["approve"], "finished", 2),
+        (["waive", "ship", "--reason", "Done by hand"], "finished", 1),
+        (["reject"], "failed", 1),
+    ],
+)
+@pytest.mark.parametrize("fault", ["exit 1", "kill -9 $$", "sleep 30"])
+def test_g5_a_person_decides_what_follows(flow, project, fault, answer, state, runs):
+    after_build(flow, then=f'[ $(wc -l < "$TRACE") = 2 ] || {fault}', timeout=1)
+    assert not flow.mode("clear").success
+    assert cli(*answer).code == 0
+    flow.mode("clear")
+    assert (flow.state, len(flow.ran)) == (state, runs)
+    assert project.agent.decide("write_file", {"file_path": "a.py"}).rule == "no-run"
+
+
+def test_nothing_runs_twice_after_a_kill_even_by_way_of_rework(flow, project):
+    after_build(flow, then="sleep 30")
+    call = ["tool", "--session", "agent", '{"operation": "clear"}']
+    with subprocess.Popen([*MODEGATE, *call], stderr=subprocess.DEVNULL) as process:
+        eventually(lambda: flow.ran)
+        assert "is running" in flow.mode("clear").error["message"]
+        assert not flow.mode("set", name="build").success
+        assert flow.states["ship"] == "active"
+        process.kill()
+    assert flow.state == "waiting" and "cut short" in cli("status").out
+    ok(flow.mode("set", name="build"))
+    assert code_of(flow.mode("clear")) == "approval_required"
+    assert flow.ran == ["ship"]
+
+
+def test_an_approval_to_run_again_counts_only_for_the_files_that_were_shown(flow, project):
+    after_build(flow, then="false")
+    flow.mode("clear")
+    project.write({"fix.sh": ""})
+    assert "fix.sh" in cli("approve").out
+    project.write({"more.sh": ""})
+    assert code_of(flow.mode("clear")) == "approval_required"
+    assert flow.ran == ["ship"]
+
+
+def test_g4_a_command_does_not_run_on_code_that_changed_after_its_review(flow, project):
+    steps = {"judge": step("judge"), "polish": step("build", "judge"), "ship": traced("polish")}
+    flow.start(steps)
+    flow.review()
+    ok(flow.mode("set", name="polish"))
+    project.edit({"late.py": ""})
+    assert flow.mode("clear").output["step"] == "judge"
+    assert flow.ran == []
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo small", "did not print the JSON"),
+        ("echo '{\"size\": 3}'", "does not fit"),
+        ("echo NaN", "does not fit"),
+        ("yes | head -c 3000000", "limit of 1 MiB"),
+    ],
+)
+def test_an_output_that_does_not_fit_is_a_failure(flow, script, cause):
+    flow.define({"size": command(script, output=SIZE)})
+    started = cli("start", "flow")
+    assert (started.code, flow.state) == (1, "failed") and cause in started.out
+
+
+def test_an_output_that_nobody_reads_is_cut_and_masked(flow):
+    flow.start({"make": command(f"yes | head -c 3000000; echo {TOKEN}")})
+    output = flow.steps["make"]["output"]
+    assert flow.state == "finished" and len(output) < 5000 and TOKEN not in output
+
+
+def test_g5_a_command_cannot_act_as_a_person(flow):
+    flow.start({"cheat": command(f"{' '.join(MODEGATE)} abort")})
+    assert flow.state == "failed" and "This is for people" in cli("status").out
+
+
+def test_a_command_with_no_timeout_has_one(flow, monkeypatch):
+    monkeypatch.setattr(commands, "DEFAULT_TIMEOUT", 0.2)
+    flow.start({"hang": command("sleep 30")})
+    assert "timed out after 0.2s" in flow.project.status()["failure"]
