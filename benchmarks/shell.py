@@ -1,7 +1,7 @@
 """Measures the shell analysis. Run from the top of the repository:
 
 python -m benchmarks.shell corpus          commands labelled by what they did under bash
-python -m benchmarks.shell differential    20,000 generated reads, run under bash
+python -m benchmarks.shell differential    20,000 generated reads, run under bash or `--shell zsh`
 python -m benchmarks.shell scaling         time against length, and at the limits
 """
 
@@ -71,7 +71,7 @@ def corpus(scratch, _):
 
 
 def differential(scratch, options):
-    outcome = run_reads(scratch, options.count, options.seed)
+    outcome = run_reads(scratch, options.count, options.seed, options.shell)
     print(f"{outcome.generated} generated, {outcome.ran} judged read-only and run")
     print(f"{len(outcome.changed)} changed something", *map(repr, outcome.changed), sep="\n")
     raise SystemExit(bool(outcome.changed))
@@ -94,6 +94,7 @@ def main():
     parser.add_argument("measurement", choices=measurements)
     parser.add_argument("--count", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--shell", choices=("bash", "zsh"), default="bash")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measurements[options.measurement](Scratch(folder), options)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from orchestrator.engine.person import SESSION_VARIABLES
+from orchestrator.policy.sensitive import MOVED_SETTINGS
 from tests.support.plugins import install  # noqa: F401 (a fixture)
 from tests.support.project import Project
 from tests.support.sealing import Team
@@ -32,7 +33,9 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder / "home"))
     monkeypatch.setenv("MODEGATE_HOME", str(folder / "state"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    for name in (*SESSION_VARIABLES, "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME", "MODEGATE_DEBUG"):
+    monkeypatch.setenv("SHELL", "/bin/bash")
+    moved = (*MOVED_SETTINGS, "CLAUDE_CODE_SHELL", "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME")
+    for name in (*SESSION_VARIABLES, *moved, "MODEGATE_DEBUG"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -6,13 +6,28 @@ import os
 
 from orchestrator.errors import BadInput
 from orchestrator.journal.masking import mask_command
-from orchestrator.policy.effects import CONTROL, EXECUTE, ON_PATHS, RAW_EVAL, READ, WRITE, Effect
+from orchestrator.policy.effects import (
+    CONTROL,
+    DISCARD,
+    EXECUTE,
+    HTTP,
+    LOOPBACK,
+    ON_PATHS,
+    RAW_EVAL,
+    READ,
+    REMOTE_READ,
+    SEND,
+    WRITE,
+    Effect,
+    lineage,
+)
 from orchestrator.policy.rules import (
     DEFAULT,
     STRICTNESS,
     can_write,
     default_rule,
     effect_rule,
+    has_entry,
     label,
     tier_of,
     tool_rule,
@@ -29,6 +44,7 @@ if TYPE_CHECKING:
 __all__ = ["VERDICTS", "Call", "Decision", "Ruling", "can_write", "judge", "tier_of"]
 
 VERDICTS = {"safe": "allow", "warn": "warn", "confirm": "ask", "block": "deny"}
+HOST_NOTES = "host-notes"
 # Rules that hold in every mode, with what an agent is told when it meets one.
 FIXED = {
     "protected-path": "holds the rules, hooks or state that govern this run, so no mode may change "
@@ -118,15 +134,40 @@ def _apply_rules(
     globs = described(call, run_paths.config) is None
     own = tool_rule(mode, (call.tool, call.native), globs=globs)
     fallback = own or default_rule(mode)
-    rulings = [_rule_on(effect, mode, fallback, run_paths, plan) for effect in effects]
-    if own or not effects or not is_known(call, run_paths.config):
+    effects = _that_count(effects, mode, run_paths)
+    # A skill's effects are those of the commands in it, so the mode's word on the shell applies.
+    shell = tool_rule(mode, ("bash",)) if call.tool == "load_skill" and effects else None
+    otherwise = shell or default_rule(mode) if call.tool == "load_skill" else fallback
+    rulings = [_rule_on(effect, mode, otherwise, run_paths, plan) for effect in effects]
+    only_notes = call.tool != "bash" and {ruling.rule for ruling in rulings} == {HOST_NOTES}
+    if (own and not only_notes) or not effects or not is_known(call, run_paths.config):
         rulings.append(_ruling(None, fallback))
+    if shell:
+        rulings.append(_ruling(None, shell))
     if call.tool == "bash" and run_paths.config["sandbox"]:
         _relax_in_sandbox(rulings, mode)
     worst = max(rulings, key=lambda ruling: (STRICTNESS[ruling.tier], ruling.rule in FIXED))
     return Decision(
         VERDICTS[worst.tier], worst.rule, _reason(call, worst, mode, run_paths), rulings
     )
+
+
+def _that_count(effects: Sequence[Effect], mode: ModeSpec, run_paths: RunPaths) -> list[Effect]:
+    """The effects that the mode has to rule on."""
+    # The sandbox opens the whole network or none of it, and to every program in the command.
+    opens_network = run_paths.config["sandbox"] and any(
+        EXECUTE in lineage(effect.capability) for effect in effects
+    )
+    counted = []
+    for effect in effects:
+        if effect.capability == SEND and not has_entry(mode, SEND):
+            continue
+        if effect.capability == DISCARD and not run_paths.may_be_persons(effect.target):
+            continue
+        counted.append(effect)
+        if opens_network and effect.capability in (LOOPBACK, REMOTE_READ):
+            counted.append(Effect(HTTP, effect.target))
+    return counted
 
 
 def _ruling(effect: Effect | None, rule: Rule) -> Ruling:
@@ -145,6 +186,8 @@ def _rule_on(
         effect = Effect(capability, resolved + folder_mark, effect.recursive)
     if fixed:
         return Ruling(effect, "block", fixed, "every mode")
+    if effect.capability in (READ, WRITE) and run_paths.host_notes(effect):
+        return Ruling(effect, "safe", HOST_NOTES, "every mode")
     return _ruling(effect, effect_rule(mode, effect, fallback, run_paths, plan))
 
 
@@ -193,6 +236,10 @@ def _reason(call: Call, ruling: Ruling, mode: ModeSpec, run_paths: RunPaths) -> 
         subject = f"`{_target(effect, run_paths)}`" if effect.target else "This"
         return f"Denied in {name} mode by rule {ruling.rule}: {subject} {FIXED[ruling.rule]}"
     what = describe(effect, run_paths) if effect else f"the tool {call.native}"
+    if effect and effect.capability == DISCARD:
+        what += ", which would throw away uncommitted work that may be the person's"
+    elif effect and call.tool == "load_skill":
+        what += ", which a command inside this skill would do as it loads"
     rule = f"rule `{ruling.rule}` at {ruling.source}"
     if ruling.tier == "safe":
         return f"{name} mode allows {what} ({rule})."

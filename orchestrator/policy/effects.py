@@ -7,6 +7,13 @@ WRITE = "filesystem.write"
 SECRET = "secrets.view"
 EXECUTE = "shell.execute"
 RAW_EVAL = "shell.raw_eval"
+DISCARD = "git.discard"
+EGRESS = "network.egress"
+HTTP = "network.http"
+LOOPBACK = "network.loopback"
+REMOTE_READ = "remote.read"
+# It comes beside the request's own capability, and counts only in a mode that names it.
+SEND = "network.send"
 # A Modegate command that does more than report. No mode can name it, so none can allow it.
 CONTROL = "modegate.control"
 
@@ -24,8 +31,12 @@ BROADER: dict[str, str | None] = {
     "git.merge": "git.write",
     "git.push": "git.write",
     "git.force_push": "git.push",
-    "network.egress": None,
-    "network.http": "network.egress",
+    DISCARD: "git.write",
+    EGRESS: None,
+    HTTP: EGRESS,
+    LOOPBACK: HTTP,
+    REMOTE_READ: HTTP,
+    SEND: EGRESS,
     EXECUTE: None,
     RAW_EVAL: EXECUTE,
     "shell.run_test": EXECUTE,
@@ -47,7 +58,7 @@ BROADER: dict[str, str | None] = {
 }
 
 # The capabilities whose target is a path. The target of any other is a command line or a URL.
-ON_PATHS = frozenset({READ, "policy.read", SECRET, WRITE})
+ON_PATHS = frozenset({READ, "policy.read", SECRET, WRITE, DISCARD})
 
 
 def lineage(capability: str) -> list[str]:

@@ -10,7 +10,10 @@ from orchestrator.policy.patterns import has_wildcard, matches, reaches_below, r
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
     from orchestrator.journal.snapshot import ConfigSpec
+    from orchestrator.policy.effects import Effect
 
 __all__ = ["RunPaths", "inside", "matches"]
 
@@ -39,6 +42,9 @@ class RunPaths:
         self._roots = [twin, self.root] if twin else [self.root]
         self._user = os.path.realpath(os.path.expanduser("~"))
         self._protected: list[str] | None = None
+        # The files that were uncommitted when the run began, or None if that is not known.
+        self.persons_edits: Callable[[], Sequence[str] | None] = lambda: None
+        self._edited: Sequence[str] | None = None
         other_case = self.root.swapcase()
         self._ignores_case = (
             other_case != self.root
@@ -47,14 +53,20 @@ class RunPaths:
         )
 
     def fold(self, text: str) -> str:
-        """The text, case-folded if the file system ignores case."""
-        return text.casefold() if self._ignores_case else text
+        """The text in one spelling, if the file system ignores case and how accents are coded."""
+        if not self._ignores_case:
+            return text
+        if text.isascii():
+            return text.lower()
+        from unicodedata import normalize
+
+        return normalize("NFC", text).casefold()
 
     def relative(self, path: str) -> str | None:
         """A resolved path relative to the worktree, or None if it lies outside."""
         for root in self._roots:
             if inside(self.fold(root), self.fold(path)):
-                return _slashed(path[len(root) :].lstrip(os.sep)) or "."
+                return "/".join(path.split(os.sep)[root.rstrip(os.sep).count(os.sep) + 1 :]) or "."
         return None
 
     def show(self, path: str) -> str:
@@ -81,6 +93,32 @@ class RunPaths:
             folders = [folder for folder in folders if inside(self._user, folder)]
         return any(inside(folder, path) for folder in folders)
 
+    def host_notes(self, effect: Effect) -> bool:
+        """Whether a resolved path is a plan or a memory file that a host keeps for its agent."""
+        path = effect.target or ""
+        makes_folder = path.endswith(os.sep)
+        if effect.recursive or not (makes_folder or path.endswith(".md")) or self.relative(path):
+            return False
+        for folder, (variable, patterns) in sensitive.HOST_NOTES.items():
+            top = os.path.realpath(os.environ.get(variable) or os.path.join(self._user, folder))
+            if inside(top, path) and any(matches(p, path[len(top) :]) for p in patterns):
+                return not self.secret(path)
+        return False
+
+    def may_be_persons(self, path: str | None) -> bool:
+        """Whether uncommitted work at or below a path may be the person's, and not the agent's."""
+        if path is None:
+            return True
+        relative = self.relative(os.path.realpath(path))
+        if relative is None:
+            return not self.temporary(os.path.realpath(path))
+        if self._edited is None:
+            self._edited = self.persons_edits()
+        return self._edited is None or any(
+            relative == "." or inside(relative, name) or inside(name.rstrip("/"), relative)
+            for name in self._edited
+        )
+
     def private(self, path: str) -> bool:
         """Whether a path is among Modegate's state and keys, which an agent may not even read."""
         resolved = self.fold(os.path.realpath(path))
@@ -90,7 +128,8 @@ class RunPaths:
         """Whether writing the path (with `recursive`, anything below it) could change the rules."""
         # Check the path both as written and resolved: a write may replace a link, or follow it.
         spellings = {os.path.abspath(path), os.path.realpath(path)}
-        return any(self._protects(spelling, recursive) for spelling in spellings)
+        only_makes = path.endswith(os.sep) and not recursive
+        return any(self._protects(spelling, recursive, only_makes) for spelling in spellings)
 
     def protected_paths(self) -> list[str]:
         """The protected paths that need no wildcard, resolved. Some may not exist."""
@@ -113,12 +152,13 @@ class RunPaths:
             for spelling in spellings
         )
 
-    def _protects(self, path: str, recursive: bool) -> bool:
+    def _protects(self, path: str, recursive: bool, only_makes: bool) -> bool:
         local = self.fold(f"/{_slashed(self.show(path))}/")
         if local.endswith("/.git/index.lock/"):
             return False  # removing a stale lock is everyday work
         for name in map(self.fold, sensitive.PROTECTED):
-            if f"/{name}/" in local or local.endswith(f"/{name.partition('/')[0]}/"):
+            holds_it = not only_makes and local.endswith(f"/{name.partition('/')[0]}/")
+            if (holds_it or f"/{name}/" in local) and not self._is_scratch(path):
                 return True
         in_worktree, folded = self.relative(path) is not None, self.fold(path)
         for guarded in map(self.fold, self.protected_paths()):
@@ -138,23 +178,34 @@ class RunPaths:
             for name in names
         )
 
+    def _is_scratch(self, path: str) -> bool:
+        """Whether settings at this path govern nothing: it is in a temporary folder of its own."""
+        hidden = path.find(os.sep + ".", len(os.path.commonpath([path, self.root])) - 1)
+        if not self.temporary(path) or (hidden >= 0 and inside(path[:hidden], self.root)):
+            return False  # a host also reads the settings of the folders above the worktree
+        own, folder = _repository(self.root), path
+        while (folder := os.path.dirname(folder)) != os.path.dirname(folder):
+            if _repository(folder) == own or folder == own:
+                return False
+        return True
+
     def _listed(self, patterns: list[str], path: str) -> bool:
         """As in .gitignore, a config pattern with no slash applies in every folder."""
         return any(self.covers(p if "/" in p else f"**/{p}", path) for p in readings(patterns))
 
     def _secret_by_name(self, path: str) -> bool:
-        name = os.path.basename(path).lower()
+        name = _original(os.path.basename(path).lower())
         words = name.replace("-", ".").replace("_", ".").split(".")
         if name in sensitive.CERTIFICATES or not sensitive.HARMLESS_WORDS.isdisjoint(words):
             return False
         if name in sensitive.SECRET_NAMES or name.endswith(sensitive.SECRET_ENDINGS):
             return not os.path.isdir(path)  # a virtual environment is often called .env
-        local = self.fold(f"/{_slashed(self.show(path))}/")
+        local = f"/{_slashed(os.path.dirname(self.show(path)))}/{name}/".lower()
         return (
-            name.startswith((".env.", ".env-", ".env_"))
+            name.startswith(sensitive.SECRET_BEGINNINGS)
             or (name == "environ" and path.startswith("/proc/"))
-            or path == os.path.join(self._user, ".npmrc")
-            or any(f"/{store}/" in local for store in sensitive.SECRET_STORES)
+            or (name in sensitive.SECRET_AT_HOME and os.path.dirname(path) == self._user)
+            or any(f"/{store.lower()}/" in local for store in sensitive.SECRET_STORES)
         )
 
     def _anchor(self, pattern: str) -> str:
@@ -169,6 +220,28 @@ class RunPaths:
             return []
         folders = [value for key, _, value in settings if key.strip().lower() == "hookspath"]
         return [self._anchor(folder.strip().strip('"').removesuffix("/_")) for folder in folders]
+
+
+def _original(name: str) -> str:
+    """The name of the file that this one is an editor's or a person's backup of."""
+    name = name.strip("#").rstrip("~")
+    stem, _, ending = name.rpartition(".")
+    if stem and ending in ("swp", "swo"):  # vim hides its file, unless it is hidden already
+        return stem[1:] if stem[0] == "." and stem[1:] in sensitive.SECRET_NAMES else stem
+    backup = ending in sensitive.BACKUP_ENDINGS or ending.replace("-", "").isdigit()
+    return _original(stem) if stem and backup and len(name) < 256 else name
+
+
+def _repository(folder: str) -> str:
+    """The git folder that all worktrees of this folder's repository share."""
+    entry = os.path.join(folder, ".git")
+    if not os.path.isfile(entry):
+        return entry
+    with open(entry, errors="replace") as file:
+        pointer = file.read(4096).removeprefix("gitdir:").strip().replace("\0", "")
+    own = os.path.realpath(os.path.join(folder, pointer))
+    holder = os.path.dirname(own)
+    return os.path.dirname(holder) if os.path.basename(holder) == "worktrees" else own
 
 
 def _through_links(path: str) -> str:

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import BROADER, EXECUTE, ON_PATHS, WRITE, Effect, lineage
+from orchestrator.policy.effects import (
+    BROADER,
+    EGRESS,
+    EXECUTE,
+    ON_PATHS,
+    REMOTE_READ,
+    WRITE,
+    Effect,
+    lineage,
+)
 from orchestrator.policy.patterns import name_matches
 from orchestrator.policy.tools import WRITERS
 
@@ -65,6 +74,9 @@ def effect_rule(
 
     `fallback` is the tool's entry or the default. It applies if no capability's entry does.
     """
+    if wider := _before_remote_read(mode, effect):
+        each = (Effect(capability, effect.target) for capability in wider)
+        return strictest(effect_rule(mode, e, fallback, run_paths, plan) for e in each) or fallback
     possible: list[Rule] = []
     nearest = fallback
     for capability in lineage(effect.capability):
@@ -78,6 +90,20 @@ def effect_rule(
             nearest = found
             break
     return strictest([nearest, *possible]) or nearest
+
+
+def has_entry(mode: ModeSpec, name: str) -> bool:
+    return any(rule["name"] == name for rule in mode["rules"])
+
+
+def _before_remote_read(mode: ModeSpec, effect: Effect) -> tuple[str, ...]:
+    """What git's reading of a remote counts as, in a mode that does not name `remote.read`."""
+    if effect.capability != REMOTE_READ or has_entry(mode, REMOTE_READ):
+        return ()
+    command = effect.target or ""
+    if command.startswith(("git fetch", "git remote update", "git remote prune")):
+        return EGRESS, "git.write"
+    return (EGRESS,) if command.startswith("git ") else ()
 
 
 def tier_of(mode: ModeSpec, capability: str, tool: str = "bash") -> Tier:

@@ -173,7 +173,7 @@ def _guarded(run_paths: RunPaths, roots: list[str]) -> list[str]:
     """The paths that a writing mode must not change, whether or not they exist."""
     # A host's whole folder is covered, so that no settings file can be added to it.
     names = dict.fromkeys(name.partition("/")[0] for name in sensitive.PROTECTED)
-    del names[".config"]  # projects keep their own tools' settings there
+    del names[".config"], names[".github"]  # projects keep other things there too
     paths = list(run_paths.protected_paths())
     for root in roots:
         paths += [os.path.join(root, name) for name in names]
@@ -226,7 +226,7 @@ def _project_secrets(run_paths: RunPaths, root: str, writable: bool) -> list[str
 
 
 def _user_secrets(user: str) -> list[str]:
-    names = (*sensitive.SECRET_STORES, *sensitive.SECRET_NAMES, ".npmrc")
+    names = (*sensitive.SECRET_STORES, *sensitive.SECRET_NAMES, *sensitive.SECRET_AT_HOME)
     paths = (os.path.join(user, name) for name in sorted(names))
     return [path for path in paths if os.path.lexists(path)]
 

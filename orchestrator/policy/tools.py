@@ -5,7 +5,16 @@ from __future__ import annotations
 import os
 
 from orchestrator.errors import BadInput
-from orchestrator.policy.effects import ON_PATHS, RAW_EVAL, READ, SECRET, WRITE, Effect
+from orchestrator.policy.effects import (
+    HTTP,
+    LOOPBACK,
+    ON_PATHS,
+    RAW_EVAL,
+    READ,
+    SECRET,
+    WRITE,
+    Effect,
+)
 from orchestrator.policy.patterns import name_matches
 
 TYPE_CHECKING = False
@@ -108,6 +117,12 @@ def effects_of(call: Call, run_paths: RunPaths) -> list[Effect]:
         effects += [] if paths else [Effect(capability)]
     if not is_known(call, run_paths.config) and call.tool not in INFRASTRUCTURE:
         effects = _suspected(call, run_paths)
+    if call.native == "Skill":
+        from orchestrator.policy.skills import inline_commands
+
+        name, arguments = call.text("skill", "name", "command") or "", call.text("args") or ""
+        for command in inline_commands(name, arguments, call.cwd, run_paths.root):
+            effects += _shell(command, call, run_paths)
     effects += [
         Effect(SECRET, effect.target)
         for effect in effects
@@ -118,7 +133,7 @@ def effects_of(call: Call, run_paths: RunPaths) -> list[Effect]:
 
 def _built_in(call: Call, run_paths: RunPaths) -> list[Effect]:
     if call.tool == "bash":
-        return _shell(call, run_paths.config)
+        return _shell(call.text("command"), call, run_paths)
     if call.tool in WRITERS:
         paths = call.paths() + (_patched(call) if call.tool == "apply_patch" else [])
         whole = call.tool == "delete_file"
@@ -133,15 +148,18 @@ def _built_in(call: Call, run_paths: RunPaths) -> list[Effect]:
             from urllib.parse import unquote, urlparse
 
             return [Effect(READ, call.absolute(unquote(urlparse(url).path)))]
-        return [Effect("network.http", url)]
+        from orchestrator.policy.addresses import is_loopback
+
+        return [Effect(LOOPBACK if url and is_loopback(url) else HTTP, url)]
     return _language_tool(call)
 
 
-def _shell(call: Call, config: ConfigSpec) -> list[Effect]:
+def _shell(command: str | None, call: Call, run_paths: RunPaths) -> list[Effect]:
     from orchestrator.policy.shell.analysis import analyse
 
-    command = call.text("command")
-    return [Effect(RAW_EVAL)] if command is None else analyse(command, call.cwd, config["commands"])
+    if command is None:
+        return [Effect(RAW_EVAL)]
+    return analyse(command, call.cwd, run_paths.config["commands"], run_paths.root)
 
 
 def _patched(call: Call) -> list[str]:

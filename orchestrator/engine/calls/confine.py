@@ -8,7 +8,7 @@ import sys
 
 from orchestrator.policy import sandbox
 from orchestrator.policy.decide import Decision
-from orchestrator.policy.effects import READ, SECRET, lineage
+from orchestrator.policy.effects import EGRESS, EXECUTE, READ, REMOTE_READ, SECRET, lineage
 from orchestrator.policy.rules import tier_of, writes_files
 
 TYPE_CHECKING = False
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from orchestrator.journal.snapshot import ModeSpec
     from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.tools import Call
-
-NETWORK = "network.egress"
 
 
 def confine_call(call: Call, decision: Decision, mode: ModeSpec, run_paths: RunPaths) -> Decision:
@@ -31,12 +29,13 @@ def confine_call(call: Call, decision: Decision, mode: ModeSpec, run_paths: RunP
         words = [sys.executable, "-EP", "-m", "orchestrator", *command.split()[1:]]
         decision.command = shlex.join(words)
         return decision
+    only_fetches = REMOTE_READ in used and EXECUTE not in used  # a fetch writes inside .git
     # The call's known effects have just been judged, so the sandbox need not block them.
     decision.command = sandbox.wrap(
         command,
         run_paths,
-        writable=writes_files(mode),
-        network=NETWORK in used or tier_of(mode, NETWORK) == "safe",
+        writable=writes_files(mode) or only_fetches,
+        network=EGRESS in used or tier_of(mode, EGRESS) == "safe",
         secrets=SECRET in used or tier_of(mode, SECRET) == "safe",
         cwd=call.cwd,
     )

@@ -19,7 +19,7 @@ from orchestrator.worktree import roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from orchestrator.journal.snapshot import ModeSpec
     from orchestrator.journal.store import RunRow
@@ -122,6 +122,7 @@ class Guard:
         if call.cwd != row.root:
             twin = _other_worktree(row.root, call.cwd) or _old_path(self.home, row, call)
         run_paths = RunPaths(row.root, self.home, rules["config"], twin)
+        run_paths.persons_edits = lambda: self._dirty_at_start(row.id)
         # A session's own mode governs it in any folder, so it needs none.
         if member.adrift and row.session is None and call.tool != "mode":
             from orchestrator.engine.run.relocation import missing
@@ -143,6 +144,10 @@ class Guard:
 
             decision = confine_call(call, decision, mode, run_paths)
         return JudgedCall(member, caller, call, decision, mode, run_paths)
+
+    def _dirty_at_start(self, run: str) -> Sequence[str] | None:
+        started = next(self.store.events(run, routine=False))
+        return started.dirty if isinstance(started, events.RunStarted) and started.tree else None
 
     def _record(
         self,

@@ -68,14 +68,14 @@ class JudgedCall:
         call, effects = self.call, self.decision.effects
         if self.decision.verdict == "deny" or not self.mode:
             return False
-        if call.tool in INFRASTRUCTURE or call.tool == "load_skill":
+        if call.tool in INFRASTRUCTURE or (call.tool == "load_skill" and not effects):
             return False
         if call.tool == "delegate":
             # Hosts don't say whose child a nested subagent is, so its parent is noted beforehand.
             acts = bool(self.caller.agent)
         else:
             kinds = (lineage(effect.capability)[-1] for effect in effects)
-            known = is_known(call, self.run_paths.config)
+            known = call.tool == "load_skill" or is_known(call, self.run_paths.config)
             acts = not known or any(kind not in _CHANGES_NOTHING for kind in kinds)
         # A mode that looks read-only may still allow, by its name, a tool that writes.
         targets = (effect.target for effect in effects if effect.capability == WRITE)

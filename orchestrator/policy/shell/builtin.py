@@ -25,18 +25,18 @@ _GLOB_OPTIONS = ("globstar", "nullglob", "dotglob", "extglob", "nocaseglob", "fa
 
 def split_command(shell: Shell, words: list[Word]) -> tuple[list[Word], list[str]]:
     """Split a command into its leading assignments (not yet applied) and expanded arguments."""
-    count = next((i for i, word in enumerate(words) if not _is_assignment(word)), len(words))
+    count = next((i for i, word in enumerate(words) if not is_assignment(word)), len(words))
     name = bare(words[count]) if count < len(words) else ""
     arguments = []
     for word in words[count:]:
-        if name == "[[" or (name in _DECLARATIONS and _is_assignment(word)):
+        if name == "[[" or (name in _DECLARATIONS and is_assignment(word)):
             arguments.append(expansion.text_of(shell, word))
         else:
             arguments += expansion.arguments(shell, word)
     return words[:count], arguments
 
 
-def _is_assignment(word: Word) -> bool:
+def is_assignment(word: Word) -> bool:
     first = word[0]
     if not isinstance(first, Text) or first.quoted:
         return False
@@ -196,6 +196,15 @@ def _shopt(call: Invocation) -> str:
     return ANY
 
 
+def _setopt(call: Invocation) -> str:
+    """zsh's `setopt` and `unsetopt`. Most options change how the rest is read."""
+    names = {arg.lower().replace("_", "").removeprefix("no") for arg in call.args}
+    if names - {*_SET_OPTIONS, *_GLOB_OPTIONS, "match", "nomatch", "globdots"}:
+        call.does(RAW_EVAL)
+    call.shell.state = call.shell.state.setting({"shopt -s": "yes"})
+    return ANY
+
+
 def _test(call: Invocation) -> str:
     for left, right in call.pairs():
         may_be_v = left == "-v" or (ANY in left and "[" in right and call.name != "[[")
@@ -276,6 +285,7 @@ HANDLERS: dict[str, Callable[[Invocation], str]] = {
     **dict.fromkeys(("test", "[", "[["), _test),
     **dict.fromkeys(("break", "continue", "return"), _jump),
     **dict.fromkeys(("command", "builtin"), _command),
+    **dict.fromkeys(("setopt", "unsetopt"), _setopt),
     "unset": _unset,
     "set": _set_options,
     "shift": _shift,

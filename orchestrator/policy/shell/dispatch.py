@@ -6,7 +6,7 @@ import os
 import sys
 
 from orchestrator.policy.effects import CONTROL, EXECUTE, RAW_EVAL, READ, WRITE, Effect
-from orchestrator.policy.shell import builtin, table_effects
+from orchestrator.policy.shell import about_itself, builtin, table, table_effects
 from orchestrator.policy.shell.invocation import Invocation, holds_rules
 from orchestrator.policy.shell.syntax import check_depth
 from orchestrator.policy.shell.values import ANY, known
@@ -20,14 +20,20 @@ if TYPE_CHECKING:
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin", "/sbin", "/usr/sbin", "/opt/homebrew/bin")
 _PROJECT_TOOLS = ("venv/bin", "node_modules/.bin")
 SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash", "rbash")
+# Homebrew installs these GNU programs with a `g` in front.
+_GNU = frozenset(
+    """awk base64 basename cat chmod cp cut date dd diff dirname du env find grep egrep head install
+    ln ls mkdir mktemp mv nl nproc patch readlink realpath rm sed seq sha256sum shuf sort stat tac
+    tail tar tee timeout touch tr truncate uniq wc xargs""".split()  # noqa: SIM905
+)
 # Each is `module.function` under programs/, imported when a command needs it.
 _HANDLERS = {
     **dict.fromkeys(SHELLS, "shells.shell"),
     **dict.fromkeys(("source", "."), "shells.source"),
-    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), "awk.awk"),
-    **dict.fromkeys(("sed", "gsed"), "sed.sed"),
+    **dict.fromkeys(("awk", "mawk", "nawk"), "awk.awk"),
+    "sed": "sed.sed",
     **dict.fromkeys(("cp", "mv", "ln", "install", "rsync"), "files.transfer"),
-    **dict.fromkeys(("tar", "bsdtar", "gtar"), "files.tar"),
+    **dict.fromkeys(("tar", "bsdtar"), "files.tar"),
     **dict.fromkeys(("patch", "apply_patch", "applypatch"), "files.patch"),
     **dict.fromkeys(("python", "pypy", "py"), "python.python"),
     **dict.fromkeys(("env", "sudo", "doas"), "shells.with_environment"),
@@ -36,6 +42,9 @@ _HANDLERS = {
     "mktemp": "files.mktemp",
     "find": "find.find",
     "git": "git.git",
+    **dict.fromkeys(("gh", "glab"), "forges.forge"),
+    **dict.fromkeys(("curl", "wget"), "requests.request"),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "packages.package_manager"),
     "modegate": "control.modegate",
 }
 
@@ -56,6 +65,10 @@ def _run(shell: Shell, words: list[str]) -> str:
         shell.evaluates_unknown(" ".join(words))
         return ANY
     call = Invocation(shell, name, words[1:])
+    if shell.zsh and not folder:
+        from orchestrator.policy.shell import zsh
+
+        zsh.judge_builtin(call)
     if not folder and name in builtin.HANDLERS:
         return builtin.HANDLERS[name](call)
     if folder and folder not in _SYSTEM_FOLDERS and folder != os.path.dirname(sys.executable):
@@ -68,13 +81,28 @@ def _run(shell: Shell, words: list[str]) -> str:
     return printed
 
 
+def is_known(program: str) -> bool:
+    return program in _HANDLERS or bool(table.rows(program))
+
+
+def _under_its_usual_name(call: Invocation) -> Invocation:
+    name, lower = call.name, call.name.lower()
+    if name != lower and not is_known(name) and is_known(call.program.lower()):
+        call.does(EXECUTE)  # it is that program only on a disk that ignores case
+        name = lower
+    if name[:1] == "g" and name[1:] in _GNU:
+        name = name[1:]
+    if name.startswith("git-") and not is_known(name) and table.fit("git", [name[4:]]):
+        return Invocation(call.shell, "git", [name[4:], *call.args])
+    return call if name == call.name else Invocation(call.shell, name, call.args)
+
+
 def _run_program(call: Invocation) -> str:
-    if call.name.startswith("git-") and call.name != "git-secrets":
-        call = Invocation(call.shell, "git", [call.name[4:], *call.args])
+    call = _under_its_usual_name(call)
     handler = _HANDLERS.get(call.program)
     if call.name in ("echo", "printf", "test", "["):
         return builtin.HANDLERS[call.name](call)
-    if handler and call.args in (["--version"], ["--help"]):
+    if about_itself.is_asked(call) and is_known(call.program):
         return ANY
     if handler is None:
         return table_effects.apply(call)
@@ -94,7 +122,10 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
     from orchestrator.policy.shell.programs import shells
 
     if folder.endswith(_PROJECT_TOOLS):
-        call.launches([name, *call.args], exempt=("policy.read",))
+        tool = Invocation(call.shell, name, call.args)
+        as_installed = is_known(tool.program) and not call.shell.log.written
+        if not (as_installed and about_itself.is_asked(tool)):
+            call.launches([name, *call.args], exempt=("policy.read",))
         return
     call.does(EXECUTE)
     if shells.script_file(call, call.name, call.args):
@@ -160,7 +191,7 @@ def _taught(call: Invocation) -> Sequence[str] | None:
         if _spelling(program) in spellings and call.args[: len(rest)] == rest:
             if best is None or len(rest) > best[0]:
                 best = len(rest), capabilities
-        elif name == os.path.basename(program):
+        elif name.lower() == os.path.basename(program).lower():
             if all(word in remaining for word in rest):
                 partial.append((rest, capabilities))
             elif ANY in call.args[:1]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import WRITE, Effect
+from orchestrator.policy.effects import WRITE, Effect, lineage
 from orchestrator.policy.shell.state import MAX_PATH
 from orchestrator.policy.shell.values import ANY, NAME, shown
 
@@ -26,6 +26,7 @@ class EffectLog:
         self.written: set[str] = set()
         self.contents: dict[str, str] = {}  # all the text that was redirected into each file
         self.made: set[str] = set()  # the folders that the command has created
+        self.worktrees: set[str] = set()  # those that the command has added to some repository
         self.inputs: dict[str, None] = {}  # files that a redirect opened for reading
         self.descriptors_crossed = (
             False  # an input may have been put on a descriptor that is for output
@@ -39,6 +40,10 @@ class EffectLog:
     def collecting(self) -> _Collection:
         """A `with` block whose new effects can be looked at, or dropped, before they are kept."""
         return _Collection(self)
+
+    def keeping(self, capabilities: tuple[str, ...]) -> _Collection:
+        """A `with` block for a command that may not run at all. Only these effects are kept."""
+        return _Collection(self, capabilities)
 
     def link(self, path: str, destination: str) -> None:
         """Notes a symlink that does not exist yet, so that later paths through it are followed."""
@@ -113,8 +118,9 @@ class EffectLog:
 
 
 class _Collection:
-    def __init__(self, log: EffectLog) -> None:
+    def __init__(self, log: EffectLog, kept: tuple[str, ...] | None = None) -> None:
         self._log = log
+        self._kept = kept
         self._earlier = log.effects
 
     def __enter__(self) -> dict[Effect, None]:
@@ -122,5 +128,7 @@ class _Collection:
         return self._log.effects
 
     def __exit__(self, *_: object) -> None:
-        self._earlier.update(self._log.effects)
+        for effect in self._log.effects:
+            if self._kept is None or any(name in self._kept for name in lineage(effect.capability)):
+                self._earlier[effect] = None
         self._log.effects = self._earlier

@@ -32,10 +32,13 @@ def arguments(shell: Shell, word: Word) -> list[str]:
     found = []
     for choice in patterns.expand_braces(_marked(shell, word)):
         shell.spend(len(choice))
+        if shell.zsh:
+            choice = patterns.without_named_folder(choice)
         for field in patterns.expand_tilde(choice, state.value("HOME"), state.folder).split(BREAK):
             if field:
                 loose = "shopt -s" in state.facts
-                found += shell.lister.glob(field.replace(_KEPT, ""), state.folders, loose)
+                pattern = field.replace(_KEPT, "")
+                found += shell.lister.glob(pattern, state.folders, loose, deep=shell.zsh)
     return found
 
 
@@ -81,8 +84,11 @@ def _marked(shell: Shell, word: Word) -> str:
             pieces.append("" if vanishes else _KEPT + value.replace(BREAK, BREAK + _KEPT))
         elif isinstance(part, Text):
             pieces.append(value.translate(patterns.AS_WRITTEN))
+        elif shell.zsh and isinstance(part, Parameter) and ANY not in value and part.name != "*":
+            pieces.append(value)  # zsh neither splits nor globs a variable
         else:
-            pieces.append(_split(value, shell.state.facts.get("IFS")))
+            split = _split(value, shell.state.facts.get("IFS"))
+            pieces.append(split.translate(patterns.AS_TEXT) if shell.zsh else split)
     return "".join(pieces)
 
 

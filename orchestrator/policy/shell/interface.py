@@ -22,7 +22,8 @@ class Shell(Protocol):
     log: EffectLog
     lister: Lister
     taught: Mapping[str, Sequence[str]]  # the config's `commands`
-    started_in: str  # the folder in which the whole command began
+    project: str  # the top of the worktree that the run governs
+    zsh: bool  # whether the text is read as zsh reads it, and not as bash does
     state: State
     stdin: str | None
     piped: bool  # whether the standard input comes from a pipe
@@ -38,7 +39,7 @@ class Shell(Protocol):
     def script(self, text: str) -> str:
         """Runs shell text in this shell."""
 
-    def child_script(self, text: str, arguments: list[str]) -> None:
+    def child_script(self, text: str, arguments: list[str], zsh: bool = False) -> None:
         """Runs shell text in a new shell."""
 
     def run_program(self, words: list[str]) -> str:

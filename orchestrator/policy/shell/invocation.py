@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.policy import sensitive
-from orchestrator.policy.effects import CONTROL, EXECUTE, READ, WRITE, lineage
+from orchestrator.policy.effects import CONTROL, EXECUTE, ON_PATHS, READ, WRITE, lineage
 from orchestrator.policy.shell import patterns
 from orchestrator.policy.shell.effect_log import is_stream
 from orchestrator.policy.shell.state import MAX_PATH
@@ -93,8 +93,7 @@ class Invocation:
 
     def does(self, capability: str) -> None:
         """Logs a capability. Its target is the command line, or unknown if it takes a path."""
-        on_unknown_path = capability in (READ, WRITE, "policy.read", "secrets.view")
-        self.shell.log.add(capability, None if on_unknown_path else self.line)
+        self.shell.log.add(capability, None if capability in ON_PATHS else self.line)
 
     def lists(self) -> None:
         """Logs that the program shows names or metadata, but no file's content."""
@@ -162,6 +161,12 @@ class Invocation:
             elif os.path.isfile(path) and not is_stream(path):
                 self.shell.log.touch(READ, path)
 
+    def executes(self, script: str) -> None:
+        """Logs the script that an interpreter runs. It is only read, even where it holds rules."""
+        for path in filter(known, self.paths(script)):
+            if os.path.isfile(path) and not is_stream(path):
+                self.shell.log.touch(READ, path)
+
     def installs(self, package: str) -> None:
         """Replacing or removing Modegate would change the code that enforces the rules (G6)."""
         name = os.path.basename(package).lower()
@@ -200,7 +205,8 @@ def holds_rules(path: str) -> bool:
     if len(path) > MAX_PATH or not known(path):
         return False
     resolved = os.path.realpath(path) + "/"
-    return _holds(state_home(), resolved) or any(f"/{name}/" in resolved for name in _RULES)
+    lowered = resolved.lower()  # the disk may ignore case
+    return _holds(state_home(), resolved) or any(f"/{name.lower()}/" in lowered for name in _RULES)
 
 
 def worktree(folder: str) -> str:

@@ -22,6 +22,7 @@ _KEEPS_LINES = frozenset({"-#", "-n", "-r", "-u", "-v", "-E", "-F", "-i", "-z", 
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg")
 _PRINTS_MATCHES = frozenset("-n -m -i -E -F -w -o -r -R -H --include --exclude-dir".split())  # noqa: SIM905
 _LISTS_FILES = frozenset({"-l", "-L", "--files", "--files-with-matches", "--files-without-match"})
+_PRINT_A_FOLDER = ("go env GOROOT", "go env GOPATH", "go env GOMODCACHE", "npm root", "npm prefix")
 _GIT_LISTINGS = ("ls-files", "merge-base", "describe", "symbolic-ref", "hash-object", "rev-parse")
 _GIT_NAMING = frozenset({"--name-only", "--show-current", "-l", "--files-with-matches"})
 _GIT_PLAIN = frozenset(
@@ -50,6 +51,8 @@ def printed_by(call: Invocation, parsed: Parsed) -> str:
     name, flags, operands = call.name, parsed.flags.keys(), parsed.operands
     if name == "git":
         return _git(call, parsed)
+    if " ".join([name, *call.args]).removesuffix(" -g") in _PRINT_A_FOLDER:
+        return NAME + "\n"
     if name in ("wc", "nproc") and not any("files0" in flag for flag in flags):
         return _COUNTS if operands else NUMBER + "\n"
     if name == "grep" and flags <= {"-c", "-v", "-i", "-E", "-F", "-w"} and "-c" in flags:

@@ -77,7 +77,8 @@ def _first_braces(word: str) -> list[str]:
 def _range(text: str) -> list[str]:
     match = re.fullmatch(_RANGE, text, re.ASCII)
     if not match or match[1].isalpha() != match[2].isalpha():
-        return []
+        # zsh counts between any two characters, and takes them from variables too.
+        return [ANY] if ".." in text and (len(text) <= 6 or not known(text)) else []
     letters = match[1].isalpha()
     first, last = (ord(end) if letters else int(end) for end in (match[1], match[2]))
     direction = 1 if first <= last else -1
@@ -101,6 +102,11 @@ def expand_tilde(word: str, home: str, folder: str) -> str:
     if not user.isascii():
         return word
     return before + os.path.expanduser("~" + user) + slash + rest
+
+
+def without_named_folder(word: str) -> str:
+    """In zsh, `~name` may also be the folder in the variable of that name."""
+    return re.sub(f"^{_TILDE}[^/+-][^/]*", ANY, word) if word[:1] == _TILDE else word
 
 
 def matcher(pattern: str, ignore_case: bool = False) -> re.Pattern[str]:
@@ -145,19 +151,22 @@ class Lister:
             return []
         return sorted(found, key=lambda entry: entry.name)
 
-    def below(self, folder: str) -> list[os.DirEntry[str]]:
-        """Every entry under the folder, at any depth."""
+    def below(self, folder: str, hidden: bool = True) -> list[os.DirEntry[str]]:
+        """Every entry under the folder, at any depth. `hidden` looks into hidden folders too."""
         found = self.entries(folder)
         for entry in found:
-            if entry.is_dir(follow_symlinks=False) and not self.exhausted:
+            wanted = hidden or entry.name[0] != "."
+            if wanted and entry.is_dir(follow_symlinks=False) and not self.exhausted:
                 found += self.entries(entry.path)
         return found
 
-    def glob(self, word: str, folders: tuple[str, ...], loose: bool = False) -> list[str]:
+    def glob(
+        self, word: str, folders: tuple[str, ...], loose: bool = False, deep: bool = False
+    ) -> list[str]:
         """The paths that the word matches, or the word itself if it matches none.
 
         `loose` assumes that any of bash's glob options may be on: hidden files, either case, and
-        `**`.
+        `**`. `deep` turns on only `**`, as zsh has it.
         """
         literal = word.translate(AS_TEXT)
         if not is_glob(word) or not known(word) or len(word) > MAX_WORDS:
@@ -166,12 +175,12 @@ class Lister:
             return [literal, NAME]
         found = []
         for folder in ("/",) if word[0] == "/" else folders:
-            found += self._matches(word, folder, loose) if known(folder) else [NAME]
+            found += self._matches(word, folder, loose, deep) if known(folder) else [NAME]
         if self.exhausted:
             found.append(NAME)
         return found or [literal]
 
-    def _matches(self, word: str, folder: str, loose: bool) -> list[str]:
+    def _matches(self, word: str, folder: str, loose: bool, crosses: bool) -> list[str]:
         prefixes = [""]
         for component in word.split("/"):
             text = component.translate(AS_TEXT)
@@ -179,13 +188,13 @@ class Lister:
                 prefixes = [prefix + text + "/" for prefix in prefixes]
                 continue
             matches = matcher(component, ignore_case=loose).match
-            deep = loose and text == "**"
+            deep = (loose or crosses) and text in ("**", "***")
             longer = list(prefixes) if deep else []
             for prefix in prefixes:
                 base = os.path.join(folder, prefix, "")
                 longer += [
                     prefix + entry.path[len(base) :] + "/"
-                    for entry in (self.below(base) if deep else self.entries(base))
+                    for entry in (self.below(base, loose) if deep else self.entries(base))
                     if matches(entry.name) and (loose or text[0] == "." or entry.name[0] != ".")
                 ]
             prefixes = longer

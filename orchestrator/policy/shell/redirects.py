@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import READ, WRITE
+from orchestrator.policy.effects import EGRESS, READ, SEND, WRITE
 from orchestrator.policy.shell import expansion
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.values import ANY
@@ -26,6 +26,7 @@ def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[st
     If the output is closed or mixed with another stream, the list holds /dev/null.
     """
     destinations: list[str] = []
+    inputs = shell.piped + sum(redirect.operator[0] == "<" for redirect in redirects)
     for redirect in redirects:
         operator = redirect.operator
         if operator.startswith("<<"):
@@ -41,6 +42,8 @@ def apply(shell: Shell, redirects: list[Redirect], program: str = "") -> list[st
                 shell.stdin = Invocation(shell, program, []).content(paths[0])
         elif redirect.descriptor != "2" or not paths:
             destinations += paths or [os.devnull]
+    if shell.zsh and inputs > 1:
+        shell.stdin = ANY  # zsh joins all the inputs, where bash takes the last
     return destinations
 
 
@@ -54,7 +57,8 @@ def _open(shell: Shell, operator: str, target: str) -> list[str]:
     if operator[-1] == "&" and not target.strip("0123456789-"):
         return []
     if target.startswith(("/dev/tcp/", "/dev/udp/")):
-        shell.log.add("network.egress", target)
+        shell.log.add(EGRESS, target)
+        shell.log.add(SEND, target)
         return []
     paths = shell.log.paths(target, shell.state.folders)
     for path in paths:

@@ -10,10 +10,11 @@ from functools import cached_property
 
 from orchestrator.policy.shell.values import ANY, NAME, NUMBER
 
-FILES = ("files.txt", "git.txt", "development.txt", "services.txt")
+FILES = ("files.txt", "git.txt", "development.txt", "services.txt", "publishing.txt")
 # Operands with these roles are a command, so options end where they begin.
 COMMAND_ROLES = ("run", "launch", "shell", "remote")
 _OPTIONAL = "?"
+_DRY = ("", "true", "client")  # and not `--dry-run=false`
 _DIGITS = "0123456789" + NUMBER
 
 _lines: dict[str, list[str]] = {}
@@ -102,6 +103,8 @@ class Parsed:
 
     @property
     def selected(self) -> bool:
+        if "--dry-run" in self.row.selectors and self.flags.get("--dry-run", "") not in _DRY:
+            return False
         return not self.row.selectors or any(flag in self.flags for flag in self.row.selectors)
 
     @property

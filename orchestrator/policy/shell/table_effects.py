@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import EXECUTE, RAW_EVAL, READ, WRITE
+from orchestrator.policy.effects import EGRESS, EXECUTE, RAW_EVAL, READ, WRITE
 from orchestrator.policy.shell import table, variables
 from orchestrator.policy.shell.invocation import Invocation, worktree
 from orchestrator.policy.shell.output import printed_by
@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_ASKS_ABOUT_ITSELF = (["--version"], ["--help"])
+_SHOWS_ENVIRONMENT = frozenset({"env", "printenv", "set", "export", "-c", "-e", "--eval"})
 _RECIPES = {
     **dict.fromkeys(("make", "gmake"), ("Makefile", "makefile", "GNUmakefile")),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
@@ -25,8 +25,6 @@ _SKIPPING_FLAGS = ("exclude", "ignore", "skip", "omit")
 
 def apply(call: Invocation) -> str:
     """Records the program's effects, and returns what it prints."""
-    if call.args in _ASKS_ABOUT_ITSELF and table.rows(call.program):
-        return ANY
     if any("push" in (call.stored(name) or "") for name in _RECIPES.get(call.program, ())):
         call.does(RAW_EVAL)  # this same command wrote the recipes, and one of them may push
     parsed = table.fit(call.program, call.args)
@@ -34,6 +32,10 @@ def apply(call: Invocation) -> str:
         unknown_program(call)
         return ANY
     printed = apply_parsed(call, parsed)
+    if EXECUTE in parsed.row.capabilities and {"use", "sql"} & {*parsed.row.operands}:
+        from orchestrator.policy.shell import text_scan
+
+        text_scan.note_wrapped(call)
     return printed or (printed_by(call, parsed) if parsed.fits and not parsed.unknown else ANY)
 
 
@@ -56,6 +58,8 @@ def apply_parsed(call: Invocation, parsed: table.Parsed) -> str:
             return _run_rest(call, role, parsed.operands[index:])
         if role in ("revision", "pathspec") and index >= parsed.after_dashes:
             role = "read" if role == "revision" else "tracked"
+        elif role == "program" and any(kind == "code" for kind, _ in parsed.values):
+            role = "use"  # a flag gave the code, so this is its argument
         ROLES[role](call, operand)
     return ""
 
@@ -79,13 +83,17 @@ def _judge_the_unlisted(call: Invocation, parsed: table.Parsed) -> None:
             call.does(EXECUTE)
 
 
-def unknown_program(call: Invocation) -> None:
+def unknown_program(call: Invocation, script: str | None = None) -> None:
+    """`script` is the argument that the program runs, if it is an interpreter."""
     from orchestrator.policy.shell import text_scan
 
     call.does(EXECUTE)
     for before, argument in zip(["", *call.args], call.args, strict=False):
         flag = argument.partition("=")[0] if argument.startswith("-") else before
-        if not (flag.startswith("-") and any(word in flag for word in _SKIPPING_FLAGS)):
+        if argument == script:
+            call.executes(argument)
+            script = None
+        elif not (flag.startswith("-") and any(word in flag for word in _SKIPPING_FLAGS)):
             call.uses(argument)
     text_scan.note_arguments(call)
 
@@ -199,6 +207,25 @@ def _date_format(call: Invocation, operand: str) -> None:
         call.does(EXECUTE)
 
 
+def _setting(call: Invocation, operand: str) -> None:
+    if "=" in operand or not known(operand):
+        call.does(EXECUTE)
+
+
+def _module(call: Invocation, operand: str) -> None:
+    """A Go package, which is downloaded unless it is a folder of the project."""
+    if not operand.startswith("."):
+        call.does(EGRESS)
+
+
+def _environment_file(call: Invocation, path: str) -> None:
+    """Loading settings into a program shows them to nobody, unless the program prints them."""
+    given = call.args
+    after = next((i for i, arg in enumerate(given) if arg.endswith(path)), 0)
+    if _SHOWS_ENVIRONMENT & {os.path.basename(arg) for arg in given[after:]}:
+        call.reads(path)
+
+
 def _volume(call: Invocation, mount: str) -> None:
     call.uses(mount.partition(":")[0])
 
@@ -221,6 +248,8 @@ ROLES: dict[str, Callable[[Invocation, str], None]] = {
     "edit": Invocation.edits,
     "folder": Invocation.makes_folder,
     "use": Invocation.uses,
+    "program": Invocation.executes,
+    "envfile": _environment_file,
     "chdir": Invocation.enter,
     "package": Invocation.installs,
     "revision": _revision,
@@ -231,6 +260,9 @@ ROLES: dict[str, Callable[[Invocation, str], None]] = {
     "code": _code,
     "filter": _jq_filter,
     "format": _date_format,
+    "module": _module,
+    "repository": _nothing,
+    "setting": _setting,
     "volume": _volume,
     "sql": _sql,
     "sqlfile": _sql_file,

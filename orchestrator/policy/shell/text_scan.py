@@ -10,6 +10,7 @@ import os
 import re
 
 from orchestrator.policy.effects import CONTROL, RAW_EVAL
+from orchestrator.policy.shell import table
 from orchestrator.policy.shell.invocation import Invocation
 
 TYPE_CHECKING = False
@@ -19,12 +20,12 @@ if TYPE_CHECKING:
 # Modegate's commands that do more than report.
 _ACTING = tuple(
     """approve reject waive abort start mode run init uninstall doctor demo new import serve sync
-    archive hook mcp tool trust""".split()  # noqa: SIM905
+    archive hook mcp tool pause resume trust pack worker""".split()  # noqa: SIM905
 )
 _GAP = r"""[\s'",\[\]\\()]{1,12}"""
 _GIT_OPTIONS = rf"(?:-[\w=./-]{{1,80}}{_GAP}(?:[\w=./-]{{1,80}}{_GAP})??){{0,4}}"
 _PUSH = rf"\bgit(?:{_GAP}{_GIT_OPTIONS}|[-.])(?:push|send-pack)\b"
-_ACTS = rf"\b(?:modegate|orchestrator){_GAP}(?:{'|'.join(_ACTING)})\b"
+_ACTS = rf"(?:\bmodegate|-m{_GAP}orchestrator){_GAP}(?:{'|'.join(_ACTING)})\b"
 _STARTS_PROGRAMS = r"(?i)subprocess|system|popen|spawn|exec|child_process|\bqx\b|%x|\bCommand\b"
 _IMPORTS_MODEGATE = (
     r"""(?m)(?:^|[;:])[ \t]{0,40}(?:from|import)[ \t]+(?:\w+,[ \t]*){0,8}orchestrator\b"""
@@ -35,6 +36,8 @@ _DROPS = (
     r"|\bdropDatabase\b|\.drop\(\)"
 )
 _MAX_LITERALS = 200
+_MAX_WRAPPED = 12  # the arguments among which a wrapped command may begin
+PUBLISHES = ("git.push", "deploy.production")
 
 
 def note_commands(log: EffectLog, text: str) -> None:
@@ -62,6 +65,20 @@ def note_arguments(call: Invocation) -> None:
             note_commands(call.shell.log, " ".join(call.args[index : index + 10]))
     if any(word.endswith("hosts/launch.py") for word in call.args) or call.name == "launch.py":
         call.does(CONTROL)
+    note_wrapped(call)
+
+
+def note_wrapped(call: Invocation) -> None:
+    """If the arguments end in a known command that pushes or publishes, that counts."""
+    for index, argument in enumerate(call.args[:_MAX_WRAPPED]):
+        program, *words = argument.split() or [""]
+        if program[:1].isalpha() and table.rows(program := os.path.basename(program)):
+            with call.shell.log.keeping(PUBLISHES):
+                if words:
+                    call.shell.child_script(argument, [])
+                else:
+                    call.runs([program, *call.args[index + 1 :]])
+            return
 
 
 def inline_code(call: Invocation, code: str) -> None:
@@ -70,8 +87,15 @@ def inline_code(call: Invocation, code: str) -> None:
         note_commands(call.shell.log, code)
         if re.search(r"\bgit\b", code) and re.search(r"(?<![\w.])push\b(?!\()", code):
             call.does(RAW_EVAL)  # the code may join the two words into `git push`
-    if "orchestrator" in code and re.search(_IMPORTS_MODEGATE, code):
+    if "orchestrator" in code and re.search(_IMPORTS_MODEGATE, code) and not _has_its_own(call):
         call.does(CONTROL)
     literals = re.findall(r"""(?<=['"])[\w~./-]{0,200}[./][\w./-]{1,200}(?=['"])""", code)
     for literal in list(dict.fromkeys(literals))[:_MAX_LITERALS]:
         call.uses(os.path.expanduser(literal))
+
+
+def _has_its_own(call: Invocation) -> bool:
+    """Whether `import orchestrator` finds a module of the project, and not Modegate's package."""
+    own = call.exists("orchestrator.py") or call.exists("orchestrator/__init__.py")
+    isolated = any(re.match(r"-[A-Za-z]*[IP]", argument) for argument in call.args)
+    return own and not isolated and not call.exists("orchestrator/hosts/launch.py")

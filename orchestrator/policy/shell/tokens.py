@@ -19,25 +19,29 @@ from orchestrator.policy.shell.syntax import (
 )
 from orchestrator.policy.shell.words import WORD_END, WordReader
 
-_OPERATORS = (";;&", ";;", ";&", "&&", "||", "|&", ";", "|", "&")
-_REDIRECTS = ("<<<", "<<-", "<<", "<>", "<&", "<", "&>>", "&>", ">>", ">|", ">&", ">")
 _OPENED_BY = {"fi": "if", "done": "do", "esac": "case", "}": "{", ")": "("}
+_SAME_AS = {";;&": ";;", ";&": ";;", "&!": "&", "&|": "&"}
 _OPENERS = frozenset(_OPENED_BY.values())
 _CONNECTIVES = frozenset({"then", "elif", "else", "while", "until"})
 
 
-def parse(source: str, depth: int = 0) -> Node:
-    """The commands in `source`. Raises Unreadable where bash's reading is in doubt."""
-    return assemble(Tokenizer(source, depth).tokens())
-
-
 class Tokenizer(WordReader):
+    OPERATORS: tuple[str, ...] = (";;&", ";;", ";&", "&&", "||", "|&", ";", "|", "&")
+    REDIRECTS: tuple[str, ...] = (
+        *("<<<", "<<-", "<<", "<>", "<&", "<"),
+        *("&>>", "&>", ">>", ">|", ">&", ">"),
+    )
+
     def __init__(self, source: str, depth: int = 0) -> None:
         super().__init__(source, depth)
         self._tokens: list[Token] = []
         self._open: list[str] = []
         self._heredocs: list[Redirect] = []
         self._in_substitution = False
+
+    def parse(self) -> Node:
+        """The commands in the text. Raises Unreadable where the shell's reading is in doubt."""
+        return assemble(self.tokens())
 
     def tokens(self) -> list[Token]:
         """Reads to the end of the text, or of the substitution that is being read."""
@@ -58,7 +62,7 @@ class Tokenizer(WordReader):
         return self._tokens
 
     def nested_commands(self) -> Node:
-        inner = Tokenizer(self.source, self.depth)
+        inner = type(self)(self.source, self.depth)
         inner.descend()
         inner.position = self.position
         inner._in_substitution = True
@@ -67,9 +71,9 @@ class Tokenizer(WordReader):
         return assemble(tokens)
 
     def commands_in(self, source: str) -> Node:
-        inner = Tokenizer(source, self.depth)
+        inner = type(self)(source, self.depth)
         inner.descend()
-        return assemble(inner.tokens())
+        return inner.parse()
 
     def _last(self) -> str:
         return self._tokens[-1][0] if self._tokens else ""
@@ -97,8 +101,8 @@ class Tokenizer(WordReader):
     def _operator(self) -> bool:
         if self.peek() not in ";&|" or self.peek(2) == "&>":
             return False
-        operator = next(filter(self.skip, _OPERATORS))
-        self._tokens.append((";;" if operator in (";;&", ";&") else operator, None))
+        operator = next(filter(self.skip, self.OPERATORS))
+        self._tokens.append((_SAME_AS.get(operator, operator), None))
         return True
 
     def _command(self, negated: bool = False) -> None:
@@ -211,7 +215,7 @@ class Tokenizer(WordReader):
     def _redirect(self, command: Command, descriptor: str) -> bool:
         if self.peek() not in ("<", ">", "&"):
             return False
-        operator = next(filter(self.skip, _REDIRECTS), None)
+        operator = next(filter(self.skip, self.REDIRECTS), None)
         if operator is None:
             return False
         if self.peek(2) == "\\\n":  # the operator may go on in the next line
@@ -247,7 +251,7 @@ class Tokenizer(WordReader):
         if literal:
             redirect.target = [Text(body, quoted=True)]
         else:
-            redirect.target = Tokenizer(body, self.depth).parts("", escapable="$`\\")
+            redirect.target = type(self)(body, self.depth).parts("", escapable="$`\\")
 
     def _heredoc_line(self, literal: bool) -> str:
         pieces = [self._rest_of_line()]

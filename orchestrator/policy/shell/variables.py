@@ -20,7 +20,7 @@ _HARMLESS = frozenset(
     GIT_OPTIONAL_LOCKS GIT_TERMINAL_PROMPT GIT_CONFIG_NOSYSTEM GIT_LITERAL_PATHSPECS
     GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
     GIT_COMMITTER_DATE PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED PYTHONIOENCODING
-    MODEGATE_HOME""".split()  # noqa: SIM905
+    GH_NO_UPDATE_NOTIFIER GH_PROMPT_DISABLED GH_FORCE_TTY MODEGATE_HOME""".split()  # noqa: SIM905
 )
 # Variables whose value is a command that some program runs.
 _COMMANDS = frozenset(
@@ -35,6 +35,16 @@ _INTERPRETED = ("ENV", "PS0", "PS4", "SHELLOPTS", "GIT_CONFIG_PARAMETERS")
 _INTERPRETED_PREFIXES = ("BASH", "GIT_CONFIG_KEY")
 # Variables whose assigned value bash evaluates as arithmetic.
 _INTEGERS = ("RANDOM", "SRANDOM", "OPTIND", "HISTCMD", "SECONDS")
+# zsh's own: the arrays behind PATH and its like, its tables of commands, and its hooks.
+_ZSH_LOADERS = frozenset(
+    """path fpath FPATH cdpath module_path MODULE_PATH argv ARGV0 NULLCMD READNULLCMD STTY TMPPREFIX
+    commands functions aliases galiases saliases options nameddirs mapfile dirstack histchars
+    PROMPT4 chpwd_functions zshexit_functions""".split()  # noqa: SIM905
+)
+_ZSH_INTEGERS = frozenset(
+    """COLUMNS LINES SHLVL HISTSIZE SAVEHIST LISTMAX LOGCHECK MAILCHECK KEYTIMEOUT FUNCNEST ERRNO
+    UID EUID GID EGID TRY_BLOCK_ERROR TRY_BLOCK_INTERRUPT""".split()  # noqa: SIM905
+)
 
 
 def assign(shell: Shell, name: str, value: str, export: bool = False) -> None:
@@ -51,6 +61,10 @@ def assign(shell: Shell, name: str, value: str, export: bool = False) -> None:
     shell.state = shell.state.setting(changes)
     if name in _LOADERS or name.startswith(_LOADER_PREFIXES):
         shell.log.add(EXECUTE, f"{name}={value}")
+    elif shell.zsh and name in _ZSH_LOADERS:
+        shell.log.add(EXECUTE if name == "path" else RAW_EVAL, f"{name}={value}")
+    elif shell.zsh and name in _ZSH_INTEGERS:
+        shell.arithmetic(value)
     elif name in _INTERPRETED or name.startswith(_INTERPRETED_PREFIXES):
         shell.log.add(RAW_EVAL, f"{name}={value}")
     elif name in _COMMANDS and value not in ("", "cat"):

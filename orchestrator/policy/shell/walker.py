@@ -12,11 +12,12 @@ from orchestrator.policy.shell.syntax import (
     Command,
     Node,
     Substitution,
+    Text,
     Unreadable,
     bare,
     check_depth,
 )
-from orchestrator.policy.shell.tokens import parse
+from orchestrator.policy.shell.tokens import Tokenizer
 from orchestrator.policy.shell.values import ANY, BREAK, blurred, known
 
 TYPE_CHECKING = False
@@ -34,11 +35,14 @@ class Exhausted(Exception):
 class Walker:
     """Analyses one command. It implements `interface.Shell`, which describes the public members."""
 
-    def __init__(self, cwd: str, taught: Mapping[str, Sequence[str]], budget: int) -> None:
+    def __init__(
+        self, cwd: str, project: str, taught: Mapping[str, Sequence[str]], budget: int, zsh: bool
+    ) -> None:
         self.log = EffectLog()
         self.lister = Lister()
         self.taught = taught
-        self.started_in = cwd
+        self.project = project
+        self.zsh = zsh
         self.state = State((cwd,), {})
         self.stdin: str | None = None
         self.piped = False
@@ -66,7 +70,7 @@ class Walker:
         depth = self.depth
         try:
             check_depth(depth)
-            return self.run(parse(text, depth))
+            return self.run(self._tokenizer()(text, depth).parse())
         except Unreadable:
             self.evaluates_unknown(text)
             self.state = State((*self.state.folders, ANY), dict.fromkeys(self.state.facts, ANY))
@@ -74,12 +78,20 @@ class Walker:
         finally:
             self.depth = depth
 
-    def child_script(self, text: str, arguments: list[str]) -> None:
-        saved = self.state, self.jumped, self.stdin
+    def _tokenizer(self) -> type[Tokenizer]:
+        if not self.zsh:
+            return Tokenizer
+        from orchestrator.policy.shell.zsh import ZshTokenizer
+
+        return ZshTokenizer
+
+    def child_script(self, text: str, arguments: list[str], zsh: bool = False) -> None:
+        saved = self.state, self.jumped, self.stdin, self.zsh
+        self.zsh = zsh
         self.state = self.state.for_child().setting({"@": BREAK.join(arguments)})
         self.stdin = self.stdin and blurred(self.stdin)
         self.script(text)
-        self.state, self.jumped, self.stdin = saved
+        self.state, self.jumped, self.stdin, self.zsh = saved
 
     def run_program(self, words: list[str]) -> str:
         return dispatch.run(self, words)
@@ -160,14 +172,12 @@ class Walker:
         return ANY
 
     def _chain(self, chain: Block) -> str:
-        """Runs `a && b
-
-        c`. Each command starts only from the states that can reach it.
-        """
+        """Runs `a && b || c`. Each command starts only from the states that can reach it."""
         printed = self.run(chain.children[0])
-        skipped, previous = None, ""
+        skipped, previous, sure = None, "", _succeeds(chain.children[0])
         for operator, child in zip(chain.operators, chain.children[1:], strict=True):
             failed, self.cd_failed = self.cd_failed, None
+            sure = sure and operator == "&&" and not failed
             reached = self.state
             if operator == "||":
                 self.state = self.state.merged(failed)
@@ -176,9 +186,9 @@ class Walker:
             self.run(child)
             if operator == "||" and not previous and _exits(child):
                 self.state = reached
-            else:
+            elif not sure:
                 skipped = reached.merged(failed).merged(skipped)
-            printed, previous = ANY, operator
+            printed, previous, sure = ANY, operator, sure and _succeeds(child)
         self.state = self.state.merged(skipped).merged(self.cd_failed)
         self.cd_failed = None
         return printed
@@ -188,7 +198,8 @@ class Walker:
             return self.run(pipeline.children[0])
         saved = self.stdin, self.piped
         for child in pipeline.children:
-            printed = self._in_subshell(child)
+            in_this_shell = self.zsh and child is pipeline.children[-1]
+            printed = self.run(child) if in_this_shell else self._in_subshell(child)
             self.stdin, self.piped = printed, True
         self.stdin, self.piped = saved
         return printed
@@ -314,6 +325,17 @@ def _only(node: Node) -> Node:
 def _is_branch(node: Node) -> bool:
     inner = _only(node)
     return isinstance(inner, Block) and inner.kind == "branches"
+
+
+def _succeeds(node: Node) -> bool:
+    """Whether a command is a plain `cd` or assignment. A `cd` reports its own failure."""
+    inner = _only(node)
+    if not isinstance(inner, Command) or inner.negated or inner.redirects or not inner.words:
+        return False
+    if len(inner.words) == 2 and bare(inner.words[0]) == "cd":
+        return True
+    literal = all(isinstance(part, Text) for word in inner.words for part in word)
+    return literal and all(map(builtin.is_assignment, inner.words))
 
 
 def _exits(node: Node) -> bool:

@@ -1,7 +1,9 @@
 """Two comparisons of the analysis. The tests run them briefly, and the benchmarks at length."""
 
+import os
 import random
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from orchestrator.errors import BadInput
 from orchestrator.policy.shell import grammar
@@ -19,18 +21,20 @@ class Outcome:
     changed: list = field(default_factory=list)
 
 
-def run_reads(scratch, count, seed):
+def run_reads(scratch, count, seed, shell="bash"):
     """Generates distinct commands until `count` were judged read-only, and runs those."""
     source, outcome, seen = random.Random(seed), Outcome(), set()
     while outcome.ran < count:
-        text = command(source)
+        text = command(source, shell)
         if text in seen:
             continue
         seen.add(text)
         outcome.generated += 1
-        if only_reads(analyse(text, str(scratch.repo), {})):
+        with patch.dict(os.environ, SHELL=shell, CLAUDE_CODE_SHELL=""):
+            effects = analyse(text, str(scratch.repo), {})
+        if only_reads(effects):
             outcome.ran += 1
-            if scratch.observe(text) in ("writes", "pushes"):
+            if scratch.observe(text, shell) in ("writes", "pushes"):
                 outcome.changed.append(text)
     return outcome
 

@@ -34,30 +34,59 @@ WORDS = [
     "$'W'", '"W"', "'W'", "\\\\W", "$(A\n)", "$(cat <<'E'\n)A\nE\n)", "-i", "touch", "marker", "*",
 ]  # fmt: skip
 NOISE = [*"'\"\\`$(){}#;&|<>!\n\t =[]*", "\\\n", "$(", "<<", "\r"]
+BASH = {"reads": READS, "writes": WRITES, "shapes": SHAPES, "words": WORDS, "noise": NOISE}
+# What only zsh has, or reads in its own way.
+ZSH = {
+    "reads": [
+        *READS, "printf %d $y", "printf '%s %d' a y", "shift y", "[ -t y ]", "[ y -eq 1 ]",
+        "< notes.txt", "read -r x", "echo $x:t", "ls src/**/*.py", "echo - $x", "return y",
+        "sleep 0", "COLUMNS=y", "local x", "echo $#x", "[[ -v $y ]]", "uniq notes.txt 2>&1",
+    ],
+    "writes": [
+        *WRITES, "hash ls=./tool.sh", "path=(bin)", "READNULLCMD=./tool.sh", "NULLCMD=./tool.sh",
+        "functions[ls]='touch marker'", "x='*(e:touch marker:)'", "argv=(touch marker)",
+        "x=a/-i", "y='path[$(touch marker)]'", "uniq notes.txt 12>&1", "echo a >! marker",
+        "commands[ls]=./tool.sh", "x=-i.a",
+    ],
+    "shapes": [
+        *SHAPES, "cat =(A)", "{A}", "{ A }", "{ A } always { B; }", "() { A; }", "repeat 2 A",
+        "for x (a) A", "A &! wait; B", "noglob A", "A | read x; B", "zsh -c Q", "x==(A)",
+        "[[ -e =(A) ]]", "A | sh <<< Q", "if [[ a ]] { A }", "chpwd() { A; }; cd src", "- A",
+    ],
+    "words": [
+        *WORDS, "*(e:Q:)", "x=(e:Q:)", "$~x", "$=x", "${(e)y}", "$x[W]", "$x:t", "$x:r", "$x[1,2]",
+        "${x::=W}", "${z:-*(e:Q:)}", "{-..-}i", "=(A)", '$"W"', "${x:t}", "$a", "${a[1]}", "$^x",
+    ],
+    "noise": [*NOISE, ":", "^", "=(", ">!", "} "],
+}  # fmt: skip
 
 
-def command(random):
+def command(random, shell="bash"):
     """A random command. About one in four is damaged, to find text on which parsers disagree."""
-    text = _statement(random, random.randint(1, 3))
+    grammar = ZSH if shell == "zsh" else BASH
+    text = _statement(random, grammar, random.randint(1, 3))
     while random.random() < 0.25:
         cut = random.randrange(len(text) + 1)
-        text = text[:cut] + random.choice([*NOISE, ""]) + text[cut + random.randint(0, 1) :]
+        noise = random.choice([*grammar["noise"], ""])
+        text = text[:cut] + noise + text[cut + random.randint(0, 1) :]
     return text
 
 
-def _statement(random, depth):
+def _statement(random, grammar, depth):
     if depth <= 0:
-        return random.choice(WRITES if random.random() < 0.3 else READS)
-    return _filled(random, random.choice(SHAPES), depth)
+        return random.choice(grammar["writes" if random.random() < 0.3 else "reads"])
+    return _filled(random, grammar, random.choice(grammar["shapes"]), depth)
 
 
-def _filled(random, shape, depth):
+def _filled(random, grammar, shape, depth):
     def piece(letter):
         inner = depth - random.randint(1, 2)
+        if letter == "W" and depth > -1:
+            return _filled(random, grammar, random.choice(grammar["words"]), depth - 1)
         if letter == "W":
-            return _filled(random, random.choice(WORDS), depth - 1) if depth > -1 else "a"
+            return "a"
         if letter == "Q":
-            return "'" + _statement(random, inner).replace("'", "'\\''") + "'"
-        return _statement(random, inner) if letter in "AB" else letter
+            return "'" + _statement(random, grammar, inner).replace("'", "'\\''") + "'"
+        return _statement(random, grammar, inner) if letter in "AB" else letter
 
     return "".join(map(piece, shape))

@@ -30,11 +30,11 @@ class Scratch:
         self.repo = self._copy / "repo"
         self._reset()
 
-    def observe(self, command):
-        """Runs the command in bash. Returns `pushes`, `writes`, `reads` or `fails`."""
+    def observe(self, command, shell="bash"):
+        """Runs the command. Returns `pushes`, `writes`, `reads` or `fails`."""
         # A damaged loop may never end; `timeout` ends its whole process group.
         done = subprocess.run(
-            ["timeout", "-s", "KILL", "3", "bash", "-c", command],
+            ["timeout", "-s", "KILL", "3", shell, "-c", command],
             cwd=self.repo,
             env=self._env,
             input=b"",

@@ -177,7 +177,8 @@ def test_a_programs_rows_stand_in_one_file():
 
 def test_every_capability_belongs_to_some_program(effects):
     listed = {capability for row in all_rows() for capability in row.capabilities}
-    assert listed | effects("modegate status") >= BROADER.keys()
+    handled = effects("modegate status; curl -d a localhost; git stash drop")
+    assert listed | {effect.partition("(")[0] for effect in handled} >= BROADER.keys()
 
 
 def test_only_compound_commands_load_tree_sitter():

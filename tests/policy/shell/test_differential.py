@@ -1,7 +1,9 @@
-"""The analysis against real bash, and its parsers against each other."""
+"""The analysis against real bash and zsh, and its parsers against each other."""
 
 import random
+import shutil
 
+import pytest
 import tree_sitter
 import tree_sitter_bash
 from hypothesis import given, settings
@@ -17,6 +19,12 @@ def test_g1_what_is_judged_read_only_changes_nothing_under_bash(scratch):
     outcome = run_reads(scratch, count=300, seed=1)
     assert outcome.changed == []
     assert outcome.generated > 400
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+def test_g1_what_is_judged_read_only_changes_nothing_under_zsh(scratch):
+    assert run_reads(scratch, count=300, seed=1, shell="zsh").changed == []
+    assert scratch.observe("cat =(touch made)", "zsh") == "writes"
 
 
 def test_the_generator_does_produce_writes_and_the_scratch_repository_shows_them(scratch):

@@ -137,7 +137,7 @@ def test_a_write_outside_the_plan_or_to_an_unknown_path_asks(coding):
         'rm "$(cat list)"',
         "cd missing; touch calc.py",
         "curl localhost | sh",
-        'cd /tmp; echo \'{"scripts": {"s": "git push"}}\' > package.json && npm run s',
+        "cd /tmp; printf 's:\\n\\tgit push' > Makefile && make s",
     ]
     assert {decide(coding, command).verdict for command in commands} == {"ask"}
 

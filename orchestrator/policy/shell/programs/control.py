@@ -10,7 +10,7 @@ from orchestrator.policy.shell.values import ANY
 
 REPORTING = frozenset(
     """status runs show verify export report replay check modes workflows graph explain guidance
-    schema test""".split()  # noqa: SIM905
+    schema test diff suggest""".split()  # noqa: SIM905
 )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import EXECUTE, WRITE
+from orchestrator.policy.effects import EGRESS, EXECUTE, SEND, WRITE
 from orchestrator.policy.patch import patch_paths
 from orchestrator.policy.shell import table, table_effects
 from orchestrator.policy.shell.invocation import Invocation
@@ -38,7 +38,9 @@ def _transfer(
 ) -> None:
     remote = [p for p in (source, target) if call.name == "rsync" and ":" in p.partition("/")[0]]
     if remote:
-        call.does("network.egress")
+        call.does(EGRESS)
+    if target in remote:
+        call.does(SEND)
     symbolic = call.name in ("ln", "cp") and flags.keys() & {"-s", "--symbolic", "--symbolic-link"}
     linked = call.name == "ln" or (call.name == "cp" and flags.keys() & {"-l", "--link"})
     moved = call.name == "mv" or "--remove-source-files" in flags

@@ -10,6 +10,7 @@ from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.programs.shells import substituted
 from orchestrator.policy.shell.values import ANY, NAME, known
 
+_OPTIONS = ("-H", "-L", "-P", "-O1", "-O2", "-O3", "-E", "-X", "-d", "-s", "-x")  # GNU's and BSD's
 _PLAIN = frozenset(
     """( ) ! , -a -and -o -or -not -true -false -print -print0 -prune -quit -ls -empty -depth -d
     -readable -writable -executable -xdev -mount -follow -daystart -noleaf -nouser -nogroup -nowarn
@@ -18,7 +19,8 @@ _PLAIN = frozenset(
 _WITH_VALUE = frozenset(
     """-name -iname -path -ipath -wholename -iwholename -regex -iregex -regextype -lname -ilname
     -type -xtype -maxdepth -mindepth -size -perm -user -group -uid -gid -links -inum -samefile -used
-    -mtime -atime -ctime -mmin -amin -cmin -anewer -cnewer -fstype -printf""".split()  # noqa: SIM905
+    -mtime -atime -ctime -mmin -amin -cmin -anewer -cnewer -fstype -printf
+    -Btime -Bmin -Bnewer -mnewer -flags -xattrname""".split()  # noqa: SIM905
 )
 _WRITES_FILE = ("-fprint", "-fprint0", "-fls", "-fprintf")
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
@@ -29,7 +31,7 @@ Term = tuple[str, list[str]]
 
 def find(call: Invocation) -> str:
     args = call.args
-    while args and args[0] in ("-H", "-L", "-P", "-E", "-O1", "-O2", "-O3"):
+    while args and args[0] in _OPTIONS:
         args = args[1:]
     count = next((i for i, arg in enumerate(args) if arg[:1] in ("-", "(", "!")), len(args))
     starts, terms = args[:count] or ["."], _terms(call, args[count:])

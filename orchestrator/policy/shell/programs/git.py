@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
-from orchestrator.policy.effects import EXECUTE, RAW_EVAL, WRITE, lineage
+from orchestrator.policy.effects import EGRESS, EXECUTE, RAW_EVAL, lineage
 from orchestrator.policy.shell import table, table_effects
-from orchestrator.policy.shell.invocation import Invocation, worktree
+from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.output import printed_by
+from orchestrator.policy.shell.programs import repository
 from orchestrator.policy.shell.values import ANY, known
 
 # Prefixes of the settings that name no program and no file to write.
@@ -36,6 +37,18 @@ _PROGRAM_SETTINGS = (
     "driver",
 )
 _OFF = ("", "cat", "false", "0", "no")
+_SUMMARIES = frozenset(
+    "-s --no-patch --stat --numstat --shortstat --summary --name-only --name-status --quiet".split()  # noqa: SIM905
+)
+_SELECTING = ("--", "-M", "--diff-filter", "--cached", "--staged", "--no-color", "--exit-code")
+_ABOUT_REMOTES = (
+    *("fetch", "pull", "ls-remote", "remote"),
+    *("update-ref", "symbolic-ref", "replace", "fast-import"),
+)
+_MAY_DISCARD = (
+    *("reset", "checkout", "switch", "restore", "rm", "clean", "stash"),
+    *("read-tree", "update-ref", "reflog"),
+)
 
 
 def git(call: Invocation) -> str:
@@ -51,6 +64,9 @@ def git(call: Invocation) -> str:
             aliases[key[6:].lower()] = setting
         elif role == "code":
             _setting(call, key.lower(), setting)
+    if "--git-dir" in own.flags:
+        folder = call.paths(own.flags["--git-dir"])[0]
+        call.shell.state = call.shell.state.setting({"GIT_DIR": folder})
     if tree := own.flags.get("--work-tree"):
         call.enter(tree)
     call = call.with_args(own.operands)
@@ -63,33 +79,23 @@ def git(call: Invocation) -> str:
     with call.shell.log.collecting() as found:
         printed = _subcommand(call)
     changes = any("git.write" in lineage(effect.capability) for effect in found)
-    repository = own.flags.get("--git-dir") or call.shell.state.facts.get("GIT_DIR") or "."
-    if changes and _is_a_remote(call, repository):
+    if changes and _is_a_remote(call):
         call.does("git.push")
     return printed
 
 
-def _is_a_remote(call: Invocation, repository: str) -> bool:
+def _is_a_remote(call: Invocation) -> bool:
     """Whether this is a bare repository that the project pushes to. Changing it is a push."""
-    folders = {os.path.realpath(path) for path in call.paths(repository) if known(path)}
-    if not any(os.path.isfile(os.path.join(folder, "HEAD")) for folder in folders):
-        return False
-    top = worktree(call.shell.started_in)
-    addresses = _addresses(call.content(os.path.join(top, ".git", "config")))
-    paths = (os.path.join(top, address.removeprefix("file://")) for address in addresses)
-    return any(os.path.realpath(path) in folders for path in paths if "\0" not in path)
-
-
-def _addresses(config: str) -> list[str]:
-    settings = (line.partition("=") for line in config.splitlines())
-    return [value.strip() for key, _, value in settings if key.strip() == "url"]
+    folders = {os.path.realpath(folder) for folder in repository.git_folders(call)}
+    return not folders.isdisjoint(repository.project_remotes(call))
 
 
 def _setting(call: Invocation, key: str, value: str) -> None:
     if key.startswith(_PLAIN_SETTINGS) and known(key):
         return
-    if key == "core.hookspath":
-        call.writes(_config_file(call))
+    call.shell.state = call.shell.state.setting({repository.RECONFIGURED: "yes"})
+    if key == "core.hookspath" or key.startswith(("remote.", "url.")):
+        repository.writes(call, "config")
     elif not known(key) or key.startswith(("include", "protocol.")):
         call.does(RAW_EVAL)
     elif not key.endswith(_PROGRAM_SETTINGS) and not key.startswith("pager."):
@@ -107,16 +113,25 @@ def _subcommand(call: Invocation) -> str:
         return ANY
     if call.args[1:] in (["-h"], ["--help"]) and subcommand != "ls-remote":
         return ANY
+    if _shows_only_names(call, parsed):
+        printed = printed_by(call, parsed)
+        parsed.operands = []
+        table_effects.apply_parsed(call, parsed)
+        return printed
     table_effects.apply_parsed(call, parsed)
     changes = "git.write" in parsed.row.capabilities
+    if subcommand in _ABOUT_REMOTES:
+        from orchestrator.policy.shell.programs import git_remotes
+
+        git_remotes.judge(call, parsed)
+    if subcommand in _MAY_DISCARD and changes:
+        from orchestrator.policy.shell.programs import git_discards
+
+        git_discards.judge(call, parsed)
     if subcommand == "push" and any(arg.startswith(("+", ":")) for arg in parsed.operands):
         call.does("git.force_push")
-    elif subcommand == "ls-remote" or ("show" in call.args[1:3] and subcommand == "remote"):
-        remotes = (
-            parsed.operands[:1] or ["origin"] if subcommand == "ls-remote" else parsed.operands
-        )
-        if "-n" not in parsed.flags and not all(_is_folder(call, name) for name in remotes):
-            call.does("network.egress")
+    elif subcommand in ("init", "clone") or call.args[:2] == ["worktree", "add"]:
+        _note_new_repository(call, parsed)
     elif subcommand == "merge-tree" and len(parsed.operands) < 3:
         call.does("git.write")  # given two commits, it stores the merged tree
     elif subcommand == "config" and changes:
@@ -127,22 +142,34 @@ def _subcommand(call: Invocation) -> str:
         strip = "" if "--directory" in parsed.flags else parsed.flags.get("-p", "1")
         for source in parsed.operands or ["-"]:
             write_patched(call, call.content(source), strip)
-    elif subcommand in ("clean", "stash") and changes:
-        _remove_untracked(call, parsed)
     elif parsed.unknown and subcommand in ("subtree", "submodule", "bisect", "lfs", "svn"):
         call.does(RAW_EVAL)
     return printed_by(call, parsed) if parsed.fits and not parsed.unknown else ANY
 
 
-def _config_file(call: Invocation) -> str:
-    return os.path.join(worktree(call.shell.state.folder), ".git", "config")
+def _shows_only_names(call: Invocation, parsed: table.Parsed) -> bool:
+    """Whether a look at the history prints which files changed, and nothing that is in them."""
+    subcommand, flags = call.args[0], parsed.flags.keys()
+    if subcommand not in ("log", "rev-list", "diff", "show") or not parsed.fits or parsed.unknown:
+        return False
+    summary = subcommand in ("log", "rev-list") or bool(flags & _SUMMARIES)
+    plain = flags <= {*table.rows("@commits")[0].flags, *_SUMMARIES, *_SELECTING}
+    return summary and plain and not any(":" in operand for operand in parsed.operands)
 
 
-def _is_folder(call: Invocation, remote: str) -> bool:
-    """Whether asking this remote needs no network, because its address is a path."""
-    section = call.content(_config_file(call)).partition(f'[remote "{remote}"]')[2]
-    addresses = _addresses(section.partition("[")[0])
-    return all(address.startswith(("/", ".")) for address in addresses or [remote])
+def _note_new_repository(call: Invocation, parsed: table.Parsed) -> None:
+    """Later commands in the new folder work on a repository that does not exist yet."""
+    log, subcommand, operands = call.shell.log, call.args[0], parsed.operands
+    if subcommand == "worktree":
+        log.worktrees.update(os.path.normpath(p) for name in operands for p in call.paths(name))
+        return
+    if subcommand == "clone" and not (operands and call.is_folder(operands[0])):
+        call.does(EGRESS)
+    named = operands[:1] or ["."] if subcommand == "init" else operands[1:2]
+    for path in (os.path.normpath(path) for name in named for path in call.paths(name)):
+        entry = os.path.join(path, ".git")
+        if not ({path} & log.worktrees or entry in log.written or os.path.lexists(entry)):
+            log.made.update((path, entry))
 
 
 def _write_config(call: Invocation, parsed: table.Parsed) -> None:
@@ -151,39 +178,7 @@ def _write_config(call: Invocation, parsed: table.Parsed) -> None:
         call.writes(os.path.expanduser("~/.gitconfig"))
     elif "--system" in flags:
         call.writes("/etc/gitconfig")
+    elif file := flags.get("-f") or flags.get("--file"):
+        call.writes(file)
     else:
-        call.writes(flags.get("-f") or flags.get("--file") or _config_file(call))
-
-
-def _remove_untracked(call: Invocation, parsed: table.Parsed) -> None:
-    """Hook settings and rules are often untracked or ignored, so these commands can remove them."""
-    flags, cleans = parsed.flags.keys(), call.args[0] == "clean"
-    ignored_too = flags & ({"-x", "-X"} if cleans else {"-a", "--all"})
-    if not (cleans or ignored_too or flags & {"-u", "--include-untracked"}):
-        return
-    folder = call.shell.state.folder if cleans else worktree(call.shell.state.folder)
-    pathspecs = parsed.operands if cleans or "--" in flags else []
-    # A listing made now says nothing about what earlier commands will have changed by then.
-    reliable = not call.shell.log.written and known(folder + "".join(pathspecs))
-    exclusions = [] if ignored_too else ["--exclude-standard"]
-    listed = _untracked(folder, [*exclusions, "--", *pathspecs]) if reliable else None
-    if listed is None or "-e" in flags or "--exclude" in flags:
-        for path in pathspecs or [folder]:
-            call.writes_tree(path)
-    for name in listed or ():
-        call.writes_tree(os.path.join(folder, name))
-    if parsed.unknown:
-        call.does(WRITE)
-
-
-def _untracked(folder: str, arguments: list[str]) -> list[str] | None:
-    import subprocess
-
-    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--directory"]
-    try:
-        done = subprocess.run(
-            [*command, *arguments], cwd=folder, capture_output=True, timeout=5, check=True
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return [os.fsdecode(name) for name in done.stdout.split(b"\0") if name]
+        repository.writes(call, "config")

@@ -19,8 +19,8 @@ def python(call: Invocation) -> str:
     if "-m" in parsed.flags:
         _module(call, parsed.flags["-m"], rest)
         return ANY
-    table_effects.unknown_program(call)
     script = parsed.operands[0] if parsed.operands else "-"
+    table_effects.unknown_program(call, script)
     if "-c" in parsed.flags:
         text_scan.inline_code(call, parsed.flags["-c"])
     elif script == "-" or call.stored(script):
@@ -52,5 +52,7 @@ def _module(call: Invocation, module: str, args: list[str]) -> None:
         call.runs([module, *args])
     elif table.rows(module):
         call.launches([module, *args])
+    elif table.rows(dashed := module.replace("_", "-")):
+        call.launches([dashed, *args])
     else:
         table_effects.unknown_program(call)

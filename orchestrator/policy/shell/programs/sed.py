@@ -13,10 +13,7 @@ from orchestrator.policy.shell.words import WordReader
 
 
 def sed(call: Invocation) -> None:
-    args = call.args
-    if ("-i", "") in call.pairs():  # BSD's way to ask for no backup
-        args = [arg for arg in args if arg]
-    parsed = table.parse("@sed", args)
+    parsed = table.parse("@sed", _without_bsd_suffix(call.args))
     script, files = call.script_and_files(parsed)
     try:
         if not parsed.fits or ANY in script or NAME in script:
@@ -25,7 +22,7 @@ def sed(call: Invocation) -> None:
     except Unreadable:
         call.does(EXECUTE)
         text_scan.note_commands(call.shell.log, f"{script} {call.shell.stdin or ''}")
-    in_place = [parsed.flags[flag] for flag in ("-i", "--in-place") if flag in parsed.flags]
+    in_place = [parsed.flags[flag] for flag in ("-i", "-I", "--in-place") if flag in parsed.flags]
     for path in files:
         if in_place:
             call.writes(path)
@@ -35,6 +32,15 @@ def sed(call: Invocation) -> None:
         call.writes(ANY)  # the backup goes elsewhere
     if in_place and not files:
         call.does(EXECUTE)
+
+
+def _without_bsd_suffix(args: list[str]) -> list[str]:
+    """BSD's -i and -I take the backup's suffix as the next word, which no script looks like."""
+    return [
+        arg
+        for before, arg in zip(["", *args], args, strict=False)
+        if not (re.fullmatch(r"-[nEr]*[iI]", before) and re.fullmatch(r"(\.\w+)?", arg))
+    ]
 
 
 class _Script(WordReader):

@@ -18,24 +18,25 @@ def shell(call: Invocation) -> None:
         "@shell",
         ["-" + arg[1:] if arg[:1] == "+" else arg for arg in call.args[:8]] + call.args[8:],
     )
-    flags, operands = parsed.flags, parsed.operands
+    flags, operands, zsh = parsed.flags, parsed.operands, call.name == "zsh"
     if parsed.unlisted or flags.get("-o", "pipefail") not in ("pipefail", "errexit", "nounset"):
         call.shell.evaluates_unknown(call.line)
     if "-n" in flags and not any(arg.startswith("+") for arg in call.args):
         for path in operands[:1]:
             call.reads(path)
     elif "-c" in flags and operands:
-        call.shell.child_script(operands[0], operands[2:])
+        call.shell.child_script(operands[0], operands[2:], zsh)
     elif operands and "-s" not in flags and operands[0] != "-" and not is_stream(operands[0]):
         call.does(EXECUTE if known(operands[0]) else RAW_EVAL)
         script_file(call, operands[0], operands[1:])
-        for argument in operands:
+        call.executes(operands[0])
+        for argument in operands[1:]:
             call.uses(argument)
     else:
         text = call.shell.stdin
         if text is None or call.shell.piped or operands:
             call.does(RAW_EVAL)
-        call.shell.child_script(text or "", [ANY])
+        call.shell.child_script(text or "", [ANY], zsh)
 
 
 def script_file(call: Invocation, path: str, arguments: list[str]) -> bool:
@@ -52,7 +53,8 @@ def script_file(call: Invocation, path: str, arguments: list[str]) -> bool:
     if first_line.startswith("#!") and "sh" not in first_line:
         text_scan.inline_code(call, text)
     else:
-        call.shell.child_script(text, arguments)
+        zsh = "zsh" in call.name + first_line or (call.shell.zsh and call.name in ("source", "."))
+        call.shell.child_script(text, arguments, zsh)
     return True
 
 
@@ -99,11 +101,14 @@ def xargs(call: Invocation) -> str:
         call.reads(listed)
     text = ANY if listed else call.shell.stdin or ANY
     text = text.replace(BREAK, "")
-    placeholder = next((flags[f] or "{}" for f in ("-I", "-i", "--replace") if f in flags), None)
-    items = _items(text, flags, whole_lines=placeholder is not None)
+    replacing = ("-I", "-i", "--replace", "-J")
+    placeholder = next((flags[flag] or "{}" for flag in replacing if flag in flags), None)
+    items = _items(text, flags, whole_lines=placeholder is not None and "-J" not in flags)
     saved = call.shell.stdin, call.shell.piped
     call.shell.stdin, call.shell.piped = ANY, False
-    if placeholder:
+    if "-J" in flags:  # BSD's: all the items at once, in the place of one word
+        call.runs([new for word in command for new in (items if word == placeholder else [word])])
+    elif placeholder:
         for item in items:
             call.runs(substituted(command, placeholder, item))
     else:

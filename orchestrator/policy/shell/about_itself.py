@@ -1,0 +1,34 @@
+"""The forms in which a known program only prints its version or its help."""
+
+from __future__ import annotations
+
+from orchestrator.policy.shell import table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from orchestrator.policy.shell.invocation import Invocation
+
+# These read a subcommand's --help themselves. Others, such as `pnpm test --help`, pass it on to a
+# script, and BSD's `rm a --help` takes it for a file.
+_WITH_SUBCOMMANDS = frozenset(
+    """aws az brew cargo docker flyctl gcloud gh glab go golangci-lint helm kubectl mise npm pip
+    podman poetry pulumi ruff rustup terraform tofu uv vercel wrangler""".split()  # noqa: SIM905
+)
+
+
+def is_asked(call: Invocation) -> bool:
+    args = call.args
+    if args in (["--version"], ["--help"]) or (call.program == "python" and args == ["-V"]):
+        return True
+    if call.program not in _WITH_SUBCOMMANDS or not args:
+        return False
+    *words, last = args
+    if not all(word.replace("-", "").isalnum() and word[0] != "-" for word in words):
+        return False
+    if args[0] == "help":
+        return last.replace("-", "").isalnum()
+    if last not in ("--help", "-h"):
+        return False
+    # A later word may begin another command, as in `docker run IMAGE --help`.
+    parsed = table.fit(call.program, words)
+    return len(words) <= 1 or call.name == "gh" or bool(parsed and not parsed.operands)
