@@ -50,6 +50,7 @@ def _environment(*, as_html: bool) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
+        "brief": text.brief,
         "counted": counted,
         "steps_svg": _steps_svg,
         "duration": text.duration,
@@ -77,7 +78,7 @@ def _steps_svg(steps: list[Step]) -> Markup:
         return Markup()
     captions = {
         name: step.state
-        if step.state == "pending"
+        if step.state in ("pending", "skipped")
         else f"{step.state}, {text.duration(step.seconds)}"
         for name, step in shown.items()
     }

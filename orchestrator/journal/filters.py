@@ -95,7 +95,9 @@ class Filter:
             yield clause, [self.project, len(self.project), ending]
         if self.workflow:
             yield "workflow = ?", [self.workflow]
-        if self.state:
+        if self.state == "waiting":  # so does a run that a failure has stopped, and not ended
+            yield "(state = 'waiting' OR (state = 'failed' AND closed IS NULL))", []
+        elif self.state:
             yield "state = ?", [self.state]
         if self.since:
             yield "started >= ?", [parse_time(self.since)]

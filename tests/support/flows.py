@@ -1,6 +1,10 @@
 """Small workflows with conditions, loops and commands, whose commands leave a trace to read."""
 
+import shutil
+from pathlib import Path
+
 from tests.support.driver import MODES
+from tests.support.gates import git
 from tests.support.project import APPROVE, cli, ok
 
 SIZE = {
@@ -8,6 +12,7 @@ SIZE = {
     "properties": {"size": {"enum": ["small", "large"]}},
     "required": ["size"],
 }
+EXAMPLES = Path(__file__).parents[2] / "examples"
 NAMES = {"type": "array", "items": {"type": "string"}}
 
 
@@ -57,3 +62,11 @@ class Flow:
         self.project.commit()
         seal = f".modegate/seals/{self.project.status()['run']}.json"
         return cli("verify", "--seal", seal, "--require", "flow", *options)
+
+
+def copy_examples(root):
+    """Install the examples in a repository, as their README says to."""
+    for folder in ("modes", "workflows"):
+        shutil.copytree(EXAMPLES / folder, root / ".modegate" / folder, dirs_exist_ok=True)
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Add the examples")

@@ -1,5 +1,6 @@
 """Everything that is shown about one run. The terminal, the page and the report share it."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -7,10 +8,12 @@ from typing import Any
 
 from orchestrator.audit.reading.figures import Waits
 from orchestrator.audit.reading.timeline import Entry, describe, folded_timeline
-from orchestrator.audit.text import seconds_between
+from orchestrator.audit.text import seconds_between, step_lines
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.audit.verifying.verification import Verification, verify_run
 from orchestrator.definitions.artifacts import Plan, Verdict
+from orchestrator.engine.run.flow_notes import why_stopped
+from orchestrator.engine.run.outputs import step_facts
 from orchestrator.engine.run.state import Run, is_person
 from orchestrator.engine.run.status import request_summary, step_state
 from orchestrator.errors import StoreDamaged
@@ -50,6 +53,20 @@ class Step:
     state: str
     seconds: float
     gates: list[Evidence]
+    facts: dict[str, Any] = field(default_factory=dict)  # its condition, items, command and output
+
+    @property
+    def lines(self) -> list[str]:
+        """Its condition and items, in words."""
+        facts = {key: value for key, value in self.facts.items() if key != "output"}
+        return step_lines(facts, skipped=self.state == "skipped")
+
+    @property
+    def output(self) -> str:
+        value = self.facts.get("output")
+        if value is None or isinstance(value, str):
+            return value or ""
+        return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 @dataclass
@@ -61,6 +78,8 @@ class RunOverview:
     seconds: float
     waited_seconds: float = 0.0
     reworks: int = 0
+    inputs: dict[str, Any] = field(default_factory=dict)
+    failure: str | None = None
     steps: list[Step] = field(default_factory=list)
     plan: dict[str, Any] | None = None
     reviews: list[dict[str, Any]] = field(default_factory=list)
@@ -137,7 +156,7 @@ class _Collector:
             self._failures[event.step, event.gate] += 1
 
     def _pass_time(self, time: str) -> None:
-        for place in self.run.open if self.run else []:
+        for place in filter(None, [*self.run.open, self.run.flow.running]) if self.run else []:
             self._seconds[place] = self._seconds.get(place, 0) + seconds_between(self._time, time)
         self._time = time
 
@@ -145,7 +164,8 @@ class _Collector:
         self._pass_time(now())
         order = run.workflow["order"] if run.workflow else []
         overview.steps = [self._step(run, p) for p in dict.fromkeys([*order, *run.visits]) if p]
-        overview.reworks = run.reworks
+        overview.reworks, overview.inputs = run.reworks, dict(run.started.inputs or {})
+        overview.failure = why_stopped(run)
         overview.requests = [request_summary(request) for request in run.requests.values()]
         overview.reviews = [
             {"by": e.actor, **Verdict.model_validate(e.artifact).model_dump()}
@@ -158,7 +178,7 @@ class _Collector:
         if run.seal:
             overview.seal = {
                 "time": run.seal.time,
-                "tree": str(max(run.evidence.values(), key=lambda e: e.seq).tree),
+                "tree": str(run.flow.sealed_tree),
                 "key": str(run.seal.envelope["signatures"][0]["keyid"]),
             }
 
@@ -169,15 +189,19 @@ class _Collector:
             state = step_state(run, place)
         else:
             state = "active" if place in run.open else "done"
-        if any(request.step == place for request in run.awaited()):
+        if state != "failed" and any(request.step == place for request in run.awaited()):
             state = "waiting"
         needs = list(map(str, run.steps[place]["needs"])) if place in run.steps else []
         gates = [
             self._evidence(run, place, gate["name"], gate["skip"])
             for gate in run.declared_gates(place)
+            if state != "skipped"
         ]
         seconds = round(self._seconds.get(place, 0.0), 3)
-        return Step(str(place), str(run.mode_name(place)), needs, state, seconds, gates)
+        facts = step_facts(run, place) if place in run.steps else {}
+        return Step(
+            str(place), str(run.mode_name(place) or ""), needs, state, seconds, gates, facts
+        )
 
     def _evidence(self, run: Run, place: str, gate: str, skip: str | None) -> Evidence:
         if why := skip or run.started.left_out.get(gate):

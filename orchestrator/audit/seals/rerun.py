@@ -1,5 +1,6 @@
 """Runs a sealed workflow's automatic gates again, in the verifier's own checkout."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from typing import Any
 
 from orchestrator.audit.seals.statement import Comparison, Sealed
 from orchestrator.definitions.artifacts import Plan, Unit
+from orchestrator.engine.moves.conditions import measure_change
 from orchestrator.errors import BadInput, ModegateError
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import Seals
@@ -17,7 +19,7 @@ from orchestrator.gates.protocol import Context, Peers, Result
 from orchestrator.gates.wording import few
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
-from orchestrator.journal.snapshot import GateSpec, Snapshot
+from orchestrator.journal.snapshot import GateSpec, Snapshot, StepSpec
 from orchestrator.worktree import cleanup
 from orchestrator.worktree.git import Entries, Git
 from orchestrator.worktree.tree import Worktree
@@ -64,7 +66,14 @@ def run(root: Path, snapshot: Snapshot, change: Change) -> list[dict[str, Any]]:
         stack.callback(cleanup.release, scratch := Path(tempfile.mkdtemp(prefix="modegate-")))
         context = _context(Worktree(root, scratch), snapshot, change)
         for name in snapshot["workflow"]["order"]:
-            gates = snapshot["workflow"]["steps"][name]["gates"]
+            step = snapshot["workflow"]["steps"][name]
+            gates = step["gates"]
+            if all(name in sealed.skipped_steps for sealed in change.seals):
+                if row := _condition_again(name, step, change, context):
+                    rows[name] = row
+                continue
+            if step.get("after_seal"):
+                continue
             for spec in gates:
                 key = digest([spec["kind"], spec["options"]])
                 if key not in rows and spec["name"] not in waived and _is_automatic(spec):
@@ -80,6 +89,30 @@ def run(root: Path, snapshot: Snapshot, change: Change) -> list[dict[str, Any]]:
                         "details": [mask(line) for line in result.details],
                     }
     return list(rows.values())
+
+
+def _condition_again(
+    name: str, step: StepSpec, change: Change, context: Context
+) -> dict[str, Any] | None:
+    """Whether a skipped step's condition is false here too, if the seal has all that it reads."""
+    from orchestrator.definitions.language import evaluation
+
+    if "when" not in step or "foreach" in step or len(change.seals) != 1:
+        return None
+    if re.search(r"\bsteps\b", step["when"]):
+        return None  # a seal has only the digests of outputs
+    measured = measure_change(context.worktree, context.base_tree, context.tree)
+    read = evaluation.Change(measured.paths, measured.lines, measured.docs_only)
+    scope = evaluation.Scope(inputs=change.seals[0].inputs, change=lambda: read)
+    try:
+        holds = evaluation.holds(step["when"], scope)
+        summary = (
+            f"the condition of step {name} is {'true, yet it was skipped' if holds else 'false'}"
+        )
+    except ModegateError as error:
+        holds, summary = True, str(error)
+    status = "failed" if holds else "passed"
+    return {"step": name, "gate": "when", "status": status, "summary": summary, "details": []}
 
 
 def _is_automatic(spec: GateSpec) -> bool:

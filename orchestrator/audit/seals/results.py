@@ -1,6 +1,7 @@
 """What a seal says of its gates, as reasons to refuse it and as things worth knowing."""
 
-from orchestrator.audit.seals.statement import Sealed
+from orchestrator.audit.seals.statement import Sealed, StepTaken
+from orchestrator.audit.text import one_line
 from orchestrator.gates.wording import few
 
 
@@ -27,4 +28,10 @@ def notes(sealed: Sealed) -> list[str]:
         "Removed by the plan": sealed.removes_tests,
         "The gates used files that are not committed, as a person allowed": sealed.local_files,
     }
-    return [f"{what}: {', '.join(few(names))}" for what, names in lists.items() if names]
+    found = [f"{what}: {', '.join(few(names))}" for what, names in lists.items() if names]
+    return found + few([_skipped(taken) for taken in sealed.steps if taken.skipped])
+
+
+def _skipped(taken: StepTaken) -> str:
+    why = "it had no items" if taken.items == [] else f"this was false: {taken.when}"
+    return one_line(f"Step {taken.step} was skipped, as {why}")

@@ -8,6 +8,7 @@ from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.identity import legacy, workflow_digest
 from orchestrator.definitions.identity.editions import editions
 from orchestrator.definitions.problems import DefinitionError
+from orchestrator.engine.run.flow import is_conditional
 from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import few
 from orchestrator.journal.snapshot import Snapshot
@@ -74,9 +75,11 @@ class RequiredRules:
     def _unmet(self, snapshot: Snapshot) -> list[str]:
         assert snapshot["workflow"] is not None
         results = {(gate.step, gate.gate) for gate in self._sealed.gates}
+        skipped = self._sealed.skipped_steps
         return [
             f"gate {gate['name']} of step {name}"
             for name, step in snapshot["workflow"]["steps"].items()
+            if not (step.get("after_seal") or (name in skipped and is_conditional(step)))
             for gate in step["gates"]
             if not gate["skip"] and (name, gate["name"]) not in results
         ]

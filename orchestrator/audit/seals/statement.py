@@ -1,7 +1,7 @@
 """What a seal states, and how a commit compares with the tree that it names."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -29,6 +29,17 @@ class Skip(BaseModel):
     step: str
     gate: str
     reason: str
+
+
+class StepTaken(BaseModel):
+    """A step with a condition, items, a command or an output."""
+
+    step: str
+    skipped: bool = False
+    when: str | None = None
+    holds: bool | None = None
+    items: list[Any] | None = None
+    output_digest: str | None = None
 
 
 class Waiver(BaseModel):
@@ -73,6 +84,12 @@ class Sealed(BaseModel):
     skips: list[Skip]
     waivers: list[Waiver]
     approvers: list[Approver]
+    inputs: dict[str, Any] = {}
+    steps: list[StepTaken] = []
+
+    @property
+    def skipped_steps(self) -> set[str]:
+        return {taken.step for taken in self.steps if taken.skipped}
 
 
 class Subject(BaseModel):

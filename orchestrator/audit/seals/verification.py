@@ -34,6 +34,8 @@ class SealReport:
     skips: list[dict[str, Any]] = field(default_factory=list)
     waivers: list[dict[str, Any]] = field(default_factory=list)
     approvers: list[dict[str, Any]] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)
+    steps: list[dict[str, Any]] = field(default_factory=list)
     reruns: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -63,8 +65,8 @@ def verify_seal(
 
     sealed = statement.predicate
     report.run, report.workflow, report.tree = sealed.run, sealed.workflow, statement.tree
-    report.base_commit = sealed.base_commit
-    for name in ("gates", "skips", "waivers", "approvers"):
+    report.base_commit, report.inputs = sealed.base_commit, sealed.inputs
+    for name in ("gates", "skips", "waivers", "approvers", "steps"):
         getattr(report, name).extend(row.model_dump() for row in getattr(sealed, name))
     comparison = Comparison(Git(root), statement, commit_id, content)
     _check_tree(report, comparison, sealed)

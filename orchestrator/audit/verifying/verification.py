@@ -61,8 +61,9 @@ def key_in(file: Path) -> str:
 
 
 def verify_file(file: Path, *, keys: Sequence[str] = (), allow_open: bool = False) -> Verification:
-    result = _verify(Checker(), read_events(file), keys)
-    if result.state in ("active", "waiting") and not allow_open:
+    checker = Checker()
+    result = _verify(checker, read_events(file), keys)
+    if result.state and not checker.closing and not allow_open:
         result.fail(
             f"The record stops after event {result.events}, without the signed closing event: it "
             "was cut off, or the run was still open. To accept an open run, add --open.",

@@ -20,13 +20,13 @@ from starlette.staticfiles import StaticFiles
 
 from orchestrator.audit import reports
 from orchestrator.audit.reading.figures import figures_of
-from orchestrator.audit.reading.overview import overview_of
+from orchestrator.audit.reading.overview import RunOverview, overview_of
 from orchestrator.audit.reading.stores import open_records
 from orchestrator.audit.web import approvals
 from orchestrator.audit.web.access import HOST, Access, matches_secret
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.journal.filters import STATES, Filter
-from orchestrator.journal.records import Records
+from orchestrator.journal.records import LocalRecords, Records
 
 PAGE_SIZE = 50
 _MAX_FORM_BYTES = 64 << 10
@@ -148,7 +148,13 @@ def _runs(request: Request, records: Records) -> Values:
 
 def _run(request: Request, records: Records) -> Values:
     overview = overview_of(records, records.find(request.path_params["run"]), quick=True)
-    return {"overview": overview, "questions": approvals.questions(overview.requests)}
+    return {"overview": overview, "questions": _questions(records, overview)}
+
+
+def _questions(records: Records, overview: RunOverview) -> list[list[approvals.Request]]:
+    if not isinstance(records, LocalRecords):
+        return approvals.questions(overview.requests)
+    return approvals.questions(approvals.in_full(overview.run.id, overview.requests))
 
 
 def _figures(request: Request, records: Records) -> Values:
@@ -158,6 +164,4 @@ def _figures(request: Request, records: Records) -> Values:
 
 def _approvals(request: Request, records: Records) -> Values:
     overviews = (overview_of(records, run, quick=True) for run in records.runs(_WAITING, PAGE_SIZE))
-    return {
-        "asking": [(overview.run, approvals.questions(overview.requests)) for overview in overviews]
-    }
+    return {"asking": [(overview.run, _questions(records, overview)) for overview in overviews]}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.engine.person import Person
+from orchestrator.engine.report import report
 from orchestrator.engine.run.engine import Engine
 from orchestrator.journal.home import state_home
 
@@ -22,6 +23,15 @@ def questions(requests: Sequence[Request]) -> list[list[Request]]:
         elif request["blocking"]:
             groups[request["id"]] = [request]
     return list(groups.values())
+
+
+def in_full(run: str, requests: Sequence[Request]) -> Sequence[Request]:
+    """The requests with the documents that they are about, which only this machine has."""
+    if not any(request["kind"] == "gate" for request in requests):
+        return requests
+    with Engine(state_home()) as engine:
+        shown = {each["id"]: each for each in report(engine, engine.store.run(run))["requests"]}
+    return [shown.get(request["id"], request) for request in requests]
 
 
 def answer(run: str, shown: Sequence[int], granted: bool, reason: str) -> None:

@@ -11,6 +11,7 @@ from orchestrator.audit.reading.stores import open_run
 from orchestrator.audit.seals.coverage import RangeReport, verify_range
 from orchestrator.audit.seals.keys import Keys
 from orchestrator.audit.seals.verification import SealReport, verify_seal
+from orchestrator.audit.text import brief, one_line
 from orchestrator.audit.verifying.verification import Verification, verify_file, verify_run
 from orchestrator.cli.audit.options import StoreUrl
 from orchestrator.cli.audit.range_view import show_range
@@ -141,6 +142,13 @@ def _show_seal(report: SealReport) -> None:
         rows = [[gate[column] for column in columns] for gate in report.gates]
         rows += [[skip["step"], skip["gate"], "skipped", skip["reason"]] for skip in report.skips]
         table(columns, rows)
+        for name, value in report.inputs.items():
+            say(f"Input {name}: {brief(value)}")
+        for taken in (taken for taken in report.steps if not taken["skipped"]):
+            if taken["when"]:
+                say(f"Step {taken['step']} ran, as this was true: {one_line(taken['when'])}")
+            if taken["items"]:
+                say(f"Step {taken['step']} ran for each of: {brief(taken['items'])}")
         for approver in report.approvers:
             say("Granted by {actor} via {channel}: {title}".format(**approver))
         for waiver in report.waivers:

@@ -6,7 +6,7 @@ from typing import Any
 from orchestrator.audit.reading.figures import Figures
 from orchestrator.audit.reading.overview import RunOverview
 from orchestrator.audit.reading.timeline import Entry
-from orchestrator.audit.text import duration, one_line, to_the_minute
+from orchestrator.audit.text import duration, one_line, step_lines, to_the_minute
 from orchestrator.cli.output import say, table
 from orchestrator.gates.wording import counted
 from orchestrator.journal.records import ListedRun
@@ -29,7 +29,9 @@ def show_runs(runs: Sequence[ListedRun], total: int, filtered: bool) -> None:
                 to_the_minute(run.started),
                 f"{run.project} ({run.machine})" if run.machine else run.project,
                 run.workflow or f"({run.step or 'no'} mode)",
-                run.state if run.closed or not run.workflow else f"{run.state} in {run.step}",
+                run.state
+                if run.closed or not (run.workflow and run.step)
+                else f"{run.state} in {run.step}",
                 run.denials or "",
                 run.waivers or "",
                 one_line(run.task, 60),
@@ -62,12 +64,15 @@ def show_overview(overview: RunOverview) -> None:
                 (
                     step.name,
                     step.state,
-                    "" if step.state == "pending" else duration(step.seconds),
+                    "" if step.state in ("pending", "skipped") else duration(step.seconds),
                     ", ".join(f"{gate.gate} {gate.status}" for gate in step.gates),
                 )
                 for step in overview.steps
             ),
         )
+        for step in overview.steps:
+            for line in step_lines(step.facts, skipped=step.state == "skipped"):
+                say(f"{step.name}: {line}")
         say()
     _show_timeline(overview.timeline)
     if checked := overview.verification:

@@ -76,6 +76,8 @@ def engines_turn(engine: Engine, run: Run) -> NextTurn | None:
     else:
         outcome = try_move(engine, run, Intent(CLEAR, ENGINE, run.place))
     run = engine.ledger.load(run.id)
+    if writer := _writer_for_failed_command(run):
+        return _send_back(engine, run, run.place, writer, why_stopped(run) or "")
     if run.state == "failed" or run.flow.running:
         return NextTurn(Turn.NOBODY, why_stopped(run) or outcome.message)
     if outcome.ok:
@@ -84,6 +86,17 @@ def engines_turn(engine: Engine, run: Run) -> NextTurn | None:
         return NextTurn(Turn.REVIEWER if outcome.checks else Turn.MOVED, outcome.message)
     turn = _after_refusal(engine, run, run.place, outcome, run.moved)
     return NextTurn(Turn.NOBODY, turn.reason) if turn.turn is Turn.AGENT else turn
+
+
+def _writer_for_failed_command(run: Run) -> str | None:
+    """A workflow that fails by itself at `max_rework` also goes back by itself until then."""
+    stop = run.flow.stop
+    if not (stop and stop.how == events.EXITED and run.workflow) or run.outcome:
+        return None
+    if run.workflow.get("on_max_rework") != "fail":
+        return None
+    before = steps_before(run, stop.step) - run.flow.skipped
+    return max((s for s in before if edits_files(run, s)), key=run.done.__getitem__, default=None)
 
 
 def _after_refusal(engine: Engine, run: Run, step: str, outcome: Outcome, moved: int) -> NextTurn:

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,7 @@ from orchestrator.engine.run.move_table import ENGINE, RUN, Intent
 from orchestrator.engine.run.state import ABOUT_A_COMMAND, Run
 from orchestrator.errors import Refused
 from orchestrator.gates.commands.process import excerpt
+from orchestrator.gates.environment import variables
 from orchestrator.gates.wording import few
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask, mask_all
@@ -45,6 +47,7 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
     if run.flow.sealed_tree in (None, gates.tree) and _ask_if_needed(gates, step):
         return stopped(engine.ledger.load(run.id))
     env, prefix, item = _environment(gates, step), _sandbox(engine, run), run.flow.item_index(step)
+    inherited = variables.of_run(engine.scratch(run.id)).values
     label = step if item is None else f"{step} ({item + 1} of {len(run.flow.items[step])})"
     with _lock(engine, run, tries=_LOCK_TRIES) as is_ours:
         # Another process may have run this very item since its environment was made.
@@ -57,11 +60,15 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
         ran = run_shell(
             run.steps[step]["run"],
             cwd=run.root,
-            env=env,
+            env={**inherited, **env},
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             prefix=prefix,
             on_wait=lambda seconds: engine.progress(f"{label}: still running ({seconds:.0f}s)"),
         )
+        # A script that traces itself prints its credentials, in forms that no pattern knows.
+        for secret in variables.Variables({**os.environ, **inherited}).secrets:
+            ran.stdout.hide(secret)
+            ran.stderr.hide(secret)
         run = _record_end(engine, engine.ledger.load(run.id), ran)
     return stopped(run) if run.flow.stop else outcome
 

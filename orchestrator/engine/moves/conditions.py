@@ -11,11 +11,30 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput
 from orchestrator.journal import events
 from orchestrator.worktree.documentation import is_documentation
+from orchestrator.worktree.tree import Worktree
 
 if TYPE_CHECKING:
     from orchestrator.definitions.language.evaluation import Scope
 
 Measure = Callable[[], events.ChangeMeasured]
+_BYTES_IN_A_LINE = 40  # of a binary or a very large file, whose lines git does not count
+
+
+def measure_change(worktree: Worktree, base: str, tree: str) -> events.ChangeMeasured:
+    files = worktree.line_counts(base, tree)
+    lines = sum((file["added"] or 0) + (file["removed"] or 0) for file in files)
+    # One NUL byte makes a file binary, and that must not make a large change look small.
+    uncounted = {file["path"] for file in files if file["added"] is None}
+    entries = [new or old for path, old, new in worktree.compare(base, tree) if path in uncounted]
+    sizes = worktree.sizes(entries)
+    lines += sum(sizes.get(entry, 0) // _BYTES_IN_A_LINE + 1 for entry in entries)
+    return events.ChangeMeasured(
+        base=base,
+        tree=tree,
+        paths=[file["path"] for file in files],
+        lines=lines,
+        docs_only=is_documentation(worktree, base, tree),
+    )
 
 
 class Reading:
@@ -26,14 +45,7 @@ class Reading:
 
     @cached_property
     def _measured(self) -> events.ChangeMeasured:
-        files = self._worktree.line_counts(self._base, self.tree)
-        return events.ChangeMeasured(
-            base=self._base,
-            tree=self.tree,
-            paths=[file["path"] for file in files],
-            lines=sum((file["added"] or 0) + (file["removed"] or 0) for file in files),
-            docs_only=is_documentation(self._worktree, self._base, self.tree),
-        )
+        return measure_change(self._worktree, self._base, self.tree)
 
     def __call__(self) -> events.ChangeMeasured:
         return self._measured

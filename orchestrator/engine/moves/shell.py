@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.gates.commands.process import SUPERVISOR, dismiss
+from orchestrator.journal.masking import MASK
 
 KEPT = 1 << 20  # bytes of each stream
 _HEARTBEAT = 10.0  # seconds between progress reports
@@ -24,6 +25,9 @@ class Stream:
         self.size += len(chunk)
         self.tail += chunk
         del self.tail[:-KEPT]
+
+    def hide(self, secret: str) -> None:
+        self.tail = self.tail.replace(os.fsencode(secret), MASK.encode())
 
     @property
     def text(self) -> str:

@@ -56,7 +56,7 @@ def why_stopped(run: Run) -> str | None:
         return run.closed_because if run.outcome == "failed" else None
     lines = [stop.summary, *(f"  {line}" for line in stop.details)]
     if run.outcome:
-        return "\n".join(lines)
+        return "\n".join(dict.fromkeys([*lines, run.closed_because])).strip()
     if stop.how in (events.EXITED, events.UNEVALUATED) and (back := ways_back(run)):
         lines.append(
             f'If earlier work is the cause, go back to it: operation "set", name "{back[0]}", or '

@@ -5,6 +5,7 @@ from typing import Any
 
 from orchestrator.engine.run.state import Run
 from orchestrator.journal import events
+from orchestrator.journal.masking import mask
 
 
 class Outputs(Mapping[str, Any]):
@@ -37,6 +38,8 @@ def step_facts(run: Run, step: str) -> dict[str, Any]:
     facts: dict[str, Any] = {
         key: spec.get(key) for key in ("when", "foreach", "run") if key in spec
     }
+    if "run" in spec:
+        facts["run"] = mask(spec["run"])
     if "when" in spec:
         facts["holds"] = taken and (taken.holds or taken.items is not None)
     if taken and taken.items is not None:

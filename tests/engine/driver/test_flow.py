@@ -48,12 +48,13 @@ def test_a_gate_that_a_command_breaks_sends_the_run_back(stage):
 
 
 def test_a_group_has_fresh_agents_for_each_unit(stage):
-    units = [{"id": name, "writes": [name], "acceptance": "It is there"} for name in "ab"]
+    units = [{"id": name, "writes": [f"{name}.txt"], "acceptance": "It is there"} for name in "ab"]
     build, judge = step("build", "draft", each_unit=True), step("judge", "build", each_unit=True)
     stage.define({"draft": step("draft"), "build": build, "judge": judge})
     verdict = first_then(submit("verdict", REQUEST_CHANGES), submit("verdict", APPROVE))
     plan = submit("plan", {"goal": "Two files", "units": units})
-    assert stage.run(draft=plan, build="echo $N > a", judge=verdict).code == 3
+    ran = stage.run(draft=plan, build="echo $N > a.txt", judge=verdict)
+    assert ran.code == 3, ran.out
     stage.project.approve()
     assert stage.resume().code == 0
     assert stage.steps == ["draft", *["build", "judge"] * 3]
@@ -69,6 +70,14 @@ def test_a_failed_command_is_not_run_again_by_a_resume(stage):
     assert cli("mode", "build").code == 0
     assert stage.resume().code == 0
     assert "not ready" in stage.prompt("build", 2)
+
+
+def test_with_an_end_as_failed_a_failed_command_sends_the_run_back_by_itself(stage):
+    steps = {"build": step("build"), "try": command("echo still red; false", "build")}
+    stage.define(steps, max_rework=1, on_max_rework="fail")
+    ran = stage.run(build="touch $N")
+    assert (ran.code, stage.steps) == (1, ["build", "build"]) and "has ended as failed" in ran.out
+    assert "still red" in stage.prompt("build", 2) and "max_rework" in ran.out
 
 
 def test_after_a_kill_a_person_decides(stage):

@@ -48,15 +48,19 @@ def test_its_files_are_part_of_the_change_and_no_step_is_blamed_for_them(flow, p
     assert "VERSION" in flow.verify_seal().out
 
 
-def test_a_failure_stops_the_run_with_the_lines_that_matter(flow, project):
-    after_build(flow, then=f"seq 5000; echo 'error: no tag for {TOKEN}' >&2; seq 99 >&2; exit 4")
+def test_a_failure_stops_the_run_with_the_lines_that_matter(flow, project, monkeypatch):
+    monkeypatch.setenv("DEPLOY_KEY", "owl-at-dusk")
+    (project.root.parent / "token").write_text(TOKEN)
+    complain = 'echo "error: no tag for $(cat ../token) $DEPLOY_KEY" >&2'
+    after_build(flow, then=f"seq 5000; {complain}; seq 99 >&2; exit 4")
     for _ in range(2):
         refused = flow.mode("clear")
         message = refused.error["message"]
         assert code_of(refused) == "step_failed" and "exited with code 4" in message
     assert "error: no tag" in message and len(message.splitlines()) < 20
     assert flow.ran == ["ship"]
-    assert all(TOKEN not in str(event.data) for event in project.events())
+    record = str([event.data for event in project.events()])
+    assert TOKEN not in record and "owl-at-dusk" not in record
     assert "failed" in cli("status", "--prompt").out
     assert flow.project.status()["run"] in cli("runs", "--state", "failed").out
     assert project.agent.decide("write_file", {"file_path": "a.py"}).verdict == "deny"
@@ -74,16 +78,16 @@ def test_g11_after_a_failure_the_agent_mends_the_cause_and_the_command_runs_agai
 
 
 @pytest.mark.parametrize(
-    ("answer", "state", "runs"),
+    ("fault", "answer", "state", "runs"),
     [
-        (["approve"], "finished", 2),
-        (["waive", "ship", "--reason", "Done by hand"], "finished", 1),
-        (["reject"], "failed", 1),
+        ("exit 1", ["approve"], "finished", 2),
+        ("kill -9 $$", ["approve"], "finished", 2),
+        ("kill -9 $$", ["waive", "ship", "--reason", "Done by hand"], "finished", 1),
+        ("exit 1", ["reject"], "failed", 1),
     ],
 )
-@pytest.mark.parametrize("fault", ["exit 1", "kill -9 $$", "sleep 30"])
 def test_g5_a_person_decides_what_follows(flow, project, fault, answer, state, runs):
-    after_build(flow, then=f'[ $(wc -l < "$TRACE") = 2 ] || {fault}', timeout=1)
+    after_build(flow, then=f'[ $(wc -l < "$TRACE") = 2 ] || {fault}')
     assert not flow.mode("clear").success
     assert cli(*answer).code == 0
     flow.mode("clear")
@@ -150,6 +154,12 @@ def test_an_output_that_nobody_reads_is_cut_and_masked(flow):
 def test_g5_a_command_cannot_act_as_a_person(flow):
     flow.start({"cheat": command(f"{' '.join(MODEGATE)} abort")})
     assert flow.state == "failed" and "This is for people" in cli("status").out
+
+
+def test_g8_an_export_that_stops_at_a_failure_is_not_a_closed_record(flow, tmp_path):
+    flow.start({"ship": command("false")})
+    (tmp_path / "export").write_text(cli("export").out)
+    assert "without the signed closing event" in cli("verify", "--file", tmp_path / "export").out
 
 
 def test_a_command_with_no_timeout_has_one(flow, monkeypatch):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.definitions.language import evaluation
 from orchestrator.errors import BadInput
 from tests.support.driver import step
 from tests.support.flows import SIZE, command, traced
@@ -159,8 +160,16 @@ def test_g8_the_audit_takes_each_condition_again(flow, project, monkeypatch):
     project.start("flow")
     project.edit({"auth/login.py": "x = 1\n"})
     with monkeypatch.context() as broken:
-        broken.setattr("orchestrator.definitions.language.evaluation.holds", lambda *_: False)
+        holds = evaluation.holds
+        broken.setattr(evaluation, "holds", lambda *arguments: not holds(*arguments))
         ok(flow.mode("clear"))
     verified = cli("verify")
     assert verified.code == 1 and "condition of step judge gives another value" in verified.out
-    project.start("flow")
+    assert "is true, yet it was skipped" in flow.verify_seal("--rerun").out
+    assert cli("mode", "explore").code == 0  # so that the latest run is a sound one
+
+
+def test_a_file_that_git_takes_for_binary_still_counts_as_lines(flow, project):
+    flow.start({"build": step("build"), "judge": step("judge", "build", when="change.lines > 20")})
+    project.edit({"big.js": "// \0\n" + "steal(everything);\n" * 100})
+    assert code_of(flow.mode("clear")) == "clear_denied"
