@@ -15,32 +15,32 @@ import time
 from pathlib import Path
 
 from orchestrator.audit.seals.coverage import verify_range
-from tests.support.sealing import Team
+from tests.support.sealing import Branch
 
 SEALS, COMMITS_EACH, ROUNDS = 100, 10, 7
 
 
-def build(team):
+def build(branch):
     """Returns main's first commit, and its commit after each branch has landed."""
-    tips = [team.git("rev-parse", "main")]
+    tips = [branch.git("rev-parse", "main")]
     for number in range(SEALS):
         merged = number % 2
 
         def work(number=number, merged=merged):
-            shared = (team.root / "shared.txt").read_text()
-            team.write({"shared.txt": shared.replace(f"line {5 * number}\n", f"run {number}\n")})
+            shared = (branch.root / "shared.txt").read_text()
+            branch.write({"shared.txt": shared.replace(f"line {5 * number}\n", f"run {number}\n")})
             for part in range(COMMITS_EACH - 1 - merged):
-                team.write({f"src/{number}/{part % 3}.txt": f"{number}, {part}\n"})
-                team.commit()
+                branch.write({f"src/{number}/{part % 3}.txt": f"{number}, {part}\n"})
+                branch.commit()
 
-        team.git("switch", "-qC", "work", tips[max(number - 1, 0)])
-        team.seal(work)
+        branch.git("switch", "-qC", "work", tips[max(number - 1, 0)])
+        branch.seal(work)
         if not merged:
-            team.git("rebase", "-q", "main")
-        team.git("switch", "-q", "main")
-        team.git("merge", "-q", "--no-edit", "--no-ff" if merged else "--ff-only", "work")
-        tips.append(team.git("rev-parse", "main"))
-    team.publish()
+            branch.git("rebase", "-q", "main")
+        branch.git("switch", "-q", "main")
+        branch.git("merge", "-q", "--no-edit", "--no-ff" if merged else "--ff-only", "work")
+        tips.append(branch.git("rev-parse", "main"))
+    branch.publish()
     return tips
 
 
@@ -66,9 +66,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"HOME": folder, "MODEGATE_HOME": f"{folder}/state"}
         shared = "".join(f"line {n}\n" for n in range(5 * SEALS))
-        with Team(Path(folder, "project"), {"shared.txt": shared}) as team:
-            tips = build(team)
-        clone, sizes = team.remote.clone(), (SEALS // 10, SEALS)
+        with Branch(Path(folder, "project"), {"shared.txt": shared}) as branch:
+            tips = build(branch)
+        clone, sizes = branch.remote.clone(), (SEALS // 10, SEALS)
         for size in sizes:
             commits = clone.git("rev-list", "--count", f"{tips[0]}..{tips[size]}")
             print(f"{commits} commits with {size} seals")

@@ -8,7 +8,7 @@ from orchestrator.engine.person import SESSION_VARIABLES
 from orchestrator.policy.sensitive import MOVED_SETTINGS
 from tests.support.plugins import install  # noqa: F401 (a fixture)
 from tests.support.project import Project
-from tests.support.sealing import Team
+from tests.support.sealing import Branch
 
 settings.register_profile(
     "seeded",
@@ -48,8 +48,8 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def team(tmp_path, monkeypatch):
+def branch(tmp_path, monkeypatch):
     """A project on a branch, with a remote, a teammate and a workflow that takes a moment."""
-    with Team(tmp_path / "the project") as made:
+    with Branch(tmp_path / "the project") as made:
         monkeypatch.chdir(made.root)
         yield made

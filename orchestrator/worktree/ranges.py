@@ -1,10 +1,13 @@
 """A range of history, read as one line of commits from where it leaves its base to its head."""
 
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from operator import itemgetter
 
 from orchestrator.errors import BadInput
+from orchestrator.worktree import committed
 from orchestrator.worktree.git import Entries, Git, records
 
 _UNSHALLOW = "Run `git fetch --unshallow`, or set `fetch-depth: 0` or `GIT_DEPTH: 0` in CI."
@@ -74,6 +77,23 @@ class Range:
     @cached_property
     def last(self) -> Entries:
         return self.git.entries(self.head)
+
+    @cached_property
+    def before(self) -> Entries:
+        """The first commit's files, without the seals."""
+        return committed.counted(self.git, self.first, exact=True)
+
+    @cached_property
+    def after(self) -> Entries:
+        return committed.counted(self.git, self.last, exact=True)
+
+    def merged_at(self, position: int) -> Iterator["Range"]:
+        """The branches that a commit merges into the line, if they can be read as ranges."""
+        line, commit = self.commits[position - 1 : position + 1]
+        for parent in self.git.line("rev-parse", f"{commit}^@").split():
+            if parent != line:
+                with suppress(BadInput):
+                    yield Range(self.git, line, parent)
 
     @cached_property
     def edits(self) -> dict[str, list[tuple[int, str]]]:

@@ -1,4 +1,4 @@
-"""A team's project whose `quick` workflow takes a moment, for tests about seals and git."""
+"""A project whose `quick` workflow takes a moment, for tests about seals and git."""
 
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
@@ -13,7 +13,7 @@ def lines(**edits):
     return "".join(f"{edits.get(f'l{n}', f'line {n}')}\n" for n in range(1, 41))
 
 
-class Team(Project):
+class Branch(Project):
     """On the branch `work`, off a pushed `main` that trusts this machine's key."""
 
     def __init__(self, root, files=None):

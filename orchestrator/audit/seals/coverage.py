@@ -16,7 +16,7 @@ from orchestrator.audit.seals.reasons import advice, reasons
 from orchestrator.errors import BadInput
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.chain import digest
-from orchestrator.worktree import committed, seal_files
+from orchestrator.worktree import seal_files
 from orchestrator.worktree.git import Git
 from orchestrator.worktree.ranges import Range
 
@@ -77,6 +77,8 @@ def verify_range(
     if rerun and not report.problems:
         report.reruns = _run_again(history, matching, rulings)
         report.problems += again.problems(report.reruns)
+    if history.head == history.fork:
+        report.notes.append(f"{head} has no commit that {base} lacks.")
     if matching.matches and not require:
         report.notes.append(f"Any workflow of {base} would pass. Add --require NAME.")
     report.ok = not report.problems
@@ -161,8 +163,7 @@ def _run_again(
     history: Range, matching: Matching, rulings: dict[Seal, Ruling]
 ) -> list[dict[str, Any]]:
     """The gates of each workflow that was followed, once, on the whole change."""
-    git = history.git
-    before, after = (committed.counted(git, e, True) for e in (history.first, history.last))
+    git, before, after = history.git, history.before, history.after
     seals = [each.seal for each in matching.matches]
     change = again.Change(history.head, history.fork, before, after, [s.sealed for s in seals])
     followed = {seal.sealed.definitions: rulings[seal].followed for seal in seals}

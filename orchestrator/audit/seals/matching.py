@@ -7,13 +7,12 @@ is used must hold for each of its files.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from orchestrator.audit.seals.finding import Seal
 from orchestrator.audit.seals.origins import Origins
 from orchestrator.audit.seals.statement import Comparison
-from orchestrator.worktree import committed
 from orchestrator.worktree.git import Entries, differing
 from orchestrator.worktree.merging import Merger
 from orchestrator.worktree.ranges import Range
@@ -39,31 +38,46 @@ class Matching:
 
 def match(history: Range, seals: Sequence[Seal]) -> Matching:
     """`seals` are those that may count, oldest first."""
-    first, last = (committed.counted(history.git, e, True) for e in (history.first, history.last))
     with Merger.beside(history.git) as merger:
-        origins = Origins(history, seals, merger)
-        walk = _Walk(history, origins, first, last)
-        matches = [found for seal in reversed(seals) if (found := walk.undo(seal))]
-    result = Matching(matches[::-1], differing(first, last), sorted(walk.owed | walk.altered))
-    result.unprovable = origins.unprovable.intersection(result.uncovered)
-    files = dict(last)
-    for found in matches:
-        if any(
-            _is_sealed_tree(history, found, each)
-            for each in _readings(history, found, files, result)
-        ):
+        result = _take_back(history, seals, merger)
+        if result.unprovable:
+            _rebuild_from_merged_branches(history, seals, merger, result.unprovable)
+            result = _take_back(history, seals, merger)
+    files = dict(history.after)
+    for found in reversed(result.matches):
+        readings = _readings(history, found, files, result)
+        if any(_is_sealed_tree(history, found, each) for each in readings):
             found.kind = "exact"
         files.update(found.before)
     return result
 
 
+def _take_back(history: Range, seals: Sequence[Seal], merger: Merger) -> Matching:
+    origins = Origins(history, seals, merger)
+    walk, changed = _Walk(history, origins), differing(history.before, history.after)
+    matches = [found for seal in reversed(seals) if (found := walk.undo(seal))]
+    uncovered = walk.owed | walk.altered
+    return Matching(matches[::-1], changed, sorted(uncovered), origins.unprovable & uncovered)
+
+
+def _rebuild_from_merged_branches(
+    history: Range, seals: Sequence[Seal], merger: Merger, paths: set[str]
+) -> None:
+    """Matching a merged branch on its own commits leaves the sealed content with the merger."""
+    for position in {seal.position for seal in seals if not paths.isdisjoint(seal.patch or ())}:
+        for branch in history.merged_at(position):
+            brought = (s for s in seals if s.position == position and s.file in branch.edits)
+            placed = [replace(seal, position=branch.edits[seal.file][0][0]) for seal in brought]
+            _take_back(branch, sorted(placed, key=lambda seal: seal.position), merger)
+
+
 class _Walk:
-    def __init__(self, history: Range, origins: Origins, first: Entries, last: Entries) -> None:
-        self._history, self._origins, self._first = history, origins, first
-        self._files = dict(last)
+    def __init__(self, history: Range, origins: Origins) -> None:
+        self._history, self._origins = history, origins
+        self._files = dict(history.after)
         self._later: Entries = {}  # each file as the nearest later seal left it
         self._undone: dict[Seal, set[str]] = {}  # files taken back together with a later seal's
-        self.owed = set(differing(first, last))
+        self.owed = set(differing(history.before, history.after))
         self.altered: set[str] = set()
 
     def undo(self, seal: Seal) -> Match | None:
@@ -83,7 +97,7 @@ class _Walk:
         for path, origin in origins.items():
             self._files[path] = origin.entry
             self.owed.discard(path)
-            if origin.entry != self._first.get(path, ""):
+            if origin.entry != self._history.before.get(path, ""):
                 self.owed.add(path)
             for earlier, its_path in origin.through:
                 self._undone.setdefault(earlier, set()).add(its_path)

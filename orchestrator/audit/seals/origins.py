@@ -17,11 +17,12 @@ from orchestrator.worktree.merging import Merger
 from orchestrator.worktree.ranges import Range
 
 MAX_TRIED = 16  # of a file's versions, of earlier seals of it, and of names that it may have now
+Through = tuple[tuple[Seal, str], ...]  # earlier seals whose edits to a path are taken back too
 
 
 class Origin(NamedTuple):
     entry: str
-    through: tuple[tuple[Seal, str], ...] = ()  # earlier seals whose edits are taken back too
+    through: Through = ()
 
 
 class Origins:
@@ -80,18 +81,10 @@ class Origins:
         before = seal.patch[path][0]
         if entry == after and self._maker(seal, path, before):
             return Origin(before)
-        # The commits between several runs may be gone, and their edits are then taken as one.
-        through: tuple[tuple[Seal, str], ...] = ()
-        start, maker = before, seal
-        while len(through) < MAX_TRIED:
-            versions = self._versions(name, maker.position, start)
-            for old in reversed(versions):
+        for start, position, through in self._spans(seal, path, name):
+            for old in reversed(self._versions(name, position, start)):
                 if self._merger.is_same(start, after, old, entry):
                     return Origin(old, through)
-            if start in versions or not (earlier := self._maker(maker, path, start)):
-                break
-            assert earlier.patch
-            start, maker, through = earlier.patch[path][0], earlier, (*through, (earlier, path))
         return None
 
     def _inferred_origin(self, seal: Seal, path: str, entry: str) -> Origin | None:
@@ -99,12 +92,27 @@ class Origins:
         before, after = seal.patch[path]
         if entry == after:
             return Origin(before)
-        for old in self._unlisted_versions(seal, path, before, after, entry):
-            if self._merger.is_same(before, after, old, entry):
-                return Origin(old)
-        if self._merger.lacks(before):
+        for start, position, through in self._spans(seal, path, path):
+            for old in self._unlisted_versions(path, position, start, after, entry):
+                if self._merger.is_same(start, after, old, entry):
+                    return Origin(old, through)
+        rebased = self._versions(path, seal.position)[0] != before
+        if self._merger.lacks(before) or (rebased and self._merger.lacks(entry)):
             self.unprovable.add(path)
         return None
+
+    def _spans(self, seal: Seal, path: str, name: str) -> Iterator[tuple[str, int, Through]]:
+        """Where the edit starts: first the seal's own, then with each run that led up to it.
+
+        The commits between those runs may be gone, and their edits can then be proved only as one.
+        """
+        through: Through = ()
+        while seal.patch and len(through) < MAX_TRIED:
+            yield (start := seal.patch[path][0]), seal.position, through
+            earlier = self._maker(seal, path, start)
+            if not earlier or start in self._versions(name, seal.position, start):
+                return
+            seal, through = earlier, (*through, (earlier, path))
 
     def _maker(self, seal: Seal, path: str, entry: str) -> Seal | None:
         """The latest seal before this one that left the file so."""
@@ -123,15 +131,15 @@ class Origins:
         return list(dict.fromkeys(versions))
 
     def _unlisted_versions(
-        self, seal: Seal, path: str, before: str, after: str, entry: str
+        self, path: str, position: int, before: str, after: str, entry: str
     ) -> Iterator[str]:
         """For a run that followed another, and that has since met other edits to the same file."""
         if not all(each.startswith("100") for each in (before, after, entry)):
             return
-        versions = self._versions(path, seal.position)
+        versions = self._versions(path, position)
         if self._merger.lacks(before) and len(versions) > 1:
             # It began on an earlier rebase of that run, onto an earlier version of upstream's.
-            bases = self._history.earlier_entries(path, seal.position - 1, MAX_TRIED)
+            bases = self._history.earlier_entries(path, position - 1, MAX_TRIED)
             for old, base in islice(product(versions[:0:-1], bases), 2 * MAX_TRIED):
                 self._merger.replayed(old, versions[0], base)
                 if not self._merger.lacks(before):

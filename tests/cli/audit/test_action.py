@@ -27,10 +27,10 @@ ODD_FILE = "a, b: 100%\n::error::@octocat <img src=x> `[x](y)` \\| |.txt"
 class Job:
     """The checkout and the environment that a runner gives to a pull request's job."""
 
-    def __init__(self, team, folder):
-        team.git("push", "-qf", "origin", "HEAD", f"main:refs/heads/{TARGET}")
-        self.clone, self.folder = team.remote.clone(), folder
-        self.head = team.git("rev-parse", "HEAD")
+    def __init__(self, branch, folder):
+        branch.git("push", "-qf", "origin", "HEAD", f"main:refs/heads/{TARGET}")
+        self.clone, self.folder = branch.remote.clone(), folder
+        self.head = branch.git("rev-parse", "HEAD")
         self.clone.git("checkout", "-q", "--detach", self.head)
         pull = {"title": "$(touch ran)", "base": {"ref": TARGET}, "head": {"sha": self.head}}
         self.event({"pull_request": pull})
@@ -73,17 +73,17 @@ class Job:
         return MarkdownIt().enable("table").render((self.folder / "summary").read_text())
 
 
-def test_the_action_is_green_for_a_sealed_branch_and_names_an_unsealed_file(team, tmp_path):
+def test_the_action_is_green_for_a_sealed_branch_and_names_an_unsealed_file(branch, tmp_path):
     # The branch has a package of Modegate's name, which the action must not import.
-    run = team.seal({"orchestrator/__init__.py": "open('ran', 'w')"})
-    job = Job(team, tmp_path)
+    run = branch.seal({"orchestrator/__init__.py": "open('ran', 'w')"})
+    job = Job(branch, tmp_path)
     done = job.run(python=sys.executable, require="feature quick", rerun="true")
     assert (done.returncode, done.stderr) == (0, "") and "::error" not in done.stdout
     assert all(text in job.summary for text in ("is verified", run, "exact", "gate check passed"))
 
-    team.write({"b.txt": "by hand\n", ODD_FILE: ""})
-    team.commit()
-    job = Job(team, tmp_path)
+    branch.write({"b.txt": "by hand\n", ODD_FILE: ""})
+    branch.commit()
+    job = Job(branch, tmp_path)
     done = job.run(python=sys.executable)
     assert done.returncode == 1
     assert "::error title=Modegate,file=b.txt::No seal covers b.txt." in done.stdout
@@ -93,15 +93,15 @@ def test_the_action_is_green_for_a_sealed_branch_and_names_an_unsealed_file(team
     assert not re.search(r"<img|<a |@octocat(?![^<]*</code>)", job.summary)
 
 
-def test_each_event_is_judged_from_the_target(team, tmp_path, monkeypatch, capsys):
-    start = team.git("rev-parse", "HEAD")
-    team.write({"b.txt": "by hand\n"})
-    team.commit()
-    team.seal({"c.txt": ""})
-    job = Job(team, tmp_path)
+def test_each_event_is_judged_from_the_target(branch, tmp_path, monkeypatch, capsys):
+    start = branch.git("rev-parse", "HEAD")
+    branch.write({"b.txt": "by hand\n"})
+    branch.commit()
+    branch.seal({"c.txt": ""})
+    job = Job(branch, tmp_path)
     monkeypatch.chdir(job.clone.root)
     job.clone.git("tag", "origin/main")
-    push = {"repository": {"default_branch": "main"}, "before": team.git("rev-parse", "HEAD~")}
+    push = {"repository": {"default_branch": "main"}, "before": branch.git("rev-parse", "HEAD~")}
     for event, code in [
         ({**push, "ref": "refs/heads/main"}, 0),
         ({**push, "ref": "refs/heads/work"}, 1),
@@ -115,26 +115,28 @@ def test_each_event_is_judged_from_the_target(team, tmp_path, monkeypatch, capsy
     assert "::error title=Modegate::The input rerun is 'yes'." in capsys.readouterr().out
 
 
-def test_the_gitlab_job_is_green_and_then_red(team, tmp_path):
+def test_the_gitlab_job_is_green_and_then_red(branch, tmp_path):
     def run():
         env = {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": TARGET,
             "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": "",
         }
-        return Job(team, tmp_path).shell("\n".join(yaml.safe_load(GITLAB)["seals"]["script"]), env)
+        return Job(branch, tmp_path).shell(
+            "\n".join(yaml.safe_load(GITLAB)["seals"]["script"]), env
+        )
 
-    team.seal({"c.txt": ""})
+    branch.seal({"c.txt": ""})
     assert "is verified" in run().stdout
-    team.write({"c.txt": "by hand\n"})
-    team.commit()
+    branch.write({"c.txt": "by hand\n"})
+    branch.commit()
     assert (done := run()).returncode == 1 and "c.txt" in done.stdout
 
 
 @pytest.mark.service
-def test_the_action_installs_itself(team, tmp_path, monkeypatch):
-    team.seal({"pip.py": "open('ran', 'w')", "venv.py": "open('ran', 'w')"})
-    job = Job(team, tmp_path)
+def test_the_action_installs_itself(branch, tmp_path, monkeypatch):
+    branch.seal({"pip.py": "open('ran', 'w')", "venv.py": "open('ran', 'w')"})
+    job = Job(branch, tmp_path)
     git(tmp_path, "clone", "-q", str(ROOT), "action")
     job.env["GITHUB_ACTION_PATH"] = str(tmp_path / "action")
     done = job.run(require="quick")
