@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 from uuid import uuid4
 
+from orchestrator.engine import pausing
 from orchestrator.engine.calls.guard import Guard
 from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.report import report
@@ -71,11 +72,19 @@ class Orchestrator:
             return report(engine, engine.find(run))
 
     def start(
-        self, workflow: str, task: str = "", *, inputs: Mapping[str, Any] | None = None
+        self,
+        workflow: str,
+        task: str = "",
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        base: str | None = None,
     ) -> str:
-        """Starts a workflow, and returns the run's id. Any commands that come first are run."""
+        """Starts a workflow, and returns the run's id. Any commands that come first are run.
+
+        With `base`, a revision, all that differs from where HEAD left it is part of the change.
+        """
         with self._person() as person:
-            return person.start(workflow, task or "", inputs)[0].id
+            return person.start(workflow, task or "", inputs, base)[0].id
 
     def set_mode(self, name: str | None) -> ModeResult:
         """Sets a bare mode, or moves a workflow through its gates. None or "off" leaves."""
@@ -99,6 +108,16 @@ class Orchestrator:
         """Lets one run go on without one gate. The record and the seal say so."""
         with self._person() as person:
             person.waive(gate, reason, run)
+
+    def pause(self, run: str | None = None, *, reason: str = "") -> str:
+        """Lifts the run from the worktree, and returns its id."""
+        with self._person() as person:
+            return pausing.pause(person, run, reason).id
+
+    def resume(self, run: str | None = None, *, here: bool = False) -> str:
+        """Puts a paused run back. With `here`, it goes on in the branch that is checked out."""
+        with self._person() as person:
+            return pausing.resume(person, run, here=here).id
 
     def abort(self, run: str | None = None, *, reason: str = "") -> None:
         with self._person() as person:

@@ -16,3 +16,10 @@ RunId = Annotated[
         help="A run's id or its start. Default: the open run here, else the latest.",
     ),
 ]
+Base = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REV",
+        help="Judge work that exists already: all that differs from where HEAD left REV.",
+    ),
+]

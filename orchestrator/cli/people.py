@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from orchestrator.cli.options import Inputs, Json, RunId
+from orchestrator.cli.options import Base, Inputs, Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks.project import warnings_at_start
@@ -23,6 +23,7 @@ from orchestrator.engine.run.relocation import is_gone
 from orchestrator.engine.run.state import COMMAND_OF, Run
 from orchestrator.engine.run.status import request_summary, summary
 from orchestrator.errors import Refused, StoreError
+from orchestrator.gates.wording import counted
 from orchestrator.journal.events import ApprovalRequested
 
 Reason = Annotated[str, typer.Option(help="Why, for the agent and the record.")]
@@ -33,7 +34,7 @@ _DIRTY_SHOWN = 20
 
 
 @contextmanager
-def _person() -> Iterator[Person]:
+def as_person() -> Iterator[Person]:
     with Engine(progress=warn) as engine:
         require_person(engine.home)
         with suppress(StoreError):  # the command itself deals with a journal that cannot be used
@@ -45,17 +46,18 @@ def start(
     workflow: Annotated[str, typer.Argument(help="See `modegate workflows`.")],
     task: Annotated[str, typer.Option(help="What the agent is to do.")] = "",
     inputs: Inputs = None,
+    base: Base = None,
     as_json: Json = False,
 ) -> None:
     """Start a workflow. It governs every agent session in this worktree."""
-    with _person() as person:
+    with as_person() as person:
         run, obstacles = person.start(
-            workflow, task, given_inputs(person.engine.catalog(), workflow, inputs)
+            workflow, task, given_inputs(person.engine.catalog(), workflow, inputs), base
         )
         for problem in warnings_at_start(person.engine.catalog(), workflow):
             warn(str(problem))
     if as_json:
-        print_json({**summary(run), "dirty": run.started.dirty, "cannot_run": obstacles})
+        print_json({**summary(run), "dirty": run.base.dirty, "cannot_run": obstacles})
     else:
         where = f"in step {run.step}" if run.open else f"which is {run.state}"
         say(f"Started run {run.id}: workflow {workflow}, {where}.", bold=True)
@@ -77,7 +79,10 @@ def given_inputs(catalog: Catalog, workflow: str, pairs: list[str] | None) -> di
 
 def show_opening(run: Run, obstacles: dict[str, str]) -> None:
     """Lists the files that were already changed, and the gates that cannot run (`obstacles`)."""
-    if dirty := run.started.dirty:
+    if run.started.base:
+        files = counted(run.change.total if run.change else 0, "file")
+        say(f"Its base is commit {(run.base.commit or '')[:12]}, and {files} changed since then.")
+    if dirty := run.base.first["dirty"]:
         say("Already changed before the run, so not counted as its work:")
         for path in dirty[:_DIRTY_SHOWN]:
             say(f"  {path}")
@@ -106,7 +111,7 @@ def mode(
 
     In a workflow this goes through the same gates as the agent's request, and 'off' aborts.
     """
-    with _person() as person:
+    with as_person() as person:
         if name == "off":
             done = person.mode_off()
             print_json({"message": done}) if as_json else say(done)
@@ -139,7 +144,7 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
-    with _person() as person:
+    with as_person() as person:
         found, requests = person.questions(run, request)
         if not as_json:
             show_requests(requests)
@@ -155,7 +160,7 @@ def reject(
     run: RunId = None, reason: Reason = "", request: RequestId = None, as_json: Json = False
 ) -> None:
     """Refuse what waits for you. The mode stays as it is, and the agent is given your reason."""
-    with _person() as person:
+    with as_person() as person:
         found, requests = person.questions(run, request)
         person.answer(found, requests, granted=False, reason=reason)
         _report_answer(person, found, requests, "rejected", as_json)
@@ -194,7 +199,7 @@ def waive(
     as_json: Json = False,
 ) -> None:
     """Let one run go on without one gate. The record and the seal show the waiver."""
-    with _person() as person:
+    with as_person() as person:
         waived = person.waive(gate, reason, run)
     if as_json:
         print_json(summary(waived))
@@ -206,7 +211,7 @@ def waive(
 
 def abort(run: RunId = None, reason: Reason = "", as_json: Json = False) -> None:
     """End the run where it stands. This works even when the journal is damaged."""
-    with _person() as person:
+    with as_person() as person:
         gone = None
         with suppress(StoreError):
             if run and (row := person.engine.find(run)) and is_gone(row):

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any, Literal
 
 from orchestrator.engine.moves import commands, onward
+from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.consent import ending_of_rejection
 from orchestrator.engine.moves.documents import with_documents
 from orchestrator.engine.moves.gate_inputs import GATE_SESSION
@@ -74,10 +75,15 @@ class Person:
         self.actor = person()
 
     def start(
-        self, workflow: str, task: str = "", inputs: Mapping[str, Any] | None = None
+        self,
+        workflow: str,
+        task: str = "",
+        inputs: Mapping[str, Any] | None = None,
+        base: str | None = None,
     ) -> tuple[Run, dict[str, str]]:
         """The new run, and the gates that cannot run in this project, with the reasons."""
-        opening = self.prepare(self.engine.catalog().for_workflow(workflow), task, inputs=inputs)
+        snapshot = self.engine.catalog().for_workflow(workflow)
+        opening = self.prepare(snapshot, task, inputs=inputs, base=base)
         onward.begin(self.engine, start(opening), self.channel)
         return self.engine.ledger.load(opening.id), opening.obstacles
 
@@ -88,6 +94,7 @@ class Person:
         id: str | None = None,
         *,
         inputs: Mapping[str, Any] | None = None,
+        base: str | None = None,
     ) -> Opening:
         """Prepare a workflow's run, without opening it yet."""
         rows = self.engine.open_rows()
@@ -103,6 +110,7 @@ class Person:
             replaces=bare,
             id=id,
             inputs=inputs,
+            base=base,
         )
 
     def set_mode(self, name: str) -> Outcome:
@@ -148,7 +156,7 @@ class Person:
             try:
                 if not run and not self._rows() and self._lost():
                     raise self.engine.store.damaged("an open run's record is missing")
-                row = self._row(run)
+                row = self.open_row(run)
                 self._close(row.id, "aborted", reason)
             except StoreDamaged as error:
                 return recovery.recover(self.engine, str(error), self.actor, self.channel)
@@ -163,12 +171,15 @@ class Person:
     ) -> tuple[Run, list[events.ApprovalRequested]]:
         """What an approval or a rejection would answer now. Show these before answering them."""
         run, requests = self._questions(run_id, request)
+        run.require_not_paused()
         return run, with_documents(self.engine, run, requests)
 
     def _questions(
         self, run_id: str | None, request: int | None
     ) -> tuple[Run, list[events.ApprovalRequested]]:
-        run = commands.refresh_request(self.engine, self.engine.ledger.load(self._row(run_id).id))
+        run = commands.refresh_request(
+            self.engine, self.engine.ledger.load(self.open_row(run_id).id)
+        )
         if request is not None:
             if request not in run.requests:
                 raise Refused(f"Request {request} is not open. See `modegate status`.")
@@ -214,7 +225,7 @@ class Person:
     def waive(self, gate: str, reason: str, run_id: str | None = None) -> Run:
         if not reason.strip():
             raise BadInput("A waiver needs a reason, for the record. Give one with --reason.")
-        run = commands.catch_up(self.engine, self.engine.ledger.load(self._row(run_id).id))
+        run = commands.catch_up(self.engine, self.engine.ledger.load(self.open_row(run_id).id))
         with self.engine.ledger.writing(run.id) as entry:
             names = sorted(gate_names(entry.run))
             failed = [COMMAND_OF + gate] if gate in entry.run.flow.failures else []
@@ -232,8 +243,13 @@ class Person:
         member = self.engine.member(self.caller)
         return [member.row] if member else []
 
-    def _row(self, run: str | None) -> RunRow:
+    def open_row(self, run: str | None) -> RunRow:
         rows = [self.engine.store.find(run)] if run else self._rows()
+        if not rows and (paused := self.engine.paused_rows()):
+            raise Refused(
+                f"Run {paused[0].id} is paused here. Put it back with `modegate resume`, or end it "
+                f"with `modegate abort {paused[0].id}`."
+            )
         if not rows:
             raise Refused("No run is open here. See past runs with `modegate runs`.")
         if rows[0].closed:
@@ -255,6 +271,9 @@ class Person:
 
     def _raise_requests(self, run: Run) -> Run:
         """Run the quick gates to raise their requests, in case the agent has not run them yet."""
+        run, followed = follow_base(self.engine, run, events.ENGINE)
+        if not followed.ok:
+            return run
         moved, gates = run.moved, GateRound(self.engine, run)
         due = (pair for place in run.open for pair in gates_of(run, place))
         gates.check((place, spec) for place, spec in due if not registry.declared(spec).slow)

@@ -24,6 +24,7 @@ def on_stop(
     run = engine.ledger.load(member.row.id)
     if run.is_between_steps or not (run.gates(run.place) or run.gates(run.step)):
         return None
+    # A hook cannot wait for a remote, so a pull that the run has yet to follow counts as an edit.
     place, gates = run.place, GateRound(engine, run)
     earlier = run.stops.get(caller.actor, [])
     cause, reason = _objection_to(message, gates)

@@ -65,7 +65,7 @@ def tree_subject(gate: str, tree: str) -> str:
 def tree_request(context: Context, gate: str, title: str) -> Request:
     """Asks a person about the files as they now stand."""
     changes = context.worktree.changes(context.base_tree, context.tree) if context.tree else {}
-    heading = f"{counted(len(changes), 'file')} changed since the run began."
+    heading = f"{counted(len(changes), 'file')} changed from the run's base."
     lines = [heading, *(f"  {line}" for line in described(changes))] if context.tree else []
     return Request(tree_subject(gate, context.tree), title, lines)
 

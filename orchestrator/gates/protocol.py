@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from orchestrator.definitions.artifacts import Plan
     from orchestrator.gates.commands.execution import Once
     from orchestrator.gates.commands.process import Runner
+    from orchestrator.journal.shapes import Rebased
     from orchestrator.journal.snapshot import ConfigSpec, GateSpec, WorkflowSpec
     from orchestrator.worktree.tree import Worktree
 
@@ -51,6 +52,7 @@ class Reply:
     granted: bool
     actor: str
     reason: str
+    carried: bool = False  # the base has moved since it was given
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,9 @@ class Submission:
     digest: str
     tree: str
     facts: Mapping[str, Any]
+    entry_tree: str = ""  # when its step had been entered
+    # Set if the base has moved since. Both trees are then as they would be on the present base.
+    rebased: Rebased = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +93,7 @@ class Evidence:
     status: Status
     tree: str
     facts: Mapping[str, Any]
+    rebased: bool = False  # the base has moved since
 
 
 @dataclass(frozen=True)
@@ -136,7 +142,7 @@ class Context:
     runner: Runner
     worktree: Worktree
     tree: str
-    base_tree: str  # when the run began
+    base_tree: str  # the change is what differs from this to `tree`
     entry_tree: str  # when this step was last entered
     base_commit: str | None = None
     bare: bool = False  # no workflow: artifacts that a person may not want are optional
@@ -155,6 +161,7 @@ class Context:
     scopes: WriteScopes = WriteScopes()
     # Shares executions between built-in kinds. None while the files on disk are not `tree`.
     once: Once | None = None
+    base_ancestors: Sequence[str] = ()  # other commits whose history is no part of the change
 
     def ask(self, request: Request) -> Result:
         """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""
@@ -212,7 +219,7 @@ class Gate(Generic[OptionsT]):
         return None
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
-        """JSON to compare with later. Called once in a run, before the first edit."""
+        """JSON to compare with later. Called on the base's files, once for each base."""
         return None
 
     def reuse_state(self, context: Context) -> object:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 MAX_LINES = 10
+CARRIED = " (carried over from an earlier base, as the patch is the same)"
 
 
 def counted(number: int, noun: str) -> str:

@@ -13,7 +13,14 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any, Literal
 
-    from orchestrator.journal.shapes import AdoptedPlan, GateStatus, Tokens
+    from orchestrator.journal.shapes import (
+        AdoptedPlan,
+        BasePoint,
+        ChangedFile,
+        GateStatus,
+        Tokens,
+        Upstream,
+    )
     from orchestrator.journal.snapshot import Snapshot
 
 __all__ = ["read_event"]  # import it from here, so that every event type is registered first
@@ -41,6 +48,55 @@ class RunStarted(TypedEvent, type="run.started"):
     left_out: Mapping[str, str]  # the gates that a bare run goes without, and why
     channel: str
     inputs: Mapping[str, Any] | None = None  # masked, and with the defaults filled in
+    base: BasePoint | None = None  # if it is not `tree`
+    upstream: Upstream | None = None
+
+
+class RunPaused(TypedEvent, type="run.paused"):
+    reason: str
+    channel: str
+    mark: str  # names the newest entry of HEAD's reflog
+
+
+class RunResumed(TypedEvent, type="run.resumed"):
+    channel: str
+    mark: str
+
+
+class BranchSwitched(TypedEvent, type="branch.switched"):
+    """The run goes on in another branch."""
+
+    branch: str | None  # None for a detached HEAD
+
+
+class TreesCarried(TypedEvent):
+    """Git changed files under the run. Each tree that the run remembers has a successor."""
+
+    carried: Mapping[str, str]
+    conflicted: Sequence[str] = ()  # the trees whose successor lacks part of their change
+
+    def of(self, tree: str) -> str:
+        return self.carried.get(tree, tree)
+
+
+class LineEndingsChanged(TreesCarried, type="line_endings.changed"):
+    """Only in a way that git does not store."""
+
+
+class BaseMoved(TreesCarried, type="base.moved"):
+    commit: str | None
+    dirty: Sequence[str]  # the paths at which the new base differs from that commit
+    tips: Sequence[str]  # the newest of upstream's commits in it
+    commits: int  # how many of them it has gained since the run began
+
+
+class ChangeNoted(TypedEvent, type="change.noted"):
+    """The change, as a step was left."""
+
+    base_tree: str
+    tree: str
+    files: Sequence[ChangedFile]
+    total: int  # `files` may have only the first of them
 
 
 class RunRelocated(TypedEvent, type="run.relocated"):

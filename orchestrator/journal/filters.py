@@ -10,7 +10,7 @@ from orchestrator.journal import events
 from orchestrator.journal.home import WORKTREES_SUFFIX
 from orchestrator.journal.typed import TypedEvent
 
-STATES = ("active", "waiting", "finished", "failed", "aborted")
+STATES = ("active", "waiting", "paused", "finished", "failed", "aborted")
 # The condition of the partial indexes. A query can use them only if it repeats this exactly.
 EXCEPT_ALLOWED_CALLS = f"type <> '{events.CallAllowed.TYPE}'"
 # The actor of one of these events counts as having taken part in the run.

@@ -1,8 +1,10 @@
 """The JSON objects inside events and in a run's row. Types alone: the hook never imports this."""
 
+from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
 GateStatus = Literal["passed", "failed", "error", "waiting", "waived"]
+Rebased = Literal["cleanly", "with conflicts"] | None
 Tokens = dict[str, int]  # "input" and "output"
 
 
@@ -21,6 +23,22 @@ class ChangedFile(TypedDict):
     status: Literal["added", "modified", "deleted"]
     added: int | None  # lines; None for a binary or a large file
     removed: int | None
+
+
+class BasePoint(TypedDict):
+    commit: str | None
+    tree: str
+    dirty: Sequence[str]  # the paths at which the two differ
+
+
+class Upstream(TypedDict):
+    """What a run noted of its repository at the start."""
+
+    target: str | None  # the branch that work lands on
+    tips: list[str]  # its commit here and on each remote
+    remotes: dict[str, str]  # a digest of each one's address
+    branch: str | None  # the one that was checked out
+    mark: str  # names the newest entry of HEAD's reflog
 
 
 class CallFields(TypedDict):
@@ -48,3 +66,4 @@ class Position(TypedDict):
     next: list[str]
     finishes: bool
     between: NotRequired[bool]  # no step is open, so nothing may be changed
+    branch: NotRequired[str]  # the one that a workflow is about

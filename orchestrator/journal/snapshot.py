@@ -102,6 +102,7 @@ class ConfigSpec(TypedDict):
     protect: list[str]  # path patterns; bundle folders are among them
     secrets: list[str]
     sandbox: bool
+    target: NotRequired[str]  # the branch that work lands on
     mounts: list[str]  # the baseline: library keys that are mounted in every mode
 
 

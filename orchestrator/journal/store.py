@@ -25,6 +25,8 @@ _RUN = "SELECT id, root, session, workflow, state, position, closed, seq, head F
 _EVENTS = "SELECT seq, type, time, actor, data, prev, hash FROM events"
 # Follows the root of a run whose path another folder has taken, so that no lookup by path finds it.
 DISPLACED = "//displaced-"
+# With its id, a paused run's session. No caller has that one, and the worktree is free for another.
+_NOBODY = "//paused-"
 
 
 class RunRow:
@@ -47,13 +49,17 @@ class RunRow:
         self.id: str = row[0]
         self.root: str = row[1].partition(DISPLACED)[0]
         self.displaced: bool = self.root != row[1]
-        self.session: str | None = row[2]
+        self.session: str | None = None if row[2] == _NOBODY + row[0] else row[2]
         self.workflow: str | None = row[3]
         self.state: str = row[4]
         self.position: Position = json.loads(row[5])
         self.closed: str | None = row[6]
         self.seq: int = row[7]
         self.head: str = row[8]
+
+    @property
+    def paused(self) -> bool:
+        return self.state == "paused"
 
 
 class Store(Database):
@@ -112,6 +118,13 @@ class Store(Database):
         self.move_run(row.id, key := row.root + DISPLACED + row.id)
         return key
 
+    def pause_run(self, run: str) -> None:
+        self.execute("UPDATE runs SET session = ? WHERE id = ?", _NOBODY + run, run)
+        self.execute("DELETE FROM members WHERE run = ?", run)
+
+    def resume_run(self, run: str, root: str) -> None:
+        self.execute("UPDATE runs SET session = NULL, root = ? WHERE id = ?", root, run)
+
     def close_run(self, run: str, outcome: str, at: str) -> None:
         self.execute("UPDATE runs SET state = ?, closed = ? WHERE id = ?", outcome, at, run)
         self.execute("DELETE FROM members WHERE run = ?", run)
@@ -139,9 +152,12 @@ class Store(Database):
         return self._first("session = ? AND closed IS NULL", session)
 
     def open_runs(self, root: str) -> list[RunRow]:
-        """The open runs: first those that wait for a person, then the newest."""
+        """The open runs that are not paused: those that wait for a person, then the newest."""
         order = "ORDER BY state = 'waiting' DESC, rowid DESC"
-        return self._runs(f"root = ? AND closed IS NULL {order}", root)
+        return self._runs(f"root = ? AND closed IS NULL AND state <> 'paused' {order}", root)
+
+    def paused_runs(self, root: str) -> list[RunRow]:
+        return self._runs("root = ? AND state = 'paused' ORDER BY rowid DESC", root)
 
     def latest_run(self, root: str) -> RunRow | None:
         return self._first("root = ? ORDER BY rowid DESC LIMIT 1", root)

@@ -142,10 +142,10 @@ def _converted(git: Git, reader: Git, files: Entries) -> Entries:
         return files
     result = dict(files)
     edited = [path for path in paths if content_id(files[path]) != content_id(head.get(path, ""))]
-    conversions = _conversions(git, edited)
-    blobs = reader.stream([content_id(files[path]) for path in conversions])
+    kinds = conversions(git, edited)
+    blobs = reader.stream([content_id(files[path]) for path in kinds])
     shorter = {}  # the size of each file whose line endings git converts
-    for (path, conversion), (size, pieces) in zip(conversions.items(), blobs, strict=True):
+    for (path, conversion), (size, pieces) in zip(kinds.items(), blobs, strict=True):
         mode, id_ = files[path].split()
         if conversion == "lfs":
             result[path] = f"{mode} {object_id('blob', _pointer(size, pieces), algorithm_of(id_))}"
@@ -162,7 +162,7 @@ def _converted(git: Git, reader: Git, files: Entries) -> Entries:
     return result
 
 
-def _conversions(git: Git, paths: Sequence[str]) -> dict[str, str]:
+def conversions(git: Git, paths: Sequence[str]) -> dict[str, str]:
     """For each path that git converts, how: "lfs", "text", or "auto" (text unless binary)."""
     automatic = git.setting("core.autocrlf", "bool-or-str") in ("true", "input")
     asked = git("check-attr", "-z", "--stdin", "filter", "text", "eol", stdin=terminated(paths))

@@ -1,5 +1,6 @@
 """Runs git's plumbing, in a way that the repository's own settings cannot redirect."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -96,6 +97,16 @@ class Git:
         args = ("--quiet", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         return self.line("rev-parse", *args, ok=(0, 1)) or None
 
+    def existing(self, ids: Sequence[str]) -> list[str]:
+        """Those of these objects that the repository has."""
+        rows = self("cat-file", "--batch-check", stdin=_lines(ids)).splitlines() if ids else []
+        return [id_ for id_, row in zip(ids, rows, strict=True) if row[-1:].isdigit()]
+
+    def reachable(self, tips: Iterable[str], since: Iterable[str]) -> set[str]:
+        """The commits that one of `tips` has, and none of `since`."""
+        revisions = _lines([*tips, *(f"^{id_}" for id_ in since)])
+        return set(self("rev-list", "--stdin", stdin=revisions).decode().split())
+
     def entries(self, tree: str | None) -> Entries:
         """Every file of a tree or commit. An unborn HEAD (None) has none."""
         if tree is None:
@@ -138,6 +149,11 @@ class Git:
         if not (size := heading.rpartition(b" ")[2]).isdigit():
             raise CannotCheck(f"git object {id_} is missing from {self.root}; run `git fsck`")
         return int(size)
+
+
+def as_alternate(folder: Path) -> str:
+    """A folder of objects, as an item of GIT_ALTERNATE_OBJECT_DIRECTORIES."""
+    return json.dumps(str(folder), ensure_ascii=False)
 
 
 def _lines(ids: Iterable[str]) -> bytes:

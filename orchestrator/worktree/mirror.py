@@ -20,7 +20,7 @@ from typing import Any
 
 from orchestrator.errors import CannotCheck
 from orchestrator.worktree import committed, lfs, pins, seal_files, unlisted
-from orchestrator.worktree.git import LARGE, Entries, Git, records, terminated
+from orchestrator.worktree.git import LARGE, Entries, Git, as_alternate, records, terminated
 from orchestrator.worktree.listing import Listing, Rules
 
 _CONFIG = """\
@@ -98,7 +98,7 @@ class Mirror:
     @cached_property
     def history(self) -> Git:
         """The user's repository, with the commits that it has lost since the run began."""
-        return Git(self._root, env={_ALTERNATES: _quoted(self._pins)})
+        return Git(self._root, env={_ALTERNATES: as_alternate(self._pins)})
 
     @cached_property
     def _objects(self) -> Path:
@@ -109,7 +109,9 @@ class Mirror:
         return pins.folder_for(Git(self._root).own_folder(), self._folder)
 
     def _lent(self, git: Git) -> Git:
-        folders = (_quoted(folder) for folder in (self._objects, self._pins) if folder.exists())
+        folders = (
+            as_alternate(folder) for folder in (self._objects, self._pins) if folder.exists()
+        )
         return replace(git, env={**git.env, _ALTERNATES: os.pathsep.join(folders)})
 
     def assets(self) -> lfs.Assets:
@@ -138,6 +140,10 @@ class Mirror:
             git = replace(git, env={**git.env, "GIT_INDEX_FILE": str(index)})
             _set_entries(git, entries)
             return git.line("write-tree", "--missing-ok")
+
+    def keep(self, content: bytes) -> str:
+        with self._locked() as git:
+            return git("hash-object", "-w", "--stdin", stdin=content).decode().strip()
 
     def snapshot(self, leftovers: Collection[str]) -> str:
         with self._locked() as git:
@@ -282,10 +288,6 @@ def _store(git: Git, disk: _Disk, paths: list[str]) -> tuple[list[str], list[str
         flags = ("--add", "--remove", "--replace", "-z", "--stdin")
         git("update-index", *flags, stdin=terminated(present))
     return absent, unsure
-
-
-def _quoted(folder: Path) -> str:
-    return json.dumps(str(folder), ensure_ascii=False)
 
 
 def _modified(git: Git) -> list[str]:

@@ -30,6 +30,16 @@ def git_folder(root: str) -> str | None:
     return None if owner and owner != link and _target(owner) == folder else folder
 
 
+def branch_at(root: str) -> str | None:
+    """The branch that is checked out, if the HEAD file names one."""
+    try:
+        with open(os.path.join(git_folder(root) or root, "HEAD"), errors="replace") as file:
+            _, named, branch = file.readline().strip().partition("ref: refs/heads/")
+    except OSError:
+        return None
+    return branch if named and branch != ".invalid" else None  # the latter with a reftable
+
+
 def _target(link: str) -> str | None:
     """The path in one of the files by which git ties a worktree and its git folder together."""
     try:

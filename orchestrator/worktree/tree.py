@@ -68,6 +68,11 @@ class Worktree:
     def history(self) -> Git:
         return self._mirror.history
 
+    @property
+    def reader(self) -> Git:
+        """Reads the run's trees, and the user's commits."""
+        return self._mirror.reader
+
     @cached_property
     def found(self) -> unlisted.Found:
         """What lay outside the tree at the first fingerprint."""
@@ -125,6 +130,10 @@ class Worktree:
         """A readable tree of these entries, taken from fingerprints or commits."""
         return self._mirror.compose(entries)
 
+    def keep(self, content: bytes) -> str:
+        """Stores a file's content for `compose`, and returns its id."""
+        return self._mirror.keep(content)
+
     def as_committed(self, tree: str, untouched: Sequence[str] = ()) -> Entries:
         """The entries that a commit of `tree` would have. See `committed.as_committed`."""
         files, nested = self.entries(tree), self.listing().nested
@@ -135,11 +144,11 @@ class Worktree:
         """The entries of a commit that a fingerprint would have."""
         return committed.counted(self._mirror.reader, entries, self.exact)
 
-    def dirty(self, tree: str) -> list[str]:
-        """The paths at which `tree` differs from HEAD. A large new folder is one: `FOLDER/`."""
+    def dirty(self, tree: str, commit: str = "HEAD") -> list[str]:
+        """The paths at which `tree` differs from a commit. A large new folder is one: `FOLDER/`."""
         files = self.counted(self.as_committed(tree))
         opened = [folder for folder in self.listing().nested if folder not in files]
-        head = self.counted(self._git.entries(self.head()))
+        head = self.counted(self.history.entries(self.history.commit(commit)))
         head = committed.expanded(self._git, head, opened, self.exact)
         paths = differing(head, files)
         if len(paths) <= MAX_LISTED:

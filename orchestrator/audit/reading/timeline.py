@@ -18,6 +18,8 @@ _FOLDED_SHOWN = 50
 _BOOKKEEPING = (
     events.AuthorNoted,
     events.BaselineTaken,
+    events.ChangeNoted,
+    events.LineEndingsChanged,
     events.ChangeMeasured,
     events.LeftoversNoted,
     events.PromptFilled,
@@ -163,6 +165,20 @@ def _wording(event: Event) -> Wording | None:
             return "good", "Let the call go ahead", list(event.paths)
         case events.RunStarted():
             return _started(event)
+        case events.RunPaused():
+            return "wait", "Paused the run", [event.reason]
+        case events.RunResumed():
+            return "move", "Resumed the run", []
+        case events.BranchSwitched():
+            return "plain", f"The run went on in {event.branch or 'a detached HEAD'}", []
+        case events.BaseMoved():
+            gained = f"{counted(event.commits, 'commit')} of upstream's since the start"
+            return "plain", f"The base moved to {(event.commit or 'the start')[:12]}", [gained]
+        case events.LineEndingsChanged():
+            return "quiet", "Git converted line endings", []
+        case events.ChangeNoted():
+            paths = few([file["path"] for file in event.files])
+            return "quiet", f"The change has {counted(event.total, 'file')}", paths
         case events.RunRelocated():
             return "plain", f"The repository moved to {event.root}", []
         case events.RunSealed():
@@ -235,6 +251,8 @@ def _started(event: events.RunStarted) -> Wording:
     what = f"workflow {event.workflow}" if event.workflow else f"{event.step or 'with no'} mode"
     left_out = [f"Gate {gate} is left out: {why}" for gate, why in event.left_out.items()]
     dirty = f"Already changed: {', '.join(few(event.dirty))}" if event.dirty else None
+    if event.base:
+        dirty = f"The change is all that differs from {(event.base['commit'] or '')[:12]}"
     inputs = [f"Input {name}: {brief(value)}" for name, value in (event.inputs or {}).items()]
     return "move", f"Started {what}", [*inputs, dirty, *left_out]
 

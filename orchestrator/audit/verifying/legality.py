@@ -41,6 +41,13 @@ def check_start(run: Run) -> None:
 def check(run: Run, event: Event) -> None:
     if isinstance(event, events.GateWaived | events.CallConfirmed | events.ApprovalAnswered):
         require(is_person(event.actor), f"only a person may do that, and {event.actor} did")
+    if isinstance(event, events.RunPaused | events.RunResumed):
+        require(is_person(event.actor), f"only a person may do that, and {event.actor} did")
+        require(run.paused == isinstance(event, events.RunResumed), "the run was so already")
+    elif isinstance(event, events.TransitionFired | events.GateChecked | events.ArtifactSubmitted):
+        require(not run.paused, "the run was paused")
+    elif isinstance(event, events.TreesCarried | events.ChangeNoted):
+        require(event.actor == events.ENGINE, f"only the engine does that, and {event.actor} did")
     match event:
         case events.RunStarted():
             raise Broken("the run had started already")
@@ -133,6 +140,7 @@ def _require_evidence(
         require(
             result.seq > run.visits[place].seq, f"the evidence for {name} is of an earlier visit"
         )
+        require(result.seq > run.base.moved, f"the evidence for {name} is of an earlier base")
         require(result.status in ("passed", "waived"), f"{name} ended {result.status}")
         require(result.tree == event.tree, f"{name} was checked on another tree")
         try:

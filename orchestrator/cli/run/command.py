@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from orchestrator.cli.main import INTERRUPTED
-from orchestrator.cli.options import Inputs
+from orchestrator.cli.options import Base, Inputs
 from orchestrator.cli.output import WAITING, warn
 from orchestrator.cli.people import given_inputs
 from orchestrator.cli.run.view import View, choose_view
@@ -39,6 +39,7 @@ def run(
     workflow: Annotated[str | None, typer.Argument(help="See `modegate workflows`.")] = None,
     task: Annotated[str, typer.Option(help="What the agents are to do.")] = "",
     inputs: Inputs = None,
+    base: Base = None,
     agent: Annotated[
         str | None, typer.Option(metavar="HOST", help=f"One of: {', '.join(AGENTS)}.")
     ] = None,
@@ -70,8 +71,10 @@ def run(
     """
     if not (workflow or resume):
         raise BadInput("Name a workflow, as in `modegate run feature`, or give --resume RUN.")
-    if resume and (task or worktree or inputs):
-        raise BadInput("A run keeps its task, inputs and worktree. Leave those out with --resume.")
+    if resume and (task or worktree or inputs or base):
+        raise BadInput(
+            "A run keeps its task, inputs, base and worktree. Leave them out with --resume."
+        )
     view = choose_view(as_json)
     with Engine() as engine, _sigterm_as_ctrl_c():
         require_person(engine.home)
@@ -82,7 +85,7 @@ def run(
             ending = _resume(engine, found, folder, options, view)
         else:
             options = _with_overrides(Options(), agent, agent_command, model, jobs)
-            ending = _begin(engine, workflow or "", task, inputs, worktree, options, view)
+            ending = _begin(engine, workflow or "", task, inputs, base, worktree, options, view)
     raise typer.Exit(_EXIT_CODES.get(ending.state, Refused.exit_code))
 
 
@@ -109,7 +112,10 @@ def _driven_run(engine: Engine, prefix: str, workflow: str | None) -> Run:
         raise BadInput(f"Run {row.id} is of workflow {row.workflow}. Leave '{workflow}' out.")
     if absence := engine.absence(row):
         raise Refused(absence)
-    return engine.ledger.load(row.id)
+    found = engine.ledger.load(row.id)
+    if not found.outcome:
+        found.require_not_paused()
+    return found
 
 
 def _begin(
@@ -117,6 +123,7 @@ def _begin(
     workflow: str,
     task: str,
     pairs: list[str] | None,
+    base: str | None,
     worktree: bool,
     options: Options,
     view: View,
@@ -134,9 +141,9 @@ def _begin(
     prove_hooks(engine.root, step_agents.hosts)
     with ExitStack() as stack:
         if worktree:
-            opening = _prepare_in_worktree(engine, snapshot, task, inputs, step_agents, stack)
+            opening = _prepare_in_worktree(engine, snapshot, task, inputs, base, step_agents, stack)
         else:
-            opening = Person(engine, CHANNEL).prepare(snapshot, task, inputs=inputs)
+            opening = Person(engine, CHANNEL).prepare(snapshot, task, inputs=inputs, base=base)
         # The options are saved before the run opens, so a killed driver can always be resumed.
         folder = RunFolder(engine.home, opening.id)
         stack.enter_context(folder.held())
@@ -151,6 +158,7 @@ def _prepare_in_worktree(
     snapshot: Snapshot,
     task: str,
     inputs: Mapping[str, Any],
+    base: str | None,
     step_agents: StepAgents,
     stack: ExitStack,
 ) -> Opening:
@@ -159,7 +167,7 @@ def _prepare_in_worktree(
         if step_agents.hosts:
             extend_hooks(root, step_agents.hosts)
         engine = stack.enter_context(Engine(root, origin.home))
-        return Person(engine, CHANNEL).prepare(snapshot, task, run_id, inputs=inputs)
+        return Person(engine, CHANNEL).prepare(snapshot, task, run_id, inputs=inputs, base=base)
 
 
 def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, view: View) -> Ending:

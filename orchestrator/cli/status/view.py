@@ -6,6 +6,7 @@ from orchestrator.audit.text import brief, step_lines
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.report import report as facts_of
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import switch_note
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
 _STEPS_SHOWN = 40
@@ -17,6 +18,9 @@ def report(run: str | None, as_json: bool) -> None:
         facts = facts_of(engine, row)
         if row and (absence := engine.absence(row)):
             warn(absence)
+        elif row and not (row.closed or row.paused) and (switch := switch_note(row)):
+            warn(switch)
+        paused = [each.id for each in engine.paused_rows()]
     if as_json:
         print_json(facts)
     elif row is None:
@@ -24,6 +28,8 @@ def report(run: str | None, as_json: bool) -> None:
         say("Start one with `modegate start feature`, or set a mode with `modegate mode plan`.")
     else:
         show_status(facts)
+    for id_ in () if as_json else paused:
+        say(f"Run {id_} is paused, and restricts nothing. `modegate resume {id_}` puts it back.")
 
 
 def show_status(facts: dict[str, Any]) -> None:

@@ -31,7 +31,7 @@ class LoadedConfig:
 
     def spec(self, root: Path, mounts: list[str]) -> ConfigSpec:
         model = self.model
-        return ConfigSpec(
+        spec = ConfigSpec(
             default_workflow=model.default_workflow,
             gate_policy=model.gate_policy,
             gates={name: gate.spec() for name, gate in self.gates.configured.items()},
@@ -42,6 +42,9 @@ class LoadedConfig:
             sandbox=model.sandbox,
             mounts=mounts,
         )
+        if model.target:
+            spec["target"] = model.target
+        return spec
 
     def _bundle_patterns(self, root: Path) -> list[str]:
         patterns = []

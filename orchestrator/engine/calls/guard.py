@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.engine.calls.judged import JudgedCall
-from orchestrator.engine.run.members import Caller, Member, member_of
+from orchestrator.engine.run.members import Caller, Member, member_of, switch_note
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.journal import events
 from orchestrator.journal.store import Store
@@ -143,6 +143,8 @@ class Guard:
             from orchestrator.engine.calls.confine import confine_call
 
             decision = confine_call(call, decision, mode, run_paths)
+        if decision.verdict != "allow" and (switch := switch_note(row)):
+            decision.reason += f" {switch}"
         return JudgedCall(member, caller, call, decision, mode, run_paths)
 
     def _dirty_at_start(self, run: str) -> Sequence[str] | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.moves.gates import GateRound
-from orchestrator.engine.run.briefing import guidance
+from orchestrator.engine.run.briefing import guidance, task
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow_notes import how_to_submit
 from orchestrator.engine.run.state import ABOUT_A_CALL, Run
@@ -36,7 +36,7 @@ def compose(
     assert run.workflow
     mode, source = run.steps[step]["mode"], history.sent_back_by.get(step)
     parts = [_OPENING.format(step=step, workflow=run.workflow["name"], mode=mode)]
-    sections = {"Task": run.task}
+    sections = {"Task": task(run)}
     if not hooked:
         sections["Guidance"] = guidance(run, step, mode, subagent=False, driven=True)
         sections["The mode tool"] = _WITHOUT_A_HOOK

@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from orchestrator.engine.driver.schedule import edits_files, goes_alone
 from orchestrator.engine.moves import advancing, owed
+from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_for_step, steps_before
 from orchestrator.engine.moves.onward import is_closing
@@ -45,6 +46,11 @@ def try_move(engine: Engine, run: Run, intent: Intent) -> Outcome:
 
 
 def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
+    run, followed = follow_base(engine, run, events.ENGINE)
+    if followed.code in AWAITS_PERSON:
+        return _stalled(run, followed)
+    if not followed.ok:
+        return NextTurn(Turn.AGENT if edits_files(run, step) else Turn.NOBODY, followed.message)
     moved, unit = run.moved, run.active_unit(step)
     if owed.lacks_output(run, step) and not run.has_later_units(step):
         return NextTurn(Turn.AGENT, f"The step has no output: {how_to_submit(run, step)}")
@@ -126,7 +132,7 @@ def _stalled(run: Run, outcome: Outcome) -> NextTurn:
 def _objection_stands(engine: Engine, run: Run, step: str) -> str | None:
     """A writer that was sent back and changed nothing would only cost another review (G10)."""
     objected_to = {
-        verdict.tree: place
+        run.base.tree_of(verdict): place
         for place in run.submissions.keys() & run.steps.keys()
         for verdict in run.submitted(place, events.VERDICT)
         if verdict.requests_changes and place != step and place not in run.done

@@ -57,6 +57,15 @@ class Baselines:
             return []
         return [gate for gate, where in late if any(map(where.watches, changes))]
 
+    def on_a_late_base(self, gates: Iterable[PinnedGate]) -> list[PinnedGate]:
+        """The gates that apply and lack a baseline, as the base came after the change."""
+        lacking = self._lacking(gates) if self._run.base.is_late else []
+        return [
+            gate
+            for gate in lacking
+            if not (where := _with_paths(gate.spec)) or any(map(where.watches, self._changes()))
+        ]
+
     def take(self, gates: list[PinnedGate]) -> list[events.BaselineTaken]:
         """They are of the base, even if some files have been edited since."""
         taken = []

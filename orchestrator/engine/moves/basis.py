@@ -10,6 +10,7 @@ class Basis(NamedTuple):
     """The state that gates relied on. Their results are recorded only if it has not changed."""
 
     visit: int
+    base_tree: str
     state: str | None  # "open", "finished", or None once it was left unfinished
     answers: list[int]
     artifacts: list[int]
@@ -24,6 +25,7 @@ def basis(run: Run, place: str | None) -> Basis | None:
     verdicts = (each for at in run.submissions for each in run.submitted(at, events.VERDICT))
     return Basis(
         visit.seq,
+        run.base_tree,
         "open" if place in run.open else "finished" if place in run.done else None,
         [reply.seq for about, reply in visit.replies.items() if not about.startswith(ABOUT_A_CALL)],
         [submitted[-1].seq for submitted in run.submissions.get(place, {}).values()],

@@ -62,7 +62,8 @@ class GateInputs:
             tree=self._tree,
             base_tree=run.base_tree,
             entry_tree=run.visits[place].tree,
-            base_commit=run.started.commit,
+            base_commit=run.base.commit,
+            base_ancestors=[*filter(None, [run.base.first["commit"]]), *run.base.tips],
             bare=run.workflow is None,
             plan=plan,
             submissions=owed.submissions(run, place),
@@ -87,7 +88,11 @@ class GateInputs:
 
     @cached_property
     def _earlier(self) -> list[Evidence]:
-        return [Evidence(e.gate, e.kind, e.status, e.tree, e.facts) for e in self._run.results]
+        moved = self._run.base.moved
+        return [
+            Evidence(e.gate, e.kind, e.status, e.tree, e.facts, e.seq < moved)
+            for e in self._run.results
+        ]
 
     def reuse_key(self, pinned: PinnedGate, gate: Gate[Any], context: Context) -> str:
         """A digest of everything that this gate's result depends on (G4)."""

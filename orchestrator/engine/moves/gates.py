@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from orchestrator import log
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.engine.moves import owed, side_by_side
 from orchestrator.engine.moves.baselines import Baselines, user_of
+from orchestrator.engine.moves.change import worktree_of
 from orchestrator.engine.moves.gate_inputs import GateInputs, baseline_key
 from orchestrator.engine.moves.isolation import Isolation, planned_paths
 from orchestrator.engine.moves.outcome import Check, cause_of
@@ -31,7 +31,6 @@ from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask, mask_all
 from orchestrator.journal.snapshot import GateSpec
 from orchestrator.policy.rules import can_write
-from orchestrator.worktree.tree import Worktree
 
 
 class GateRound:
@@ -41,8 +40,7 @@ class GateRound:
         self.engine = engine
         self.run = run
         self.checks: list[Check] = []
-        planned = planned_paths(path for unit in run.units for path in unit["files"])
-        self.worktree = Worktree(Path(run.root), engine.scratch(run.id), run.leftovers, planned)
+        self.worktree, self._base_tree = worktree_of(engine, run), run.base_tree
         self.tree = self.worktree.fingerprint() if run.base_tree else ""
         self.inputs = GateInputs(engine, run, self.worktree, self.tree)
         self.isolation = Isolation(engine, run, self.worktree, self.tree)
@@ -58,6 +56,7 @@ class GateRound:
     ) -> list[Check]:
         """`early_from` is the step that the run is in, if the gates belong to later steps."""
         first, due = len(self.checks), list(gates)
+        self._take(self._baselines.on_a_late_base(self.inputs.at(*gate) for gate in due))
         with_paths = (self.inputs.at(*gate) for gate in due if "paths" in gate[1]["options"])
         self._take(self._baselines.unforeseen(with_paths))
         executions = self.inputs.executions
@@ -159,8 +158,9 @@ class GateRound:
         """Record the leftovers and baselines, which stay valid even if the results do not."""
         if leftovers := sorted(self.isolation.leftovers):
             entry.add(events.ENGINE, events.LeftoversNoted(paths=leftovers))
-        for baseline in self.inputs.baselines.values():
-            entry.add(events.ENGINE, baseline)
+        if entry.run.base_tree == self._base_tree:
+            for baseline in self.inputs.baselines.values():
+                entry.add(events.ENGINE, baseline)
 
     def record(self, entry: Entry) -> list[int]:
         """Adds the results to the journal, and returns their seqs."""

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.engine.moves import advancing, commands, conditions
+from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_for_step, permitted
 from orchestrator.engine.moves.outcome import Outcome
@@ -37,6 +38,16 @@ def request(engine: Engine, run: Run, intent: Intent, asker: Asker) -> Outcome:
     goes_aside = move and move.kind in ("rework", "detour")
     if goes_aside or (intent.verb == SET and intent.step is None):
         return fire(engine, run, intent, asker)
+    # Conditions read the change, so the base comes first.
+    run, followed = follow_base(engine, run, asker.actor)
+    if not followed.ok:
+        return followed
+    outcome = _ahead(engine, run, intent, asker)
+    return replace(outcome, notes=[*followed.notes, *outcome.notes])
+
+
+def _ahead(engine: Engine, run: Run, intent: Intent, asker: Asker) -> Outcome:
+    move, place = permitted(run, intent), run.place
     if place not in run.open:
         if intent.step in run.flow.skipped and not advancing.has_work(run) and _due(run):
             return record_denial(engine, run, intent.name, _skipped(run, intent), asker)

@@ -133,14 +133,22 @@ def missing_consent(run: Run, place: str, spec: GateSpec, tree: str) -> str | No
 
 def submissions(run: Run, place: str) -> Mapping[str, list[Submission]]:
     return {
-        name: [Submission(e.seq, e.actor, e.artifact, e.digest, e.tree, e.facts) for e in submitted]
+        name: [_submission(run, event) for event in submitted]
         for name, submitted in run.submissions.get(place, {}).items()
     }
+
+
+def _submission(run: Run, event: events.ArtifactSubmitted) -> Submission:
+    now = run.base.submissions[event.seq]
+    known = (event.seq, event.actor, event.artifact, event.digest)
+    return Submission(*known, now.tree, event.facts, now.entry_tree, now.rebased)
 
 
 def replies(run: Run, place: str) -> Mapping[str, Reply]:
     visit = run.visits[place]
     return {
-        subject: Reply(visit.is_granted(subject), answer.actor, answer.reason)
+        subject: Reply(
+            visit.is_granted(subject), answer.actor, answer.reason, answer.seq < run.base.moved
+        )
         for subject, answer in visit.replies.items()
     }

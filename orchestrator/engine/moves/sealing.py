@@ -38,8 +38,8 @@ def seal(entry: Entry, checked: GateRound) -> None:
         file_digests=run.snapshot.get("file_digests", {}),
         tree=checked.tree,
         base_tree=run.base_tree,
-        base_commit=run.started.commit,
-        dirty=run.started.dirty,
+        base_commit=run.base.commit,
+        dirty=run.base.dirty,
         gates=[_evidence(gate, run.evidence[step, gate["name"]]) for step, gate in gates],
         skips=[
             {"step": step, "gate": gate["name"], "reason": gate["skip"]}

@@ -17,6 +17,6 @@ def take_first_baselines(engine: Engine, run: Run) -> None:
     if run.base_tree and (mode := run.mode()) and can_write(mode):
         gates = GateRound(engine, run)
         gates.take_baselines()
-        if gates.tree == run.base_tree and not gates.edits():
+        if gates.tree == run.started.tree and not gates.edits():
             with engine.ledger.writing(run.id) as entry:
                 gates.record_preparations(entry)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from orchestrator import log
 from orchestrator.definitions.artifacts import Plan
-from orchestrator.engine.moves import conditions, consent, sealing
+from orchestrator.engine.moves import change, conditions, consent, sealing
+from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.basis import Basis, basis
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import Move, judge, permitted
@@ -79,18 +80,29 @@ def _fire(
             engine, run, intent.name, _clarified(engine, run, intent, denied), asker
         )
     log.debug("move permitted", kind=move.kind, to=move.target)
+    followed = Outcome(None)
+    if move.row.gates and (run.workflow or run.gates(move.source or "")):
+        run, followed = follow_base(engine, run, asker.actor)
+        if not followed.ok:
+            with engine.ledger.writing(run.id) as entry:
+                _add_refusal(entry, move.source, move.target, followed, asker)
+            return followed
     if move.row.gates and run.has_later_units(move.source or ""):
         outcome = finish_unit(engine, run, move.source or "", asker.actor)
         return replace(outcome, code=outcome.code or "step_not_ready")
 
     before, gates = basis(run, move.source), GateRound(engine, run)
+    gates.notes += followed.notes
     proof = prove(gates, move)
+    noted = proof.outcome.ok and move.row.gates and change.measured(run, gates.worktree, gates.tree)
 
     opening = successor() if successor and proof.outcome.ok else None
     try:
         with engine.ledger.writing(run.id) as entry:
             _require_unchanged(entry.run, move, before)
             if proof.outcome.ok:
+                if noted:
+                    entry.add(events.ENGINE, noted)
                 _commit(entry, gates, move, asker, opening)
             else:
                 _refuse(entry, gates, move, asker, proof)
@@ -178,7 +190,9 @@ def _note_unseen_author(entry: Entry, gates: GateRound, move: Move, asker: Asker
     if run.authors or move.intent.role != move_table.AGENT or not source:
         return
     mode = run.mode(source)
-    if gates.tree != run.visits[source].tree and mode and can_write(mode):
+    # With a base of its own, the run is about work that some agent may have done before it.
+    edited = gates.tree != (run.base_tree if run.started.base else run.visits[source].tree)
+    if edited and mode and can_write(mode):
         entry.add(asker.actor, events.AuthorNoted(step=source))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.engine.moves import owed
+from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.basis import basis
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.leaving import check_step
@@ -51,7 +52,11 @@ def _check(
     success: str,
     unit: str | None = None,
 ) -> Outcome:
+    run, followed = follow_base(engine, run, actor)
+    if not followed.ok:
+        return followed
     before, gates = basis(run, place), GateRound(engine, run)
+    gates.notes += followed.notes
     check_step(gates, place, due, ahead=not run.has_later_units(place))
     checks, edits = gates.checks, gates.edits()
     failed, passed = any(c.failed for c in checks), all(c.passed for c in checks)

@@ -23,7 +23,7 @@ def guidance(run: Run, place: str, mode: str, *, subagent: bool, driven: bool) -
     facts = RunFacts(
         workflow=run.workflow["name"] if run.workflow else None,
         step=origin_of(place) if run.workflow else None,
-        task=run.task,
+        task=task(run),
         moves=next_moves(run),
         finishes=finishes(run, place),
         gates=[gate["name"] for gate in run.gates(place)],
@@ -36,9 +36,22 @@ def guidance(run: Run, place: str, mode: str, *, subagent: bool, driven: bool) -
     return engaged(run.snapshot, mode, facts)
 
 
+def task(run: Run) -> str:
+    """What the change is to do. A plan with a new goal, once approved, overrides the task."""
+    first, last = (plan and plan.artifact["goal"] for plan in (run.first_plan, run.plan))
+    if first == last or not run.task:
+        return run.task
+    return f"{last}\n(That is the plan as last approved. Where it is silent: {run.task})"
+
+
 def notes(run: Run, place: str) -> list[str]:
     """What has happened in this run that the agent must act on."""
-    lines = [*flow_notes.notes(run, place), *_plan_notes(run, place), *_findings_to_fix(run)]
+    lines = [
+        *flow_notes.notes(run, place),
+        *_plan_notes(run, place),
+        *_change_notes(run, place),
+        *_findings_to_fix(run),
+    ]
     for reply in run.visits[place].replies.values():
         if isinstance(reply, events.ApprovalRejected):
             reason = reply.reason or "no reason was given"
@@ -72,7 +85,11 @@ def _findings_to_fix(run: Run) -> Iterator[str]:
         findings = []
         for index, verdict in enumerate(verdicts):
             # Only a review of other files can have answered it.
-            later = [each.artifact for each in verdicts[index + 1 :] if each.tree != verdict.tree]
+            later = [
+                each.artifact
+                for each in verdicts[index + 1 :]
+                if run.base.tree_of(each) != run.base.tree_of(verdict)
+            ]
             resolved = {name for each in later for name in each.get("resolves", ())}
             stands = verdict.requests_changes and all(v["verdict"] != "approve" for v in later)
             if stands:
@@ -84,6 +101,16 @@ def _findings_to_fix(run: Run) -> Iterator[str]:
                         f"{found['id']} ({found['severity']}) {where}: {found['message']}"
                     )
         yield from _few(list(dict.fromkeys(findings)))
+
+
+def _change_notes(run: Run, place: str) -> list[str]:
+    """For a step that judges the change. `git diff` would miss what is committed or untracked."""
+    mode, change = run.mode(place), run.change
+    if not (change and change.files and mode) or can_write(mode):
+        return []
+    base = f"commit {run.base.commit[:12]}" if run.base.commit else "an empty repository"
+    files = ", ".join(_few([file["path"] for file in change.files]))
+    return [f'The change, on {base}: {files}. The mode tool\'s "diff" gives its whole patch.']
 
 
 def _plan_notes(run: Run, place: str) -> list[str]:

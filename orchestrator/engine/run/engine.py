@@ -102,6 +102,9 @@ class Engine:
             members.require_no_lost_run(self.store, None, [str(self.root)])
         return self.store.open_runs(str(self.require_root()))
 
+    def paused_rows(self) -> list[RunRow]:
+        return self.store.paused_runs(str(self.root)) if os.path.exists(self.store.path) else []
+
     def find(self, run: str | None = None) -> RunRow | None:
         """The run that an id or prefix names; by default the open one here, else the latest."""
         if run:

@@ -31,6 +31,8 @@ def position(run: Run) -> Position:
     }
     if run.is_between_steps:
         stored["between"] = True
+    if run.workflow and run.base.branch:
+        stored["branch"] = run.base.branch
     return stored
 
 
@@ -58,15 +60,16 @@ class Ledger:
         self._last = run
         return run
 
-    def writing(self, run_id: str) -> Entry:
-        return Entry(self, run_id)
+    def writing(self, run_id: str, *, while_paused: bool = False) -> Entry:
+        return Entry(self, run_id, while_paused)
 
 
 class Entry:
     """A transaction on an open run. Its `run` is brought up to date under the lock."""
 
-    def __init__(self, ledger: Ledger, run_id: str) -> None:
+    def __init__(self, ledger: Ledger, run_id: str, while_paused: bool) -> None:
         self._ledger = ledger
+        self._while_paused = while_paused
         self._run_id = run_id
         self._transaction = ledger.store.transaction()
 
@@ -79,6 +82,8 @@ class Entry:
                     f"Run {self.run.id} is already {self.run.outcome}. "
                     "See what is open with `modegate status`."
                 )
+            if not self._while_paused:
+                self.run.require_not_paused()
         except BaseException as error:
             self._transaction.__exit__(type(error))
             raise

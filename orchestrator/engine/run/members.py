@@ -86,6 +86,17 @@ def person() -> str:
         return "person:unknown"
 
 
+def switch_note(row: RunRow) -> str | None:
+    """What to say while the worktree is on another branch than its run's."""
+    own = row.position.get("branch")
+    if not own or (branch := roots.branch_at(row.root)) in (None, own):
+        return None
+    return (
+        f"Run {row.id} is about branch {own}, and still governs this worktree on branch {branch}. "
+        "For other work, a person runs `modegate pause`."
+    )
+
+
 def worktree_run(store: Store, folder: str) -> RunRow | None:
     for root in roots.worktrees_above(folder):
         if found := store.worktree_run(root):
@@ -130,7 +141,7 @@ def _find_from_old_path(store: Store, caller: Caller) -> Member | None:
     gone = [folder for folder in caller.folders if not os.path.isdir(folder)]
     if member is None and gone and os.path.isdir(markers.marker_folder(store.home)):
         for run in markers.marked_runs(store.home, None, gone):
-            if (row := store.run(run)) and not row.closed and row.session is None:
+            if (row := store.run(run)) and not (row.closed or row.paused) and row.session is None:
                 return Member(row, False)
     return member
 
@@ -170,7 +181,7 @@ def require_no_lost_run(store: Store, session: str | None, folders: list[str]) -
         row = store.run(run)
         if row is None:
             raise store.damaged(f"run {run} is open here, and its record is missing")
-        if row.closed:
+        if row.closed or row.paused:
             markers.unmark(store.home, run)
 
 

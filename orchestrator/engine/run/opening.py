@@ -4,11 +4,12 @@ import json
 import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from orchestrator.engine.run import markers, members, relocation
 from orchestrator.engine.run.closing import close, record_releases, tidy
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.first_files import FirstFiles, look_at
 from orchestrator.engine.run.flow import first_place
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.run.pinned_gates import obstacles
@@ -27,14 +28,6 @@ MAX_TASK = 100_000
 _TERMINALS = ("cli", "api", "driver")  # the channels whose variables are a person's own
 
 
-class _Files(NamedTuple):
-    """The worktree as a run finds it."""
-
-    tree: str
-    commit: str | None
-    dirty: list[str]
-
-
 def new_id() -> str:
     return secrets.token_hex(6)
 
@@ -49,10 +42,10 @@ def first_event(
     task: str = "",
     session: str | None = None,
     left_out: Mapping[str, str] | None = None,
-    files: _Files | None = None,
+    files: FirstFiles | None = None,
     inputs: Mapping[str, Any] | None = None,
 ) -> events.RunStarted:
-    tree, commit, dirty = files or _Files("", None, [])
+    files = files or FirstFiles()
     return events.RunStarted(
         format=FORMAT,
         run=run,
@@ -63,9 +56,11 @@ def first_event(
         snapshot=snapshot,
         definitions=digest(snapshot),
         step=step,
-        tree=tree,
-        commit=commit,
-        dirty=dirty,
+        tree=files.tree,
+        commit=files.commit,
+        dirty=list(files.dirty),
+        base=files.base,
+        upstream=files.upstream,
         left_out=left_out or {},
         channel=channel,
         inputs=inputs or None,
@@ -92,6 +87,7 @@ class Opening:
         root: Path | None = None,
         id: str | None = None,
         inputs: Mapping[str, Any] | None = None,
+        base: str | None = None,
     ) -> None:
         self.engine, self.actor, self.owner, self.replaces = engine, actor, owner, replaces
         self.id, self.root = id or new_id(), root or engine.root
@@ -101,6 +97,7 @@ class Opening:
         record_releases(engine.store)
         engine.catch_up(self.root)
         self.obstacles = obstacles(snapshot, self.root)
+        self._found = self._files(snapshot["config"].get("target"), base)
         self.started = first_event(
             self.id,
             str(self.root),
@@ -110,7 +107,7 @@ class Opening:
             task=mask(task.encode(errors="replace").decode()),
             session=owner.session if owner else None,
             left_out=None if workflow else self.obstacles,
-            files=self._files() if in_git(self.root) else None,
+            files=self._found,
             inputs=inputs,
         )
 
@@ -136,6 +133,8 @@ class Opening:
             raise already_open(taken.id, taken.workflow)
         store.add_run(self.id, root, started.session, started.workflow, started.task)
         store.append(self.id, self.actor, started)
+        if self._found.change:
+            store.append(self.id, events.ENGINE, self._found.change)
         for mode in (NO_MODE, *started.snapshot["modes"]):
             store.add_rules(self.id, mode, _rules_for(started.snapshot, mode))
         if self.owner:
@@ -156,11 +155,11 @@ class Opening:
             tidy(self.engine.home, run_id)
         return self.engine.ledger.load(self.id)
 
-    def _files(self) -> _Files:
+    def _files(self, target: str | None, base: str | None) -> FirstFiles:
+        if not in_git(self.root):
+            return FirstFiles()
         try:
-            worktree = Worktree(self.root, self.engine.scratch(self.id))
-            tree = worktree.fingerprint()
-            return _Files(tree, worktree.head(), worktree.dirty(tree))
+            return look_at(Worktree(self.root, self.engine.scratch(self.id)), target, base)
         except BaseException:
             self.discard()
             raise
@@ -182,7 +181,8 @@ def already_open(run: str, workflow: str | None) -> Refused:
     what = f"workflow {workflow}" if workflow else "a bare mode"
     return Refused(
         f"Run {run} ({what}) is still open here. Finish it, or have a person run "
-        "`modegate abort`. To work on two things at once, use another git worktree."
+        "`modegate pause` or `modegate abort`. To work on two things at once, use another "
+        "git worktree."
     )
 
 

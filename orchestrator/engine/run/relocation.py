@@ -33,7 +33,7 @@ def catch_up(store: Store, folders: Iterable[str], session: str | None = None) -
 def follow(store: Store, run: str, folders: Sequence[str] = ()) -> bool:
     """Record where a run's worktree is now. False if the run is open and that is not known."""
     row = store.run(run)
-    if row is None or row.closed or markers.is_released(store.home, run):
+    if row is None or row.closed or row.paused or markers.is_released(store.home, run):
         return True
     anchor = Anchor(store.home, run)
     in_place = anchor.is_at(row.root) and markers.is_anchored(store.home, row)
@@ -43,7 +43,7 @@ def follow(store: Store, run: str, folders: Sequence[str] = ()) -> bool:
         return False
     with store.transaction():
         row = store.run(run)  # another process may have been first
-        return row is None or bool(row.closed) or _settle(store, row, folders)
+        return row is None or bool(row.closed) or row.paused or _settle(store, row, folders)
 
 
 def anchor_at(home: str, run: str, root: str) -> None:

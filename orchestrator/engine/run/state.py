@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from orchestrator.engine.run import move_table
+from orchestrator.engine.run.base import ABOUT_COMMITS, Base, Carried
 from orchestrator.engine.run.progress import Progress
+from orchestrator.errors import Refused
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
@@ -40,6 +42,15 @@ class Visit:
     def keep_replies(self, keep: Callable[[str], bool]) -> None:
         self.replies = {subject: reply for subject, reply in self.replies.items() if keep(subject)}
 
+    def carry(self, event: events.TreesCarried) -> None:
+        """An answer about a tree goes with the same patch, and is void after a conflict."""
+        self.tree = event.of(self.tree)
+        self.replies = {
+            subject.removesuffix(tree) + event.of(tree): reply
+            for subject, reply in self.replies.items()
+            if (tree := _tree_in(subject)) not in event.conflicted
+        }
+
 
 class Departure:
     """How a place was last left: the tree, and the units of the plan that was in force."""
@@ -58,11 +69,13 @@ class Run(Progress):
         super().__init__(started.snapshot, started.step)
         self.started = started
         self.id, self.root, self.task = started.run, started.root, started.task
-        self.base_tree = started.tree
+        self.base = Base(started)
+        self.change: events.ChangeNoted | None = None
+        self.paused = False
         self.seq = started.seq  # of the last event applied
         self.moved = started.seq  # of the last transition
 
-        self.visits = {self.place: Visit(started.seq, self.base_tree)}  # the latest at each place
+        self.visits = {self.place: Visit(started.seq, started.tree)}  # the latest at each place
         self.departures: dict[str, Departure] = {}
         self.set_by_person = self.workflow is None and is_person(started.actor)
         self.reworks = 0
@@ -73,6 +86,7 @@ class Run(Progress):
         # Place -> the artifact's name -> every one so far.
         self.submissions: dict[str, dict[str, list[events.ArtifactSubmitted]]] = {}
         self.plan: events.ArtifactSubmitted | None = None  # the one that was approved
+        self.first_plan: events.ArtifactSubmitted | None = None
 
         self.authors: set[str] = set()
         self.hosts: set[str] = set()  # the hosts that the run's sessions used
@@ -95,10 +109,30 @@ class Run(Progress):
         self.stops: dict[str, list[events.StopEvent]] = {}  # by actor
 
     @property
+    def base_tree(self) -> str:
+        return self.base.tree
+
+    @property
     def state(self) -> str:
+        if self.paused and not self.outcome:
+            return "paused"
         if not self.outcome and self.flow.stop and self.flow.stop.how != events.CUT_SHORT:
             return "failed"
         return self.outcome or ("waiting" if self.awaited() else "active")
+
+    def require_not_paused(self) -> None:
+        if self.paused:
+            raise Refused(f"Run {self.id} is paused. A person puts it back with `modegate resume`.")
+
+    def remembered_trees(self) -> set[str]:
+        """Every tree that a later one may be compared with, and some ids that are no tree's."""
+        places: list[Visit | Departure] = [*self.visits.values(), *self.departures.values()]
+        trees = {self.base_tree, self.flow.settled_tree or "", *(place.tree for place in places)}
+        trees.update(t for s in self.base.submissions.values() for t in (s.tree, s.entry_tree))
+        subjects = [subject for visit in self.visits.values() for subject in visit.replies]
+        subjects += (request.subject for request in self.requests.values())
+        trees.update(_tree_in(subject) for subject in subjects)
+        return {tree for tree in trees if len(tree) == len(self.base_tree) and tree.isalnum()}
 
     def awaited(self) -> list[events.ApprovalRequested]:
         """The open requests whose answer is the only thing that an agent still needs."""
@@ -190,6 +224,15 @@ class Run(Progress):
                 self.hosts.add(event.host)
             case events.StopEvent():
                 self.stops.setdefault(event.actor, []).append(event)
+            case events.TreesCarried():
+                self._carry(event)
+            case events.ChangeNoted():
+                self.change = event
+            case events.BranchSwitched():
+                self.base.branches.append(event.branch)
+            case events.RunPaused() | events.RunResumed():
+                self.paused = isinstance(event, events.RunPaused)
+                self.base.marks.append(event.mark)
             case events.RunRelocated():
                 self.root = event.root
             case events.RunSealed():
@@ -201,6 +244,18 @@ class Run(Progress):
 
     def _drop_requests(self, drop: Callable[[events.ApprovalRequested], bool]) -> None:
         self.requests = {id: request for id, request in self.requests.items() if not drop(request)}
+
+    def _carry(self, event: events.TreesCarried) -> None:
+        self.base.carry(event)
+        self.flow.settled_tree = self.flow.settled_tree and event.of(self.flow.settled_tree)
+        for departure in self.departures.values():
+            departure.tree = event.of(departure.tree)
+        for visit in self.visits.values():
+            visit.carry(event)
+        self._drop_requests(lambda request: _tree_in(request.subject) in event.carried)
+        if isinstance(event, events.BaseMoved):
+            self.passes, self.baselines = {}, {}
+            self._drop_requests(lambda r: bool(r.adopts) or r.subject.startswith(ABOUT_COMMITS))
 
     def _move(self, move: events.TransitionFired) -> None:
         row, flow = move_table.row_of(self, move.kind, move.source), self.flow
@@ -299,10 +354,12 @@ class Run(Progress):
         submission = next(s for s in self.submitted(place, events.PLAN) if s.seq == plan["seq"])
         if not self.plan or self.plan.digest != submission.digest:
             self.units_done = {}
+        self.first_plan = self.first_plan or submission
         self.plan, self.units = submission, plan["units"]
 
     def _submit(self, event: events.ArtifactSubmitted) -> None:
         self.submissions.setdefault(event.step, {}).setdefault(event.name, []).append(event)
+        self.base.submissions[event.seq] = Carried(event.tree, self.visits[event.step].tree)
         self._drop_requests(lambda request: (request.step, request.kind) == (event.step, "gate"))
         # A revised plan or answer may be put to a person again. A verdict cannot undo a rejection.
         if event.name != events.VERDICT:
@@ -321,6 +378,7 @@ class Run(Progress):
         request = self.requests.pop(answer.request)
         visit = self.visits[request.step]
         visit.replies[request.subject] = answer
+        self.base.answer(request.subject, isinstance(answer, events.ApprovalGranted))
         if isinstance(answer, events.ApprovalGranted):
             visit.granted_gates.add(request.gate)
             self.approvals.append(answer)
@@ -332,6 +390,11 @@ class Run(Progress):
 def _files_of(units: list[PlannedUnit]) -> list[str] | None:
     """A plan has at least one unit, so with none there is no plan."""
     return [path for unit in units for path in unit["files"]] if units else None
+
+
+def _tree_in(subject: str) -> str:
+    """A request about the files as they stand has their tree at the end of its subject."""
+    return subject.rpartition(":")[2]
 
 
 def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:

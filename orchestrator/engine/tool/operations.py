@@ -23,6 +23,7 @@ from orchestrator.engine.run.progress import NO_MODE, origin_of
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.tool import results
 from orchestrator.engine.tool.results import Json
+from orchestrator.engine.tool.showing import show_change
 from orchestrator.engine.tool.submitting import submit
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.guidance import mounts
@@ -30,7 +31,7 @@ from orchestrator.guidance.compose import MAX_INSTRUCTIONS
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import Snapshot
 
-OPERATIONS = ("set", "clear", "list", "current", "start", "submit", "verify", "load")
+OPERATIONS = ("set", "clear", "list", "current", "start", "submit", "verify", "load", "diff")
 
 
 def call_mode_tool(engine: Engine, caller: Caller, arguments: Mapping[str, Any]) -> Json:
@@ -192,6 +193,10 @@ class _Call:
         return results.success(
             {"status": "passed", "message": outcome.text, **results.gate_results(outcome)}
         )
+
+    def diff(self) -> Json:
+        run, _ = self._place("verification_failed")
+        return show_change(self.engine, run, self._mode_name() or "", self.caller.actor, self.name)
 
     def load(self) -> Json:
         try:

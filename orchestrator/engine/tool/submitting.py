@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.definitions.artifacts import ARTIFACTS
+from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.outcome import Outcome, files_changed, run_changed
 from orchestrator.engine.run.engine import Engine
@@ -39,7 +40,10 @@ def submit(
         takes = f"takes: {', '.join(names)}" if names else f"takes no artifact. {way_on(run)}"
         return Outcome("invalid_artifact", f"{run.mode_name(place)} mode {takes}")
     judges = [gate for taken, gate in takers if taken == name and gate in run.gates(place)]
-    visit, gates = run.visits[place].seq, GateRound(engine, run)
+    run, followed = follow_base(engine, run, caller.actor)
+    if not followed.ok:
+        return followed
+    visit, gates = (run.visits[place].seq, run.base_tree), GateRound(engine, run)
     facts: dict[str, Any] = {}
     try:
         parsed = _output(schema, artifact) if name == events.OUTPUT else _parse(name, artifact)
@@ -55,7 +59,10 @@ def submit(
         return files_changed(edits)
     content = parsed if isinstance(parsed, dict) else parsed.model_dump(mode="json")
     with engine.ledger.writing(run.id) as entry:
-        if entry.run.visits[place].seq != visit or place not in entry.run.open:
+        if (
+            entry.run.visits[place].seq,
+            entry.run.base_tree,
+        ) != visit or place not in entry.run.open:
             return run_changed(entry.run.place)
         gates.record_preparations(entry)
         submitted = events.ArtifactSubmitted(
@@ -74,7 +81,9 @@ def submit(
 
 def _next_move(run: Run, submitted: events.ArtifactSubmitted) -> str:
     verdicts = run.submitted(submitted.step, submitted.name)
-    stands = any(each.requests_changes and each.tree == submitted.tree for each in verdicts)
+    stands = any(
+        each.requests_changes and run.base.tree_of(each) == submitted.tree for each in verdicts
+    )
     if stands and (back := ways_back(run)):
         earlier = "" if submitted.requests_changes else "An earlier request for changes stands. "
         return f'{earlier}The author goes back with operation "set", name "{back[0]}".'

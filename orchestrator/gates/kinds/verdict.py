@@ -1,4 +1,4 @@
-"""`verdict`: somebody who did not write the change approved this very tree (G4, G5)."""
+"""`verdict`: somebody who did not write the change approved this very change (G4, G5)."""
 
 import os
 from collections import Counter
@@ -6,14 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from orchestrator.definitions.artifacts import Finding, Verdict
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import ADVICE, AssignsFault, Attested, Recorded
 from orchestrator.gates.changes import described, tree_request, tree_subject, unadopted
-from orchestrator.gates.protocol import ArtifactRefused, Context, Gate, Options, Result, Submission
-from orchestrator.gates.wording import counted, few
+from orchestrator.gates.protocol import (
+    ArtifactRefused,
+    Context,
+    Gate,
+    Options,
+    Reply,
+    Result,
+    Submission,
+)
+from orchestrator.gates.wording import CARRIED, counted, few
 
 _MAX_FINDINGS = 50
 _SUBMIT = 'submit it with mode(operation="submit", name="verdict")'
@@ -36,6 +44,9 @@ _HOW = {
 class VerdictOptions(Options):
     independent: Literal["agent", "session", "human"] = Field(
         "agent", description="How far from the authors the reviewer must be"
+    )
+    carry: StrictBool = Field(
+        True, description="Whether a review stands for the same patch on a new base"
     )
 
 
@@ -62,9 +73,10 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
         return {ADVICE: "\n".join(lines)}
 
     def check(self, context: Context) -> Result:
+        context = replace(context, replies=self._standing(context.replies))
         submissions = context.submissions.get("verdict", ())
         independent = [s for s in submissions if self._is_independent(s.actor, context.authors)]
-        current = [s for s in independent if s.tree == context.tree]
+        current = [s for s in independent if self._is_of(s, context.tree)]
         critical = _unresolved(submissions, independent, context.tree)
         # No later verdict on the same files clears these, whoever gives it (G10).
         objections = [s for s in submissions if s.tree == context.tree and _objects(s)]
@@ -81,8 +93,9 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
             details = [*few([*map(_shown, critical)], _MAX_FINDINGS), _RESOLVE]
             return Result("failed", summary, details, _facts(current[-1]), request)
         if current:
-            summary = f"approved by {current[-1].actor}: {current[-1].artifact['summary']}"
-            return Result("passed", summary, facts=_facts(current[-1]))
+            last = current[-1]
+            summary = f"approved by {last.actor}{CARRIED * bool(last.rebased)}"
+            return Result("passed", f"{summary}: {last.artifact['summary']}", facts=_facts(last))
         summary, changed = _why_none(context, submissions, independent)
         details = [*few([*changed, *map(_shown, critical)]), self._how]
         # Some hosts cannot tell a subagent from its parent, so a person may stand in. That is not
@@ -121,11 +134,12 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
 
     def missing(self, record: Recorded) -> str | None:
         """A person reviewed this tree, or the last independent verdict on it was `approve`."""
+        record = replace(record, replies=self._standing(record.replies))
         submitted = record.submissions.get("verdict", ())
         verdicts = [
             each.artifact["verdict"]
             for each in submitted
-            if each.tree == record.tree and self._is_independent(each.actor, record.authors)
+            if self._is_of(each, record.tree) and self._is_independent(each.actor, record.authors)
         ]
         approved = self.options.independent != "human" and verdicts[-1:] == ["approve"]
         objections = [each for each in submitted if each.tree == record.tree and _objects(each)]
@@ -141,6 +155,20 @@ class VerdictGate(Gate[VerdictOptions], Attested, AssignsFault):
     @property
     def _how(self) -> str:
         return _HOW[self.options.independent]
+
+    def _is_of(self, submission: Submission, tree: str) -> bool:
+        """Whether a verdict is about the change that `tree` holds."""
+        carried = self.options.carry and submission.rebased == "cleanly"
+        return submission.tree == tree and (carried or not submission.rebased)
+
+    def _standing(self, replies: Mapping[str, Reply]) -> dict[str, Reply]:
+        """A rejection is always carried, like any objection."""
+        return {
+            subject: reply
+            for subject, reply in replies.items()
+            if self.options.carry
+            or not (reply.granted and reply.carried and subject.startswith(f"{self.name}:"))
+        }
 
     def _is_independent(self, actor: str, authors: frozenset[str]) -> bool:
         if self.options.independent == "session":
@@ -159,15 +187,19 @@ def _objects(submission: Submission) -> bool:
 
 
 def _facts(submission: Submission) -> dict[str, Any]:
-    return {"by": submission.actor, "findings": len(submission.artifact["findings"])}
+    carried = {"carried": True} if submission.rebased else {}
+    return {"by": submission.actor, "findings": len(submission.artifact["findings"]), **carried}
 
 
 def _why_none(
     context: Context, submissions: Sequence[Submission], independent: Sequence[Submission]
 ) -> tuple[str, list[str]]:
     if independent:
-        changes = context.worktree.changes(independent[-1].tree, context.tree)
-        summary = f"the verdict of {independent[-1].actor} is stale: the code has changed since"
+        last = independent[-1]
+        changes = context.worktree.changes(last.tree, context.tree)
+        why = "the code has changed since" if changes else "this gate carries none to a new base"
+        why = "a conflict has changed the patch" if last.rebased == "with conflicts" else why
+        summary = f"the verdict of {last.actor} is stale: {why}"
         return summary, [f"changed: {line}" for line in described(changes)]
     if submissions:
         return f"the verdict of {submissions[-1].actor} is now an author's, and does not count", []

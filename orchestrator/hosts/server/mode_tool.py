@@ -16,13 +16,24 @@ the same call again to get its result.
 - start (name, task, inputs): begin a workflow
 - submit (name, artifact): deliver a plan, verdict, reproduction, answer or output
 - verify: run this step's gates without moving
+- diff (optional name: a path): the run's change since its base, committed or not
 - load (name): read a skill, agent brief or context file"""
 SCHEMA: dict[str, Any] = {
     "type": "object",
     "properties": {
         "operation": {
             "type": "string",
-            "enum": ["current", "list", "set", "clear", "start", "submit", "verify", "load"],
+            "enum": [
+                "current",
+                "list",
+                "set",
+                "clear",
+                "start",
+                "submit",
+                "verify",
+                "load",
+                "diff",
+            ],
         },
         "name": {"type": "string", "description": "What the operation acts on."},
         "task": {"type": "string", "description": "What the workflow is to achieve."},

@@ -148,7 +148,9 @@ class ReproductionGate(ToolGate[ReportOptions]):
 def _before_the_fix(context: Context) -> str:
     """The tree when the step or detour began. Its first submission keeps that through rework."""
     if submissions := context.submissions.get("reproduction"):
-        return str(submissions[0].facts.get("before", submissions[0].tree))
+        first = submissions[0]
+        # In the records of 0.1.0, the old code is the tree of the submission itself.
+        return first.entry_tree or first.facts["before"] if "before" in first.facts else first.tree
     return context.entry_tree
 
 

@@ -35,8 +35,10 @@ class SecretsGate(Gate[SecretsOptions], ChecksEarly):
             lines.append(f"{path}:{number}: {kind}")
         commits = _commits(context)
         in_history = False
-        for commit, parent in commits:
-            for path, number, kind, secret in self._added(context, parent, commit):
+        for commit, *parents in commits:
+            # What a merge has from either side is not the merge's own.
+            first, *others = (list(self._added(context, parent, commit)) for parent in parents)
+            for path, number, kind, secret in (f for f in first if all(f in o for o in others)):
                 in_history = True
                 if (path, secret) not in seen:
                     seen.add((path, secret))
@@ -81,12 +83,13 @@ class SecretsGate(Gate[SecretsOptions], ChecksEarly):
                     yield path, number, kind, secret
 
 
-def _commits(context: Context) -> list[tuple[str, str]]:
-    """Each commit made since the run began, oldest first, with what it was built on."""
+def _commits(context: Context) -> list[list[str]]:
+    """Each of the change's commits, oldest first, followed by what it was built on."""
     head = context.worktree.head()
     if head in (None, context.base_commit):
         return []
-    span = f"{context.base_commit}..{head}" if context.base_commit else str(head)
+    others = filter(None, (context.base_commit, *context.base_ancestors))
+    span = [str(head), *(f"^{commit}" for commit in others)]
     nothing = tree_id({}, algorithm_of(context.tree))
-    rows = context.worktree.history.line("rev-list", "--reverse", "--parents", span).splitlines()
-    return [(ids[0], ids[1]) for ids in ([*row.split(), nothing] for row in rows)]
+    rows = context.worktree.history.line("rev-list", "--reverse", "--parents", *span).splitlines()
+    return [ids if ids[1:] else [*ids, nothing] for ids in map(str.split, rows)]

@@ -67,6 +67,8 @@ class Memory:
         self.suite = _suite(options)
         known: list[Evidence | Submission] = [*context.earlier]
         known += context.submissions.get("reproduction", ())
+        # What passed beside a reproduction on an earlier base, upstream may have broken since.
+        known = [each for each in known if not (each.rebased and "proof" in each.facts)]
         self._results = [each for each in known if self.suite in str(each.facts.get("suite"))]
         # The keys of old failures and skips that have passed since, and of approved doubts.
         self.recovered: set[str] = set(self._all("recovered"))
