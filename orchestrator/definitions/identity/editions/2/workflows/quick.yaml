@@ -1,8 +1,11 @@
 max_rework: 3
 require: [tests]
 steps:
-  code: {}
+  code:
+    gates: [secrets]
   review:
     needs: [code]
+    when: not change.docs_only
   security:
     needs: [review]
+    when: not change.docs_only
