@@ -1,6 +1,7 @@
 """What a JSON Schema says of a value's type and fields, and the slips in one.
 
-The empty schema stands for a value of which nothing is known.
+The empty schema stands for a value of which nothing is known. The libraries are imported where
+they are used, because they are slow to load and most workflows have no schema.
 """
 
 import json
@@ -8,11 +9,6 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
-
-from jsonschema import Draft202012Validator
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
 from orchestrator.definitions.language.values import KINDS, type_of
 from orchestrator.definitions.load.documents import KeyPath
@@ -23,7 +19,6 @@ _NOTES = (
     "$schema $comment $defs $anchor definitions title description default examples deprecated "
     "readOnly writeOnly then else minContains maxContains contentEncoding contentMediaType"
 )
-_KEYWORDS = {*Draft202012Validator.VALIDATORS, *_NOTES.split()} - {"$dynamicRef"}
 _TYPES = (*KINDS, "integer")
 _OTHER_WORDS = {"str": "string", "text": "string", "int": "integer", "float": "number"}
 _OTHER_WORDS |= {"bool": "boolean", "list": "array", "dict": "object", "map": "object"}
@@ -35,7 +30,11 @@ Slip = tuple[KeyPath, str]
 
 @lru_cache(maxsize=256)
 def _slips(text: str) -> list[Slip]:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+
     schema = json.loads(text)
+    keywords = {*Draft202012Validator.VALIDATORS, *_NOTES.split()} - {"$dynamicRef"}
     meta = Draft202012Validator(Draft202012Validator.META_SCHEMA, registry=Registry())
     if error := next(iter(meta.iter_errors(schema)), None):
         path = tuple(error.absolute_path)
@@ -52,7 +51,7 @@ def _slips(text: str) -> list[Slip]:
     return [
         ((*paths[id(part)], *keys), message)
         for part in _parts(schema)
-        for keys, message in _own_slips(part, schema)
+        for keys, message in _own_slips(part, schema, keywords)
     ]
 
 
@@ -62,6 +61,8 @@ def slips(schema: Schema) -> list[Slip]:
 
 
 def _parts(schema: Any) -> Iterator[Schema]:
+    from referencing.jsonschema import DRAFT202012
+
     if isinstance(schema, dict):
         yield schema
         for part in DRAFT202012.subresources_of(schema):
@@ -75,10 +76,10 @@ def _paths(value: Any, path: KeyPath) -> Iterator[tuple[int, KeyPath]]:
             yield from _paths(inner, (*path, key))
 
 
-def _own_slips(part: Schema, root: Schema) -> Iterator[Slip]:
+def _own_slips(part: Schema, root: Schema, keywords: set[str]) -> Iterator[Slip]:
     for key in part:
-        if key not in _KEYWORDS and not key.startswith("x-"):
-            meant = nearest(key, _KEYWORDS, cutoff=0.75)
+        if key not in keywords and not key.startswith("x-"):
+            meant = nearest(key, keywords, cutoff=0.75)
             fix = f"did you mean '{meant}'?" if meant else "list fields under 'properties'"
             yield (key,), f"'{key}' is not a keyword that a schema can have here; {fix}"
     if "$ref" in part and _target(part, root) is None:
@@ -92,6 +93,10 @@ def _own_slips(part: Schema, root: Schema) -> Iterator[Slip]:
 
 
 def _target(part: Schema, root: Schema) -> Any:
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
     resolver = Registry().resolver_with_root(DRAFT202012.create_resource(root))
     try:
         found = resolver.lookup(part["$ref"]).contents if part["$ref"][:1] == "#" else None

@@ -5,10 +5,6 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from orchestrator.definitions.load.documents import MAX_DEPTH
 from orchestrator.definitions.problems import hint
 from orchestrator.errors import BadInput
@@ -48,6 +44,11 @@ def misfits(schema: Schema, value: Any) -> list[str]:
         return [f"it is not JSON: {error}"]
     if size > MAX_OUTPUT_BYTES:
         return ["it is over the limit of 1 MiB"]
+    # These are slow to import, and most workflows have no schema.
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
     # An empty registry fetches nothing, where the library's default would open any address.
     validator = Draft202012Validator(schema, registry=Registry())
     try:
