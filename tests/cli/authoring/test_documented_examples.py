@@ -7,11 +7,17 @@ from pathlib import Path
 import pytest
 
 from orchestrator.definitions.rules import RULES
-from tests.support.project import APPROVE, cli, ok
+from tests.support.project import APPROVE, CHANGE, cli, ok
 
 ROOT = Path(__file__).parents[3]
 # A block is a console session, or the file whose name ends the paragraph before it.
-BLOCK = re.compile(r"(?:`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"(?:(Add this to )?`([^`\n]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.DOTALL | re.MULTILINE
+)
+
+
+def save(project, name, text, adds):
+    project.write({name: (project.root / name).read_text() + text if adds else text})
 
 
 @pytest.mark.parametrize("page", ["modes.md", "workflows.md", "authoring.md"])
@@ -19,10 +25,10 @@ def test_the_examples_in_the_docs_do_what_they_show(project, page):
     blocks = BLOCK.findall((ROOT / "docs" / page).read_text())
     assert blocks
     project.write(dict.fromkeys(["docs/index.md", "Makefile", "config/prod.yaml"], ""))
-    for name, language, text in blocks:
+    for adds, name, language, text in blocks:
         if language != "console":
             assert name, text
-            project.write({name: text})
+            save(project, name, text, adds)
             continue
         for command, shown in re.findall(
             r"^\$ modegate (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE
@@ -33,17 +39,29 @@ def test_the_examples_in_the_docs_do_what_they_show(project, page):
     assert cli("check", "--strict").code == 0, cli("check").out
 
 
-def test_the_docs_branching_workflow_runs_to_its_end(project):
-    name, _, text = BLOCK.findall((ROOT / "docs/workflows.md").read_text())[0]
-    project.write({name: text})
-    project.reach("review", "release")
+def test_the_docs_growing_workflow_runs_to_its_end(project, tmp_path):
+    lesson = (ROOT / "docs/workflows.md").read_text().partition("## Keys")[0]
+    for adds, name, language, text in BLOCK.findall(lesson):
+        if language != "console":
+            save(project, name, text, adds)
+    project.write({"scripts/announce": f'#!/bin/sh\necho "$1: $2" >> "{tmp_path}/told"\n'})
+    (project.root / "scripts/announce").chmod(0o755)
+    project.commit()
+    mode = project.agent.mode
+    project.start("ticket", inputs={"ticket": "T-7"})
+    ok(mode("submit", name="output", artifact={"size": "small", "teams": ["web", "$(ops)"]}))
+    ok(mode("set", name="code"))
+    project.edit(CHANGE)
+    ok(mode("set", name="review"))
     ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
-    assert project.agent.mode("set", name="sign-off").error["code"] == "step_not_ready"
-    ok(project.agent.mode("set", name="audit"))
-    ok(project.agent.mode("set", name="sign-off"))
-    assert project.agent.mode("clear").error["code"] == "approval_required"
+    ok(mode("set", name="notes"))
+    ok(mode("submit", name="output", artifact="It doubles."))
+    assert mode("clear").error["code"] == "approval_required"
+    assert not (tmp_path / "told").exists()
     project.approve()
-    ok(project.agent.mode("clear"))
+    ok(mode("clear"))
+    assert (tmp_path / "told").read_text() == "web: It doubles.\n$(ops): It doubles.\n"
+    assert project.status()["state"] == "finished"
     assert cli("verify").code == 0
 
 
