@@ -187,3 +187,21 @@ def test_g7_inside_codexs_sandbox_ours_cannot_start_so_nothing_runs(world, repo)
     result = sandboxed(world, "codex", repo, "code", "made.txt")
     assert "bwrap" in result and "it ran" not in result
     assert "Codex's own sandbox" in world.modegate("doctor", cwd=repo).stdout
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_gate_gets_the_variables_of_the_terminal(world, repo, host):
+    def script(heard):
+        heard = yield mode("verify")
+        assert "Every gate passes" in heard.result, heard.result
+
+    world.install(host, repo)
+    check = 'test "$SHOP_REGION ${#SHOP_TOKEN}" = "eu-west-1 9"'
+    steps = {"explore": {"gates": [{"name": "variables", "run": check}]}}
+    (repo / ".modegate/workflows").mkdir(exist_ok=True)
+    (repo / ".modegate/workflows/w.yaml").write_text(json.dumps({"steps": steps}))
+    secret = {"SHOP_TOKEN": "swordfish"}
+    world.modegate("start", "w", cwd=repo, env={"SHOP_REGION": "eu-west-1", **secret})
+    world.play(host, script, cwd=repo, env=secret)
+    stored = [file for file in world.state_home.rglob("*") if file.is_file()]
+    assert not any(b"swordfish" in file.read_bytes() for file in stored)
