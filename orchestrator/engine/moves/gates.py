@@ -25,6 +25,7 @@ from orchestrator.gates import registry
 from orchestrator.gates.abilities import ChecksEdits, RunsAnyCommand, RunsTests, Seals
 from orchestrator.gates.environment import variables
 from orchestrator.gates.protocol import Context, Gate, Result
+from orchestrator.gates.read_only import rewrites
 from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
@@ -151,6 +152,11 @@ class GateRound:
         if not (edits := self.isolation.edits()):
             passed = (check for check in self.checks if check.result.status == "passed")
             self.inputs.executions.keep({check.gate["name"] for check in passed})
+        elif formatters := [c.gate["name"] for c in self.checks if self._may_format(c)]:
+            self.notes.append(
+                f"{' or '.join(formatters)} may have reformatted them, as a commit's hooks would. "
+                "If so, keep its changes and ask again."
+            )
         self.notes += self.isolation.notes(listing=self._checked_writing and not edits)
         return edits
 
@@ -320,6 +326,17 @@ class GateRound:
         return replace(
             check, result=replace(check.result, details=[*check.result.details, *advice])
         )
+
+    def _may_format(self, check: Check) -> bool:
+        if (
+            check.reused
+            or check.result.status == "waived"
+            or not registry.can(check.gate, ToolGate)
+        ):
+            return False
+        context = self.inputs.context(self.run.place, self.inputs.at(check.place, check.gate))
+        options = check.gate["options"]
+        return rewrites(context, options.get("run") or "", options.get("cwd", "."))
 
     def _tell_early(self, check: Check) -> None:
         if check.result.status in ("error", "waiting"):

@@ -29,7 +29,7 @@ _SECRET = re.compile(
     r"|licen[sc]e|(?<![a-z])(pin|otp|pat|sk)(?![a-z])"
 )
 _LOGIN = re.compile(r":[^/]*@|://[^/]*@|\?.*=")
-_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,5}|[A-Za-z]{1,6}\d|\w{1,4}")
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,5}|\w{1,4}")
 _host: dict[str, str] = {}
 
 
@@ -115,4 +115,5 @@ def _is_plain(name: str, value: str) -> bool:
 def _is_paths(value: str) -> bool:
     """Such as PATH, of which some folders may not exist."""
     parts = [part for part in value.split(os.pathsep) if part]
-    return "://" not in value and any(p.startswith("/") and os.path.exists(p) for p in parts)
+    shaped = "://" not in value and all("/" in part or part == "." for part in parts)
+    return shaped and any(part.startswith("/") and os.path.exists(part) for part in parts)

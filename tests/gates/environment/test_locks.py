@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import re
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import subprocess
 import sys
 import tarfile
+import threading
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from io import BytesIO
 
 import pytest
@@ -48,7 +48,9 @@ def checked(repo, run=".venv/bin/python", **options):
         ("Pipfile.lock", "{", '{"default": {"my-shapes": {"version": "==2"}}}', "error: "),
     ],
 )
-def test_g10_a_package_that_the_change_moved_must_be_installed(tmp_path, file, before, now, expected):
+def test_g10_a_package_that_the_change_moved_must_be_installed(
+    tmp_path, file, before, now, expected
+):
     repo = Repo(tmp_path, {f"api/{file}": before, ".gitignore": ".venv\n"})
     repo.write({"api/.venv/lib/python3.11/site-packages/My_Shapes-1.0.dist-info/RECORD": ""})
     repo.write({"api/.venv/bin/python": "#!/bin/sh\n", f"api/{file}": now})
@@ -66,8 +68,12 @@ def wheel(folder, version):
     with zipfile.ZipFile(folder / f"shapes-{version}-py3-none-any.whl", "w") as archive:
         info = f"shapes-{version}.dist-info"
         archive.writestr("shapes.py", f"SIDES = {version[0]}\n")
-        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: shapes\nVersion: {version}\n")
-        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: shapes\nVersion: {version}\n"
+        )
+        archive.writestr(
+            f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
         archive.writestr(f"{info}/RECORD", "")
 
 
@@ -128,7 +134,9 @@ def registry(tmp_path):
         ("yarn", "--mode update-lockfile", "pnp"),
     ],
 )
-def test_g10_nor_is_one_of_npm_pnpm_or_yarn(tmp_path, monkeypatch, registry, manager, only_the_lock, linker):
+def test_g10_nor_is_one_of_npm_pnpm_or_yarn(
+    tmp_path, monkeypatch, registry, manager, only_the_lock, linker
+):
     need(monkeypatch, manager)
     for name in [name for name in os.environ if re.match("(?i)npm_|yarn_|CI$|.*_proxy", name)]:
         monkeypatch.delenv(name)

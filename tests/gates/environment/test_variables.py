@@ -50,7 +50,13 @@ def test_a_host_gives_gates_the_terminals_variables_and_no_others(project):
 def test_only_a_value_that_is_plainly_no_secret_is_stored(tmp_path, monkeypatch):
     plain = {"TZ": "Europe/Paris", "LANG": "en_GB.UTF-8", "API": "http://localhost:8080/v2"}
     plain |= {"TOOLS": f"/absent:{tmp_path}", "KEY_FILE": str(tmp_path), "EMPTY": ""}
-    others = {"DB_PW": "fish", "STRIPE_KEY": "test", "PIN": "1234", "A": "my-secret", "B": "hunter2"}
+    others = {
+        "DB_PW": "fish",
+        "STRIPE_KEY": "test",
+        "PIN": "1234",
+        "A": "my-secret",
+        "B": "hunter2",
+    }
     others |= {"DATABASE_URL": "postgres://shop:fish@db/shop", "C": "shop:fish@tcp(db)/shop"}
     others |= {"D": "q8Zr2LmX0v", "E": "/q8Zr2LmX0v+", "F": "https://a.example/?id=fish"}
     others |= {"G_TOKEN": "fish:/", "H": f"q8Zr2LmX0v:{tmp_path}"}

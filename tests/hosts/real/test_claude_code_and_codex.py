@@ -189,7 +189,7 @@ def test_g7_inside_codexs_sandbox_ours_cannot_start_so_nothing_runs(world, repo)
     assert "Codex's own sandbox" in world.modegate("doctor", cwd=repo).stdout
 
 
-@pytest.mark.parametrize("host", ["claude-code", "codex"])
+@both
 def test_a_gate_gets_the_variables_of_the_terminal(world, repo, host):
     def script(heard):
         heard = yield mode("verify")
