@@ -29,7 +29,8 @@ CRITICAL = {
 
 def need(monkeypatch, *programs):
     """Put what .ci/install-gate-tools installed on the PATH, and skip if a program is absent."""
-    monkeypatch.setenv("PATH", f"{TOOLS / 'gates' / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    folders = [str(TOOLS / name / "bin") for name in ("gates", "projects")]
+    monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
     for program in programs:
         if not (shutil.which(program) or (NODE_MODULES / ".bin" / program).exists()):
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip

@@ -13,7 +13,7 @@ from orchestrator.engine.run.pinned_gates import PinnedGate
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
-from orchestrator.gates.kinds.dependencies.manifests import is_manifest
+from orchestrator.gates.environment.manifests import is_manifest
 from orchestrator.gates.protocol import Context, Gate
 from orchestrator.gates.tool_gate import ToolGate, ToolOptions
 from orchestrator.journal import events

@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from orchestrator.gates.environment import programs
-from orchestrator.gates.protocol import Context
+from orchestrator.gates.environment.manifests import Inventory
+from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.sources import text_of
 from orchestrator.gates.wording import few
 
@@ -38,6 +40,8 @@ class Stale:
 class _Format:
     read: Callable[[str], Pins]
     sync: str
+    manifest: str = ""  # what it is made from
+    update: str = ""
     # What is installed, from the lock file's folder and its packages. None for Python's formats.
     installed: Callable[[Path, Versions], Pins] | None = None
 
@@ -50,11 +54,17 @@ def stale(
     variables, folder = {**context.runner.variables, **env}, context.root / cwd
     if lock := _nearest(context, cwd, _PYTHON):
         sites = programs.python_packages(root, folder, command, variables, guess=guess)
-        found.append(_compare(context, lock, lambda _: _distributions(sites)))
+        if sites:
+            found.append(
+                _behind(context, lock, cwd)
+                or _compare(context, lock, lambda _: _distributions(sites))
+            )
     if (guess or _NODE.search(command)) and (lock := _nearest(context, cwd, _JAVASCRIPT)):
         installed, place = _format(lock).installed, (root / lock).parent
         assert installed
-        found.append(_compare(context, lock, lambda locked: installed(place, locked)))
+        found.append(
+            _behind(context, lock, cwd) or _compare(context, lock, partial(installed, place))
+        )
     return [each for each in found if each]
 
 
@@ -70,6 +80,31 @@ def _nearest(context: Context, cwd: str, names: Iterable[str]) -> str | None:
 
 def _format(lock: str) -> _Format:
     return (_PYTHON | _JAVASCRIPT)[posixpath.basename(lock)]
+
+
+def _behind(context: Context, lock: str, cwd: str) -> Stale | None:
+    """The change asks for other dependencies, and has left the lock file as it was."""
+    form, folder = _format(lock), posixpath.dirname(lock)
+    changes = context.worktree.changes(context.base_tree, context.tree)
+    if lock in changes or not (form.manifest and (text := text_of(context, context.tree, lock))):
+        return None
+    member = posixpath.relpath(cwd, folder or ".")
+    folders = {folder or ".", cwd} if member in text else {folder or "."}
+    paths = changes.keys() & {posixpath.normpath(f"{each}/{form.manifest}") for each in folders}
+    try:
+        before, now = (_wanted(context, tree, paths) for tree in (context.base_tree, context.tree))
+    except CannotCheck:
+        return None  # its own tool says what is wrong with it
+    locked = "".join(text.lower().split())
+    new = sorted(n for n, wanted in now - before if n not in locked or wanted not in locked)
+    where = f" in {folder}" if folder else ""
+    lines = [f"it lacks the change to {name}" for name in new]
+    return Stale(lock, lines, f"run `{form.update}`{where}", True) if new else None
+
+
+def _wanted(context: Context, tree: str, paths: set[str]) -> set[tuple[str, str]]:
+    declared = Inventory(paths, lambda path: context.worktree.read(tree, path) or b"").declared
+    return {(each.name.lower(), "".join(each.wanted.lower().split())) for each in declared}
 
 
 def _compare(context: Context, lock: str, find: Callable[[Versions], Pins]) -> Stale | None:
@@ -185,14 +220,24 @@ def _yarn_installed(folder: Path, locked: Versions) -> Pins:
 
 
 _PYTHON = {
-    "uv.lock": _Format(_toml_packages, "uv sync"),
-    "poetry.lock": _Format(_toml_packages, "poetry sync"),
-    "pdm.lock": _Format(_toml_packages, "pdm sync --clean"),
-    "Pipfile.lock": _Format(_pipfile_lock, "pipenv sync --dev && pipenv clean"),
+    "uv.lock": _Format(_toml_packages, "uv sync", "pyproject.toml", "uv sync"),
+    "poetry.lock": _Format(
+        _toml_packages, "poetry sync", "pyproject.toml", "poetry lock && poetry sync"
+    ),
+    "pdm.lock": _Format(_toml_packages, "pdm sync --clean", "pyproject.toml", "pdm install"),
+    "Pipfile.lock": _Format(
+        _pipfile_lock, "pipenv sync --dev && pipenv clean", "Pipfile", "pipenv update --dev"
+    ),
     "requirements.txt": _Format(_requirements, "pip install -r requirements.txt"),
 }
 _JAVASCRIPT = {
-    "pnpm-lock.yaml": _Format(_pnpm_lock, "pnpm install", _pnpm_installed),
-    "yarn.lock": _Format(_yarn_lock, "yarn install", _yarn_installed),
-    "package-lock.json": _Format(_package_lock, "npm ci", _in_folders),
+    "pnpm-lock.yaml": _Format(
+        _pnpm_lock, "pnpm install", "package.json", "pnpm install", _pnpm_installed
+    ),
+    "yarn.lock": _Format(
+        _yarn_lock, "yarn install", "package.json", "yarn install", _yarn_installed
+    ),
+    "package-lock.json": _Format(
+        _package_lock, "npm ci", "package.json", "npm install", _in_folders
+    ),
 }

@@ -3,12 +3,15 @@
 import os
 import re
 import subprocess
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from shutil import which
 
 from orchestrator.gates.commands.python import own_interpreter
+from orchestrator.gates.environment.variables import Variables
 
 _WORD = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s;&|()<>'"=]+)""")
 _MANAGED = re.compile(r"\b(uv|pdm|poetry|pipenv) +(?:-\S+ +(?:[^-\s]\S* +)?)*run\b")
@@ -39,18 +42,11 @@ def _prefixes(
 ) -> Iterator[Path]:
     manager = match[1] if (match := _MANAGED.search(command)) else None
     if manager in _ASK and (program := named(folder, manager, variables)):
-        # Where these keep an environment depends on settings that only they know.
+        question, minute = (str(program[0]), *_ASK[manager]), time.monotonic() // 60
         with suppress(OSError, subprocess.SubprocessError):
-            asked = [str(program[0]), *_ASK[manager]]
-            answer = subprocess.check_output(
-                asked,
-                cwd=folder,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                timeout=30,
+            yield _asked(
+                question, folder, tuple(sorted(Variables(variables).telling.items())), minute
             )
-            yield Path(os.fsdecode(answer).strip())
         return
     if not manager:
         programs = [p for p in named(folder, command, variables) if _PYTHON.fullmatch(p.name)]
@@ -64,6 +60,22 @@ def _prefixes(
             yield (above / python).parent.parent
     if not manager:
         yield from (python.parent.parent for python in named(folder, "python3", variables))
+
+
+@lru_cache(maxsize=16)
+def _asked(
+    question: tuple[str, ...], folder: Path, env: tuple[tuple[str, str], ...], minute: float
+) -> Path:
+    """Only the tool knows where its environment is. It is slow, so an answer lasts a minute."""
+    answer = subprocess.check_output(
+        question,
+        cwd=folder,
+        env=dict(env),
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        timeout=30,
+    )
+    return Path(os.fsdecode(answer).strip())
 
 
 def folders_up(root: Path, folder: Path) -> list[Path]:

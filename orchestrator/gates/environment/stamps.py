@@ -38,7 +38,9 @@ def of_programs(root: Path, folder: Path, command: str, variables: Mapping[str, 
     searched = [Path(p) for p in variables.get("PATH", "").split(os.pathsep) if os.path.isabs(p)]
     # A package in a folder of PYTHONPATH is installed in the same way.
     sites += [Path(p) for p in variables.get("PYTHONPATH", "").split(os.pathsep) if p]
-    outside = [p for p in sites if p.is_absolute() and not p.is_relative_to(root)]
+    outside = [
+        p for p in ((folder / site).resolve() for site in sites) if not p.is_relative_to(root)
+    ]
     packages = [entry for site in outside for entry in _listed(site)]
     found = [*programs.named(folder, command, variables), *searched, *packages]
     return list(_versions(path for path in found if not path.is_relative_to(root)))
@@ -72,7 +74,8 @@ def _walk(root: str, folder: str, tree: Container[str]) -> Iterator[tuple[str, o
             return  # such as Cargo's target
         for name in sorted(entries.keys() - _UNUSED):
             entry, path = entries[name], folder + name
-            if entry.is_dir(follow_symlinks=False):
+            shared = name == "node_modules" and name not in folder  # worktrees may link to one
+            if entry.is_dir(follow_symlinks=shared):
                 yield from _walk(root, f"{path}/", tree)
             elif path not in tree and not is_cache(path):
                 yield path, entry.stat(follow_symlinks=False)

@@ -60,6 +60,18 @@ def test_g10_a_package_that_the_change_moved_must_be_installed(
     assert "stale" not in checked(repo, "true", cwd="api")
 
 
+@pytest.mark.parametrize(
+    ("wanted", "behind"), [('"a>=2"', True), ('"a>=1", "new"', True), ('"A >= 1"', False)]
+)
+def test_g10_a_change_to_the_dependencies_must_reach_the_lock_file(tmp_path, wanted, behind):
+    manifest = "[project]\ndependencies = [{}]\n"
+    files = {"pyproject.toml": manifest.format('"a>=1"'), "poetry.lock": lock(a="1")}
+    repo = Repo(tmp_path, files)
+    repo.write({"pyproject.toml": manifest.format(wanted)})
+    result = checked(repo, f"'{sys.executable}' -c pass")
+    assert ("run `poetry lock && poetry sync`" in result) is behind, result
+
+
 def sh(repo, command):
     subprocess.run(command, shell=True, cwd=repo.root, check=True)
 
@@ -150,6 +162,7 @@ def test_g10_nor_is_one_of_npm_pnpm_or_yarn(
     sh(repo, f"{manager} install")
     repo.begin()
     repo.write({"package.json": manifest.replace("1.0.0", "2.0.0")})
+    assert "(it lacks the change to shapes); run `" in checked(repo, "node -e 0")
     sh(repo, f"{manager} install {only_the_lock}")
     result = checked(repo, "node -e 0")
     assert result.startswith("error: ") and "shapes 1.0.0 is installed, not 2.0.0" in result

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import Field
 
 from orchestrator.gates.abilities import ChecksEarly
-from orchestrator.gates.kinds.dependencies.manifests import (
+from orchestrator.gates.environment.manifests import (
     Dependency,
     Inventory,
     is_manifest,
