@@ -3,12 +3,12 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from orchestrator.cli.options import Json
-from orchestrator.cli.output import print_json, say
+from orchestrator.cli.output import print_json, say, warn
 from orchestrator.errors import BadInput
 from orchestrator.hosts import hosts_with
 from orchestrator.journal.home import state_home
@@ -27,21 +27,25 @@ Hosts = Annotated[
 Resident = Annotated[
     bool, typer.Option("--resident", help="Have the running MCP server decide tool calls.")
 ]
+NoTry = Annotated[bool, typer.Option("--no-try", help="Do not run the project's checks.")]
 MARKS = {"ok": "ok", "warning": "warn", "failed": "FAIL"}
 
 
-def init(hosts: Hosts = None, resident: Resident = False, as_json: Json = False) -> None:
+def init(
+    hosts: Hosts = None, resident: Resident = False, as_json: Json = False, no_try: NoTry = False
+) -> None:
     """Turn Modegate on in this project, for the hosts that are installed or named."""
+    from orchestrator.hosts.setup.gates import gate_lines
     from orchestrator.hosts.setup.init import set_up
 
     project = _project(resident)
-    done = set_up(project, hosts or [])
+    done = set_up(project, hosts or [], None if no_try else warn)
     if as_json:
         print_json({**asdict(done), "changed": _as_json(done.changed)})
         return
     say(f"Modegate is set up for {', '.join(done.hosts)} in {project.root}")
     _show_changes(done.changed, project.root)
-    _section("Gate commands, in .modegate/config.yaml", _gate_lines(done.gates))
+    _section("Gate commands, in .modegate/config.yaml", [*gate_lines(done.gates, done.tried)])
     _section("Notes", done.notes)
     _section("Next", [*done.next_steps, "`modegate doctor` proves that the hook is live."])
 
@@ -74,11 +78,11 @@ def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
     _section("Notes", notes)
 
 
-def doctor(hosts: Hosts = None, as_json: Json = False) -> None:
+def doctor(hosts: Hosts = None, as_json: Json = False, no_try: NoTry = False) -> None:
     """Prove that each host's hook denies, and check what else a run needs."""
     from orchestrator.hosts.setup.doctor import examine
 
-    report = examine(_project(), hosts or [])
+    report = examine(_project(), hosts or [], None if no_try else warn)
     rows = [{"subject": name, **asdict(each)} for name, found in report.items() for each in found]
     failed = sum(row["state"] == "failed" for row in rows)
     if as_json:
@@ -88,8 +92,8 @@ def doctor(hosts: Hosts = None, as_json: Json = False) -> None:
             say(name)
             for found in findings:
                 say(f"  {MARKS[found.state]:<5} {found.check}: {found.detail}")
-                if found.fix:
-                    say(f"        {found.fix}")
+                for line in found.fix.splitlines():
+                    say(f"        {line}")
         say(f"\nFailed checks: {failed}." if failed else "\nNo check failed.")
     if failed:
         raise typer.Exit(1)
@@ -118,10 +122,6 @@ def _as_json(changed: "list[Changed]") -> list[dict[str, str]]:
 def _show_changes(changed: "list[Changed]", root: Path) -> None:
     lines = [f"{c.action} {os.path.relpath(c.path, root)}: {c.what}" for c in changed]
     _section("Files", lines or ["all were up to date"])
-
-
-def _gate_lines(gates: dict[str, dict[str, Any]]) -> list[str]:
-    return [f"{name}: {gate.get('run') or 'skipped'}" for name, gate in gates.items()]
 
 
 def _section(title: str, lines: list[str]) -> None:

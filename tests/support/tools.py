@@ -28,13 +28,13 @@ CRITICAL = {
 
 
 def need(monkeypatch, *programs):
-    """Put what .ci/install-gate-tools installed on the PATH, and skip if a program is absent."""
-    folders = [str(TOOLS / name / "bin") for name in ("gates", "projects")]
-    monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
+    """Put what .ci/install-*-tools installed on the PATH, and skip if a program is absent."""
+    folders = (TOOLS / name / "bin" for name in ("gates", "projects", "projects/gradle"))
+    monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     for program in programs:
         if not (shutil.which(program) or (NODE_MODULES / ".bin" / program).exists()):
             give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up(f"{program} is not installed; run .ci/install-gate-tools")
+            give_up(f"{program} is not installed; run .ci/install-*-tools")
 
 
 def advisory_database(monkeypatch, folder, ecosystem, packages):

@@ -1,97 +1,204 @@
-"""Gate commands for a project with a package.json."""
+"""The members that have a package.json, and their checks."""
 
-import json
 import re
-from pathlib import Path
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from orchestrator.gates.detect.found import Detected
+from orchestrator.gates.detect import node_tests
+from orchestrator.gates.detect.found import Member
+from orchestrator.gates.detect.layout import Layout, joined, listed, relative, table, texts, upward
+from orchestrator.gates.detect.scripts import Scripts, calls, commands
+from orchestrator.gates.sources import JAVASCRIPT
 
-_BIN = "node_modules/.bin"
-_NODE_REPORT = "--test-reporter={} --test-reporter-destination={{report}}"
-# Flags of the project's own test script that would fight with the gate's.
-_DROPPED = re.compile(
-    r"--(?:test-)?reporters?(?:-destination)?[= ]\S+|--outputFile\S*|--bail(?:=\d+)?"
-    r"|--watch\S*|--coverage\S*|--experimental-test-coverage|--json|(?<=vitest) (?:run|watch)\b"
-)
+_LOCKS = {"pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn",
+          "bun.lock": "bun", "bun.lockb": "bun", "package-lock.json": "npm"}  # fmt: skip
+_EXECUTE = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
+_DEPENDENCIES = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
+_TEST_SCRIPTS = ("test", "test:unit", "test:ci", "unit", "tests")
+_RECURSES = re.compile(r"\b(npm .*(--workspaces|-ws)\b|pnpm .*(-r|--recursive)\b|yarn workspaces)")
+_ORCHESTRATORS = "turbo|nx|lerna"
+# For a linter that no script runs in check mode: the flag that writes, and the one that does not.
+_READ_ONLY = {
+    "eslint": (r" --fix(-type[ =]\S+)?\b", ""),
+    "prettier": (r" (--write|-w)\b", " --check"),
+    "biome": (r" --(write|fix|apply(-unsafe)?|unsafe)\b", ""),
+    "oxlint": (r" --fix\S*", ""),
+    "standard": (r" --fix\b", ""),
+}
 
 
-def detect_node(root: Path) -> Detected:
-    found = Detected()
-    try:
-        package: dict[str, Any] = json.loads((root / "package.json").read_bytes())
-        script = str(package.get("scripts", {}).get("test", ""))
-        wanted = {*package.get("dependencies", {}), *package.get("devDependencies", {})}
-    except (ValueError, AttributeError, TypeError) as error:
-        found.notes.append(f"package.json cannot be read ({error}); correct it and run init again")
-        return found
+@dataclass(frozen=True)
+class _Package:
+    layout: Layout
+    folder: str
 
-    runners = [name for name in ("vitest", "jest") if re.search(rf"\b{name}\b", script)]
-    if re.search(r"\b(node|tsx)\b.* --test\b", script):
-        _node(found, script)
-    elif runners := runners or [name for name in ("vitest", "jest") if name in wanted]:
-        (_vitest if runners[0] == "vitest" else _jest)(found, root, script)
-        if not (root / _BIN / runners[0]).exists():
-            found.notes.append("tests cannot run yet: install the project's packages")
-    elif not script or "no test specified" in script:
-        _node(found, "node --test")
-    else:
-        found.notes.append(
-            f"tests is not set up: `{script}` uses a runner that Modegate does not know. Set "
-            "`tests: {run: ...}` to a command that writes JUnit XML to {report}, and `coverage` "
-            "to one that writes LCOV"
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return self.layout.data(self.folder, "package.json")
+
+    @cached_property
+    def scripts(self) -> Scripts:
+        return Scripts(table(self.manifest, "scripts"))
+
+    @cached_property
+    def wants(self) -> dict[str, Any]:
+        return {name: at for key in _DEPENDENCIES for name, at in table(self.manifest, key).items()}
+
+    @cached_property
+    def workspace(self) -> "_Package | None":
+        above = (_Package(self.layout, folder) for folder in list(upward(self.folder))[1:])
+        return next((p for p in above if listed(self.folder, p.folder, p.member_globs)), None)
+
+    @property
+    def member_globs(self) -> list[str]:
+        own = self.manifest.get("workspaces")
+        pnpm = self.layout.data(self.folder, "pnpm-workspace.yaml").get("packages")
+        return [*texts(own), *texts(table(own).get("packages")), *texts(pnpm)]
+
+    @cached_property
+    def manager(self) -> str:
+        top = self.workspace or self
+        named = str(top.manifest.get("packageManager")).partition("@")[0]
+        locked = (name for lock, name in _LOCKS.items() if self.layout.has(top.folder, lock))
+        return named if named in _EXECUTE else next(locked, "npm")
+
+    @property
+    def available(self) -> set[str]:
+        return {*self.wants, *(self.workspace.wants if self.workspace else ())}
+
+    @property
+    def test_script(self) -> str | None:
+        real = (n for n in _TEST_SCRIPTS if n in self.scripts.texts)
+        stub = r"echo\b[^;&|]*(&& exit \d)?|exit \d|true|"
+        return next(
+            (n for n in real if not re.fullmatch(stub, self.scripts.texts[n].strip())), None
         )
 
-    if (root / _BIN / "eslint").exists() and _configures_eslint(root, package):
-        found.run("lint", f"{_BIN}/eslint {{changed}}")
+    def call(self, script: str) -> str:
+        run = "" if script == "test" and self.manager != "bun" else " run"
+        return f"{self.manager}{run} {shlex.quote(script)}"
+
+    def only_recurses(self, script: str) -> bool:
+        """Whether a workspace's script does nothing but run each member's of the same name."""
+        first, *others = commands(self.scripts.whole(script)) or [""]
+        return not others and bool(_RECURSES.search(first)) and first.split().count(script) == 1
+
+
+def find(layout: Layout) -> Iterator[Member]:
+    every = (_Package(layout, folder) for folder in layout.folders("package.json"))
+    packages = [p for p in every if p.workspace or not layout.is_aside(p.folder)]
+    folders = [package.folder for package in packages]
+    for package in packages:
+        set_up = f"install the project's packages with `{package.manager} install`"
+        member = Member(package.folder, "Node", JAVASCRIPT, set_up)
+        member.workspace = package.workspace.folder if package.workspace else None
+        member.needs = {other.folder for other in _needed(package, packages)}
+        if not _tested_by_workspace(package):
+            _tests(member, package, packages, layout.has_tests(package.folder, JAVASCRIPT, folders))
+        _checks(member, package)
+        yield member
+
+
+def _needed(package: _Package, packages: list[_Package]) -> Iterator[_Package]:
+    specs = (str(spec).partition(":") for spec in package.wants.values())
+    paths = {
+        joined(package.folder, at) for how, _, at in specs if how in ("file", "link", "portal")
+    }
+    for other in packages:
+        named = other.workspace and str(other.manifest.get("name")) in package.wants
+        if other != package and (named or other.folder in paths):
+            yield other
+
+
+def _tested_by_workspace(package: _Package) -> bool:
+    """Whether the workspace's own test script, which then runs whole, has this member's tests."""
+    top = package.workspace
+    if not top or not top.test_script or top.only_recurses(top.test_script):
+        return False
+    theirs, own = top.scripts.whole(top.test_script), package.scripts.whole("test")
+    same = any(calls(theirs, r) and calls(own, r) for r in node_tests.RUNNERS.split("|"))
+    recurses = _RECURSES.search(theirs) or calls(theirs, _ORCHESTRATORS)
+    return bool(recurses) or same or not package.test_script
+
+
+def _tests(member: Member, package: _Package, packages: list[_Package], has_tests: bool) -> None:
+    execute, dashes = _EXECUTE[package.manager], " --" if package.manager == "npm" else ""
+    if name := package.test_script:
+        if package.only_recurses(name):
+            return
+        call, script = package.call(name), package.scripts.texts[name]
+        whole = package.scripts.whole(name)
+    elif has_tests or len(packages) == 1:
+        runner = next((name for name in ("vitest", "jest") if name in package.available), None)
+        call = script = whole = f"{execute} {runner}" if runner else "node --test"
+        dashes = ""
     else:
-        found.notes.append("lint checks syntax only: the project has no ESLint set up")
+        return
+    builds = "".join(
+        f"(cd {shlex.quote(relative(other.folder, package.folder))} && {other.call('build')}) && "
+        for other in _built_first(package, packages, [package])
+    )
+    ways = node_tests.ways(call, dashes, execute, script, whole, package.available)
+    member.test(*({**way, "run": builds + way["run"]} for way in ways))
+    member.no_coverage = node_tests.why_no_coverage(whole)
+
+
+def _built_first(
+    package: _Package, packages: list[_Package], seen: list[_Package]
+) -> list[_Package]:
+    """The members that this one imports as build output, which would otherwise be stale."""
+    found = []
+    for other in _needed(package, packages):
+        if other not in seen:
+            seen.append(other)
+            found += _built_first(other, packages, seen)
+            entry = str([other.manifest.get(key) for key in ("main", "module", "exports")])
+            targets = (joined(other.folder, t) for t in re.findall(r"'([^'*]+\.[cm]?js)'", entry))
+            is_built = any(target not in other.layout.paths for target in targets)
+            found += [other] if is_built and "build" in other.scripts.texts else []
     return found
 
 
-def _invocation(script: str, runner: str) -> tuple[str, str]:
-    """What the test script puts before the runner's name, and the arguments after it."""
-    for part in _DROPPED.sub("", script).split("&&"):
-        if match := re.fullmatch(rf"\s*((?:\w+=\S+ +)*)(?:npx )?{runner}(?![\w.-])([^;|]*)", part):
-            return match[1], f" {' '.join(match[2].split())}".rstrip()
-    return "", ""
+def _checks(member: Member, package: _Package) -> None:
+    scripts, execute = package.scripts, _EXECUTE[package.manager]
+    top = package.workspace
+    # What the workspace's own checks run, from its folder, is not run again in each member.
+    shared = [name for name in top.scripts.checks() if not top.only_recurses(name)] if top else []
+    ran = top.scripts.whole(*shared) if top else ""
+    for name in scripts.checks():
+        reached = name in shared and (_RECURSES.search(ran) or calls(ran, _ORCHESTRATORS))
+        if not package.only_recurses(name) and not reached:
+            member.lint(name, package.call(name))
+    ran += f"\n{scripts.whole(*scripts.checks())}"
+
+    for command in commands(scripts.whole(*scripts.fixers())):
+        tool = command.split()[0]
+        if tool in _READ_ONLY and not calls(ran, tool):
+            member.lint(tool, f"{execute} {re.sub(*_READ_ONLY[tool], command)}")
+            ran += f"\n{tool}"
+    for tool, run, adopt, options in _unscripted(package):
+        if not calls(ran, tool):
+            member.lint(tool.partition("|")[0], f"{execute} {run}", adopt, **options)
 
 
-def _node(found: Detected, script: str) -> None:
-    runner = "tsx" if re.search(r"(^|&& *)tsx ", script) else "node"
-    env, arguments = _invocation(script, runner)
-    program = f"{env}{_BIN}/tsx" if runner == "tsx" else f"{env}node"
-    arguments = arguments or " --test"
-    found.run("tests", f"{program} {_NODE_REPORT.format('junit')}{arguments}")
-    coverage = f"--experimental-test-coverage {_NODE_REPORT.format('lcov')}"
-    found.run("coverage", f"{program} {coverage}{arguments}")
-
-
-def _vitest(found: Detected, root: Path, script: str) -> None:
-    env, arguments = _invocation(script, "vitest")
-    vitest = f"{env}{_BIN}/vitest run{arguments}"
-    found.run("tests", f"{vitest} --reporter=junit --outputFile={{report}}")
-    coverage = (
-        f"{vitest} --coverage --coverage.reporter=lcovonly --coverage.reportOnFailure "
-        "--coverage.reportsDirectory={report}"
+def _unscripted(package: _Package) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
+    """The tools that the package has settings or a git hook for."""
+    layout, folder, manifest = package.layout, package.folder, package.manifest
+    has_eslint = "eslint" in package.available or layout.has(folder, "node_modules/.bin/eslint")
+    configured = "eslintConfig" in manifest or layout.has(folder, "eslint.config.*", ".eslintrc*")
+    if has_eslint and configured:
+        yield "eslint|xo|standard|lint", "eslint {changed}", "always", {}
+    if "@biomejs/biome" in package.available and layout.has(folder, "biome.json*"):
+        yield "biome", "biome check {changed}", "always", {}
+    hooks = (
+        f"{layout.automation(folder)} {manifest.get('lint-staged')} {manifest.get('nano-staged')}"
     )
-    if any((root / "node_modules/@vitest").glob("coverage-*")):
-        found.run("coverage", coverage)
-    else:
-        found.skip("coverage", "the project has no @vitest/coverage-v8", coverage)
-
-
-def _jest(found: Detected, root: Path, script: str) -> None:
-    env, arguments = _invocation(script, "jest")
-    if "--experimental-vm-modules" in script and "NODE_OPTIONS" not in env:
-        env += "NODE_OPTIONS=--experimental-vm-modules "
-    jest = f"{env}{_BIN}/jest{arguments} --ci"
-    found.run("tests", f"{jest} --json --outputFile={{report}}")
-    coverage = "--coverage --coverageReporters=lcovonly --coverageDirectory={report}"
-    found.run("coverage", f"{jest} {coverage}")
-
-
-def _configures_eslint(root: Path, package: dict[str, Any]) -> bool:
-    return "eslintConfig" in package or any(
-        [*root.glob("eslint.config.*"), *root.glob(".eslintrc*")]
-    )
+    if "prettier" in package.wants and calls(hooks, "prettier"):
+        every = {"files": [joined(folder, "**")]}
+        yield "prettier", "prettier --check --ignore-unknown {changed}", "always", every
+    tested = calls(package.scripts.whole(package.test_script or ""), "tsc|vue-tsc")
+    if "typescript" in package.available and layout.has(folder, "tsconfig.json") and not tested:
+        yield "tsc|vue-tsc|tsgo|svelte-check", "tsc --noEmit", "if it passes", {}

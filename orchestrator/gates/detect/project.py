@@ -1,55 +1,118 @@
-"""Finds out what kind of project this is, and which gate commands will work in it."""
+"""Works out a project's gates: guesses at each check, and keeps the first way that works."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.gates.detect.compiled import detect_cargo, detect_go
-from orchestrator.gates.detect.found import Detected
-from orchestrator.gates.detect.node import detect_node
-from orchestrator.gates.detect.python import detect_python
-from orchestrator.gates.kinds.dependencies.gate import DependenciesGate, DependenciesOptions
-from orchestrator.gates.protocol import Peers
-from orchestrator.gates.sources import JAVASCRIPT, PYTHON, project_paths
+from orchestrator.gates.detect.found import Entry, has_coverage
+from orchestrator.gates.detect.layout import Layout
+from orchestrator.gates.detect.members import Check, checks_of, find_members
+from orchestrator.gates.detect.trial import Outcome
+from orchestrator.gates.sources import PYTHON
+from orchestrator.gates.wording import few
+from orchestrator.journal.snapshot import GateSpec
 
-__all__ = ["Detected", "detect"]
+Try = Callable[[GateSpec], Outcome]
 
-_PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "requirements.txt")
-# Each kind of project: the files at its root that mark it, its source files and its detector.
-_KINDS = {
-    "Python": (_PYTHON_FILES, PYTHON, detect_python),
-    "Node": (("package.json",), JAVASCRIPT, detect_node),
-    "Go": (("go.mod",), (".go",), detect_go),
-    "Cargo": (("Cargo.toml",), (".rs",), detect_cargo),
-}
+_NO_PROJECT = (
+    "found no project in Python, Node, Go, Rust, Java or .NET; set `tests: {run: ...}` under "
+    "`gates:` to a command that writes JUnit XML to {report}, or add `exit_code_only: true`"
+)
+_NO_SCANNER = "the project has no security scanner such as Semgrep"
 _SEMGREP = "semgrep scan --config RULES --sarif --output {report} {changed}"
+_EXIT_CODE_ONLY = (
+    "gives no report that Modegate reads, so only its exit code counts: a deleted or skipped test "
+    "goes unseen, and an old failure blocks"
+)
 
 
-def detect(root: Path) -> Detected:
-    kinds = _kinds(root)
-    if not kinds:
-        note = (
-            "found no pytest, npm, Go or Cargo project; set `tests: {run: ...}` under `gates:` to "
-            "a command that writes JUnit XML to {report}"
-        )
-        return Detected(notes=[note])
-    main, *others = kinds
-    found = _KINDS[main][2](root)
-    if main != "Python":
-        found.skip("sast", "the project has no security scanner such as Semgrep", _SEMGREP)
-    found.notes += [
-        f"the gates cover the {main} code only; for the {other} code, add a gate with "
-        "`uses: tests` and its own `run`"
-        for other in others
-    ]
-    if obstacle := DependenciesGate("dependencies", DependenciesOptions()).obstacle(root, Peers()):
-        found.notes.append(f"dependencies cannot run yet: {obstacle}")
+@dataclass
+class Detected:
+    """`gates` are the config's, by names such as `tests` and `lint.ruff`."""
+
+    gates: dict[str, Entry] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # also of checks that are left out
+    notes: list[str] = field(default_factory=list)
+
+
+def detect(
+    root: Path,
+    attempt: Try = lambda spec: Outcome("not tried"),
+    here: str = "",
+    is_wanted: Callable[[str], bool] = lambda name: True,
+) -> Detected:
+    """`here` is the folder that the person is in. A gate that is not wanted is not tried."""
+    layout = Layout(root, here)
+    members = find_members(layout)
+    checks = checks_of(layout, members)
+    notes = [*layout.notes, *(note for member in members for note in member.notes)]
+    found = Detected(notes=list(dict.fromkeys(notes)))
+    for check in checks:
+        if is_wanted(check.name):
+            _choose(check, attempt, found)
+    suites = [check for check in checks if check.guess.kind == "tests"]
+    if not suites:
+        found.notes.append(_NO_PROJECT)
+        return found
+    if not any(check.guess.kind == "lint" for check in checks):
+        found.notes.append("lint checks syntax only: found no linter that the project uses")
+    if all(check.name in found.gates for check in suites):
+        _coverage(suites, found)
+    if not any(path.endswith(PYTHON) for path in layout.paths) and is_wanted("sast"):
+        found.gates["sast"] = {"skip": _NO_SCANNER}
+        found.notes.append(f"to turn sast on, replace its `skip` with `run: {_SEMGREP}`")
     return found
 
 
-def _kinds(root: Path) -> list[str]:
-    """The kinds of project at `root`, the one with the most source files first."""
-    paths = project_paths(root)
-    sizes = {kind: sum(p.endswith(_KINDS[kind][1]) for p in paths) for kind in _KINDS}
-    marked = [kind for kind in _KINDS if any((root / name).is_file() for name in _KINDS[kind][0])]
-    if "Python" not in marked and sizes["Python"] > sum(sizes[kind] for kind in marked):
-        marked.append("Python")  # it needs no manifest
-    return sorted(marked, key=lambda kind: -sizes[kind])
+def _choose(check: Check, attempt: Try, found: Detected) -> None:
+    name, kind, adopt = check.name, check.guess.kind, check.guess.adopt
+    tried: list[Outcome] = []
+    for way in check.ways:
+        tried.append(attempt(GateSpec(name=name, kind=kind, options=way, recheck=None, skip=None)))
+        if tried[-1].state != "cannot run" or tried[-1].timed_out:
+            break
+    else:
+        way = check.ways[0]  # nothing works yet, so nothing is given up
+    outcome = found.outcomes[name] = tried[-1]
+    stuck = outcome.state == "cannot run" or (outcome.state == "runs" and bool(outcome.lines))
+    if kind == "lint" and outcome.edited:
+        found.notes.append(f"{name} is left out: it rewrote {', '.join(few(outcome.edited, 3))}")
+    elif (adopt == "if it runs" and stuck) or (
+        adopt == "if it passes" and outcome.state != "works"
+    ):
+        again = "; run init again once it does" if outcome.state != "not tried" else ""
+        found.notes.append(f"{name} is left out, as it was not seen to work{again}")
+    else:
+        found.gates[name] = way
+        found.notes += _advice(check, way, tried)
+
+
+def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:
+    name, outcome = check.name, tried[-1]
+    if outcome.edited:
+        yield f"{name} changed {', '.join(few(outcome.edited, 3))}; a run's gates must not do that"
+    if outcome.timed_out:
+        yield f"{name} needs more time: give it a `timeout`, such as `timeout: 30m`"
+    elif outcome.state == "cannot run":
+        where = f" in {check.member.folder}" if check.member.folder else ""
+        yield f"{name} cannot run yet: {check.member.set_up}{where}, then run init again"
+    elif outcome.state == "runs" and outcome.lines and check.guess.kind == "lint":
+        yield f"{name} fails and names no line, so it blocks every run: fix it, or `skip` it"
+    elif way.get("exit_code_only"):
+        yield f"{name} {_EXIT_CODE_ONLY}"
+    elif tried[1:] and has_coverage(check.ways[0]) and not has_coverage(way):
+        check.member.no_coverage = check.member.no_coverage or f"with it, {name}: {tried[0].detail}"
+
+
+def _coverage(suites: list[Check], found: Detected) -> None:
+    """The suites' own executions give the reports, so the gate needs no command."""
+    lacking = {
+        check.name: check.member.no_coverage or "the tests give no coverage report"
+        for check in suites
+        if not has_coverage(found.gates[check.name])
+    }
+    if len(lacking) == len(suites):
+        found.gates["coverage"] = {"skip": "; ".join(dict.fromkeys(lacking.values()))}
+        found.notes.append("to turn coverage on, install what it lacks and run init again")
+    else:
+        found.notes += [f"{name} measures no coverage: {why}" for name, why in lacking.items()]

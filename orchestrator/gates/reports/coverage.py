@@ -1,4 +1,4 @@
-"""Reads Cobertura XML, LCOV and Go's cover profile into one shape."""
+"""Reads Cobertura and JaCoCo XML, LCOV and Go's cover profile into one shape."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+from xml.etree.ElementTree import Element
 
 from defusedxml.ElementTree import fromstring
 
@@ -36,7 +37,8 @@ class Line:
 def read_coverage(report: bytes, files: ProjectFiles) -> list[Record]:
     text = report.decode("utf-8-sig", "replace").replace("\r\n", "\n").lstrip()
     if text.startswith("<"):
-        return list(_cobertura(report.lstrip(), files))
+        root = fromstring(report.lstrip())
+        return list((_jacoco if root.tag == "report" else _cobertura)(root, files))
     if text.startswith("mode: "):
         return list(_go_profile(text, files))
     if re.search(r"^(SF|TN):", text, re.M):
@@ -55,10 +57,21 @@ def merged(records: Iterable[Record]) -> dict[str, dict[int, Line]]:
     return lines
 
 
-def _cobertura(report: bytes, files: ProjectFiles) -> Iterator[Record]:
-    root = fromstring(report)
+def _jacoco(root: Element, files: ProjectFiles) -> Iterator[Record]:
+    for package in root.iter("package"):
+        for source in package.findall("sourcefile"):
+            name = source.attrib["name"]
+            # A Kotlin file need not lie in its package's folder.
+            path = files.find(os.path.join(package.attrib["name"], name))
+            path = path or (files.find(name) if name.endswith(".kt") else None)
+            for line in source.findall("line"):
+                ran, taken, missed = (int(line.get(key, 0)) for key in ("ci", "cb", "mb"))
+                yield Record(path, int(line.attrib["nr"]), ran > 0, taken, taken + missed)
+
+
+def _cobertura(root: Element, files: ProjectFiles) -> Iterator[Record]:
     if root.tag != "coverage" or root.find("project") is not None:
-        raise Unreadable("it is XML, but not Cobertura")
+        raise Unreadable("it is XML, but not Cobertura or JaCoCo")
     folders = [(source.text or "").strip() for source in root.iter("source")]
     for element in root.iter("class"):
         name = element.attrib["filename"]

@@ -12,6 +12,7 @@ from orchestrator.gates.reports.produce import Unreadable
 from orchestrator.gates.sources import JAVASCRIPT, SOURCE, ProjectFiles, is_test, named_as_test
 
 _CLASS_FILES = (".py", ".java", ".kt", ".scala")
+_CLASS_SET_UP = ("classMethod", "initializationError")
 _NEVER_RAN = ("collection failure", "failed on setup")  # how pytest begins such a message
 MOCHA_HOOK = re.compile(r'"(before|after) (all|each)" hook')
 _FRAME = re.compile(r"^ +at (?:.*?\()?(?:async )?(?:file://)?(/.+?):\d+:\d+", re.M)
@@ -70,13 +71,16 @@ def _identity(
     if path := files.find(classname):
         return path, tuple(name.split(" > "))
     if module := _module(classname, files):
-        return module[0], (*module[1], name)
+        # The JVM's runners report a class whose set-up failed as a test of that class.
+        if module[0].endswith(".py") or name not in ("", classname, *_CLASS_SET_UP):
+            return module[0], (*module[1], name)
+        return module[0], ()
     return (file, in_file) if file else (classname, (name,))
 
 
 def _module(dotted: str, files: ProjectFiles) -> tuple[str, tuple[str, ...]] | None:
     """The file that a dotted class name starts with, and the classes inside it."""
-    parts = dotted.split(".")
+    parts = re.split(r"[.$]", dotted)
     for length in range(len(parts), 0, -1):
         for suffix in _CLASS_FILES:
             if path := files.find("/".join(parts[:length]) + suffix):

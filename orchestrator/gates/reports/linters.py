@@ -13,7 +13,13 @@ _ONE_LINE = re.compile(
 _ARROW = re.compile(r" *--> (.+?):(\d+):\d+$")  # ruff and rustc, below the message
 _INDENTED = re.compile(r" +(\d+):\d+ +(.+)")  # eslint, below the file's name
 _BIOME = re.compile(r"(.+?)(?::(\d+):\d+)? ([\w/]+) +(?:FIXABLE +)?━+$")
-_NAME_LAST = re.compile(r"(?:[Ww]ould reformat:?|\[warn\]) (.+)")  # formatters
+_PYRIGHT = re.compile(r" *(.+?):(\d+):\d+ - (?:error|warning):? (.+)")  # also tsc --pretty
+_MAVEN = re.compile(r"\[(?:ERROR|WARN\w*|ant:\w+)\] (?:\[\w+\] )?(.+?):\[?(\d+)[\d,:\]]* (.+)")
+# Formatters: ruff and black, Prettier, isort, rustfmt.
+_UNFORMATTED = re.compile(
+    r"(?:[Ww]ould reformat:?|\[warn\]|ERROR:|Diff in) (.+?)"
+    r"(?: Imports are incorrectly .*|(?::| at line )\d+:)?$"
+)
 IGNORED_FILE = "File ignored "  # ESLint warns of each file that it was told to pass by
 
 
@@ -31,10 +37,14 @@ def _findings(lines: list[str], files: ProjectFiles) -> Iterator[Finding]:
         elif (match := _INDENTED.match(line)) and heading:
             if IGNORED_FILE not in line:
                 yield Finding(heading, int(match[1]), match[2])
+        elif (match := _PYRIGHT.match(line) or _MAVEN.match(line)) and (
+            path := files.find(match[1])
+        ):
+            yield Finding(path, int(match[2]), match[3])
         elif (match := _ONE_LINE.match(line)) and (path := files.find(match[1])):
             if not match[4].startswith("note:"):
                 yield Finding(path, int(match[2] or match[3]), match[4])
-        elif (match := _NAME_LAST.match(line)) and (path := files.find(match[1])):
+        elif (match := _UNFORMATTED.match(line)) and (path := files.find(match[1])):
             yield Finding(path, None, "is not formatted")
         elif not line.startswith(" "):
             heading = files.find(line)

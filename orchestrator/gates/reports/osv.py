@@ -1,4 +1,4 @@
-"""Reads the JSON that osv-scanner writes."""
+"""Reads the JSON that osv-scanner and pip-audit write."""
 
 import json
 from collections.abc import Iterator
@@ -30,14 +30,24 @@ class Advisory:
 
 def read_osv(report: bytes, files: ProjectFiles) -> list[Advisory]:
     document = json.loads(report)
+    if isinstance(document, dict) and isinstance(document.get("dependencies"), list):
+        return list(_pip_audit(document["dependencies"]))
     if not isinstance(document, dict) or "results" not in document:
-        raise Unreadable("it is not osv-scanner's JSON")
+        raise Unreadable("it is not the JSON of osv-scanner or pip-audit")
     advisories: list[Advisory] = []
     for result in document["results"] or []:
         source = result["source"]["path"]
         for entry in result["packages"]:
             advisories += _advisories(entry, files.find(source) or source)
     return advisories
+
+
+def _pip_audit(dependencies: list[dict[str, Any]]) -> Iterator[Advisory]:
+    """It rates no advisory and names no lock file. A package that it skipped has no `vulns`."""
+    for entry in dependencies:
+        for flaw in [] if "skip_reason" in entry else entry["vulns"]:
+            package = f"{entry['name']}@{entry['version']}"
+            yield Advisory(flaw["id"], None, package, "pip-audit", tuple(flaw["fix_versions"]))
 
 
 def _advisories(entry: dict[str, Any], source: str) -> Iterator[Advisory]:

@@ -1,4 +1,4 @@
-"""Reads test results: JUnit XML, or the output of a runner that cannot write it unaided."""
+"""Reads test results: JUnit XML, TRX, or the output of a runner that writes neither unaided."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from typing import Any
 from orchestrator.gates.reports.case import Case, Outcome
 from orchestrator.gates.reports.junit import MOCHA_HOOK, read_junit
 from orchestrator.gates.reports.produce import Unreadable
+from orchestrator.gates.reports.trx import read_trx
 from orchestrator.gates.sources import ProjectFiles
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -21,6 +22,8 @@ _CARGO_TEST = re.compile(r"^test (.+?) \.\.\. (ok|FAILED|ignored)\b", re.M)
 
 def read_cases(report: bytes, files: ProjectFiles) -> list[Case]:
     text = report.decode("utf-8-sig", "replace")
+    if re.match(r"\s*(<[?!][^>]*>\s*)*<TestRun\b", text):
+        return read_trx(report, files)
     if text.lstrip().startswith("<"):
         return read_junit(report, files)
     if text.lstrip().startswith("{") and '"testResults"' in text:

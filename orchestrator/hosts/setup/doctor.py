@@ -1,7 +1,7 @@
 """`modegate doctor`: checks all that a governed project needs, and names each failure's fix."""
 
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from orchestrator.gates.protocol import CannotCheck, Peers
 from orchestrator.gates.registry import build
 from orchestrator.hosts import memos
 from orchestrator.hosts.setup import probes
+from orchestrator.hosts.setup.gates import with_trials
 from orchestrator.hosts.setup.install import INSTALLERS, installers, is_set_up
 from orchestrator.hosts.setup.installer import Finding, Installer, State
 from orchestrator.hosts.setup.project import Project
@@ -24,8 +25,13 @@ USUAL_WORKFLOW = "feature"
 CHECK = "Run `modegate check`, and fix what it finds."
 
 
-def examine(project: Project, hosts: Sequence[str] = ()) -> dict[str, list[Finding]]:
-    """Findings for the project and for each host: those named, or else all that are set up."""
+def examine(
+    project: Project, hosts: Sequence[str] = (), progress: Callable[[str], None] | None = None
+) -> dict[str, list[Finding]]:
+    """Findings for the project and for each host: those named, or else all that are set up.
+
+    With `progress`, the gates' commands are tried, and it is told of each.
+    """
     report: dict[str, list[Finding]] = {PROJECT: []}
     with Engine(project.root) as engine, probes.trial_run() as trial:
         for host in installers(project, hosts) if hosts else installers(project):
@@ -44,6 +50,8 @@ def examine(project: Project, hosts: Sequence[str] = ()) -> dict[str, list[Findi
         if advice := cut_off(str(project.root)):
             report[PROJECT].append(Finding("worktree", "failed", advice))
         report[PROJECT] += [_check_store(engine), *_check_definitions(engine, report)]
+    if progress:
+        report[PROJECT] = with_trials(project.root, report[PROJECT], progress)
     return report
 
 

@@ -1,25 +1,18 @@
-"""`modegate init`: set up the hosts, and write a first config with the detected commands."""
+"""`modegate init`: set up the hosts, and write the gates that were detected and tried."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-import yaml
-
-from orchestrator.definitions.catalog import Catalog
-from orchestrator.errors import BadInput, ModegateError
-from orchestrator.gates.detect.project import detect
-from orchestrator.gates.registry import kinds
+from orchestrator.gates.detect.trial import Outcome
 from orchestrator.hosts.setup.command_lines import is_on_path
+from orchestrator.hosts.setup.gates import adopt
 from orchestrator.hosts.setup.install import INSTALLERS, Changed, detect_hosts, install, installers
 from orchestrator.hosts.setup.installer import Installer
 from orchestrator.hosts.setup.project import Project
 from orchestrator.worktree import checkout
 
 FALLBACK_HOST = next(iter(INSTALLERS))
-HEADER = "# Modegate's settings for this project. Commit this file; `modegate check` checks it.\n"
-FOOTER = "\n# To have every new session follow a workflow, add `default_workflow: feature`.\n"
 
 
 @dataclass
@@ -29,9 +22,13 @@ class SetUp:
     next_steps: list[str]
     gates: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    tried: dict[str, Outcome] = field(default_factory=dict)
 
 
-def set_up(project: Project, named: Sequence[str]) -> SetUp:
+def set_up(
+    project: Project, named: Sequence[str], progress: Callable[[str], None] | None = None
+) -> SetUp:
+    """With `progress`, the gates' commands are tried, and it is told of each."""
     found = named or detect_hosts(project)
     hosts = installers(project, found or [FALLBACK_HOST])
     names = [host.name for host in hosts]
@@ -43,11 +40,10 @@ def set_up(project: Project, named: Sequence[str]) -> SetUp:
         done.notes.append("this is not a git repository: modes work here, but workflows need one")
     else:
         done.next_steps.append("Commit the new files. Each clone still runs `modegate init` once.")
-    config = project.root / ".modegate" / "config.yaml"
-    if config.exists():
-        _read_config(project.root, done)
-    else:
-        _write_config(config, project.root, done)
+    adopted = adopt(project.root, progress)
+    done.gates, done.tried = adopted.gates, adopted.outcomes
+    done.changed += adopted.changed
+    done.notes += adopted.notes
     return done
 
 
@@ -62,30 +58,3 @@ def _notes(host: Installer) -> list[str]:
             "put this installation's on PATH before you start the host"
         )
     return notes
-
-
-def _read_config(root: Path, done: SetUp) -> None:
-    try:
-        gates = Catalog(root, kinds()).config()["gates"]
-    except ModegateError:
-        done.notes.append("the config has errors, so no run can start: see `modegate check`")
-        return
-    for name, gate in gates.items():
-        if gate["skip"]:
-            done.gates[name] = {"skip": gate["skip"]}
-        elif "run" in gate["options"]:
-            done.gates[name] = {"run": gate["options"]["run"]}
-
-
-def _write_config(path: Path, root: Path, done: SetUp) -> None:
-    detected = detect(root)
-    settings = {"version": 1, "gates": detected.gates} if detected.gates else {"version": 1}
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, width=1000)
-    try:
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(HEADER + text + FOOTER, encoding="utf-8")
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}.") from error
-    done.changed.append(Changed(path, "created", "this project's gate commands"))
-    done.gates = detected.gates
-    done.notes += detected.notes

@@ -1,15 +1,12 @@
 """The detected commands, run on the real toolchains."""
 
 import json
-import sys
-import venv
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
 from orchestrator.gates.detect.project import detect
-from orchestrator.gates.protocol import ArtifactRefused, Peers
+from orchestrator.gates.protocol import ArtifactRefused
 from tests.support.gates import Repo, gate, plan
 from tests.support.tools import NODE_MODULES, Watched, need, said
 
@@ -35,6 +32,7 @@ class Sample:
 def node(script, header, skipped="test.skip", esm=False):
     export = "export const double" if esm else "exports.double"
     package = {"scripts": {"test": script}, "type": "module" if esm else "commonjs"}
+    package["devDependencies"] = {"@vitest/coverage-v8": "*"}
     body = "('{}', () => {{ assert.equal(double({}), {}); }});\n"
     return Sample(
         programs=("node", "eslint", script.split()[0]),
@@ -111,7 +109,9 @@ def test_the_detected_commands_tell_good_work_from_bad(tmp_path, monkeypatch, ru
         (repo.root / "node_modules").symlink_to(NODE_MODULES)
     found = detect(repo.root).gates
     assert str(tmp_path) not in json.dumps(found)
-    tests, lint = (Watched(repo, kind, **found[kind]) for kind in ("tests", "lint"))
+    linter = next(found[name] for name in found if name.startswith("lint."))
+    found = {"tests": found["tests"]}
+    tests, lint = Watched(repo, "tests", **found["tests"]), Watched(repo, "lint", **linter)
     assert tests.gate.obstacle(repo.root, found) is None
 
     reproduction = gate("reproduction")
@@ -132,7 +132,7 @@ def test_the_detected_commands_tell_good_work_from_bad(tmp_path, monkeypatch, ru
     assert reproduction.check(repo.context(peers=found)).status == "passed"
     assert said(lint.check()) == "passed: no new finding"
     if sample.untested:
-        coverage = Watched(repo, "coverage", **found["coverage"])
+        coverage = Watched(repo, "coverage", peers=found)
         assert said(coverage.check()).startswith("passed: tests cover 1 of 1 added lines")
         uncovered = coverage.check({sample.source: sample.fixed + sample.untested})
         assert f"\n{sample.source}: no test runs line" in said(uncovered)
@@ -146,61 +146,3 @@ def test_the_detected_commands_tell_good_work_from_bad(tmp_path, monkeypatch, ru
         sample.source,
         *sample.tests,
     }
-
-
-def test_python_uses_the_projects_own_environment_by_a_relative_path(tmp_path):
-    repo = Repo(tmp_path, {"calc.py": "", ".gitignore": ".venv\n"})
-    (repo.root / ".venv").symlink_to(Path(sys.executable).parents[1])
-    found = detect(repo.root)
-    assert found.notes == []
-    assert set(found.gates) == {"tests", "coverage", "lint", "sast"}
-    assert all(entry["run"].startswith(".venv/bin/") for entry in found.gates.values())
-
-
-@pytest.mark.parametrize(
-    ("files", "note"),
-    [
-        ({"README.md": ""}, "found no pytest, npm, Go or Cargo project"),
-        ({"package.json": '{"scripts": {"test": "mocha"}}'}, "`mocha` uses a runner"),
-        ({"package.json": "{,"}, "package.json cannot be read"),
-        ({"package.json": '{"scripts": {"test": "jest"}}'}, "install the project's packages"),
-        ({"package.json": '{"scripts": {"test": "vitest"}}'}, "no @vitest/coverage-v8"),
-        ({"package.json": "{}"}, "sast is skipped"),
-        ({"go.mod": "", "a.go": "", "package.json": "{}"}, "for the Node code, add a gate"),
-        ({"package.json": '{"dependencies": {"a": "1"}}'}, "dependencies cannot run yet"),
-    ],
-)
-def test_what_cannot_be_set_up_is_said(tmp_path, files, note):
-    assert note in "\n".join(detect(Repo(tmp_path, files).root).notes)
-
-
-@pytest.mark.parametrize(
-    ("script", "start"),
-    [
-        (
-            "eslint . && TZ=UTC vitest run --dir src",
-            "TZ=UTC node_modules/.bin/vitest run --dir src",
-        ),
-        ("jest --watchAll -c unit.js", "node_modules/.bin/jest -c unit.js --ci --json"),
-        ("node --test --test-reporter spec t/", "node --test-reporter=junit"),
-    ],
-)
-def test_the_test_scripts_own_arguments_are_kept(tmp_path, script, start):
-    (tmp_path / "package.json").write_text("\ufeff" + json.dumps({"scripts": {"test": script}}))
-    command = detect(tmp_path).gates["tests"]["run"]
-    assert command.startswith(start)
-    assert script.split()[-1] in command
-
-
-def test_an_environment_without_pytest_is_named_before_work_begins(tmp_path):
-    (tmp_path / "calc.py").touch()
-    venv.create(tmp_path / ".venv", symlinks=True)
-    found = detect(tmp_path)
-    assert "install pytest" in found.notes[0]
-    tests, coverage = (gate(kind, **found.gates[kind]) for kind in ("tests", "coverage"))
-    assert "`pytest` is not installed" in tests.obstacle(tmp_path, {})
-
-    (next(tmp_path.glob(".venv/lib/*/site-packages")) / "pytest").mkdir()
-    assert tests.obstacle(tmp_path, {}) is None
-    assert "`pytest-cov` is not installed" in coverage.obstacle(tmp_path, Peers())
-    assert detect(tmp_path).gates["coverage"] == {"skip": "the project has no pytest-cov"}

@@ -91,3 +91,61 @@ def test_a_malicious_package_is_critical():
 )
 def test_the_text_of_linters(text, findings):
     assert [str(finding) for finding in read_text(text, FILES)] == findings
+
+
+def test_trx_names_each_row_its_file_and_a_crash():
+    failure = "<Output><ErrorInfo><Message>Not 4</Message></ErrorInfo></Output>"
+    report = f"""\ufeff<?xml version="1.0" encoding="utf-8"?>
+    <TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010"><Results>
+      <UnitTestResult testId="1" testName="Shop.Tests.CartTests.Adds(n: 1.5)" outcome="Passed"/>
+      <UnitTestResult testId="1" testName="Later" outcome="NotExecuted"/>
+      <UnitTestResult testId="2" testName="Rows" outcome="Failed"><InnerResults>
+        <UnitTestResult testId="2" testName="Rows (2)" outcome="Timeout">{failure}</UnitTestResult>
+      </InnerResults></UnitTestResult></Results>
+      <TestDefinitions>
+        <UnitTest id="1"><TestMethod className="Shop.Tests.CartTests" name="Adds"/></UnitTest>
+        <UnitTest id="2"><TestMethod className="Shop.Other, Shop.Tests" name="Rows"/></UnitTest>
+      </TestDefinitions>
+      <ResultSummary><RunInfos><RunInfo><Text>The active test run was aborted.</Text></RunInfo>
+      </RunInfos></ResultSummary></TestRun>"""
+    cases = read_cases(report.encode(), ProjectFiles(Path("/project"), ["Shop.Tests/CartTests.cs"]))
+    assert [(case.id, case.outcome, case.message) for case in cases] == [
+        ("Shop.Tests/CartTests.cs::Adds(n: 1.5)", "passed", ""),
+        ("Shop.Tests/CartTests.cs::Later", "skipped", ""),
+        ("Shop.Other::Rows (2)", "failed", "Not 4"),
+        ("dotnet", "broken", "The active test run was aborted."),
+    ]
+
+
+def test_a_jvm_class_that_could_not_be_set_up_is_broken_as_a_whole():
+    report = b"""<testsuite>
+      <testcase classname="org.a.SumTest" name="classMethod"><error message="down"/></testcase>
+      <testcase classname="org.a.SumTest$Zero" name="adds"/>
+      <testcase classname="a.util" name="a.util"/></testsuite>"""
+    assert [(case.titles, case.outcome) for case in read_cases(report, FILES)] == [
+        ((), "broken"),
+        (("Zero", "adds"), "passed"),
+        (("a.util",), "passed"),
+    ]
+
+
+def test_jacoco_gives_lines_and_branches():
+    report = b"""<!DOCTYPE report PUBLIC "-//JACOCO//DTD Report 1.1//EN" "report.dtd">
+    <report><group><package name="org/a"><sourcefile name="SumTest.java">
+      <line nr="3" mi="1" ci="2" mb="1" cb="1"/><line nr="4" mi="2" ci="0" mb="0" cb="0"/>
+    </sourcefile></package></group></report>"""
+    assert merged(read_coverage(report, FILES)) == {PATHS[1]: {3: Line(True, 1, 2), 4: Line()}}
+
+
+@pytest.mark.parametrize(
+    ("printed", "line"),
+    [
+        ("  /project/a/util.py:3:9 - error: Not an int (reportReturnType)", 3),
+        ("[ERROR] /project/a/util.py:[3,9] cannot find symbol", 3),
+        ("[ant:checkstyle] [WARN] /project/a/util.py:3:9: Line is too long", 3),
+        ("Diff in /project/a/util.py:3:", None),
+        ("ERROR: /project/a/util.py Imports are incorrectly sorted and/or formatted.", None),
+    ],
+)
+def test_type_checkers_and_formatters_name_their_findings(printed, line):
+    assert [(f.path, f.line) for f in read_text(printed, FILES)] == [("a/util.py", line)]

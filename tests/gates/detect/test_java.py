@@ -1,0 +1,77 @@
+"""Maven and Gradle, offline, with the plugins and libraries that Debian packages."""
+
+import pytest
+
+from tests.support.adoption import Adopter
+from tests.support.tools import need
+
+pytestmark = pytest.mark.service
+
+DEBIAN = "file:///usr/share/maven-repo"
+CALC = "package shop;\n\npublic class Calc {\n  public static int twice(int x) { return 2 * x; }\n"
+UNTESTED = "  public static int other(int x) {\n    x += 1;\n    return x;\n  }\n"
+TEST = """package shop;
+
+public class {0} {{
+  @org.junit.Test public void doubles() {{ org.junit.Assert.assertEquals(4, Calc.twice(2)); }}
+}}
+"""
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>shop</groupId><artifactId>{}</artifactId><version>1</version>{}</project>
+"""
+PARENT = """<packaging>pom</packaging><modules><module>core</module><module>app</module></modules>
+<properties><maven.compiler.source>11</maven.compiler.source>
+<maven.compiler.target>11</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId>
+<version>4.x</version><scope>test</scope></dependency></dependencies>"""
+CHILD = "<parent><groupId>shop</groupId><artifactId>all</artifactId><version>1</version></parent>"
+NEEDS_CORE = """<dependencies><dependency><groupId>shop</groupId><artifactId>core</artifactId>
+<version>1</version></dependency></dependencies>"""
+GRADLE = f"""plugins {{ id 'java'; id 'jacoco' }}
+repositories {{ maven {{ url '{DEBIAN}' }} }}
+dependencies {{ testImplementation 'junit:junit:4.x' }}
+compileJava.options.release = 11
+compileTestJava.options.release = 11
+jacoco.toolVersion = 'debian'
+test.jacoco.includes = ['shop.*']
+jacocoTestReport.reports.xml.required = true
+"""
+
+
+def test_maven_tests_every_module_and_all_their_report_files_are_read(tmp_path, monkeypatch):
+    need(monkeypatch, "mvn")
+    mirror = f"<mirror><id>debian</id><mirrorOf>*</mirrorOf><url>{DEBIAN}</url></mirror>"
+    local = f"<localRepository>{tmp_path}/m2</localRepository>"
+    (tmp_path / "settings.xml").write_text(
+        f"<settings>{local}<mirrors>{mirror}</mirrors></settings>"
+    )
+    source = "core/src/main/java/shop/Calc.java"
+    files = {
+        ".mvn/maven.config": f"--settings={tmp_path}/settings.xml",
+        "pom.xml": POM.format("all", PARENT),
+        "core/pom.xml": POM.format("core", CHILD),
+        "app/pom.xml": POM.format("app", CHILD + NEEDS_CORE),
+        source: f"{CALC}}}\n",
+        "core/src/test/java/shop/CalcTest.java": TEST.format("CalcTest"),
+        "core/src/test/java/shop/MoreTest.java": TEST.format("MoreTest"),
+        "app/src/test/java/shop/AppTest.java": TEST.format("AppTest"),
+    }
+    project = Adopter(tmp_path, monkeypatch, files)
+    assert "works: 3 tests passed" in project.init()
+    said = project.verdict({source: f"{CALC.replace('2 *', '3 *')}}}\n"})
+    assert "3 tests failed" in said and "app/src/test/java/shop/AppTest.java::doubles" in said
+
+
+def test_gradle_gives_its_results_and_jacocos_coverage(tmp_path, monkeypatch):
+    need(monkeypatch, "gradle")
+    monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path / "gradle"))
+    source = "src/main/java/shop/Calc.java"
+    files = {
+        "build.gradle": GRADLE,
+        source: f"{CALC}}}\n",
+        "src/test/java/shop/CalcTest.java": TEST.format("CalcTest"),
+    }
+    project = Adopter(tmp_path, monkeypatch, files)
+    assert "works: 1 test passed, with coverage" in project.init()
+    said = project.verdict({source: f"{CALC}{UNTESTED}}}\n"})
+    assert f"{source}: no test runs line 6-7" in said

@@ -1,0 +1,141 @@
+"""Test scripts of many shapes, run whole by the real package managers and runners."""
+
+import json
+
+import pytest
+
+from tests.support.adoption import Adopter, package
+from tests.support.tools import need
+
+pytestmark = pytest.mark.service
+
+DOUBLE = "exports.double = (x) => 2 * x;\n"
+BROKEN = "exports.double = (x) => 3 * x;\n"
+UNTESTED = "exports.other = function (x) {\n  x += 1;\n  x *= 2;\n  return x;\n};\n"
+# Each passes only if the script's wrapper ran.
+CHECKS = "assert.equal(double(2), 4); assert.equal(process.env.STAGE, 'test');"
+REQUIRES = "const assert = require('assert'); const {double} = require('../calc.js');\n"
+GLOBAL = f"{REQUIRES}it('doubles', () => {{ {CHECKS} }});\n"
+NODE = f"const {{it}} = require('node:test');\n{GLOBAL}"
+VITEST = (
+    "import {it, assert} from 'vitest'; import {double} from '../calc.js';\n"
+    f"it('doubles', () => {{ {CHECKS} }});\n"
+)
+TSCONFIG = {"compilerOptions": {"outDir": "dist", "strict": True, "types": [], "lib": ["es5"]}}
+
+
+@pytest.fixture
+def adopter(tmp_path, monkeypatch):
+    need(monkeypatch, "pnpm", "jest")
+    return lambda files: Adopter(tmp_path, monkeypatch, files)
+
+
+@pytest.mark.parametrize(
+    ("scripts", "test"),
+    [
+        ({"test": "cross-env STAGE=test jest --config x.js"}, GLOBAL),
+        ({"test": "dotenv -e stage.vars -- vitest run"}, VITEST),
+        ({"test": "STAGE=test vitest run --coverage.provider v8"}, VITEST),
+        ({"test": "STAGE=test npx tsx --test --test-reporter spec test/calc.test.js"}, NODE),
+        ({"test": "STAGE=test mocha --bail -R dot"}, GLOBAL),
+        ({"test": "npm run unit && echo done", "unit": "STAGE=test c8 mocha"}, GLOBAL),
+        ({"test": "STAGE=test jest --coverage --config x.js | cat"}, GLOBAL),
+    ],
+    ids=lambda value: value["test"] if isinstance(value, dict) else "",
+)
+def test_a_script_runs_whole_and_gives_both_reports(adopter, scripts, test):
+    project = adopter(
+        {
+            "package.json": package(scripts, "@vitest/coverage-v8", "c8"),
+            "x.js": "module.exports = {coverageThreshold: {global: {lines: 1}}};\n",
+            "stage.vars": "STAGE=test\n",
+            "calc.js": DOUBLE,
+            "test/calc.test.js": test,
+        }
+    ).link_modules()
+    assert "works: 1 test passed, with coverage" in project.init()
+    assert "npm test" in project.gates["tests"]["run"]
+    said = project.verdict({"calc.js": BROKEN + UNTESTED})
+    assert "1 test failed" in said and "doubles" in said
+
+
+def test_broken_source_does_not_pass_on_a_stale_build(adopter):
+    test = "declare const require: any; import {double} from './calc';\n"
+    test += "require('node:test')('doubles', () => require('assert').equal(double(2), 4));\n"
+    project = adopter(
+        {
+            "package.json": package({"test": "tsc && node --test dist/"}, "typescript"),
+            "tsconfig.json": json.dumps(TSCONFIG),
+            "src/calc.ts": "export const double = (x: number) => 2 * x;\n",
+            "src/calc.test.ts": test,
+        }
+    ).link_modules()
+    assert "works: 1 test passed" in project.init()
+    assert "none of the project's code" in project.gates["coverage"]["skip"]
+    said = project.verdict({"src/calc.ts": "export const double = (x: number) => 3 * x;\n"})
+    assert "1 test failed" in said
+
+
+def test_lint_type_and_format_scripts_are_adopted_and_none_rewrites(adopter):
+    scripts = {
+        "test": "node --test",
+        "lint": "eslint calc.js",
+        "test:types": "tsc --noEmit",
+        "format": "prettier --write calc.js",
+    }
+    project = adopter(
+        {
+            "package.json": package(scripts, "eslint", "typescript", "prettier"),
+            "eslint.config.mjs": "export default [{rules: {'no-debugger': 'error'}}];\n",
+            "tsconfig.json": json.dumps(TSCONFIG),
+            "calc.js": DOUBLE,
+            "size.ts": "export const size: number = 1;\n",
+        }
+    ).link_modules()
+    project.init()
+    sloppy = f"{DOUBLE}debugger  ;\n"
+    said = project.verdict({"calc.js": sloppy, "size.ts": "export const size: number = '1';\n"})
+    assert "no-debugger" in said and "size.ts:1: error TS2322" in said
+    assert "calc.js: is not formatted" in said
+    assert (project.root / "calc.js").read_text() == sloppy
+
+
+def test_a_runner_with_no_report_is_judged_by_its_exit_code(adopter):
+    check = "require('assert').equal(require('./calc').double(2), 4);\n"
+    files = {"package.json": package({"test": "node check.js"}), "check.js": check}
+    project = adopter({**files, "calc.js": DOUBLE})
+    assert "a deleted or skipped test goes unseen" in project.init()
+    assert project.gates["tests"] == {"run": "npm test", "exit_code_only": True}
+    assert project.verdict({"calc.js": BROKEN}).startswith("failed")
+
+
+def workspace(manager):
+    """`app` imports `lib` as its build; `other` imports nothing."""
+    built = {"build": "mkdir -p dist && cp calc.js dist/"}
+    test = "require('node:test')('{}', () => require('assert').equal({}, 4));\n"
+    version = "*" if manager == "npm" else "workspace:*"
+    return {
+        "package.json": package({}, workspaces=["packages/*"], private=True),
+        "packages/lib/package.json": package(built, name="lib", main="dist/calc.js"),
+        "packages/lib/calc.js": DOUBLE,
+        "packages/app/package.json": package(
+            {"test": "node --test"}, name="app", dependencies={"lib": version}
+        ),
+        "packages/app/a.test.js": test.format("uses lib", "require('lib').double(2)"),
+        "packages/other/package.json": package({"test": "node --test"}, name="other"),
+        "packages/other/a.test.js": test.format("alone", "4"),
+        **({"pnpm-workspace.yaml": "packages: [packages/*]\n"} if manager == "pnpm" else {}),
+    }
+
+
+@pytest.mark.parametrize("manager", ["npm", "pnpm", "yarn"])
+def test_a_change_runs_the_suites_of_the_members_that_depend_on_it(adopter, monkeypatch, manager):
+    monkeypatch.setenv("YARN_ENABLE_IMMUTABLE_INSTALLS", "false")
+    project = adopter(workspace(manager))
+    project.shell(f"{manager} install")
+    assert (project.root / ".pnp.cjs").exists() == (manager == "yarn")
+    monkeypatch.chdir("packages/other")
+    assert project.init().count("works: 1 test passed") == 2
+    assert "packages/lib/**" not in project.gates["tests.packages-other"]["paths"]
+    said = project.verdict({"packages/lib/calc.js": BROKEN})
+    assert "1 test failed" in said and "uses lib" in said
