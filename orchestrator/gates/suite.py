@@ -154,7 +154,9 @@ def _titled(case: Case, wanted: str) -> bool:
     """Whether `wanted` is the test, or a class or group around it, in any runner's spelling."""
     if not case.titles:
         return False
-    spellings = {case.titles, (*case.titles[:-1], without_parameters(case.titles[-1]))}
+    *groups, own = case.titles
+    method = re.sub(r"(?<=\w)\(.*\)$", "", without_parameters(own))  # as JUnit 5 and xUnit add
+    spellings = {(*groups, name) for name in (own, without_parameters(own), method)}
     return any(
         wanted == separator.join(titles[start:end])
         for titles in spellings

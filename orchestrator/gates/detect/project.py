@@ -1,11 +1,12 @@
 """Works out a project's gates: guesses at each check, and keeps the first way that works."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.gates.detect.found import Entry, has_coverage
-from orchestrator.gates.detect.layout import Layout
+from orchestrator.gates.detect.found import Entry, Member, has_coverage
+from orchestrator.gates.detect.layout import Layout, joined
 from orchestrator.gates.detect.members import Check, checks_of, find_members
 from orchestrator.gates.detect.trial import Outcome
 from orchestrator.gates.sources import PYTHON
@@ -57,7 +58,7 @@ def detect(
     if not any(check.guess.kind == "lint" for check in checks):
         found.notes.append("lint checks syntax only: found no linter that the project uses")
     if all(check.name in found.gates for check in suites):
-        _coverage(suites, found)
+        _coverage(layout, members, suites, found)
     if not any(path.endswith(PYTHON) for path in layout.paths) and is_wanted("sast"):
         found.gates["sast"] = {"skip": _NO_SCANNER}
         found.notes.append(f"to turn sast on, replace its `skip` with `run: {_SEMGREP}`")
@@ -104,7 +105,7 @@ def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:
         check.member.no_coverage = check.member.no_coverage or f"with it, {name}: {tried[0].detail}"
 
 
-def _coverage(suites: list[Check], found: Detected) -> None:
+def _coverage(layout: Layout, members: list[Member], suites: list[Check], found: Detected) -> None:
     """The suites' own executions give the reports, so the gate needs no command."""
     lacking = {
         check.name: check.member.no_coverage or "the tests give no coverage report"
@@ -114,5 +115,15 @@ def _coverage(suites: list[Check], found: Detected) -> None:
     if len(lacking) == len(suites):
         found.gates["coverage"] = {"skip": "; ".join(dict.fromkeys(lacking.values()))}
         found.notes.append("to turn coverage on, install what it lacks and run init again")
-    else:
-        found.notes += [f"{name} measures no coverage: {why}" for name, why in lacking.items()]
+        return
+    found.notes += [f"{name} measures no coverage: {why}" for name, why in lacking.items()]
+    # The gate takes pytest without pytest-cov for an error, as an edit may have turned that off.
+    excluded = []
+    for member in (c.member for c in suites if c.name in lacking and c.member.sources == PYTHON):
+        own = layout.files(member.folder, [m.folder for m in members if m.sources == PYTHON])
+        tops = {
+            re.sub(r"/.*", "/**/", path).rpartition("/")[0] for path in own if path.endswith(PYTHON)
+        }
+        excluded += [joined(member.folder, f"{top or '.'}/*.py") for top in sorted(tops)]
+    if excluded:
+        found.gates["coverage"] = {"exclude": excluded}

@@ -10,7 +10,7 @@ from orchestrator.journal.chain import digest
 
 # The keys that `init` writes. Any other, such as `timeout` or `min`, is a person's and is kept.
 _GUESSED = ("cwd", "paths", "run", "env", "files", "report", "coverage", "exit_code_only",
-            "skip", "uses")  # fmt: skip
+            "exclude", "skip", "uses")  # fmt: skip
 
 
 class Guesses:

@@ -134,3 +134,13 @@ def test_an_example_is_a_member_for_a_person_who_is_in_it(guess):
 )
 def test_what_cannot_be_set_up_is_said(guess, files, note):
     assert note in "\n".join(guess(files).notes)
+
+
+def test_only_the_member_that_lacks_pytest_cov_is_left_out_of_coverage(guess):
+    def member(name, *packages):
+        groups = f"[dependency-groups]\ndev = {['pytest', *packages]}\n"
+        files = {"pyproject.toml": groups, "uv.lock": "", "src/a/b.py": "", "test_a.py": ""}
+        return {f"{name}/{path}": text for path, text in files.items()}
+
+    gates = guess(member("api", "pytest-cov") | member("jobs")).gates
+    assert gates["coverage"] == {"exclude": ["jobs/*.py", "jobs/src/**/*.py"]}
