@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from orchestrator.audit.seals.rules import RequiredRules, Rulebook
@@ -13,7 +14,9 @@ from orchestrator.definitions.problems import DefinitionError, NotFound
 from orchestrator.errors import BadInput
 from orchestrator.gates.registry import kinds
 from orchestrator.journal.snapshot import Snapshot
+from orchestrator.worktree import branches
 from orchestrator.worktree.extract import Extract
+from orchestrator.worktree.git import Git
 from orchestrator.worktree.ranges import Range
 
 
@@ -29,7 +32,7 @@ class BaseRules:
     def __init__(self, history: Range, base: str, require: Sequence[str], scratch: Path) -> None:
         self._require = require
         self._books = [
-            Rulebook(_definitions(history, commit, scratch / commit), base)
+            Rulebook(_definitions(history.git, commit, scratch / commit), base)
             for commit in dict.fromkeys((history.base, history.fork))
         ]
         for name in require:
@@ -54,9 +57,26 @@ class BaseRules:
         return rulings[0]
 
 
-def _definitions(history: Range, commit: str, scratch: Path) -> Path:
+def target_of(git: Git) -> str:
+    """The default branch, or the `target` in that branch's config: no branch may name its own."""
+    names, refs = git.line("remote").split(), branches.refs(git)
+    folders = [f"{branches.REMOTES}{n}/" for n in sorted(names, key=lambda n: n != "origin")]
+
+    def ref_of(name: str | None) -> str:
+        spellings = (f"{folder}{name}" for folder in (*folders, branches.REMOTES, branches.HEADS))
+        if ref := next((each for each in spellings if name and each in refs), None):
+            return ref
+        raise BadInput("The target branch is not in this clone. Fetch it, or write BASE..HEAD.")
+
+    default = ref_of(branches.default_target(git, names, refs))
+    with TemporaryDirectory(prefix="modegate-") as scratch:
+        target = load_config(_definitions(git, default, Path(scratch)), kinds()).model.target
+    return ref_of(target) if target else default
+
+
+def _definitions(git: Git, commit: str, scratch: Path) -> Path:
     """A folder with the files of a commit that definitions are read from."""
-    extract = Extract(history.git, history.git.entries(commit), scratch)
+    extract = Extract(git, git.entries(commit), scratch)
     extract.add(".modegate")
     extract.add(".amplifier")
     for folder in load_config(extract.root, kinds()).model.bundles.values():

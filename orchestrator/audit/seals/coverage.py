@@ -8,7 +8,7 @@ from typing import Any
 
 from orchestrator.audit.seals import rerun as again
 from orchestrator.audit.seals import results
-from orchestrator.audit.seals.base_rules import BaseRules, Ruling
+from orchestrator.audit.seals.base_rules import BaseRules, Ruling, target_of
 from orchestrator.audit.seals.finding import Found, Seal, find
 from orchestrator.audit.seals.keys import SIGNERS, Keys
 from orchestrator.audit.seals.matching import Match, Matching, match
@@ -49,7 +49,11 @@ def verify_range(
     allow_rebase: bool = False,
     rerun: bool = False,
 ) -> RangeReport:
-    """Rules and signers are read from commits of `base`. Unusable input raises `BadInput`."""
+    """Rules and signers are read from commits of `base`. An empty `base` is the target branch.
+
+    Unusable input raises `BadInput`.
+    """
+    base = base or target_of(Git(root))
     history = Range(Git(root), base, head)
     base = base.removeprefix("refs/remotes/")  # from here on, only a name in messages
     report = RangeReport(history.base, history.head, history.fork)
@@ -71,7 +75,8 @@ def verify_range(
     if matching.uncovered:
         names = ", ".join(few(matching.uncovered, 50))
         what = f"No seal covers {counted(len(matching.uncovered), 'file')}: {names}."
-        report.problems.append(" ".join([what, *advice(history, base, matching, require)]))
+        way_on = advice(history, base, matching, require, said_more=bool(report.problems))
+        report.problems.append(f"{what} {way_on}")
     if not (rerun or allow_rebase):
         report.problems += _rebased(matching)
     if rerun and not report.problems:
@@ -132,8 +137,8 @@ def _check_other_seals(
 ) -> None:
     """A seal that another has replaced does no harm. One that nobody trusted signed is any file."""
     report.problems += (
-        f"{file} does not count. {why} Remove it, or have its signer merge the file that "
-        "`modegate trust` writes."
+        f"{file} does not count. {why} Have the file that `modegate trust` writes for its "
+        "signer merged first. If another seal covers its work, remove it."
         for file, why in found.untrusted.items()
     )
     used, uncovered = {each.seal for each in matching.matches}, set(matching.uncovered)

@@ -38,19 +38,27 @@ def reasons(matching: Matching, found: Found, refusals: Mapping[Seal, list[str]]
     return {path: why[path] for path in matching.uncovered}
 
 
-def advice(history: Range, base: str, matching: Matching, require: Sequence[str]) -> Iterator[str]:
+def advice(
+    history: Range, base: str, matching: Matching, require: Sequence[str], said_more: bool
+) -> str:
+    """`said_more` is whether another problem has already named a way on."""
+    sentences = [*_easier_ways(history, matching)]
+    workflow = "quick" if "quick" in require or not require else require[0]
+    command = shlex.join(["modegate", "start", workflow, "--base", base])
+    have = "Otherwise have" if sentences or said_more else "Have"
+    sentences.append(f"{have} the whole change judged with `{command}`, and commit its seal.")
+    if any(_RULES.match(path) for path in matching.uncovered):
+        sentences.append(f"Its rules must be those of {base}, so have new rules merged first.")
+    return " ".join(sentences)
+
+
+def _easier_ways(history: Range, matching: Matching) -> Iterator[str]:
     if history.git.commit() == history.head:
         on_disk = seal_files.on_disk(history.git.root)
         if forgotten := [path for path in on_disk if path not in history.last]:
-            yield f"Commit {', '.join(few(forgotten))}, and verify again. If that is not enough:"
+            yield f"Commit {', '.join(few(forgotten))}, and verify again."
     if matching.unprovable:
-        missing = "`git fetch --unshallow`" if is_shallow(history.git) else "fetching the branch"
-        yield (
-            f"The content that this clone lacks may come with {missing}, or with "
-            "`git submodule update --init`. Otherwise:"
-        )
-    workflow = "quick" if "quick" in require or not require else require[0]
-    command = shlex.join(["modegate", "start", workflow, "--base", base])
-    yield f"Have the whole change judged with `{command}`, and commit its seal."
-    if any(_RULES.match(path) for path in matching.uncovered):
-        yield f"Its rules must be those of {base}, so have a maintainer merge new rules first."
+        fetch = "the branch as it was before a squash or an amend"
+        if is_shallow(history.git):
+            fetch = "the rest of the history with `git fetch --unshallow`"
+        yield f"For the content that this clone lacks, fetch {fetch}, and check out any submodule."

@@ -116,7 +116,7 @@ def verify(
 def _ends(span: str) -> tuple[str, str]:
     """Both of git's spellings mean what HEAD changes since it left BASE."""
     base, dots, head = span.partition("...") if "..." in span else span.partition("..")
-    if not (base and dots):
+    if not dots:
         raise BadInput(f"'{span}' is not a range. Write BASE..HEAD, as in origin/main..HEAD.")
     return base, head or "HEAD"
 

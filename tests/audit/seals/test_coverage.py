@@ -229,6 +229,47 @@ def test_g10_a_merged_seal_cannot_cover_its_patch_again(branch):
     assert uncovered(in_ci(branch)) == ["b.txt"]
 
 
+def test_g6_an_empty_base_is_the_target_that_the_default_branch_names(branch):
+    def uncovered_here():
+        return cli("verify", "--range", "..", "--json").json["uncovered"]
+
+    branch.write({".modegate/config.yaml": "target: work\n"})
+    branch.commit()
+    branch.publish()
+    assert uncovered_here() == [".modegate/config.yaml"]
+    branch.teammate.push({".modegate/config.yaml": "target: work\n"})
+    branch.git("fetch", "-q")
+    assert uncovered_here() == []
+
+
+def test_an_amended_branch_is_covered_again_by_a_run_on_the_whole(branch):
+    first = branch.seal({"a.txt": lines(l1="mine"), "c.txt": ""})
+    branch.write({"a.txt": lines(l1="amended")})
+    branch.amend()
+    branch.teammate.push({"a.txt": lines(l9="theirs"), ".modegate/config.yaml": "protect: [x]\n"})
+    branch.rebase()
+    assert "start quick --base origin/main" in in_ci(branch).problems[-1]
+    second = branch.seal({}, commit=False, base="origin/main")
+    branch.amend()
+    report = in_ci(branch, allow_rebase=False)
+    assert matches(report) == ["exact"] and report.seals[0]["run"] == second
+    assert first in report.notes[0] and matches(squashed(branch)) == ["exact"]
+
+
+@pytest.mark.parametrize("update", ["rebase", "merge"])
+def test_a_run_whose_base_moved_follows_an_earlier_one(branch, update):
+    def work():
+        branch.write({"a.txt": lines(l1="mine", l30="more")})
+        branch.commit()
+        branch.teammate.push({"a.txt": lines(l9="theirs"), "b.txt": "theirs\n"})
+        getattr(branch, update)()
+
+    branch.seal({"a.txt": lines(l1="mine"), "c.txt": ""})
+    branch.seal(work)
+    report = in_ci(branch)
+    assert matches(report) == ["rebased", "exact"] and report.seals[1]["files"] == ["a.txt"]
+
+
 def test_two_merge_bases_are_refused(branch):
     branch.seal({"c.txt": ""})
     branch.publish()

@@ -1,4 +1,4 @@
-"""action.yml and the jobs in docs/pull-requests.md, run in fresh clones with no state."""
+"""action.yml, the pre-push hook and the jobs of docs/pull-requests.md, in real clones."""
 
 import json
 import os
@@ -131,6 +131,30 @@ def test_the_gitlab_job_is_green_and_then_red(branch, tmp_path):
     branch.write({"c.txt": "by hand\n"})
     branch.commit()
     assert (done := run()).returncode == 1 and "c.txt" in done.stdout
+
+
+@pytest.mark.service
+def test_pre_commit_stops_the_push_of_an_unsealed_edit(branch, monkeypatch):
+    path = (Path(sys.executable).parent, os.environ["PATH"], TOOLS / "forge/bin")
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, path)))
+    need(monkeypatch, "pre-commit")
+    subprocess.run(["pre-commit", "validate-manifest", ROOT / ".pre-commit-hooks.yaml"], check=True)
+    hook = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())[-1]
+    local = {"repo": "local", "hooks": [hook | {"language": "system"}]}  # it is installed already
+    branch.teammate.push({".pre-commit-config.yaml": yaml.safe_dump({"repos": [local]})})
+    branch.rebase()
+    subprocess.run(["pre-commit", "install", "--hook-type", "pre-push"], check=True)
+    branch.seal({"c.txt": ""})
+    branch.publish()
+    branch.teammate.push({"b.txt": "theirs\n"})
+    branch.rebase()
+    branch.publish()
+    branch.write({"c.txt": "by hand\n"})
+    branch.commit()
+    branch.git("switch", "-q", "--detach", "HEAD~")
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        branch.git("push", "origin", "work")
+    assert "No seal covers 1 file: c.txt" in refusal.value.stdout + refusal.value.stderr
 
 
 @pytest.mark.service

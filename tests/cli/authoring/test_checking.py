@@ -14,8 +14,9 @@ ROOT = Path(__file__).parents[3]
 
 def test_the_pre_commit_hooks_run(project):
     for hook in yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text()):
-        assert re.search(hook["files"], ".modegate/modes/a.md")
-        assert cli(*hook["entry"].split()[1:]).code == 0
+        if hook["id"] != "modegate-verify":  # see tests/cli/audit
+            assert re.search(hook["files"], ".modegate/modes/a.md")
+            assert cli(*hook["entry"].split()[1:]).code == 0
 
 
 def test_check_fails_on_errors_and_on_warnings_only_if_strict(project):
