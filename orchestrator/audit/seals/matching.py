@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from orchestrator.audit.seals.finding import Seal
-from orchestrator.audit.seals.origins import Origins
+from orchestrator.audit.seals.origins import Origin, Origins
 from orchestrator.audit.seals.statement import Comparison
 from orchestrator.worktree.git import Entries, differing
 from orchestrator.worktree.merging import Merger
@@ -87,7 +87,7 @@ class _Walk:
         paths = [path for path in seal.patch if path not in done and path not in self.altered]
         origins = self._origins.find(seal, paths, self._files, self.owed)
         after = {path: self._files.get(path, "") for path in origins}
-        if not done and all(origin.entry == after[path] for path, origin in origins.items()):
+        if not done and all(origin == Origin(after[path]) for path, origin in origins.items()):
             return None
         missing = [path for path in paths if path not in origins]
         shared = {p: seal.patch[p][1] for p in missing if self._is_in_later_seal(seal, p)}

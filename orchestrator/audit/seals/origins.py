@@ -32,9 +32,11 @@ class Origins:
         self._marks = sorted({0, *(s.position - back for s in seals for back in (0, 1))})
         self._order = {seal: index for index, seal in enumerate(seals)}
         self._makers: dict[tuple[str, str], list[Seal]] = {}
+        self._earliest: dict[str, Seal] = {}
         for seal in seals:
             for path, (_, after) in (seal.patch or {}).items():
                 self._makers.setdefault((path, after), []).append(seal)
+                self._earliest.setdefault(path, seal)
         self.unprovable: set[str] = set()
 
     def find(
@@ -83,7 +85,8 @@ class Origins:
             return Origin(before)
         for start, position, through in self._spans(seal, path, name):
             for old in reversed(self._versions(name, position, start)):
-                if self._merger.is_same(start, after, old, entry):
+                is_idle = old == entry and start != after  # any later version has the edit too
+                if not is_idle and self._merger.is_same(start, after, old, entry):
                     return Origin(old, through)
         return None
 
@@ -91,13 +94,18 @@ class Origins:
         assert seal.patch
         before, after = seal.patch[path]
         if entry == after:
-            return Origin(before)
+            is_upstreams = self._earliest[path] is seal and entry == self._history.first.get(
+                path, ""
+            )
+            return Origin(entry if is_upstreams else before)
+        latest = self._versions(path, seal.position)[0]
+        if entry == latest and self.contains(seal, path, entry):
+            return Origin(entry)  # upstream made the same edit, and others
         for start, position, through in self._spans(seal, path, path):
             for old in self._unlisted_versions(path, position, start, after, entry):
                 if self._merger.is_same(start, after, old, entry):
                     return Origin(old, through)
-        rebased = self._versions(path, seal.position)[0] != before
-        if self._merger.lacks(before) or (rebased and self._merger.lacks(entry)):
+        if self._merger.lacks(before) or (latest != before and self._merger.lacks(entry)):
             self.unprovable.add(path)
         return None
 

@@ -130,10 +130,20 @@ def test_content_that_a_squash_took_away_is_asked_for(branch):
     assert matches(on_main(branch)) == ["rebased", "exact"]
 
 
+@pytest.mark.parametrize("theirs", [{"l1": "mine"}, {"l1": "mine", "l9": "theirs"}])
+def test_upstream_may_have_made_one_of_the_edits(branch, theirs):
+    branch.seal({"a.txt": lines(l1="mine"), "b.txt": None, "c.txt": ""})
+    branch.teammate.push({"a.txt": lines(**theirs), "b.txt": None})
+    branch.merge()
+    assert len(matches(in_ci(branch))) == 1
+
+
 def test_a_run_may_undo_part_of_an_earlier_one(branch):
     branch.seal({"a.txt": lines(l1="mine"), "c.txt": ""})
     branch.seal({"a.txt": lines()})
-    assert matches(squashed(branch)) == ["exact", "exact"]
+    assert matches(in_ci(branch)) == ["exact", "exact"]
+    branch.teammate.push({"a.txt": lines(l9="theirs")})
+    assert matches(squashed(branch)) == ["rebased", "rebased"]
 
 
 def test_a_stretch_of_main_has_merges_squashes_and_rebases(branch):
