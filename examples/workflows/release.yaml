@@ -23,8 +23,8 @@ steps:
     needs: [notes]
     when: not inputs.dry_run
     env: {VERSION: "{{ steps.version.output }}"}
-    run: |
-      git add VERSION CHANGELOG.md &&
-      git commit -m "Release $VERSION" &&
-      git tag "v$VERSION" &&
-      git push --atomic origin HEAD "v$VERSION"
+    run: |  # in an order that lets it run again if the push fails
+      git add VERSION CHANGELOG.md
+      git diff --cached --quiet || git commit -m "Release $VERSION"
+      git push --atomic origin HEAD "HEAD:refs/tags/v$VERSION"
+      git tag "v$VERSION"

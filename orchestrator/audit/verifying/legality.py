@@ -92,7 +92,9 @@ def _check_condition(run: Run, taken: events.ConditionTaken) -> None:
     step = taken.step
     require(taken.actor == events.ENGINE, f"{taken.actor} cannot take a condition")
     require(not run.unfinished_needs(step), f"step {step} was not ready for its condition")
-    require(step in run.flow.skipped or step not in run.flow.conditions, "it was taken already")
+    # It is taken again for a skipped step, and for a loop that starts over.
+    again_for = step in run.flow.skipped or (step in run.open and run.flow.item_index(step) == 0)
+    require(again_for or step not in run.flow.conditions, "it was taken already")
     try:
         again = conditions.evaluate(run, step, measured)
     except ModegateError as error:

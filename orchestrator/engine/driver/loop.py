@@ -21,6 +21,7 @@ from orchestrator.engine.driver.turns import (
     try_move,
 )
 from orchestrator.engine.moves import sealing
+from orchestrator.engine.moves.advancing import stop_if_unfilled
 from orchestrator.engine.moves.machine import intent_for_step
 from orchestrator.engine.moves.starting import take_first_baselines
 from orchestrator.engine.person import Person
@@ -152,9 +153,9 @@ class Driver:
 
     def _advance(self, run: Run, step: str) -> None:
         if step not in run.open:
-            if not (
-                outcome := try_move(self._engine, run, intent_for_step(run, SET, None, step))
-            ).ok:
+            outcome = try_move(self._engine, run, intent_for_step(run, SET, None, step))
+            if not outcome.ok:
+                outcome = stop_if_unfilled(self._engine, run, step, CHANNEL) or outcome
                 self._fail(f"Step {step} could not be opened.", outcome.message)
             return
         effort = self._effort(run, step)

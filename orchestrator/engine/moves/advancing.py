@@ -18,7 +18,6 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput
 from orchestrator.gates.wording import few
 from orchestrator.journal import events
-from orchestrator.journal.masking import mask
 
 
 def has_work(run: Run) -> bool:
@@ -51,9 +50,7 @@ def advance(engine: Engine, run: Run, channel: str, *, most: float = math.inf) -
             try:
                 outcome = commands.run_next(gates, step, channel)
             except BadInput as error:
-                with engine.ledger.writing(run.id) as entry:
-                    _note_unevaluated(entry, step, error)
-                outcome = _stop_for_good(engine, entry.run, channel)
+                outcome = _stop_at(engine, run, step, error, channel)
             ran |= {step: None} if outcome.ok else {}
         elif (run := engine.ledger.load(run.id)).flow.stop:
             outcome = commands.stopped(run)
@@ -80,11 +77,20 @@ def reconsider(engine: Engine, run: Run, channel: str, command: str | None = Non
                 if owed.is_outdated(entry.run, step, gates.tree):
                     conditions.take(entry, step, measure)
             except BadInput as error:
-                _note_unevaluated(entry, step, error)
+                conditions.note_unevaluated(entry, step, error)
                 return True
             if make_ungated(entry, Intent(REOPEN, ENGINE, None, None, step), gates.tree, channel):
                 return True
     return False
+
+
+def stop_if_unfilled(engine: Engine, run: Run, step: str, channel: str) -> Outcome | None:
+    """After a refusal to enter a step from between steps: stop the run if its prompt is why."""
+    try:
+        conditions.prompt_of(run, step, conditions.Reading(GateRound(engine, run)))
+    except BadInput as error:
+        return _stop_at(engine, run, step, error, channel)
+    return None
 
 
 def _ready(run: Run) -> Iterator[str]:
@@ -122,16 +128,15 @@ def _take(entry: Entry, step: str, measure: Measure) -> bool:
     try:
         conditions.take(entry, step, measure)
     except BadInput as error:
-        _note_unevaluated(entry, step, error)
+        conditions.note_unevaluated(entry, step, error)
         return False
     return True
 
 
-def _note_unevaluated(entry: Entry, step: str, error: BadInput) -> None:
-    summary = mask(f"Step {step} cannot go on. {str(error).rstrip('.')}.")
-    failed = events.StepFailed(step=step, how=events.UNEVALUATED, summary=summary, details=[])
-    if not (entry.run.flow.stop and entry.run.flow.stop.data == failed.data):
-        entry.add(ENGINE, failed)
+def _stop_at(engine: Engine, run: Run, step: str, error: BadInput, channel: str) -> Outcome:
+    with engine.ledger.writing(run.id) as entry:
+        conditions.note_unevaluated(entry, step, error)
+    return _stop_for_good(engine, entry.run, channel)
 
 
 def _stop_for_good(engine: Engine, run: Run, channel: str) -> Outcome:

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from orchestrator.engine.moves import conditions, owed
@@ -34,6 +35,7 @@ DEFAULT_TIMEOUT = 600.0  # seconds
 _UNREAD_OUTPUT = 4_000  # characters that are kept of a longer output than any step may read
 _SIGNALLED = range(129, 160)
 _LOCK_TRIES = 20
+_HEARTBEAT = 10  # seconds between progress reports
 
 
 class _Failed(Exception):
@@ -63,7 +65,7 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
             env={**inherited, **env},
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             prefix=prefix,
-            on_wait=lambda seconds: engine.progress(f"{label}: still running ({seconds:.0f}s)"),
+            on_wait=partial(_watch, engine, run.id, label),
         )
         # A script that traces itself prints its credentials, in forms that no pattern knows.
         for secret in variables.Variables({**os.environ, **inherited}).secrets:
@@ -100,6 +102,13 @@ def stopped(run: Run) -> Outcome:
 
 def busy(step: str) -> Outcome:
     return Outcome("step_not_ready", f"The command of step {step} is running. Ask again later.")
+
+
+def _watch(engine: Engine, run: str, label: str, seconds: float) -> None:
+    if (row := engine.store.run(run)) and row.closed:
+        raise Refused(f"Run {run} was {row.state}, so the command of step {label} was stopped.")
+    if round(seconds) % _HEARTBEAT == 0:
+        engine.progress(f"{label}: still running ({seconds:.0f}s)")
 
 
 @contextmanager
@@ -252,7 +261,11 @@ def _ask(entry: Entry, step: str, tree: str, edited: Sequence[str]) -> None:
         lines += [failure.summary, *(f"  {line}" for line in failure.details)]
     if edited:
         lines += ["These files were changed outside any step:", *(f"  {p}" for p in few(edited))]
-    lines.append(flow_notes.choices(step) if failure else "A rejection ends the run as failed.")
+    lines.append("A rejection ends the run as failed.")
+    if failure:
+        lines.append(
+            f"If its work is done, `modegate waive {step} --reason ...` lets the run go on."
+        )
     request = events.ApprovalRequested(
         kind="move",
         step=step,

@@ -1,6 +1,7 @@
 """Evaluates a step's `when`, `foreach`, `prompt` and `env` over the run as it stands."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from orchestrator.engine.run.outputs import Outputs
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput
 from orchestrator.journal import events
+from orchestrator.journal.masking import mask
 from orchestrator.worktree.documentation import is_documentation
 from orchestrator.worktree.tree import Worktree
 
@@ -108,8 +110,26 @@ def prompt_of(run: Run, step: str | None, measure: Measure) -> str | None:
     return render_prompt(template, scope_of(run, step, measure))
 
 
+def _list_items_again(entry: Entry, step: str, measure: Measure) -> None:
+    """A step that starts over its items takes them from the change as it is now (G4)."""
+    flow = entry.run.flow
+    if flow.conditions[step].change and flow.item_index(step) == 0:
+        with suppress(BadInput):  # a way back must stay open, so the earlier items stand
+            if evaluate(entry.run, step, measure).items not in (None, [], flow.items[step]):
+                take(entry, step, measure)
+
+
+def note_unevaluated(entry: Entry, step: str, error: BadInput) -> None:
+    summary = mask(f"Step {step} cannot go on. {str(error).rstrip('.')}.")
+    failed = events.StepFailed(step=step, how=events.UNEVALUATED, summary=summary, details=[])
+    if not (entry.run.flow.stop and entry.run.flow.stop.data == failed.data):
+        entry.add(events.ENGINE, failed)
+
+
 def fill_prompt(entry: Entry, step: str | None, measure: Measure) -> None:
     """Record the prompt of a step that was just entered, as the hook cannot load Jinja."""
+    if step is not None and step in entry.run.flow.items:
+        _list_items_again(entry, step, measure)
     try:
         text = prompt_of(entry.run, step, measure)
     except BadInput as error:  # only on a way back, which must stay open

@@ -1,13 +1,15 @@
 """What an approver reads beside a request: the work itself, which the record never holds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
 
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.outputs import step_facts
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
+from orchestrator.gates.wording import readable
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
 from orchestrator.worktree.tree import Worktree
@@ -40,14 +42,27 @@ def _documents(engine: Engine, run: Run, request: events.ApprovalRequested) -> l
     earlier = [e for e in run.results if e.status == "passed" and e.kind == "approval"]
     since = next((e.tree for e in reversed(earlier) if e.step in run.done), run.base_tree)
     changes = worktree.changes(run.base_tree, tree).keys() & worktree.changes(since, tree).keys()
-    lines: list[str] = []
+    lines = list(_outputs_before(run, request.step))
     for path in sorted(path for path in changes if path.lower().endswith(_DOCUMENTS)):
         if (content := worktree.read(tree, path)) is not None and len(lines) <= MAX_LINES:
             text = mask(content.decode("utf-8-sig", "replace"))
             lines += [f"{path}:", *(f"  | {line}" for line in text.splitlines())]
     if len(lines) > MAX_LINES:
-        return [*lines[:MAX_LINES], "The rest is left out. Read it with `modegate diff`."]
+        return [
+            *lines[:MAX_LINES],
+            "The rest is left out. See `modegate diff` and `modegate show`.",
+        ]
     return lines
+
+
+def _outputs_before(run: Run, step: str) -> Iterator[str]:
+    """A step that gives nothing itself is there to approve what the steps just before it gave."""
+    if step not in run.steps or "output" in run.steps[step]:
+        return
+    for need in run.steps[step]["needs"]:
+        if (output := step_facts(run, need).get("output")) not in (None, ""):
+            yield f"The output of step {need}:"
+            yield from (f"  | {line}" for line in readable(output))
 
 
 def _tree_of(run: Run, request: events.ApprovalRequested) -> str | None:

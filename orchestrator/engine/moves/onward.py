@@ -129,6 +129,9 @@ class _Way:
                 return self._joined(Outcome("step_not_ready", f"No step is ready. {way_on(run)}"))
             allowed = intent_for_step(run, SET, None, intents[0].step or "")
         outcome = self.fire(run, allowed)
+        if not (outcome.ok or run.open):
+            step, channel = allowed.step or "", self._asker.channel
+            return advancing.stop_if_unfilled(self._engine, run, step, channel) or outcome
         if not outcome.ok or asked.role == ENGINE or asked.step == allowed.step:
             return outcome
         run = self._engine.ledger.load(run.id)

@@ -11,7 +11,7 @@ from orchestrator.gates.commands.process import SUPERVISOR, dismiss
 from orchestrator.journal.masking import MASK
 
 KEPT = 1 << 20  # bytes of each stream
-_HEARTBEAT = 10.0  # seconds between progress reports
+_TICK = 1.0  # seconds between calls of `on_wait`
 
 
 @dataclass
@@ -53,11 +53,14 @@ def run_shell(
     prefix: Sequence[str],
     on_wait: Callable[[float], None],
 ) -> Ran:
-    """The command does not outlive this process, as its supervisor sees our pipe close."""
-    ran, began, report_at = Ran(), time.monotonic(), _HEARTBEAT
+    """The command does not outlive this process, as its supervisor sees our pipe close.
+
+    `on_wait` is given the seconds so far, and stops the command if it raises.
+    """
+    ran, began, report_at = Ran(), time.monotonic(), _TICK
     try:
         process = subprocess.Popen(
-            [*SUPERVISOR, *prefix, "/bin/sh", "-c", script],
+            [*SUPERVISOR, *prefix, "/bin/sh", "-ec", script],
             cwd=cwd,
             env={**os.environ, "NO_COLOR": "1", "PWD": cwd, **env},
             stdin=subprocess.PIPE,
@@ -77,7 +80,7 @@ def run_shell(
             while selector.get_map() and (elapsed := time.monotonic() - began) < timeout:
                 if elapsed >= report_at:
                     on_wait(elapsed)
-                    report_at = elapsed + _HEARTBEAT
+                    report_at = elapsed + _TICK
                 for key, _ in selector.select(min(timeout, report_at) - elapsed):
                     if chunk := os.read(key.fd, 1 << 16):
                         key.data.add(chunk)

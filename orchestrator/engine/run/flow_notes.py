@@ -63,14 +63,11 @@ def why_stopped(run: Run) -> str | None:
             f"`modegate mode {back[0]}` for a person."
         )
     if any(request.subject.startswith(ABOUT_A_COMMAND) for request in run.requests.values()):
-        lines.append(choices(stop.step))
+        lines.append(
+            "A person can let it run again with `modegate approve`, end the run as failed with "
+            f"`modegate reject`, or count it as done with `modegate waive {stop.step} "
+            "--reason ...`."
+        )
     elif stop.how == events.UNEVALUATED:
         lines.append("If the workflow is at fault, a person mends it and runs `modegate abort`.")
     return "\n".join(lines)
-
-
-def choices(step: str) -> str:
-    return (
-        "A person decides: `modegate approve` lets it run again, `modegate reject` ends the run as "
-        f"failed, and `modegate waive {step} --reason ...` counts it as done."
-    )

@@ -1,11 +1,9 @@
 """`approval`: a person agreed to this very plan, or with no plan, to this very tree (G5)."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
 from orchestrator.gates import registry
@@ -14,7 +12,7 @@ from orchestrator.gates.breadth import existing_files
 from orchestrator.gates.changes import tree_request, tree_subject
 from orchestrator.gates.protocol import Context, Gate, Options, Request, Result, Submission
 from orchestrator.gates.sources import SOURCE
-from orchestrator.gates.wording import counted
+from orchestrator.gates.wording import counted, readable
 from orchestrator.journal.events import OUTPUT, PLAN
 from orchestrator.policy.patterns import has_wildcard
 
@@ -42,7 +40,7 @@ class ApprovalGate(Gate[Options], Attested, AssignsFault):
             asker = self.name + _output_part(context.submissions)
             request = tree_request(context, asker, self._title("the work as it stands"))
         if outputs := context.submissions.get(OUTPUT):
-            shown = (f"  | {line}" for line in _readable(outputs[-1].artifact["value"]))
+            shown = (f"  | {line}" for line in readable(outputs[-1].artifact["value"]))
             request = replace(request, lines=[*request.lines, "The step's output:", *shown])
         return context.ask(request)
 
@@ -72,19 +70,6 @@ def _output_part(submissions: Mapping[str, Sequence[Submission]]) -> str:
     """An answer is for the output that was shown, and for no later one."""
     outputs = submissions.get(OUTPUT)
     return _WITH_OUTPUT + outputs[-1].digest if outputs else ""
-
-
-def _readable(value: Any) -> list[str]:
-    """Text as it was written, also in an object's fields, and anything else as JSON."""
-    if isinstance(value, dict) and any(isinstance(part, str) for part in value.values()):
-        lines = []
-        for key, part in value.items():
-            first, *rest = _readable(part) or [""]
-            block = [f"{key!r}:" if not key.isprintable() else f"{key}:", first, *rest]
-            lines += [block[0], *(f"  {x}" for x in block[1:])] if rest else [" ".join(block)]
-        return lines
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-    return text.splitlines()
 
 
 def _expects_a_plan(context: Context) -> bool:

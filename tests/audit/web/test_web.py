@@ -14,6 +14,8 @@ import pytest
 from orchestrator.journal.home import state_home
 from tests.audit import runs
 from tests.support.browser import serving
+from tests.support.driver import step
+from tests.support.flows import Flow, command
 from tests.support.project import PLAN, cli, ok
 
 
@@ -151,3 +153,26 @@ def test_g5_the_command_serves_on_loopback_and_leaves_its_token_nowhere(quick):
         errors = app.communicate()[1]
     assert "Traceback" not in errors
     assert token not in errors
+
+
+def test_an_approver_reads_the_document_and_can_end_a_stopped_run_as_failed(project, client):
+    notes = {**step("build", "version"), "gates": ["approval"]}
+    steps = {
+        "version": command("echo '<b>1.3</b>'"),
+        "notes": notes,
+        "audit": step("look", "notes", when='changed("auth/**")'),
+        "publish": command("echo no such registry; false", "audit"),
+    }
+    run = Flow(project, None).start(steps)
+    project.edit({"NOTES.md": "It <i>doubles</i>.\n"})
+    project.agent.mode("clear")
+    assert "It &lt;i&gt;doubles" in client.ask("approvals").text
+    assert client.answer(run, client.form(run), origin=client.origin) == 303
+    project.agent.mode("clear")
+    page = client.ask(f"runs/{run}").text
+    for shown in ("&lt;b&gt;1.3", "audit is skipped", "false, so skipped", "no such registry"):
+        assert shown in page
+    assert "Run the command of step publish again" in client.ask("approvals").text
+    assert client.answer(run, client.form(run), "reject", origin=client.origin) == 303
+    assert run in client.ask(query=f"{client.link.query}&state=failed").text
+    assert run not in client.ask("approvals").text

@@ -1,6 +1,7 @@
 """Command steps run once, within bounds, and only after what they need."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -160,6 +161,20 @@ def test_g8_an_export_that_stops_at_a_failure_is_not_a_closed_record(flow, tmp_p
     flow.start({"ship": command("false")})
     (tmp_path / "export").write_text(cli("export").out)
     assert "without the signed closing event" in cli("verify", "--file", tmp_path / "export").out
+
+
+def test_a_command_stops_at_its_first_line_that_fails(flow):
+    flow.start({"ship": command('false\necho published >> "$TRACE"')})
+    assert (flow.state, flow.ran) == ("failed", [])
+
+
+def test_an_abort_stops_the_command(flow, project):
+    after_build(flow, then="sleep 600")
+    with ThreadPoolExecutor() as threads:
+        finishing = threads.submit(flow.mode, "clear")
+        eventually(lambda: flow.ran)
+        project.abort()
+        assert "was stopped" in finishing.result(60).error["message"]
 
 
 def test_a_command_with_no_timeout_has_one(flow, monkeypatch):

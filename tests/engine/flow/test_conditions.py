@@ -5,7 +5,7 @@ import pytest
 from orchestrator.definitions.language import evaluation
 from orchestrator.errors import BadInput
 from tests.support.driver import step
-from tests.support.flows import SIZE, command, traced
+from tests.support.flows import NAMES, SIZE, command, traced
 from tests.support.project import cli, code_of, ok
 
 TICKET = {"ticket": {"type": "string"}, "tries": {"type": "integer", "default": 2}}
@@ -146,6 +146,12 @@ def test_a_condition_with_no_value_stops_the_run_and_skips_nothing(flow):
     ok(flow.mode("set", name="count"))
     flow.output({"n": 1})
     ok(flow.mode("clear"))
+
+
+def test_a_prompt_with_no_value_ends_a_run_that_no_rework_can_help(flow):
+    flow.define({"look": step("look", prompt="{{ inputs.all[3] }}")}, inputs={"all": NAMES})
+    started = cli("start", "flow", "--input", "all=[]")
+    assert (started.code, flow.state) == (1, "failed") and "inputs.all[3]" in started.out
 
 
 def test_a_run_may_begin_with_a_command_and_a_skipped_step(flow):

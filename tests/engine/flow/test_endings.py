@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.driver import step
-from tests.support.flows import command
+from tests.support.flows import SIZE, command
 from tests.support.project import cli, code_of, ok
 
 SEALED = {**step("build"), "gates": ["seal"]}
@@ -49,6 +49,12 @@ def test_g5_an_approver_sees_the_output_and_approves_no_other(flow, project):
     assert code_of(flow.mode("clear")) == "approval_required"
     assert "Upgrade everything." in str(project.approve())
     ok(flow.mode("clear"))
+
+
+def test_a_step_that_only_approves_shows_the_output_of_the_one_before_it(flow):
+    agree = {**step("look", "size"), "gates": ["approval"]}
+    flow.start({"size": command('echo \'{"size": "large"}\'', output=SIZE), "agree": agree})
+    assert "| size: large" in cli("approve").out
 
 
 @pytest.mark.parametrize(("on_reject", "state"), [("rework", "active"), ("abort", "aborted")])

@@ -57,6 +57,18 @@ def test_g5_each_item_needs_a_verdict_of_its_own(flow):
         ok(flow.mode("set", name="build"))
 
 
+def test_g4_a_review_of_each_changed_file_takes_in_those_changed_later(flow, project):
+    judge = step("judge", "build", foreach="change.files")
+    flow.start({"build": step("build"), "judge": judge, "polish": step("build", "judge")})
+    project.edit({"a.txt": ""})
+    ok(flow.mode("set", name="judge"))
+    flow.review()
+    ok(flow.mode("set", name="polish"))
+    project.edit({"b.txt": ""})
+    assert flow.mode("clear").output["step"] == "judge"
+    assert flow.steps["judge"]["items"] == ["a.txt", "b.txt"]
+
+
 def test_no_items_skip_the_step_and_give_an_empty_list(flow):
     flow.start({"x": traced(foreach="inputs.names")}, {"names": []}, inputs=INPUTS)
     assert (flow.state, flow.states["x"], flow.steps["x"]["output"]) == ("finished", "skipped", [])
