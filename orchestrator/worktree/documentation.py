@@ -16,11 +16,15 @@ _PLAIN, _LINK = "100644", "120000"
 _PROSE = {".md", ".markdown", ".rst", ".adoc"}
 _PICTURES = {".png", ".jpg", ".jpeg", ".gif", ".webp"}  # an SVG can hold a script
 _FOLDERS = {"doc", "docs", "documentation"}
-_NAMES = re.compile(
-    r"(readme|change(log|s)|history|news|release[-_]?notes|notes|contributing|authors|faq|install"
-    r"|usage|guide|tutorial|upgrading|architecture|roadmap|code[-_]of[-_]conduct|security|support)"
-    r"([-_.][a-z]{2}([-_][a-z]{2})?)?\.(md|markdown|rst|adoc|txt)"  # as in README.de.md
-    r"|readme|change(log|s)|news|authors"
+_LANGUAGE = r"([-_.][a-z]{2}([-_][a-z]{2})?)?"  # as in README.de.md
+_ANYWHERE = re.compile(
+    rf"(readme|changelog|changes){_LANGUAGE}\.(md|markdown|rst|adoc|txt)|readme|changelog"
+)
+# Deeper down, or as .txt, such a name may be a program's data or a list of requirements.
+_AT_THE_TOP = re.compile(
+    r"(history|news|release[-_]?notes|notes|contributing|authors|faq|install|usage|guide|tutorial"
+    rf"|upgrading|architecture|roadmap|code[-_]of[-_]conduct|security|support){_LANGUAGE}"
+    r"\.(md|markdown|rst|adoc)|changes|news|authors"
 )
 # What agents are told to read, and text that programs load. Hidden files and folders are too.
 _INSTRUCTIONS = re.compile(
@@ -53,7 +57,7 @@ def is_prose(path: str) -> bool:
     if _steers(file) or not _LOADED.isdisjoint(file.parent.parts):
         return False
     in_docs = not _FOLDERS.isdisjoint(file.parent.parts) and file.suffix in _PROSE | _PICTURES
-    return in_docs or bool(_NAMES.fullmatch(file.name))
+    return in_docs or bool(_ANYWHERE.fullmatch(file.name) or _AT_THE_TOP.fullmatch(str(file)))
 
 
 def _steers(file: PurePosixPath) -> bool:
@@ -84,8 +88,7 @@ def _loaded_by_agents(worktree: Worktree, entries: Entries) -> Iterator[str]:
 
 
 def _may_import(path: str) -> bool:
-    suffixes = {*_PROSE, ".mdc", ".txt", ""}
-    return path in _SETTINGS or PurePosixPath(path.lower()).suffix in suffixes
+    return path in _SETTINGS or path.lower().endswith((*_PROSE, ".mdc", ".txt", "rules"))
 
 
 def _targets(path: str, text: str, *, is_link: bool) -> Iterator[str]:

@@ -108,7 +108,8 @@ def test_branch_review(project, mode):
     project.git("switch", "-qc", "double")
     project.write({"calc.py": CHANGE["calc.py"]})
     project.commit()
-    assert cli("start", "branch-review").code == 0
+    assert cli("start", "branch-review", "--base", "main").code == 0
+    assert "+def double" in str(ok(mode("diff")).output)
     deliver(mode, ["tests", "docs"])
     for reviewer, findings in (("docs", []), ("tests", ["double has no test"])):
         ok(mode("set", name=reviewer))

@@ -54,11 +54,12 @@ def test_prose_under_a_known_name_or_folder_is_documentation(judged):
     [
         "calc.py docs/conf.py docs/page.mdx docs/a.svg src/page.md history install.sh readme.py",
         "requirements.txt docs/requirements.txt CMakeLists.txt docs/CMakeLists.txt docs/Makefile",
+        "requirements/install.txt install.txt src/usage.md bin/news",
         "docs/CLAUDE.md docs/agents.md GEMINI.md docs/a.prompt.md NEW-AGENT.md prompts/README.md",
         ".github/copilot-instructions.md .cursor/rules/README.md tests/docs/expected.md",
         "docs/style.md docs/linked.md docs/pdf/forms.md CONTRIBUTING.md docs/rules/new.md",
     ],
-    ids=["code", "builds", "agents", "hidden", "loaded"],
+    ids=["code", "builds", "data", "agents", "hidden", "loaded"],
 )
 def test_what_steers_an_agent_or_a_build_is_not(judged, paths):
     assert [path for path in paths.split() if judged(path)] == []

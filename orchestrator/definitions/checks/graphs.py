@@ -35,9 +35,12 @@ class ModeGraph:
             graph.add_edges_from((other, name) for other in side_modes(mode))
             if mode["allow_clear"] or allowed is None:
                 graph.add_edge(name, _OUT)
-        # The last step of a workflow finishes it, whatever `allow_clear` says.
+        # The last step that an agent takes finishes a workflow, whatever `allow_clear` says.
         for spec in (each.spec for each in workflows):
-            graph.add_edges_from((spec["steps"][last]["mode"], _OUT) for last in spec["order"][-1:])
+            for step in (spec["steps"][name] for name in reversed(spec["order"])):
+                graph.add_edge(step["mode"], _OUT)
+                if step["mode"] and not step.keys() & {"when", "foreach", "after_seal"}:
+                    break
         self.can_leave = nx.ancestors(graph, _OUT)
 
     def lint(self, mode: LoadedMode) -> Iterator[Problem]:

@@ -66,8 +66,12 @@ class StepOrders:
         for number, step in enumerate(steps):
             self.in_mode[step["mode"]] |= 1 << number
         self.commands = self.in_mode.pop("", 0)
+        tied = [0] * len(steps)  # the later steps that are skipped whenever this one is
         for number in reversed(range(len(steps))):
             beyond = self.after[number] if self.certain[number] else self.far_after[number]
+            beyond |= tied[number]
+            if _is_tied_to_its_need(steps[number], workflow):
+                tied[index[steps[number]["needs"][0]]] |= tied[number] | 1 << number
             for need in steps[number]["needs"]:
                 self.after[index[need]] |= self.after[number] | 1 << number
                 self.far_after[index[need]] |= beyond
@@ -117,6 +121,15 @@ class StepOrders:
             pending += states - seen
             seen |= states
         return False
+
+
+def _is_tied_to_its_need(step: StepSpec, workflow: WorkflowSpec) -> bool:
+    """Whether it has the condition of the agent's step before it, so both are skipped at once."""
+    if "when" not in step or len(step["needs"]) != 1:
+        return False
+    need = workflow["steps"][step["needs"][0]]
+    alike = need.get("when") == step["when"] and need["each_unit"] == step["each_unit"]
+    return alike and bool(need["mode"]) and "foreach" not in need
 
 
 def _members(steps: int) -> Iterator[int]:

@@ -118,6 +118,8 @@ class WorkflowCompiler:
             timeout=step.timeout,
         )
         spec.update(_written(step, *_OPTIONAL))
+        if step.when == "true":  # how an extension takes a condition off
+            del spec["when"]
         return spec
 
     def _gates(

@@ -96,7 +96,7 @@ class Inference:
 
     def _elements(self, node: nodes.Node, context: _Context) -> Type:
         found = self._type(node, context)
-        if "array" not in found.kinds:
+        if not found.is_one_of("array"):
             self._wrong_type(node, f"a loop takes a list, and {_shown(node)} is {found}")
         return found.element()
 
@@ -111,7 +111,7 @@ class Inference:
                 after = _given(node.left, context) if isinstance(node, nodes.And) else context
                 return left.either(self._truth(node.right, after, strict=strict))
         found = self._type(node, context)
-        if strict and found.kinds == {"string"}:
+        if strict and "string" in found.kinds and found.kinds != ANY.kinds:
             self._wrong_type(node, f"{_shown(node)} is text, not true or false; compare it with ==")
         return found
 
@@ -144,7 +144,7 @@ class Inference:
             case nodes.Filter(node=nodes.Expr() as operand):
                 found, *_ = [self._type(each, plain) for each in (operand, *node.args)]
                 taken = {"array"} if node.name == "join" else {"array", "string", "object"}
-                if not found.kinds & taken:
+                if not found.is_one_of(*taken):
                     message = f"'{node.name}' takes a list, and {_shown(operand)} is {found}"
                     self._wrong_type(operand, message)
                 return TEXT if node.name == "join" else NUMBER
@@ -196,7 +196,7 @@ class Inference:
     ) -> Type:
         for key in keys:
             owner, path = _text(path) or "this", (*path, key)
-            if ("array" if isinstance(key, int) else "object") not in found.kinds:
+            if not found.is_one_of("array" if isinstance(key, int) else "object"):
                 fix = f"; write {owner} | length" if key == "length" else ""
                 message = f"{owner} is {found}, so it has no '{key}'{fix}"
                 return self._fault(node, path, "wrong-type", message)
@@ -241,8 +241,10 @@ class Inference:
 def _mismatch(a: str, left: Type, op: str, b: str, right: Type) -> str | None:
     """Why a comparison would fail, or give the same answer whatever the values are."""
     if op in ("in", "notin"):
-        if not right.kinds & {"array", "string", "object"}:
+        if not right.is_one_of("array", "string", "object"):
             return f"'in' takes a list or text, and {b} is {right}"
+        if not (right.is_one_of("array") or left.is_one_of("string")):
+            return f"{a} is {left}, so it cannot be looked for in {right}"
         inside = right.element() if "array" in right.kinds else TEXT
         if not inside.kinds or len(right.kinds) > 1:
             return None
@@ -251,8 +253,8 @@ def _mismatch(a: str, left: Type, op: str, b: str, right: Type) -> str | None:
         left = NUMBER
     if _FILES.schema is right.schema and "number" in left.kinds:
         right = NUMBER
-    shared = left.kinds & right.kinds
-    if not (shared if op in ("eq", "ne") else shared & {"number", "string"}):
+    ordered = any(left.is_one_of(kind) and right.is_one_of(kind) for kind in ("number", "string"))
+    if not (left.kinds & right.kinds if op in ("eq", "ne") else ordered):
         return f"{a} is {left} and {b} is {right}, so they cannot be compared with {_SIGNS[op]}"
     if op in ("eq", "ne") and left.choices and right.choices:
         # The side that the author wrote out is checked against the side that is read.

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from orchestrator.definitions.language.values import KINDS, type_of
-from orchestrator.definitions.load.documents import KeyPath
+from orchestrator.definitions.load.documents import MAX_DEPTH, KeyPath
 from orchestrator.definitions.problems import hint, nearest
 from orchestrator.journal.snapshot import Schema
 
@@ -82,7 +82,7 @@ def _own_slips(part: Schema, root: Schema, keywords: set[str]) -> Iterator[Slip]
             meant = nearest(key, keywords, cutoff=0.75)
             fix = f"did you mean '{meant}'?" if meant else "list fields under 'properties'"
             yield (key,), f"'{key}' is not a keyword that a schema can have here; {fix}"
-    if "$ref" in part and _target(part, root) is None:
+    if "$ref" in part and not _resolves(part, root):
         fix = "it can point only into this schema, as '#/$defs/NAME' does"
         yield ("$ref",), f"'{part['$ref']}' leads nowhere; {fix}"
     for pattern in [*part.get("patternProperties", ()), part.get("pattern", "")]:
@@ -90,6 +90,15 @@ def _own_slips(part: Schema, root: Schema, keywords: set[str]) -> Iterator[Slip]
             re.compile(pattern)
         except (re.error, OverflowError, RecursionError) as error:
             yield ("pattern",), f"'{pattern}' is not a regular expression: {error}"
+
+
+def _resolves(part: Any, root: Schema) -> bool:
+    """Whether a chain of references ends at a schema."""
+    for _ in range(MAX_DEPTH):
+        if not (isinstance(part, dict) and "$ref" in part):
+            return part is not None
+        part = _target(part, root)
+    return False
 
 
 def _target(part: Schema, root: Schema) -> Any:
@@ -102,7 +111,9 @@ def _target(part: Schema, root: Schema) -> Any:
         found = resolver.lookup(part["$ref"]).contents if part["$ref"][:1] == "#" else None
     except (Unresolvable, ValueError, TypeError):
         return None
-    return found if isinstance(found, dict | bool) and found is not part else None
+    # A pointer can lead to any value, such as a default, and only a schema will do.
+    is_schema = isinstance(found, bool) or any(found is each for each in _parts(root))
+    return found if is_schema else None
 
 
 class Type:
@@ -127,6 +138,11 @@ class Type:
         named = self.schema.get("type", "array" if "items" in self.schema else implied)
         names = [named] if isinstance(named, str) else named
         return {"number" if name == "integer" else name for name in names}
+
+    def is_one_of(self, *kinds: str) -> bool:
+        """Whether it is, or nothing is known of it. An author may have ruled out null by a test."""
+        known = self.kinds - {"null"}
+        return len(self.kinds) == len(KINDS) or bool(known and known <= {*kinds})
 
     @property
     def fields(self) -> list[str]:

@@ -86,6 +86,8 @@ def found(folder, text):
         ("output: {size: string}", "bad-schema", "under 'properties'", "size"),
         ("output: {properties: {a: {enmu: [1]}}}", "bad-schema", "mean 'enum'", "enmu"),
         ("output: {$ref: other.json}", "bad-schema", "only into this schema", "$ref"),
+        ("output: {$ref: '#/default', default: {type: 1}}", "bad-schema", "nowhere", "$ref"),
+        ("output: {$ref: '#'}", "bad-schema", "nowhere", "$ref"),
         ("output: {pattern: (}", "bad-schema", "regular expression", "pattern"),
         ("env: {A: b}", "invalid-value", "'prompt'", "env"),
         ("on_reject: abort", "ignored-key", "'approval'", "on_reject"),
@@ -127,6 +129,7 @@ def test_a_default_must_fit_its_schema(folder):
         ({"foreach": []}, "list is empty"),
         ({"after_seal": True}, "after the seal"),
         ({"foreach": ["style", "safety"]}, None),
+        ({"when": True}, None),
     ],
 )
 def test_only_a_step_that_always_runs_meets_a_requirement(folder, keys, says):
@@ -151,6 +154,25 @@ def test_g2_an_edge_is_needed_across_a_command_or_a_skipped_step(folder, between
     advice = message.split("`")[1]
     folder.write({"modes/plan.md": f"---\n{advice}\n---\n"})
     assert folder.problems() == []
+
+
+def test_steps_with_one_condition_need_no_edge_into_the_middle(folder):
+    folder.write(
+        {"modes/code.md": mode(allowed_transitions=["review"], verify=["scope", "lint", "tests"])}
+    )
+    assert folder.problems() == []  # so the built-in `quick` can start
+    steps = {"security": {"when": "change.lines > 9"}}
+    assert [rule for rule, *_ in found(folder, workflow(steps, extends="quick"))] == [
+        "missing-edge"
+    ]
+
+
+def test_a_mode_that_only_a_command_follows_is_no_dead_end(folder):
+    folder.write({"modes/drafting.md": mode(allow_clear=False, allowed_transitions=[])})
+    assert (
+        found(folder, workflow({"drafting": {}, "build": {"needs": "drafting", "run": "make"}}))
+        == []
+    )
 
 
 def test_a_step_after_the_seal_follows_every_other_and_needs_no_edge(folder):
