@@ -1,7 +1,8 @@
 """The CPU time of a whole run with a `foreach`, by its number of items.
 
-Usage: python benchmarks/foreach.py [command|agent]. The command is `true`. The agent is a script
-that uses the API: for each item it submits an output, and asks for the next.
+Usage: python benchmarks/foreach.py [command|reader|writer]. The command is `true`. An agent is a
+script that uses the API: for each item it submits an output, and asks for the next. A writer first
+edits a file.
 """
 
 import json
@@ -15,7 +16,8 @@ from orchestrator import Orchestrator
 
 STEPS = {
     "command": {"run": "true", "env": {"ITEM": "{{ item }}"}},
-    "agent": {"mode": "explore", "prompt": "Rate {{ item }}", "output": {"type": "integer"}},
+    "reader": {"mode": "explore", "prompt": "Rate {{ item }}", "output": {"type": "integer"}},
+    "writer": {"mode": "code", "skip": ["lint", "tests"], "output": {"type": "integer"}},
 }
 
 
@@ -37,7 +39,10 @@ def seconds(kind: str, items: int) -> float:
             began = cpu()
             orchestrator.start("loop", inputs={"all": list(range(items))})
             agent = orchestrator.session("agent")
-            for item in range(items) if kind == "agent" else ():
+            for item in range(items) if kind != "command" else ():
+                if kind == "writer":
+                    agent.decide("write_file", {"file_path": "count.txt"})
+                    (root / "count.txt").write_text(str(item))
                 agent.mode("submit", name="output", artifact=item)
                 agent.mode("clear")
             took, status = cpu() - began, orchestrator.status()

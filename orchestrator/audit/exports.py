@@ -38,7 +38,7 @@ def write_seal(record: Iterable[Event], stream: TextIO) -> None:
         raise Refused(
             "This run has no seal. A workflow with a `seal` gate gets one as it finishes."
         )
-    stream.write(json.dumps(sealed[0].envelope) + "\n")
+    stream.write(json.dumps(sealed[-1].envelope) + "\n")
 
 
 def _cell(text: str) -> str:

@@ -54,7 +54,9 @@ def brief(value: object) -> str:
 def step_lines(facts: Mapping[str, Any], *, skipped: bool) -> list[str]:
     """A step's condition, items and output, from `engine.run.outputs.step_facts`."""
     lines = []
-    if "when" in facts:
+    if facts.get("objected"):
+        lines.append("not skipped, as an objection to the work stood there")
+    elif "when" in facts:
         value = {True: ": true", False: ": false, so skipped", None: ""}[facts["holds"]]
         lines.append(f"when {one_line(facts['when'])}{value}")
     if "items" in facts:

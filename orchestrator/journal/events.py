@@ -275,6 +275,7 @@ class ConditionTaken(TypedEvent, type="condition.taken"):
     holds: bool  # its `when` is true, and its `foreach` has items
     items: Sequence[Any] | None = None
     change: Sequence[str] | None = None  # the base and the tree, if it read the change
+    objected: bool | None = None  # it holds only because an objection stands at the step
 
 
 class PromptFilled(TypedEvent, type="prompt.filled"):

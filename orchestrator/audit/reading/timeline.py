@@ -214,6 +214,8 @@ def _wording(event: Event) -> Wording | None:
         case events.ChangeMeasured():
             size = f"{counted(len(event.paths), 'file')}, {counted(event.lines, 'line')}"
             return "quiet", f"Measured the change: {size}", few(event.paths)
+        case events.ConditionTaken() if event.objected:
+            return "wait", f"Step {event.step} cannot be skipped, as an objection stands there", []
         case events.ConditionTaken() if event.items is not None:
             title = f"Step {event.step} has {counted(len(event.items), 'item')}"
             return "plain", title, few([brief(item) for item in event.items])

@@ -38,6 +38,7 @@ class StepTaken(BaseModel):
     skipped: bool = False
     when: str | None = None
     holds: bool | None = None
+    objected: bool = False  # it ran to answer an objection, whatever its condition
     items: list[Any] | None = None
     output_digest: str | None = None
 

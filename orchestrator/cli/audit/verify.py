@@ -145,7 +145,7 @@ def _show_seal(report: SealReport) -> None:
         for name, value in report.inputs.items():
             say(f"Input {name}: {brief(value)}")
         for taken in (taken for taken in report.steps if not taken["skipped"]):
-            if taken["when"]:
+            if taken["when"] and not taken["objected"]:
                 say(f"Step {taken['step']} ran, as this was true: {one_line(taken['when'])}")
             if taken["items"]:
                 say(f"Step {taken['step']} ran for each of: {brief(taken['items'])}")

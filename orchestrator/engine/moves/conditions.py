@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.outputs import Outputs
-from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.state import ABOUT_A_CALL, ABOUT_A_MOVE, Run
 from orchestrator.errors import BadInput
+from orchestrator.gates import registry
+from orchestrator.gates.abilities import Attested
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
 from orchestrator.worktree.documentation import is_documentation
@@ -79,9 +81,31 @@ def evaluate(run: Run, step: str, measure: Measure) -> events.ConditionTaken:
     spec, scope = run.steps[step], scope_of(run, None, noting)
     holds = "when" not in spec or evaluation.holds(spec["when"], scope)
     items = evaluation.items(spec["foreach"], scope) if holds and "foreach" in spec else None
+    holds = holds and items != []
+    if objected := not holds and _objection_stands(run, step):
+        holds, items = True, run.flow.items.get(step)
     return events.ConditionTaken(
-        step=step, holds=holds and items != [], items=items, change=read or None
+        step=step, holds=holds, items=items, change=read or None, objected=objected or None
     )
+
+
+def _objection_stands(run: Run, step: str) -> bool:
+    """Whether a reviewer or a person said no there, so that a skip would drop that (G10)."""
+    replies = run.visits[step].replies if step in run.visits else {}
+    objections = [
+        reply.seq
+        for subject, reply in replies.items()
+        if isinstance(reply, events.ApprovalRejected)
+        and not subject.startswith((ABOUT_A_MOVE, ABOUT_A_CALL))
+    ]
+    for verdict in run.submitted(step, events.VERDICT):
+        severities = (finding["severity"] for finding in verdict.artifact["findings"])
+        objections += [verdict.seq] * (verdict.requests_changes or "critical" in severities)
+    if not objections:
+        return False
+    asking = {gate["name"] for gate in run.gates(step) if registry.can(gate, Attested)}
+    later = (e for e in run.results if e.step == step and e.seq > max(objections))
+    return bool(asking - {e.gate for e in later if e.status in ("passed", "waived")})
 
 
 def take(entry: Entry, step: str, measure: Measure) -> events.ConditionTaken:

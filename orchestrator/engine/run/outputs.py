@@ -42,6 +42,8 @@ def step_facts(run: Run, step: str) -> dict[str, Any]:
         facts["run"] = mask(spec["run"])
     if "when" in spec:
         facts["holds"] = taken and (taken.holds or taken.items is not None)
+    if taken and taken.objected:
+        facts["objected"] = True
     if taken and taken.items is not None:
         facts |= {"items": taken.items, "items_done": len(run.flow.outputs.get(step, ()))}
     if step in outputs and ("run" in spec or "output" in spec):

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.definitions.language import evaluation
 from orchestrator.errors import BadInput
-from tests.support.driver import step
+from tests.support.driver import REQUEST_CHANGES, step
 from tests.support.flows import NAMES, SIZE, command, traced
 from tests.support.project import cli, code_of, ok
 
@@ -101,6 +101,23 @@ def test_rework_needs_a_new_output_and_takes_the_condition_again(flow):
     assert "no output yet" in flow.mode("set", name="build").error["message"]
     flow.output({"size": "large"})
     assert ok(flow.mode("set", name="design")).output["step"] == "design"
+
+
+@pytest.mark.parametrize("answered", [False, True])
+def test_g10_no_objection_is_dropped_by_making_the_condition_false(flow, project, answered):
+    flow.start({**GUARDED, "polish": step("build", "judge")})
+    project.edit({"auth/login.py": "x = 1\n"})
+    ok(flow.mode("set", name="judge"))
+    flow.review(REQUEST_CHANGES)
+    if answered:
+        project.approve()
+        ok(flow.mode("set", name="polish"))
+    ok(flow.mode("set", name="build"))
+    (project.root / "auth/login.py").rename(project.root / "login.py")
+    assert flow.mode("set", name="polish").success == answered
+    if not answered:
+        assert ok(flow.mode("set", name="judge")).output["step"] == "judge"
+        assert "an objection to the work stood" in cli("status").out
 
 
 def test_g10_a_workflow_is_sealed_even_if_the_step_with_the_seal_was_skipped(flow, project):

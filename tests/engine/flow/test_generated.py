@@ -63,6 +63,7 @@ class Agent:
     def __init__(self, flow, rng, steps):
         self.flow, self.project, self.rng, self.steps = flow, flow.project, rng, steps
         self.approved = None  # the files that the reviewer last approved
+        self.objections = {}  # by step, whether the reviewer's last word there was one
         self.log = []
 
     def files(self):
@@ -85,6 +86,7 @@ class Agent:
     def review(self, verdict):
         if self.project.reviewer.mode("submit", name="verdict", artifact=verdict).success:
             self.approved = self.files() if verdict is APPROVE else None
+            self.objections[self.project.status()["step"]] = verdict is not APPROVE
 
     def do_anything(self):
         rng, name = self.rng, self.rng.choice(["src/a.txt", "src/b.txt", "auth/a.txt"])
@@ -125,6 +127,7 @@ class Agent:
         _, advised, rest = message.partition('go back: operation "set", name "')
         if "requests changes" in message:
             self.project.approve()  # the person overrules the review
+            self.objections.pop(self.project.status()["step"], None)
         elif advised:
             self.ask("set", name=rest.partition('"')[0])
 
@@ -159,6 +162,7 @@ def test_g3_g10_g11_a_finished_run_has_every_gate_that_check_promised(flow, proj
     if "verdict" in required:
         assert agent.approved == files, story
     for name, spec in steps.items():
+        assert not (states[name] == "skipped" and agent.objections.get(name)), story
         has_items = "foreach" not in spec or given["names"]
         if states[name] == "skipped" and has_items and spec["when"] in ON_THE_CHANGE:
             assert not ON_THE_CHANGE[spec["when"]](files), f"{name} was dodged\n{story}"
