@@ -8,6 +8,7 @@ from orchestrator.engine.run import markers, members, relocation
 from orchestrator.engine.run.opening import already_open
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import Refused
+from orchestrator.gates.environment import variables
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
 from orchestrator.journal.store import RunRow
@@ -63,6 +64,8 @@ def resume(person: Person, run_id: str | None = None, *, here: bool = False) -> 
             relocation.anchor_at(engine.home, row.id, root)
         if branch != own:
             entry.add(person.actor, events.BranchSwitched(branch=branch))
+    if person.caller is None:
+        variables.remember(engine.scratch(row.id))
     return entry.run
 
 

@@ -91,7 +91,7 @@ def test_coverage_joins_the_members_and_names_a_file_that_none_measures(members)
     suite = f"{SUITE} -p pytest_cov"
     env = {"RAN": "/dev/null", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": 1}
     api = {"name": "api", "cwd": "api", "run": suite, "env": env}
-    web = {**api, "name": "web", "cwd": "web", "run": SUITE}
+    web = {**api, "name": "web", "cwd": "web", "run": SUITE.replace("-m pytest", "-mpytest")}
     members.define(config={"gates": {"tests": [api, web]}})
     begin(members, writes=("api/calc.py", "web/calc.py"))
     members.edit({**TWO, "web/calc.py": TWO["api/calc.py"]})

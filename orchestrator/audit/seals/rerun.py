@@ -14,6 +14,7 @@ from orchestrator.engine.moves.conditions import measure_change
 from orchestrator.errors import BadInput, ModegateError
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import Seals
+from orchestrator.gates.commands.execution import once_in_memory
 from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.protocol import Context, Peers, Result
 from orchestrator.gates.wording import few
@@ -151,6 +152,7 @@ def _context(worktree: Worktree, snapshot: Snapshot, change: Change) -> Context:
         entry_tree=base_tree,
         base_commit=change.base_commit,
         plan=Plan(goal="As sealed", units=[removals]),
+        once=once_in_memory(),
     )
 
 

@@ -17,6 +17,7 @@ from orchestrator.gates.commands.process import Runner
 from orchestrator.gates.environment import variables
 from orchestrator.gates.protocol import Context, Evidence, Gate, Peers
 from orchestrator.gates.reuse.executions import Executions
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import GateSpec
@@ -107,7 +108,13 @@ class GateInputs:
                 sorted(context.allowed_paths),
             ],
         }
-        parts = {name: declared[name] for name in gate.depends_on}
+        parts: dict[str, object] = {name: declared[name] for name in gate.depends_on}
+        if (
+            isinstance(gate, ToolGate)
+            and gate.options.applies(context)
+            and (stale := gate.stale(context))
+        ):
+            parts["stale"] = [each.packages for each in stale]
         return digest(
             [
                 spec["kind"],

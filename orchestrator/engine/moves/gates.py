@@ -1,7 +1,7 @@
 """Runs gates on one tree, outside any lock, and holds their results for the record (G3, G4)."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -12,17 +12,18 @@ from orchestrator.definitions.artifacts import Plan
 from orchestrator.engine.moves import owed, side_by_side
 from orchestrator.engine.moves.baselines import Baselines, user_of
 from orchestrator.engine.moves.change import worktree_of
-from orchestrator.engine.moves.gate_inputs import GateInputs, baseline_key
+from orchestrator.engine.moves.gate_inputs import GateInputs
 from orchestrator.engine.moves.isolation import Isolation, planned_paths
 from orchestrator.engine.moves.outcome import Check, cause_of
 from orchestrator.engine.moves.owed import PlacedGate
+from orchestrator.engine.moves.suites import beside_other_suites
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.pinned_gates import PinnedGate, all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import ChecksEdits, RunsAnyCommand, RunsTests, Seals
+from orchestrator.gates.abilities import ChecksEdits, RunsAnyCommand, Seals
 from orchestrator.gates.environment import variables
 from orchestrator.gates.protocol import Context, Gate, Result
 from orchestrator.gates.read_only import rewrites
@@ -92,7 +93,7 @@ class GateRound:
             # Their output is set aside next time, and a later gate may need it to be made again.
             spent = self._forget_passes(checks)
             checks = [replace(c, key=None) if c in spent else c for c in checks]
-        checks = [self._beside_other_suites(check) for check in checks]
+        checks = [beside_other_suites(self.run, self.checks, check) for check in checks]
         if failure := next((c for c in checks if c.failed and _runs_commands(c.gate)), None):
             explained = self.isolation.explained(failure.result)
             checks[checks.index(failure)] = replace(failure, result=explained)
@@ -347,32 +348,6 @@ class GateRound:
         if event := self.run.passes.get(key):
             return Result("passed", event.summary, event.details, event.facts)
         return self._passes.get(key)
-
-    def _beside_other_suites(self, check: Check) -> Check:
-        kind = registry.declared(check.gate)
-        if not issubclass(kind, RunsTests):
-            return check
-        result = kind.beside(check.result, self._other_suites(check))
-        # A revised result no longer counts as a reused pass.
-        return check if result is check.result else replace(check, result=result, reused=False)
-
-    def _other_suites(self, check: Check) -> Iterator[Mapping[str, Any] | None]:
-        """The latest facts of each other test command of the run; None for one yet to run."""
-        run = self.run
-        latest: dict[str, Mapping[str, Any] | None] = {}
-        for place in (*run.steps, check.place):
-            for spec in run.gates(place):
-                if registry.can(spec, RunsTests):
-                    event = run.evidence.get((place, spec["name"])) if place in run.done else None
-                    key = baseline_key(spec)
-                    latest[key] = event.facts if event else latest.get(key)
-        latest |= {
-            key: other.result.facts
-            for other in self.checks
-            if (key := baseline_key(other.gate)) in latest
-        }
-        del latest[baseline_key(check.gate)]
-        yield from latest.values()
 
 
 def _runs_commands(spec: GateSpec) -> bool:

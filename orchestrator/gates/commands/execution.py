@@ -4,6 +4,9 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from orchestrator.journal.chain import digest
+from orchestrator.journal.masking import mask
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -14,7 +17,12 @@ class Recipe:
     command: str
     env: Mapping[str, str]
     details: object
-    across_runs: bool
+    # What is installed outside the project. None if the execution is not to serve another round.
+    installed: Callable[[], list[str]] | None
+
+    @property
+    def key(self) -> str:
+        return digest([self.tree, self.cwd, self.command, self.env, self.details])
 
 
 @dataclass(frozen=True)
@@ -27,10 +35,20 @@ class Execution:
     coverage: list[bytes] = field(default_factory=list)
     run: str | None = None  # the run that made it, if it comes from the shelf
 
-    def holds(self, texts: list[str]) -> bool:
+    def may_hold_a_secret(self, known: list[str]) -> bool:
+        """The report of a clean execution has little but names, which only look like secrets."""
         parts = (self.output.encode(errors="replace"), *self.reports, *self.coverage)
-        return any(os.fsencode(text) in part for text in texts for part in parts)
+        if any(os.fsencode(secret) in part for secret in known for part in parts):
+            return True
+        failures = (report.decode(errors="replace") for report in self.reports if self.exit_code)
+        return any(mask(text) != text for text in (self.output, *failures))
 
 
 # Gives a recipe's execution, and calls the function only if there is none yet.
 Once = Callable[[Recipe, Callable[[], Execution]], Execution]
+
+
+def once_in_memory() -> Once:
+    """For checks outside a run, which take nothing from the shelf and leave nothing on it."""
+    made: dict[str, Execution] = {}
+    return lambda recipe, execute: made.get(recipe.key) or made.setdefault(recipe.key, execute())

@@ -51,9 +51,8 @@ def stale(
 ) -> list[Stale]:
     """With `guess`, a command that names no package manager or interpreter is taken to use them."""
     root, found = context.root, list[Stale | None]()
-    variables, folder = {**context.runner.variables, **env}, context.root / cwd
     if lock := _nearest(context, cwd, _PYTHON):
-        sites = programs.python_packages(root, folder, command, variables, guess=guess)
+        sites = programs.python_packages(context, cwd, command, env, guess=guess)
         if sites:
             found.append(
                 _behind(context, lock, cwd)

@@ -2,21 +2,20 @@
 
 import os
 import re
-import subprocess
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from shutil import which
 
 from orchestrator.gates.commands.python import own_interpreter
-from orchestrator.gates.environment.variables import Variables
+from orchestrator.gates.protocol import CannotCheck, Context
 
 _WORD = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s;&|()<>'"=]+)""")
 _MANAGED = re.compile(r"\b(uv|pdm|poetry|pipenv) +(?:-\S+ +(?:[^-\s]\S* +)?)*run\b")
-_ASK = {"poetry": ("env", "info", "--path"), "pipenv": ("--venv",)}
+_ASK = {"poetry": "poetry env info --path", "pipenv": "pipenv --venv"}
 _PYTHON = re.compile(r"python[\d.]*|pytest|coverage|mypy|pyright|ruff|flake8|pylint|black|bandit")
+_answers: dict[object, tuple[float, list[Path]]] = {}
 
 
 def named(folder: Path, command: str, variables: Mapping[str, str]) -> list[Path]:
@@ -28,32 +27,29 @@ def named(folder: Path, command: str, variables: Mapping[str, str]) -> list[Path
 
 
 def python_packages(
-    root: Path, folder: Path, command: str, variables: Mapping[str, str], *, guess: bool
+    context: Context, cwd: str, command: str, env: Mapping[str, str], *, guess: bool
 ) -> list[Path]:
     """The site-packages of the command's Python. With `guess`, also if a script hides which."""
-    for prefix in _prefixes(root, folder, command, variables, guess):
+    for prefix in _prefixes(context, cwd, command, env, guess):
         if sites := sorted(prefix.glob("lib/python*/*-packages")):
             return sites
     return []
 
 
 def _prefixes(
-    root: Path, folder: Path, command: str, variables: Mapping[str, str], guess: bool
+    context: Context, cwd: str, command: str, env: Mapping[str, str], guess: bool
 ) -> Iterator[Path]:
-    manager = match[1] if (match := _MANAGED.search(command)) else None
-    if manager in _ASK and (program := named(folder, manager, variables)):
-        question, minute = (str(program[0]), *_ASK[manager]), time.monotonic() // 60
-        with suppress(OSError, subprocess.SubprocessError):
-            yield _asked(
-                question, folder, tuple(sorted(Variables(variables).telling.items())), minute
-            )
+    folder, variables = context.root / cwd, {**context.runner.variables, **env}
+    manager = match[1] if (match := _MANAGED.search(command)) else ""
+    if manager in _ASK:
+        yield from _asked(context, folder, _ASK[manager], env)
         return
     if not manager:
         programs = [p for p in named(folder, command, variables) if _PYTHON.fullmatch(p.name)]
         yield from (program.parent.parent for program in programs)
         if programs or not guess:
             return
-    for above in folders_up(root, folder):
+    for above in folders_up(context.root, folder):
         if manager == "uv" and (chosen := variables.get("UV_PROJECT_ENVIRONMENT")):
             yield above / chosen
         elif python := own_interpreter(above):
@@ -62,20 +58,19 @@ def _prefixes(
         yield from (python.parent.parent for python in named(folder, "python3", variables))
 
 
-@lru_cache(maxsize=16)
-def _asked(
-    question: tuple[str, ...], folder: Path, env: tuple[tuple[str, str], ...], minute: float
-) -> Path:
-    """Only the tool knows where its environment is. It is slow, so an answer lasts a minute."""
-    answer = subprocess.check_output(
-        question,
-        cwd=folder,
-        env=dict(env),
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        timeout=30,
-    )
-    return Path(os.fsdecode(answer).strip())
+def _asked(context: Context, folder: Path, question: str, env: Mapping[str, str]) -> list[Path]:
+    """Only the tool knows where its environment is. It is slow, so an answer lasts a minute.
+
+    It may load the project's plugins, so it runs as any command of a gate does.
+    """
+    key = (question, folder, context.runner.variables.get("VIRTUAL_ENV"))
+    when, answer = _answers.get(key, (0.0, []))
+    if not answer or time.monotonic() - when > 60:
+        with suppress(CannotCheck):
+            said = context.runner.run(question, timeout=60, cwd=folder, env=env).output
+            answer = [Path(line) for line in said.splitlines() if line.startswith("/")]
+            _answers[key] = time.monotonic(), answer
+    return answer
 
 
 def folders_up(root: Path, folder: Path) -> list[Path]:

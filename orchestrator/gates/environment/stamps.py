@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.gates.environment import programs
+from orchestrator.gates.protocol import Context
 from orchestrator.policy.generated import CACHE_FOLDERS
 from orchestrator.worktree.leftovers import is_cache
 
@@ -32,9 +33,10 @@ def of_ignored_files(root: Path, tree: Container[str]) -> str | None:
     return stamp.hexdigest()
 
 
-def of_programs(root: Path, folder: Path, command: str, variables: Mapping[str, str]) -> list[str]:
+def of_programs(context: Context, cwd: str, command: str, env: Mapping[str, str]) -> list[str]:
     """What is installed outside the project, as far as installing and upgrading show."""
-    sites = programs.python_packages(root, folder, command, variables, guess=True)
+    root, folder, variables = context.root, context.root / cwd, {**context.runner.variables, **env}
+    sites = programs.python_packages(context, cwd, command, env, guess=True)
     searched = [Path(p) for p in variables.get("PATH", "").split(os.pathsep) if os.path.isabs(p)]
     # A package in a folder of PYTHONPATH is installed in the same way.
     sites += [Path(p) for p in variables.get("PYTHONPATH", "").split(os.pathsep) if p]

@@ -14,6 +14,7 @@ from pydantic import Field, StrictBool
 from orchestrator.definitions.fields import Duration
 from orchestrator.gates.commands.execution import Execution, Recipe
 from orchestrator.gates.commands.process import excerpt
+from orchestrator.gates.environment import stamps
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.tool_gate import ToolOptions
 
@@ -95,7 +96,9 @@ def produce(
     if context.once and context.tree and not folder:
         details = [fixed, placeholders]
         command = options.run or ""
-        recipe = Recipe(context.tree, options.cwd, command, options.env, details, options.reuse)
+        look = partial(stamps.of_programs, context, options.cwd, command, options.env)
+        installed = look if options.reuse else None
+        recipe = Recipe(context.tree, options.cwd, command, options.env, details, installed)
         done = context.once(recipe, execute)
     else:
         done = execute()

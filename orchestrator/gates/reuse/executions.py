@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
 from orchestrator.errors import CannotCheck
 from orchestrator.gates.commands.execution import Execution, Recipe
@@ -26,15 +26,19 @@ class Executions:
 
     def __init__(self, worktree: Worktree, home: str, run: str, variables: Variables) -> None:
         self._worktree, self._run, self._variables = worktree, run, variables
-        self._shelf = Shelf(home)
+        self._home = home
         self._made: dict[str, _Made] = {}
         self._users: dict[str, set[str]] = defaultdict(set)
         self._ignored: dict[str, str | None] = {}  # by tree, since a command last ran
 
+    @cached_property
+    def _shelf(self) -> Shelf:
+        return Shelf(self._home, self._variables.secrets)
+
     def once(
         self, gate: str, offline: bool, recipe: Recipe, execute: Callable[[], Execution]
     ) -> Execution:
-        key = self._key(recipe, offline)
+        key = digest([str(self._worktree.root), offline, recipe.key])
         self._users[key].add(gate)
         if key not in self._made:
             try:
@@ -60,7 +64,7 @@ class Executions:
         self._ignored.clear()
         for made in self._made.values():
             is_new = isinstance(made.outcome, Execution) and not made.outcome.run
-            if is_new and made.recipe.across_runs and made.stamp is None:
+            if is_new and made.stamp is None:
                 made.stamp = self._stamp(made.recipe) or ""
 
     def forget(self, gates: Collection[str]) -> None:
@@ -77,24 +81,19 @@ class Executions:
         """
         for key, made in self._made.items():
             if made.stamp and isinstance(outcome := made.outcome, Execution):
-                accepted = not outcome.exit_code or not self._users[key].isdisjoint(passed)
-                if accepted and not outcome.holds(self._variables.secrets):
+                if not outcome.exit_code or not self._users[key].isdisjoint(passed):
                     self._shelf.put(key, made.stamp, self._run, outcome)
                 made.stamp = ""
 
-    def _key(self, recipe: Recipe, offline: bool) -> str:
-        where = [str(self._worktree.root), recipe.tree, recipe.cwd, offline]
-        return digest([where, recipe.command, recipe.env, recipe.details])
-
     def _recalled(self, key: str, recipe: Recipe) -> Execution | None:
-        kept = self._shelf.take(key) if recipe.across_runs else None
+        kept = self._shelf.take(key) if recipe.installed else None
         return kept[1] if kept and kept[0] == self._stamp(recipe) else None
 
     def _stamp(self, recipe: Recipe) -> str | None:
-        root, variables = self._worktree.root, {**self._variables.telling, **recipe.env}
+        if not recipe.installed:
+            return None
+        root = self._worktree.root
         if (ignored := self._ignored.get(recipe.tree)) is None:
-            # The files of the tree on disk are all in `recipe.tree`, or stand in for some that are.
             ignored = stamps.of_ignored_files(root, self._worktree.entries(recipe.tree))
             self._ignored[recipe.tree] = ignored
-        installed = stamps.of_programs(root, Path(root, recipe.cwd), recipe.command, variables)
-        return ignored and digest([ignored, installed, variables])
+        return ignored and digest([ignored, recipe.installed(), self._variables.telling])

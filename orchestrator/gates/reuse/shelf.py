@@ -7,13 +7,11 @@ import time
 import zlib
 from base64 import b64decode, b64encode
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from orchestrator.errors import ModegateError
 from orchestrator.gates.commands.execution import Execution
-from orchestrator.journal.masking import mask
 
 MAX_AGE = 24 * 3600  # seconds; a suite may depend on the date, and a scanner on its rules
 MAX_SIZE = 64 << 20  # bytes of one execution's reports and output
@@ -23,8 +21,8 @@ MAX_KEPT = 200
 class Shelf:
     """A file that is missing, old, damaged or not signed only means that the command runs."""
 
-    def __init__(self, home: str) -> None:
-        self._home, self._folder = home, Path(home, "executions")
+    def __init__(self, home: str, secrets: list[str]) -> None:
+        self._home, self._folder, self._secrets = home, Path(home, "executions"), secrets
 
     def take(self, key: str) -> tuple[str, Execution] | None:
         """The execution, after the stamp of the environment that it left."""
@@ -43,7 +41,8 @@ class Shelf:
         groups = (execution.reports, execution.coverage)
         if len(execution.output) + sum(len(each) for group in groups for each in group) > MAX_SIZE:
             return
-        execution = replace(execution, output=mask(execution.output))
+        if execution.may_hold_a_secret(self._secrets):
+            return
         files = [[b64encode(each).decode() for each in group] for group in groups]
         content = [time.time(), stamp, run, execution.exit_code, execution.output, *files]
         packed = zlib.compress(json.dumps(content).encode(), 1)

@@ -17,6 +17,8 @@ import pytest
 
 from orchestrator.gates.protocol import CannotCheck
 from tests.support.gates import Repo, gate
+from tests.support.project import ok
+from tests.support.suites import Work
 from tests.support.tools import need, said
 
 CHECK = ".venv/bin/python -c 'import shapes; assert shapes.SIDES == 1'"
@@ -70,6 +72,17 @@ def test_g10_a_change_to_the_dependencies_must_reach_the_lock_file(tmp_path, wan
     repo.write({"pyproject.toml": manifest.format(wanted)})
     result = checked(repo, f"'{sys.executable}' -c pass")
     assert ("run `poetry lock && poetry sync`" in result) is behind, result
+
+
+def test_a_pass_in_a_stale_environment_says_so_and_is_taken_again_after_a_sync(project):
+    site = project.root / ".venv/lib/python3.11/site-packages"
+    (site / "shapes-1.0.dist-info").mkdir(parents=True)
+    files = {".gitignore": ".venv\n", ".venv/bin/python": "", "uv.lock": lock(shapes="2")}
+    work = Work(project, {**files, "tests/test_a.py": "test_a true\n"})
+    assert "stale against uv.lock" in work.notes()
+    assert "1 test passed, in a stale environment" in str(ok(work.agent.mode("verify")).output)
+    (site / "shapes-1.0.dist-info").rename(site / "shapes-2.0.dist-info")
+    assert work.seal().summary == "1 test passed"
 
 
 def sh(repo, command):

@@ -43,6 +43,9 @@ def test_a_host_gives_gates_the_terminals_variables_and_no_others(project):
     assert "region=eu-west-1 length=9 extra=\n" in f"{said}\n" and "It ran without" not in said
     said = verify_through_a_host(project)
     assert "region=eu-west-1 length=0" in said and "It ran without SHOP_TOKEN, which" in said
+    project.pause()
+    project.resume()
+    assert "region= length=0" in verify_through_a_host(project, SHOP_TOKEN="swordfish")
     stored = [file for file in Path(state_home()).rglob("*") if file.is_file()]
     assert not any(b"swordfish" in file.read_bytes() for file in stored)
 

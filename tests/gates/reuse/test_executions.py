@@ -11,7 +11,7 @@ import pytest
 from orchestrator.gates.measuring import with_pytest_flags
 from orchestrator.gates.reuse import shelf
 from orchestrator.journal.home import state_home
-from tests.support.project import APPROVE, CHANGE, FILES, PLAN, ok
+from tests.support.project import APPROVE, CHANGE, FILES, PLAN, cli, ok
 from tests.support.suites import Work
 from tests.support.tools import JUNIT, PYTEST
 
@@ -55,14 +55,18 @@ def seal(project, change):
     ok(project.agent.mode("set", name="security"))
     ok(project.agent.mode("clear"))
     project.commit()
-    return {event.gate: event for event in project.events("gate.checked", run)}
+    return run, {event.gate: event for event in project.events("gate.checked", run)}
 
 
 def test_a_feature_executes_its_suite_twice_and_the_next_one_once(project, tally):
     project.define(config={"gates": {"tests": {"run": f"{tally.command}; {JUNIT}"}}})
-    assert seal(project, CHANGE)["coverage"].summary == "tests cover 2 of 2 added lines (100%)"
+    assert seal(project, CHANGE)[1]["coverage"].summary == "tests cover 2 of 2 added lines (100%)"
     assert tally() == 2
-    assert seal(project, TRIPLE)["tests"].summary == "3 tests passed"
+    run, results = seal(project, TRIPLE)
+    assert results["tests"].summary == "3 tests passed"
+    assert tally() == 1
+    latest = f".modegate/seals/{run}.json"
+    assert cli("verify", "--seal", latest, "--rerun").code == 0
     assert tally() == 1
 
 

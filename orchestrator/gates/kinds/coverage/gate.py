@@ -68,7 +68,7 @@ class CoverageGate(ToolGate[CoverageOptions], ChecksEarly, ReadsCoverage):
             raise CannotCheck(NO_COMMAND)
         due = [source for source in known if source.options.applies(context)]
         edits = [SettingsEdits(context, s.command, COVERAGE, s.options.cwd) for s in due]
-        found = measured(context, self.name, due, added, len(known)) if added else []
+        found = measured(context, self.name, due, added) if added else []
         report = merged(record for _, records in found for record in records)
         unmeasured = {}
         for path in added.keys() - report.keys():

@@ -60,7 +60,10 @@ class Source:
             command = re.sub(call, rf"\g<0> {flag}", command)
         produced = run_fresh(context, gate, self.apart.model_copy(update={"run": command}), files)
         if not produced.reports and lacks_pytest_cov(produced):
-            raise _NoPlugin(f"pytest-cov is not installed; install it, or {set_or_skip()}")
+            raise _NoPlugin(
+                "pytest-cov is not installed; install it, list these files under the gate's "
+                f"`exclude`, or {set_or_skip()}"
+            )
         return _read(produced, files, "report")
 
 
@@ -85,17 +88,16 @@ def sources(own: ReportOptions, peers: Peers) -> list[Source]:
 
 
 def measured(
-    context: Context, gate: str, due: Sequence[Source], added: Collection[str], known: int
+    context: Context, gate: str, due: Sequence[Source], added: Collection[str]
 ) -> list[tuple[Source, list[Record]]]:
-    """Of several `known` sources, one whose member lacks pytest-cov is left out."""
+    """A suite may lack pytest-cov only if none of the `added` files is its own."""
     found = []
     for source in due:
+        own = [*filter(source.options.owns, added)]
         try:
-            found.append(
-                (source, source.measure(context, gate, [*filter(source.options.owns, added)]))
-            )
+            found.append((source, source.measure(context, gate, own)))
         except _NoPlugin:
-            if known == 1:
+            if own:
                 raise
     return found
 
