@@ -50,10 +50,10 @@ def diff(
     say(f"Run {row.id}: {counted(len(change.files), 'file')} changed since {base}", bold=True)
     for file in change.files:
         say(f"  {_line_counts(file):>12}  {file['path']}")
-    if stat or not change.files:
-        return
     if change.patch is None:
-        say("That is the change as last recorded. The record holds no file contents.")
+        say("That is the change as gates last saw it. The record holds no file contents.")
+    if stat or (not change.patch and not change.withheld):
+        return
     for path in change.withheld:
         say(f"{path} may hold secrets, so its content is not shown.", "yellow")
     for line in ("\n" + (change.patch or "")).split("\n")[:-1]:

@@ -62,6 +62,7 @@ def resume(person: Person, run_id: str | None = None, *, here: bool = False) -> 
             store.resume_run(row.id, root)
             markers.mark(engine.home, row.id, root)
             relocation.anchor_at(engine.home, row.id, root)
+            variables.remember(engine.scratch(row.id))
         if branch != own:
             entry.add(person.actor, events.BranchSwitched(branch=branch))
     if person.caller is None:

@@ -91,7 +91,7 @@ class BaseMoved(TreesCarried, type="base.moved"):
 
 
 class ChangeNoted(TypedEvent, type="change.noted"):
-    """The change, as a step was left."""
+    """The change, as gates saw it."""
 
     base_tree: str
     tree: str

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from orchestrator.journal.chain import digest
 from orchestrator.worktree.git import Git
 
-_SWITCH = re.compile(r"checkout: moving from \S+ to (\S+)")
+_GIT = r"(?:merge|pull|rebase|cherry-pick)\b(?:[^:]|:\S)*"  # a command, with its arguments
+_SWITCH = re.compile(rf"(?:checkout: moving from \S+ to |{_GIT}\): returning to refs/heads/)(\S+)$")
 # These bring HEAD to a commit that was there already. Any other entry is taken to have made one.
 _MOVE = re.compile(
-    r"(checkout|reset|clone|initial pull|Branch)\b|[^:]*\((start|finish|abort)\):"
-    r"|(merge|pull|rebase|cherry-pick)\b[^:]*: ([Ff]ast-forward( \(.*\))?|checkout \S+)$"
+    rf"(checkout|reset|clone|initial pull|Branch)\b|{_GIT}\((start|finish|abort)\): "
+    rf"|(?!{_GIT}\): ){_GIT}: ([Ff]ast-forward( \(.*\))?|checkout \S+)$"
 )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.engine.moves import owed
+from orchestrator.engine.moves import change, owed
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.basis import basis
 from orchestrator.engine.moves.gates import GateRound
@@ -60,12 +60,15 @@ def _check(
     check_step(gates, place, due, ahead=not run.has_later_units(place))
     checks, edits = gates.checks, gates.edits()
     failed, passed = any(c.failed for c in checks), all(c.passed for c in checks)
+    noted = change.measured(run, gates.worktree, gates.tree)
     with engine.ledger.writing(run.id) as entry:
         if edits:
             gates.record_preparations(entry)
             return replace(files_changed(edits), notes=gates.notes)
         if basis(entry.run, place) != before:
             return run_changed(entry.run.place)
+        if noted:
+            entry.add(events.ENGINE, noted)
         evidence = gates.record(entry)
         gates.record_requests(entry, actor, blocking=not failed)
         if unit and passed:

@@ -137,6 +137,20 @@ def test_g3_the_runs_own_commits_never_become_upstreams(team, trick):
     assert team.changed() == ["a.txt"]
 
 
+def test_a_rebase_from_another_branch_or_an_address_is_read_rightly(team):
+    team.start("light")
+    team.teammate.push(FIX)
+    team.git("switch", "-q", "main")
+    team.git("pull", "-q", "--rebase", team.remote.path.as_uri(), "main")
+    team.git("rebase", "-q", "main", "work")
+    team.edit(MINE)
+    team.commit()
+    team.git("push", "-q", "origin", "work")
+    team.teammate.push({"b.txt": "theirs\n"})
+    team.git("pull", "-q", "--rebase", team.remote.path.as_uri(), "main")
+    assert team.changed() == ["a.txt"]
+
+
 def on_main_by_hand(team, files):
     team.git("switch", "-q", "main")
     team.write(files)
