@@ -96,9 +96,12 @@ class Orchestrator:
         error = None if outcome.ok else {"code": outcome.code, "message": outcome.text}
         return ModeResult(outcome.ok, output, error)
 
-    def approve(self, run: str | None = None) -> list[dict[str, Any]]:
-        """Grants what waits for a person, and returns what that was."""
-        return self._answer(run, True, "")
+    def approve(self, run: str | None = None, *, for_run: bool = False) -> list[dict[str, Any]]:
+        """Grants what waits for a person, and returns what that was.
+
+        With `for_run`, it grants that kind of call for the rest of the run.
+        """
+        return self._answer(run, True, "", for_run)
 
     def reject(self, run: str | None = None, *, reason: str = "") -> list[dict[str, Any]]:
         """Refuses what waits for a person. The agent is given the reason."""
@@ -123,10 +126,12 @@ class Orchestrator:
         with self._person() as person:
             person.abort(run, reason)
 
-    def _answer(self, run_id: str | None, granted: bool, reason: str) -> list[dict[str, Any]]:
+    def _answer(
+        self, run_id: str | None, granted: bool, reason: str, for_run: bool = False
+    ) -> list[dict[str, Any]]:
         with self._person() as person:
-            run, requests = person.questions(run_id)
-            person.answer(run, requests, granted, reason)
+            run, requests = person.questions(run_id, for_run=for_run)
+            person.answer(run, requests, granted, reason, for_run=for_run)
         return [status.request_summary(request) for request in requests]
 
     def _folder(self) -> str:

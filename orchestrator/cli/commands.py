@@ -41,6 +41,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "export": ("audit.reading", "Write a run's record out"),
         "report": ("audit.reading", "Write a run's report as HTML or Markdown"),
         "replay": ("audit.reading", "List the past decisions that edited modes would change"),
+        "suggest": ("audit.suggest", "Print the lines that would have removed the most prompts"),
         "serve": ("audit.team", "Browse runs and approvals in a web app"),
         "sync": ("audit.team", "Ship runs to your team's PostgreSQL"),
         "archive": ("audit.team", "Move closed runs out to verifiable files"),

@@ -30,6 +30,9 @@ Reason = Annotated[str, typer.Option(help="Why, for the agent and the record.")]
 RequestId = Annotated[
     int | None, typer.Option("--request", help="Answer this one of several; see `modegate status`.")
 ]
+ForRun = Annotated[
+    bool, typer.Option("--for-run", help="Grant this kind of call for the rest of the run.")
+]
 _DIRTY_SHOWN = 20
 
 
@@ -142,17 +145,18 @@ def approve(
     request: RequestId = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
     as_json: Json = False,
+    for_run: ForRun = False,
 ) -> None:
     """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
     with as_person() as person:
-        found, requests = person.questions(run, request)
+        found, requests = person.questions(run, request, for_run=for_run)
         if not as_json:
             show_requests(requests)
         if sys.stdin.isatty() and not (yes or as_json or typer.confirm("Approve?")):
             raise Refused(
                 "Not approved. To tell the agent why, run `modegate reject --reason ...`."
             )
-        person.answer(found, requests, granted=True)
+        person.answer(found, requests, granted=True, for_run=for_run)
         _report_answer(person, found, requests, "approved", as_json)
 
 

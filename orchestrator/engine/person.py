@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Literal
 
+from orchestrator.engine.calls.grants import request_to_grant
 from orchestrator.engine.moves import commands, onward
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.consent import ending_of_rejection
@@ -39,8 +40,10 @@ SESSION_VARIABLES = (
     "GEMINI_SESSION_ID",
     "OPENCODE_SESSION_ID",
     "PI_SESSION_ID",
+    "COPILOT_AGENT_SESSION_ID",
 )
-GEMINI_SHELL = "GEMINI_CLI_IN_SHELL"
+# These shells do not carry the id of the session that the hook sees, or not in a subagent.
+ANONYMOUS_SHELLS = ("GEMINI_CLI_IN_SHELL", "COPILOT_AGENT_SESSION_ID", "CURSOR_AGENT")
 
 
 def governs(home: str, session: str) -> bool:
@@ -57,9 +60,8 @@ def require_person(home: str, *, unless: str | None = None) -> None:
     if unless in carried.values():
         return
     signs = [name for name, session in carried.items() if governs(home, session)]
-    # Gemini CLI's shell has no session id, so any open run may be the one that governs it.
-    if os.environ.get(GEMINI_SHELL) and markers.all_marked(home):
-        signs.append(GEMINI_SHELL)
+    if markers.all_marked(home):  # any open run may be the one that governs such a shell
+        signs += filter(os.environ.get, ANONYMOUS_SHELLS)
     if signs:
         raise Refused(
             f"This is for people, and {signs[0]} shows that it comes from a governed agent's "
@@ -167,9 +169,12 @@ class Person:
         return f"Aborted run {row.id}. Your files are as the agent left them."
 
     def questions(
-        self, run_id: str | None = None, request: int | None = None
+        self, run_id: str | None = None, request: int | None = None, *, for_run: bool = False
     ) -> tuple[Run, list[events.ApprovalRequested]]:
         """What an approval or a rejection would answer now. Show these before answering them."""
+        if for_run:
+            run = self.engine.ledger.load(self.open_row(run_id).id)
+            return run, [request_to_grant(self.engine.ledger, run, request)]
         run, requests = self._questions(run_id, request)
         run.require_not_paused()
         return run, with_documents(self.engine, run, requests)
@@ -200,6 +205,8 @@ class Person:
         requests: Sequence[events.ApprovalRequested],
         granted: bool,
         reason: str = "",
+        *,
+        for_run: bool = False,
     ) -> None:
         """Answers exactly the requests that were shown, or none if any has changed since."""
         answer = events.ApprovalGranted if granted else events.ApprovalRejected
@@ -207,11 +214,13 @@ class Person:
             if any(request.seq not in entry.run.requests for request in requests):
                 raise Refused("That request was answered or replaced meanwhile. Look at it again.")
             for request in requests:
+                kinds = {"for_run": request.kinds} if for_run else {}
                 given = answer(
                     request=request.seq,
                     title=request.title,
                     reason=mask(reason),
                     channel=self.channel,
+                    **kinds,
                 )
                 entry.add(self.actor, given)
             endings = (ending_of_rejection(entry.run, request) for request in requests)

@@ -340,6 +340,7 @@ class ApprovalRequested(TypedEvent, type="approval.requested"):
     call_id: str | None = ""  # the host's id, if the host is asking the person
     paths: Sequence[str] = ()  # what the call would write
     overrules: bool = False  # granting it sets a gate's failure aside
+    kinds: Sequence[str] | None = None  # what `approve --for-run` would grant
 
 
 class ApprovalAnswered(TypedEvent):
@@ -350,7 +351,7 @@ class ApprovalAnswered(TypedEvent):
 
 
 class ApprovalGranted(ApprovalAnswered, type="approval.granted"):
-    pass
+    for_run: Sequence[str] | None = None  # the kinds of call that need no more asking
 
 
 class ApprovalRejected(ApprovalAnswered, type="approval.rejected"):

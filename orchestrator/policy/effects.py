@@ -73,15 +73,16 @@ class Effect:
     """A capability used on a target. `target` is None if it is unknown or there is none.
 
     `recursive` means that everything below a path is affected too, as when a folder is moved or
-    deleted.
+    deleted. `words` are the program and its arguments, if the target is a command that is known.
     """
 
-    __slots__ = ("capability", "recursive", "target")
+    __slots__ = ("capability", "recursive", "target", "words")
 
     def __init__(self, capability: str, target: str | None = None, recursive: bool = False) -> None:
         self.capability = capability
         self.target = target
         self.recursive = recursive
+        self.words: tuple[str, ...] = ()
 
     def _key(self) -> tuple[str, str | None, bool]:
         return self.capability, self.target, self.recursive

@@ -31,7 +31,7 @@ WRITERS = ("write_file", "edit_file", "delete_file", "apply_patch")
 _READERS = ("read_file", "view_image")
 _SEARCHERS = ("grep", "glob", "list_directory")
 _WEB = ("web_fetch", "web_search")
-_KNOWN = frozenset({"bash", "LSP", "python_check", *WRITERS, *_READERS, *_SEARCHERS, *_WEB})
+KNOWN = frozenset({"bash", "LSP", "python_check", *WRITERS, *_READERS, *_SEARCHERS, *_WEB})
 
 _PATH_KEYS = (
     *("file_path", "filePath", "path", "notebook_path", "dir_path", "file", "filename"),
@@ -39,7 +39,7 @@ _PATH_KEYS = (
 )
 AGENT_KEYS = ("agent", "subagent_type", "agent_name", "agent_type")
 _PATCH_KEYS = ("patch", "patchText", "command", "input", "diff")
-_READING_VERBS = ("read", "get", "list", "search", "view", "find")
+READING_VERBS = ("read", "get", "list", "search", "view", "find")
 
 
 class Call:
@@ -105,12 +105,12 @@ def described(call: Call, config: ConfigSpec) -> list[str] | None:
 
 
 def is_known(call: Call, config: ConfigSpec) -> bool:
-    return call.tool in _KNOWN or described(call, config) is not None
+    return call.tool in KNOWN or described(call, config) is not None
 
 
 def effects_of(call: Call, run_paths: RunPaths) -> list[Effect]:
     """The call's effects, with paths not yet resolved. Raises `BadInput` past a limit."""
-    effects = _built_in(call, run_paths) if call.tool in _KNOWN else []
+    effects = _built_in(call, run_paths) if call.tool in KNOWN else []
     for capability in described(call, run_paths.config) or ():
         paths = call.paths() if capability in ON_PATHS else []
         effects += [Effect(capability, path, capability == WRITE) for path in paths]
@@ -191,7 +191,7 @@ def _language_tool(call: Call) -> list[Effect]:
 def _suspected(call: Call, run_paths: RunPaths) -> list[Effect]:
     """Nobody has said what this tool does, but its arguments may still name a guarded file."""
     verb = call.tool.rpartition("__")[2].lower()
-    may_write = not verb.startswith(_READING_VERBS)
+    may_write = not verb.startswith(READING_VERBS)
     effects = []
     for path in call.paths():
         if may_write and run_paths.protected(path):

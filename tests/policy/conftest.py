@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from orchestrator.definitions.catalog import Catalog
@@ -15,10 +13,8 @@ class BuiltIns:
 
     def __init__(self, project):
         self.project, self._rules = project, {}
+        self.git = project.git
         self.git("remote", "add", "origin", "git@github.com:acme/calc.git")
-
-    def git(self, *arguments):
-        subprocess.run(["git", *arguments], cwd=self.project.root, check=True, capture_output=True)
 
     def decide(self, mode, call, **config):
         """`call` is a shell command, or a tool's name and arguments."""

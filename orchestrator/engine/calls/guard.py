@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
     from orchestrator.journal.snapshot import ModeSpec
     from orchestrator.journal.store import RunRow
-    from orchestrator.journal.typed import TypedEvent
     from orchestrator.policy.tools import Call
 
 __all__ = ["Caller", "Guard"]
@@ -81,17 +80,17 @@ class Guard:
 
     def confirm(self, caller: Caller, call_id: str) -> None:
         """The host ran a call. If we had asked about it, then the person allowed it."""
-        if member := self._member_after(events.CallAsked, caller):
+        if member := self.member(caller):
             from orchestrator.engine.calls.asking import confirm
 
-            confirm(self.store, member.row.id, caller, call_id)
+            confirm(self.store, member.row, caller, call_id)
 
     def end_batch(self, caller: Caller) -> None:
         """The host has handed the agent the results of its calls, and so any warnings."""
-        if member := self._member_after(events.CallWarned, caller):
-            from orchestrator.engine.calls.asking import note_warnings_read
+        if member := self.member(caller):
+            from orchestrator.engine.calls.warning import note_warnings_read
 
-            note_warnings_read(self.store, member.row.id, caller)
+            note_warnings_read(self.store, member.row, caller)
 
     def guidance(self, caller: Caller) -> str:
         """The active mode's guidance for this caller, or nothing when no mode is active."""
@@ -106,14 +105,6 @@ class Guard:
         return briefing.guidance(
             run, member.step, mode, subagent=bool(caller.agent), driven=bool(member.bound)
         )
-
-    def _member_after(self, type: type[TypedEvent], caller: Caller) -> Member | None:
-        """The caller as a member, if it has had such an event since the run last moved."""
-        member = self.member(caller)
-        if member is None:
-            return None
-        since = member.row.position["moved"]
-        return member if self.store.has_event(member.row.id, type, caller.actor, since) else None
 
     def _judge(self, member: Member, caller: Caller, call: Call) -> JudgedCall:
         row, active = member.row, member.mode or ""
@@ -160,7 +151,7 @@ class Guard:
     ) -> None:
         store, run, verdict = self.store, judged.member.row.id, judged.decision.verdict
         if verdict == "warn":
-            from orchestrator.engine.calls.asking import settle_warning
+            from orchestrator.engine.calls.warning import settle_warning
 
             settle_warning(store, judged, batch() if batch else None)
         elif verdict == "ask":

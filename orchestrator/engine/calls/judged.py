@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orchestrator.journal.events import CallAllowed
 from orchestrator.journal.masking import mask_command
 from orchestrator.policy.effects import ON_PATHS, READ, SECRET, WRITE, lineage
 from orchestrator.policy.rules import can_write
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from orchestrator.engine.run.members import Caller, Member
     from orchestrator.journal.shapes import CallFields
     from orchestrator.journal.snapshot import ModeSpec
+    from orchestrator.journal.store import Store
     from orchestrator.policy.decide import Decision
     from orchestrator.policy.paths import RunPaths
     from orchestrator.policy.tools import Call
@@ -58,6 +60,11 @@ class JudgedCall:
         if decision.verdict != "allow":
             fields["reason"] = decision.reason
         return fields
+
+    def allow(self, store: Store, reason: str) -> None:
+        """Settles a call that the mode would have warned or asked about."""
+        self.decision.verdict, self.decision.reason = "allow", reason
+        store.append(self.member.row.id, self.caller.actor, CallAllowed(**self.fields()))
 
     def recorded_input(self) -> dict[str, str]:
         keys = () if self.call.tool == "apply_patch" else _RECORDED_ARGUMENTS

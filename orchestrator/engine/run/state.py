@@ -97,6 +97,7 @@ class Run(Progress):
         self.leftovers: set[str] = set()
 
         self.requests: dict[int, events.ApprovalRequested] = {}  # unanswered, by id
+        self._about_calls: dict[str, dict[str, int]] = {}  # subject -> step -> its last request
         self.approvals: list[events.ApprovalGranted] = []
         self.waivers: dict[str, events.GateWaived] = {}
         self.adopted: set[tuple[str, str]] = set()  # path and content id
@@ -204,15 +205,15 @@ class Run(Progress):
             case events.LeftoversNoted():
                 self.leftovers.update(event.paths)
             case events.ApprovalRequested():
-                self._drop_requests(lambda request: _topic(request) == _topic(event))
-                self.requests[event.seq] = event
+                self._open_request(event)
                 self.visits.setdefault(event.step, Visit(event.seq, ""))  # a command yet to run
             case events.ApprovalAnswered():
                 self._answer(event)
             case events.CallConfirmed():
                 self.allowed_paths.update(event.paths)
                 self.visits[event.step].replies.pop(event.subject, None)
-                self._drop_requests(lambda request: request.subject == event.subject)
+                for id in self._about_calls.pop(event.subject, {}).values():
+                    self.requests.pop(id, None)
             case events.CallWarned():
                 for rule in event.warnings:
                     self.warnings.setdefault(event.actor, {}).setdefault(rule, event)
@@ -241,6 +242,16 @@ class Run(Progress):
                 self.outcome, self.requests, self.open = event.outcome, {}, []
                 self.closed_because, self.flow.running = event.reason, None
         self.seq = event.seq
+
+    def _open_request(self, new: events.ApprovalRequested) -> None:
+        """It replaces an open one on the same topic. Those about calls can be thousands."""
+        if new.kind == "call":
+            by_step = self._about_calls.setdefault(new.subject, {})
+            self.requests.pop(by_step.get(new.step, 0), None)
+            by_step[new.step] = new.seq
+        else:
+            self._drop_requests(lambda request: _topic(request) == _topic(new))
+        self.requests[new.seq] = new
 
     def _drop_requests(self, drop: Callable[[events.ApprovalRequested], bool]) -> None:
         self.requests = {id: request for id, request in self.requests.items() if not drop(request)}
@@ -382,6 +393,7 @@ class Run(Progress):
         if isinstance(answer, events.ApprovalGranted):
             visit.granted_gates.add(request.gate)
             self.approvals.append(answer)
+            self.allowed_paths.update(request.paths if answer.for_run else ())
             self.adopted.update(request.adopts.items())
             if request.subject.startswith(ABOUT_A_COMMAND):
                 self.flow.stop = None
@@ -399,4 +411,4 @@ def _tree_in(subject: str) -> str:
 
 def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:
     """A request's topic. A new request replaces an open request with the same topic."""
-    return request.step, request.kind, request.subject if request.kind == "call" else request.gate
+    return request.step, request.kind, request.gate

@@ -25,7 +25,8 @@ COMMANDS = {
 _SLASHED = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 # Strict, because a question such as "modegate approve fails, why?" begins the same way.
 _SPELLED = re.compile(
-    r"modegate +(?:(approve|reject|modes|mode)|(mode) +([\w.-]+)|(reject) +--reason[ =]+(.+))",
+    r"modegate +(?:(approve|reject|modes|mode)|(mode) +([\w.-]+)|(reject) +--reason[ =]+(.+)"
+    r"|(approve) +(--for-run))",
     re.DOTALL,
 )
 
@@ -108,8 +109,10 @@ def _require_bare_mode(engine: Engine, caller: Caller, name: str) -> None:
 
 def _answer(person: Person, granted: bool, reason: str) -> Reply:
     """This prompt is not blocked, because it has to wake the agent that waits for the answer."""
-    run, requests = person.questions()
-    person.answer(run, requests, granted, reason)
+    for_run = granted and reason.split()[:1] == ["--for-run"]
+    reason = reason.removeprefix("--for-run").strip() if for_run else reason
+    run, requests = person.questions(for_run=for_run)
+    person.answer(run, requests, granted, reason, for_run=for_run)
     verb = "approved" if granted else "rejected"
     titles = "; ".join(request.title for request in requests)
     details = [f"  {line}" for request in requests for line in request.lines]

@@ -51,8 +51,13 @@ def analyse(
     # Hosts differ in what they pass on for a NUL or a broken character.
     effects = [Effect(RAW_EVAL, text)] if text != command else []
     budget = _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(command)
+    words: dict[str, tuple[str, ...]] = {}
     for zsh in (False, True) if may_be_zsh() else (False,):
-        effects += _walk(Walker(cwd, project or worktree(cwd), taught, budget, zsh), text)
+        shell = Walker(cwd, project or worktree(cwd), taught, budget, zsh)
+        shell.log.words = words
+        effects += _walk(shell, text)
+    for effect in effects:
+        effect.words = words.get(effect.target or "", ())
     return list(dict.fromkeys(effects))
 
 

@@ -31,11 +31,16 @@ class EffectLog:
         self.descriptors_crossed = (
             False  # an input may have been put on a descriptor that is for output
         )
+        self.words: dict[str, tuple[str, ...]] = {}  # by command line
         self._streams_written: set[str] = set()
         self._links: dict[str, str] = {}
 
     def add(self, capability: str, target: str | None = None, recursive: bool = False) -> None:
         self.effects[Effect(capability, target and shown(target), recursive)] = None
+
+    def note_words(self, line: str, words: tuple[str, ...]) -> None:
+        """A line has lost its quotes, so one that stands for several commands is given no words."""
+        self.words[line] = words if self.words.get(line, words) == words else ()
 
     def collecting(self) -> _Collection:
         """A `with` block whose new effects can be looked at, or dropped, before they are kept."""

@@ -94,6 +94,7 @@ class Invocation:
     def does(self, capability: str) -> None:
         """Logs a capability. Its target is the command line, or unknown if it takes a path."""
         self.shell.log.add(capability, None if capability in ON_PATHS else self.line)
+        self.shell.log.note_words(self.line, (self.name, *self.args))
 
     def lists(self) -> None:
         """Logs that the program shows names or metadata, but no file's content."""

@@ -26,6 +26,8 @@ def request(call: Invocation) -> None:
     direct = direct and not variables.has_unlisted_exports(call.shell.state)
     local = direct and urls and all(is_loopback(url.replace(NUMBER, "1")) for url in urls)
     call.does(LOOPBACK if local else HTTP)
+    if not direct:  # a grant for the host that it names would not say where it goes
+        call.shell.log.note_words(call.line, ())
     sends = flags.keys() & _SENDS and not flags.keys() & {"-G", "--get"}
     if sends or any(flags.get(flag, "GET").upper() not in ("GET", "HEAD") for flag in _METHODS):
         call.does(SEND)
