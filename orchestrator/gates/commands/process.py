@@ -17,6 +17,7 @@ from orchestrator.errors import CannotCheck
 
 MAX_OUTPUT = 1 << 20  # bytes; the middle of a longer output is dropped
 _HEARTBEAT = 10.0  # seconds between progress reports
+_LOOK_AGAIN = 0.25  # seconds
 _GRACE = 5.0  # seconds for the supervisor to clean up
 _NOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
 SUPERVISOR = (sys.executable, "-IS", str(Path(__file__).with_name("supervisor.py")))
@@ -96,7 +97,7 @@ class Runner:
             raise CannotCheck(f"`{label}` could not be started: {error}") from error
         assert process.stdin and process.stdout
         try:
-            output, finished = self._collect(process.stdout, label, started, limit)
+            output, finished = self._collect(process, label, started, limit)
         finally:
             dismiss(process, process.stdin, process.stdout)
         if not finished:
@@ -110,9 +111,11 @@ class Runner:
         return Completed(process.returncode, output, time.monotonic() - started)
 
     def _collect(
-        self, pipe: IO[bytes], label: str, started: float, limit: float
+        self, process: "subprocess.Popen[bytes]", label: str, started: float, limit: float
     ) -> tuple[str, bool]:
         """The output, and whether it ended in time."""
+        pipe = process.stdout
+        assert pipe
         output, dropped, finished = bytearray(), 0, False
         head, report_at = MAX_OUTPUT // 4, _HEARTBEAT
         poller = select.poll()
@@ -121,7 +124,11 @@ class Runner:
             if elapsed >= report_at:
                 self._progress(f"`{label}` is still running ({elapsed:.0f}s)")
                 report_at = elapsed + _HEARTBEAT
-            if poller.poll(1000 * (min(limit, report_at) - elapsed)):
+            # Only on Linux can the supervisor end a daemon, which may hold the pipe open.
+            ended = process.poll() is not None
+            if not poller.poll(0 if ended else 1000 * min(limit - elapsed, _LOOK_AGAIN)):
+                finished = ended
+            else:
                 chunk = os.read(pipe.fileno(), 1 << 16)
                 finished = not chunk
                 output += chunk

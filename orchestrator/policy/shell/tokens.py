@@ -203,6 +203,8 @@ class Tokenizer(WordReader):
                 command.words.append(word)
             elif not self._redirect(command, text):
                 break
+            elif len(text) > 1 and command.words and bare(command.words[0]) != "exec":
+                command.words.append(word)  # only bash has descriptors of several digits
             self._skip_space()
             word = self._word_or_array()
         if self.peek() == "(" and len(command.words) == 1 and not command.redirects:

@@ -64,8 +64,7 @@ class ZshTokenizer(Tokenizer):
             assigning = assigning and bool(assigns or declares)
 
     def _redirect(self, command: Command, descriptor: str) -> bool:
-        # A descriptor has one digit, and `<1-9>` is a glob.
-        if len(descriptor) > 1 or re.match(r"<[0-9]*-[0-9]*>", self.peek(64)):
+        if re.match(r"<[0-9]*-[0-9]*>", self.peek(64)):  # a glob for numbers
             raise Unreadable
         found = super()._redirect(command, descriptor)
         if found and (last := command.redirects[-1]).operator not in Tokenizer.REDIRECTS:

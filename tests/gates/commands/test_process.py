@@ -1,6 +1,8 @@
 import fcntl
 import json
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -90,6 +92,18 @@ def test_a_name_that_a_second_shell_would_run_is_refused(tmp_path):
 def test_nothing_outlives_a_command(tmp_path, kind):
     assert Runner(tmp_path).run(holder(tmp_path, kind), timeout=30).exit_code == 0
     assert not is_held(tmp_path)
+
+
+def test_a_daemon_that_cannot_be_ended_does_not_hold_the_gate(tmp_path, monkeypatch):
+    *python, script = process.SUPERVISOR
+    as_on_macos = (
+        "import ctypes, runpy, sys; sys.platform = 'darwin'; "
+        f"runpy.run_path({script!r}, run_name='__main__')"
+    )
+    monkeypatch.setattr(process, "SUPERVISOR", (*python, "-c", as_on_macos))
+    done = Runner(tmp_path).run(f"{holder(tmp_path, 'daemon')}; echo $!", timeout=30)
+    assert is_held(tmp_path)
+    os.kill(int(done.output), signal.SIGKILL)
 
 
 @pytest.mark.parametrize("kind", ["child", "daemon"])

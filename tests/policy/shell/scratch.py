@@ -2,8 +2,10 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
+from threading import Timer
 
 from orchestrator.policy.effects import RAW_EVAL, lineage
 
@@ -32,16 +34,14 @@ class Scratch:
 
     def observe(self, command, shell="bash"):
         """Runs the command. Returns `pushes`, `writes`, `reads` or `fails`."""
-        # A damaged loop may never end; `timeout` ends its whole process group.
-        done = subprocess.run(
-            ["timeout", "-s", "KILL", "3", shell, "-c", command],
-            cwd=self.repo,
-            env=self._env,
-            input=b"",
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            check=False,
-        )
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        with subprocess.Popen(
+            [shell, "-c", command], cwd=self.repo, env=self._env, process_group=0, **quiet
+        ) as done:
+            stop = Timer(3, os.killpg, (done.pid, signal.SIGKILL))  # a damaged loop may never end
+            stop.start()
+            done.wait()
+            stop.cancel()
         repo, remote = self._state()
         if (repo, remote) == self._clean:
             return "fails" if done.returncode else "reads"

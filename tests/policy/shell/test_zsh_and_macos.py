@@ -49,6 +49,11 @@ def test_text_is_read_for_the_shell_that_is_given_it(modes):
     modes.expect("ask", deny=["zsh -c 'cat =(touch made)'"], allow=["bash -c 'path=a; ls $path'"])
 
 
+def test_g1_what_dash_reads_differently_is_not_taken_for_a_read(modes):
+    texts = ("uniq calc.py 12>&1", "[[ a > made ]]", "ls &>/dev/null touch made", "((a>made))")
+    modes.expect("ask", deny=[f"sh -c '{text}'" for text in texts])
+
+
 def test_g6_bsd_flags_and_names_in_another_case(modes):
     modes.expect(
         "code",

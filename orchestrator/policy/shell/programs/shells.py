@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from orchestrator.policy.effects import EXECUTE, RAW_EVAL
 from orchestrator.policy.shell import builtin, table
 from orchestrator.policy.shell.effect_log import is_stream
@@ -10,6 +12,8 @@ from orchestrator.policy.shell.values import ANY, BREAK, NAME, known, numeric
 from orchestrator.policy.shell.variables import ITEM
 
 _MAX_ITEMS = 256
+# dash reads these as other things: `[[ a > b ]]` writes b, and `a &>/dev/null b` runs b.
+_BASH_ONLY = r"&>|\[\[(?!:)|(?<!\$)\(\(|\$'"
 
 
 def shell(call: Invocation) -> None:
@@ -21,6 +25,10 @@ def shell(call: Invocation) -> None:
     flags, operands, zsh = parsed.flags, parsed.operands, call.name == "zsh"
     if parsed.unlisted or flags.get("-o", "pipefail") not in ("pipefail", "errexit", "nounset"):
         call.shell.evaluates_unknown(call.line)
+    if call.name not in ("bash", "rbash", "zsh") and re.search(
+        _BASH_ONLY, f"{call.line} {call.shell.stdin}"
+    ):
+        call.does(EXECUTE)
     if "-n" in flags and not any(arg.startswith("+") for arg in call.args):
         for path in operands[:1]:
             call.reads(path)
