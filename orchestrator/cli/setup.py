@@ -28,43 +28,58 @@ Resident = Annotated[
     bool, typer.Option("--resident", help="Have the running MCP server decide tool calls.")
 ]
 NoTry = Annotated[bool, typer.Option("--no-try", help="Do not run the project's checks.")]
+User = Annotated[
+    bool, typer.Option("--user", help="In your own settings, which hold in every repository.")
+]
 MARKS = {"ok": "ok", "warning": "warn", "failed": "FAIL"}
 
 
 def init(
-    hosts: Hosts = None, resident: Resident = False, as_json: Json = False, no_try: NoTry = False
+    hosts: Hosts = None,
+    resident: Resident = False,
+    as_json: Json = False,
+    no_try: NoTry = False,
+    user: User = False,
 ) -> None:
     """Turn Modegate on in this project, for the hosts that are installed or named."""
     from orchestrator.hosts.setup.gates import gate_lines
     from orchestrator.hosts.setup.init import set_up
+    from orchestrator.hosts.setup.user import covered_by_user, set_up_for_user
 
-    project = _project(resident)
-    done = set_up(project, hosts or [], None if no_try else warn)
+    project = _project(resident, user)
+    if user:
+        done = set_up_for_user(hosts or [], resident)
+    else:
+        done = set_up(project, hosts or [], None if no_try else warn)
+        done.notes += covered_by_user(project, done.hosts)
     if as_json:
         print_json({**asdict(done), "changed": _as_json(done.changed)})
         return
-    say(f"Modegate is set up for {', '.join(done.hosts)} in {project.root}")
+    where = f"every repository, by the settings in {project.root}" if user else project.root
+    say(f"Modegate is set up for {', '.join(done.hosts)} in {where}")
     _show_changes(done.changed, project.root)
     _section("Gate commands, in .modegate/config.yaml", [*gate_lines(done.gates, done.tried)])
     _section("Notes", done.notes)
     _section("Next", [*done.next_steps, "`modegate doctor` proves that the hook is live."])
 
 
-def uninstall(hosts: Hosts = None, as_json: Json = False) -> None:
+def uninstall(hosts: Hosts = None, as_json: Json = False, user: User = False) -> None:
     """Remove what `init` added to the hosts' settings. Your config and the record stay."""
     from orchestrator.engine.person import require_person
     from orchestrator.hosts.setup import install
+    from orchestrator.hosts.setup.user import covered_by_user
 
     require_person(state_home())
-    project = _project()
+    project = _project(user=user)
     hosts = hosts or list(install.INSTALLERS)
     changed = install.uninstall(project, hosts)
     notes = [
         f"{host.name} still runs the hook of the main checkout here. "
         f"To remove that too, run `modegate uninstall` in {main}."
         for host in install.installers(project, hosts)
-        if (main := host.inherited_from())
+        if not user and (main := host.inherited_from())
     ]
+    notes += [] if user else covered_by_user(project, hosts)
     if as_json:
         print_json({"changed": _as_json(changed), "notes": notes})
         return
@@ -106,12 +121,14 @@ def mcp() -> None:
     serve()
 
 
-def _project(resident: bool = False) -> "Project":
+def _project(resident: bool = False, user: bool = False) -> "Project":
     from orchestrator.hosts.setup.project import Project
 
+    if user:
+        return Project(Path.home(), resident, user=True)
     root = Path(find_root(os.getcwd()))
     if root == Path.home().resolve():
-        raise BadInput("This is your home folder. Run the command inside a project.")
+        raise BadInput("This is your home folder. Run the command in a project, or with --user.")
     return Project(root, resident)
 
 

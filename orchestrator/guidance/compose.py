@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from orchestrator.journal.snapshot import Item, ModeSpec, Snapshot
 
-# Hosts cut injected text at about 10,000 characters. This leaves room for what a host adds.
+# Hosts cut injected text at a `_size` of about 10,000. This leaves room for what a host adds.
 LIMIT = 9_700
 MAX_INSTRUCTIONS = 2_500  # a longer prompt is fetched whole, as a cut could leave data unmarked
 
@@ -97,7 +97,7 @@ def baseline(snapshot: Snapshot) -> str:
     items = mounted(snapshot, None)
     offers = "\n".join(_offers(items))
     context = {name: item["text"] for name, item in items.items() if item["kind"] == "context"}
-    return _join(offers, *_fitted(context, "", LIMIT - len(_INVARIANT) - len(offers), ()))
+    return _join(offers, *_fitted(context, "", LIMIT - len(_INVARIANT) - _size(offers), ()))
 
 
 def engaged(snapshot: Snapshot, mode: str, facts: RunFacts | None = None) -> str:
@@ -113,7 +113,7 @@ def engaged(snapshot: Snapshot, mode: str, facts: RunFacts | None = None) -> str
     skills = [n for n, item in items.items() if item["kind"] == "skill" and item["name"] in preload]
     context = [name for name, item in items.items() if item["kind"] == "context"]
     texts = {name: _escaped(text_of(items[name], mode)) for name in [*context, *skills]}
-    room = LIMIT - sum(map(len, (_INVARIANT, opening, head, tail, closing)))
+    room = LIMIT - sum(map(_size, (_INVARIANT, opening, head, tail, closing)))
     return (
         opening + _join(head, *_fitted(texts, _escaped(spec["body"]), room, skills), tail) + closing
     )
@@ -200,20 +200,20 @@ def _fitted(texts: dict[str, str], body: str, room: int, first: Sequence[str]) -
     The body gets room first, then the texts named in `first`, then the other texts.
     """
     room -= 10  # blank lines between the parts
-    if len(body) + sum(len(text) + 2 for text in texts.values()) <= room:
+    if _size(body) + sum(_size(text) + 2 for text in texts.values()) <= room:
         return [*texts.values(), body]
     room -= 400  # the note on what was left out
     # A body that must be cut anyway leaves half of the room to the rest.
-    share = room - len(body) if len(body) <= room else room // 2
+    share = room - _size(body) if _size(body) <= room else room // 2
     kept = set()
     for name in dict.fromkeys([*first, *texts]):
-        if len(texts[name]) + 2 <= share:
+        if _size(texts[name]) + 2 <= share:
             kept.add(name)
-            share -= len(texts[name]) + 2
-            room -= len(texts[name]) + 2
+            share -= _size(texts[name]) + 2
+            room -= _size(texts[name]) + 2
     left_out = [name for name in texts if name not in kept]
-    if len(body) > room:
-        start = body[: max(room, 0)]
+    if _size(body) > room:
+        start = _start(body, room)
         body = start.rpartition("\n")[0].rstrip() or start
         left_out.insert(0, BODY)
     note = _LOAD_THESE + ", ".join(left_out)
@@ -222,10 +222,19 @@ def _fitted(texts: dict[str, str], body: str, room: int, first: Sequence[str]) -
 
 
 def _clip(text: str, limit: int, operation: str = "current") -> str:
-    if len(text) <= limit:
+    if _size(text) <= limit:
         return text
     notice = f" ... (shortened: see mode({operation}))"
-    return text[: limit - len(notice)] + notice
+    return _start(text, limit - len(notice)) + notice
+
+
+def _size(text: str) -> int:
+    """The length as hosts count it, by which an emoji or a rare Chinese character is two."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def _start(text: str, size: int) -> str:
+    return text.encode("utf-16-le", "replace")[: 2 * max(size, 0)].decode("utf-16-le", "ignore")
 
 
 def _escaped(text: str) -> str:

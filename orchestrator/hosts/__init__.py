@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 HOSTS = {
     "claude-code": "claude_code",
     "codex": "codex",
+    "copilot": "copilot",
+    "cursor": "cursor",
     "gemini": "gemini",
     "opencode": "opencode",
     "pi": "pi",

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     Payload = dict[str, Any]
 
     class Adapter(Protocol):
-        EVENTS: dict[str, str]  # a payload's `hook_event_name` -> its kind; others are ignored
+        EVENTS: dict[str, str]  # a payload's `hook_event_name` -> its kind
 
         def read(self, event: Event, environ: Mapping[str, str]) -> None:
             """Fill in the event from its payload, or raise `BadInput`."""
@@ -37,6 +37,13 @@ START = "start"  # a session or a subagent begins, resumes or was compacted
 PROMPT = "prompt"  # a message is about to go to the agent
 STOP = "stop"  # the agent is ending its turn
 
+# The hosts' other events. Nothing waits on their answer, so a hook that is sent one ignores it.
+NOTICES = frozenset(
+    """sessionstart sessionend setup notification precompact precompress subagentstart subagentstop
+    permissionrequest permissiondenied elicitation elicitationresult interrupt stopfailure
+    erroroccurred beforemodel beforetoolselection workspaceopen""".split()  # noqa: SIM905
+)
+
 # How many seconds the host waits for the hook. Most hosts let a call through after a time-out,
 # so the hook gives up by itself `MARGIN` seconds earlier.
 TIMEOUTS = {CALL: 60, AFTER_CALL: 60, AFTER_BATCH: 60, START: 60, PROMPT: 600, STOP: 600}
@@ -54,6 +61,8 @@ class Traits:
         project_variable: str = "",
         shell_marks: Mapping[str, str] | None = None,
         anonymous_shell: tuple[str, str] | None = None,
+        borrowed_by: tuple[str, ...] = (),
+        own_keys: tuple[str, ...] = (),
         meta_call_key: str = "",
         meta_session_key: str = "",
         meta_thread_key: str = "",
@@ -67,6 +76,11 @@ class Traits:
         # If the agent's shell is told no session id: the variable that marks that shell, and the
         # host's name as people know it.
         self.anonymous_shell = anonymous_shell
+
+        # Other hosts that also run the hooks in this host's settings, and the keys of a payload
+        # by which such a host is known.
+        self.borrowed_by = borrowed_by
+        self.own_keys = own_keys
 
         # Keys of an MCP request's `_meta`, for whatever the host sends there.
         self.meta_call_key = meta_call_key  # the tool call's id

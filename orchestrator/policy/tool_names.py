@@ -7,6 +7,8 @@ adapter too.
 _BOOKKEEPING = (
     *("CronDelete", "CronList", "EnterPlanMode", "ExitPlanMode", "ListAgents", "ReportFindings"),
     *("BashOutput", "KillShell", "TaskOutput", "TaskStop", "StructuredOutput"),
+    *("ScheduleWakeup", "EnterWorktree", "ExitWorktree", "ListMcpResourcesTool", "Sleep"),
+    "WaitForMcpServers",
 )
 CLAUDE_CODE_NAMES = {
     "mcp__modegate__mode": "mode",

@@ -5,5 +5,6 @@ from orchestrator.hosts.protocol import Traits
 TRAITS = Traits(
     project_variable="CLAUDE_PROJECT_DIR",
     shell_marks={"AI_AGENT": "_agent"},
+    borrowed_by=("cursor", "copilot"),
     meta_call_key="claudecode/toolUseId",
 )

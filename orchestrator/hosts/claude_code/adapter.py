@@ -43,6 +43,10 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
     if event.native == "PowerShell":
         # We can analyse only bash. A call with no `command` counts as able to do anything.
         event.tool, event.input = "bash", {"script": event.input.get("command")}
+    elif event.native == "ReadMcpResourceTool":
+        event.tool = f"mcp__{event.input.get('server')}__read_resource"
+    elif event.native == "ExitWorktree" and event.input.get("discard_changes"):
+        event.tool = event.native  # it deletes work, so the mode must allow it
     if event.kind == CALL and event.native in SCHEDULERS:
         event.scheduled = _texts(event.input)
     for task in event.payload.get("session_crons") or ():

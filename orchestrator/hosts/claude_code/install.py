@@ -18,10 +18,11 @@ from orchestrator.hosts.claude_code.adapter import (
     OWN_COMMANDS,
     PROCESS_VARIABLE,
 )
+from orchestrator.hosts.claude_code.managed import check_managed, check_mods
 from orchestrator.hosts.common_format import MODE_TOOL
 from orchestrator.hosts.hook.after_call import shell_skip
 from orchestrator.hosts.protocol import AFTER_BATCH, AFTER_CALL, CALL, SERVER
-from orchestrator.hosts.setup import command_lines, edits, hook_table
+from orchestrator.hosts.setup import command_lines, edits, hook_table, machine
 from orchestrator.hosts.setup.edits import Edit, Settings, in_json
 from orchestrator.hosts.setup.installer import Finding, Installer, offered_commands
 from orchestrator.hosts.setup.project import Project
@@ -54,15 +55,25 @@ class ClaudeCode(Installer):
     next_steps = "Start a new session in this folder, then type `/mode plan`."
     can_be_resident = True
 
+    def user_folder(self) -> Path:
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / self.folder)
+
     @property
     def _local(self) -> Path:
-        return self.project.root / ".claude/settings.local.json"
+        name = "settings.json" if self.project.user else "settings.local.json"
+        return self.settings_folder() / name
+
+    @property
+    def _servers(self) -> Path:
+        if not self.project.user:
+            return self.project.root / ".mcp.json"
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json")
 
     def edits(self) -> list[Edit]:
         return [self._settings(), self._server(), *self._commands()]
 
     def _settings(self) -> Edit:
-        private = not checkout.tracks(self.project.root, self._local)
+        private = self.project.user or not checkout.tracks(self.project.root, self._local)
         handlers = hook_table.command_handlers(
             EVENTS, command_lines.hook_command(self.name, private)
         )
@@ -99,18 +110,15 @@ class ClaudeCode(Installer):
         return Edit(self._local, "hooks and settings", in_json(add), in_json(remove), private)
 
     def _server(self) -> Edit:
-        path = self.project.root / ".mcp.json"
-        private = not command_lines.is_on_path() and self.project.may_keep_private(path)
+        private = not command_lines.is_on_path() and self.project.may_keep_private(self._servers)
         program, *arguments = command_lines.server_command(private)
         entry = {"command": program, "args": arguments, "alwaysLoad": True}
-        add = in_json(lambda settings: edits.put(settings, "mcpServers", SERVER, value=entry))
-        remove = in_json(lambda settings: edits.drop(settings, "mcpServers", SERVER))
-        return Edit(path, "the mode tool", add, remove, private)
+        return edits.server_entry(self._servers, entry, private)
 
     def _commands(self) -> Iterator[Edit]:
         """A file for each `/command`, as the interactive screen drops one that has none."""
-        folder = self.project.root / ".claude/commands"
-        wanted = offered_commands(self.project.root)
+        folder = self.settings_folder() / "commands"
+        wanted = offered_commands(self.project)
         for name in sorted({*wanted, *(path.stem for path in folder.glob("*.md"))}):
             text = ""  # for a mode that has gone since the last `init`
             if name in wanted and name not in BUILT_IN:
@@ -119,16 +127,16 @@ class ClaudeCode(Installer):
 
     def _sources(self) -> list[Path]:
         """The files that Claude Code reads here, the one that wins first."""
-        user = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-        main = self.project.worktrees()[0] / ".claude/settings.local.json"
-        return [self._local, main, self._local.with_name("settings.json"), user / "settings.json"]
+        here, main = self.project.root / self.folder, self.project.worktrees()[0] / self.folder
+        local = [folder / "settings.local.json" for folder in (here, main)]
+        return [*local, here / "settings.json", self.user_folder() / "settings.json"]
 
     def _setting(self, key: str) -> Any:
         values = (edits.load(path).get(key) for path in self._sources())
         return next((value for value in values if value is not None), None)
 
     def _settings_with_hook(self) -> Settings:
-        sources = (edits.load(path) for path in self._sources()[:2])
+        sources = map(edits.load, [self._local] if self.project.user else self._sources()[:2])
         return next((s for s in sources if hook_table.handler_for(s, "PreToolUse")), {})
 
     def installed_hook(self) -> str | None:
@@ -146,7 +154,7 @@ class ClaudeCode(Installer):
         return None
 
     def installed_server(self) -> list[str] | None:
-        return edits.server_command(self.project.root / ".mcp.json", "mcpServers", SERVER)
+        return edits.server_command(self._servers, "mcpServers", SERVER)
 
     def payload_for_write(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         call = {"tool_name": "Write", "tool_input": {"file_path": str(folder / file)}}
@@ -155,6 +163,10 @@ class ClaudeCode(Installer):
     def findings(self) -> Iterator[Finding]:
         if hooked := self._settings_with_hook():
             yield from hook_table.check_table(hooked, EVENTS, self.repair())
+        yield from check_managed(self.user_folder())
+        yield from check_mods(self.user_folder(), self.project.root)
+        lacks = "older ones run a call whose hook could not start or timed out"
+        yield from machine.check_version(self.program, "2.1.295", lacks)
         if self._setting("disableAllHooks"):
             fix = "Remove `disableAllHooks` from Claude Code's settings."
             yield Finding("trust", "failed", "all hooks are turned off", fix)

@@ -1,5 +1,6 @@
 """Setting up Codex."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,17 @@ import tomlkit
 
 from orchestrator.hosts.codex.adapter import EVENTS
 from orchestrator.hosts.codex.trust import check_trust
-from orchestrator.hosts.protocol import SERVER
-from orchestrator.hosts.setup import command_lines, edits, hook_table
+from orchestrator.hosts.protocol import PROMPT, SERVER, START
+from orchestrator.hosts.setup import command_lines, edits, hook_table, machine
 from orchestrator.hosts.setup.edits import Edit, Settings, in_json, in_toml
 from orchestrator.hosts.setup.installer import Finding, Installer
 
 # What an agent types into a terminal that it has opened passes no hook.
 TERMINALS = ("features", "unified_exec_tty")
+# Codex cuts guidance at 2,500 tokens of four bytes each, and a character can take four bytes.
+CONTEXT_TOKENS = 12_000
+TESTED = "0.177.3"
+REQUIREMENTS = Path("/etc/codex/requirements.toml")
 OURS = "added by modegate init"
 # An inline table cannot hold a comment, so in that case this line marks the setting as ours.
 OURS_LINE = f"# {'.'.join(TERMINALS)} was {OURS}\n"
@@ -37,13 +42,16 @@ class Codex(Installer):
     can_be_resident = True
     sandbox_clash = "bubblewrap cannot start inside Codex's own sandbox, so shell commands fail"
 
+    def user_folder(self) -> Path:
+        return Path(os.environ.get("CODEX_HOME") or Path.home() / self.folder)
+
     @property
     def _hooks(self) -> Path:
-        return self.project.root / ".codex/hooks.json"
+        return self.settings_folder() / "hooks.json"
 
     @property
     def _config(self) -> Path:
-        return self.project.root / ".codex/config.toml"
+        return self.settings_folder() / "config.toml"
 
     def edits(self) -> list[Edit]:
         return [self._hooks_edit(), self._config_edit()]
@@ -53,6 +61,9 @@ class Codex(Installer):
         handlers = hook_table.command_handlers(
             EVENTS, command_lines.hook_command(self.name, private)
         )
+        for event, kind in EVENTS.items():
+            if kind in (START, PROMPT):
+                handlers[event]["additionalContextLimit"] = CONTEXT_TOKENS
         if self.project.resident:
             before = handlers["PreToolUse"]
             handlers["PreToolUse"] = hook_table.resident_handler(before, self.name, RESIDENT_FIELDS)
@@ -110,11 +121,29 @@ class Codex(Installer):
         if not self.installed_hook():
             return
         yield from hook_table.check_table(edits.load(self._hooks), EVENTS, self.repair())
-        yield check_trust(self.project, self._hooks)
+        yield check_trust(self.project, self._hooks, self.user_folder())
+        yield from _check_requirements()
+        lacks = "older ones may not tell the hook a command's `workdir`, so its paths are misjudged"
+        yield from machine.check_version(self.program, TESTED, lacks)
+        start = hook_table.handler_for(edits.load(self._hooks), "SessionStart")
+        if start and "additionalContextLimit" not in start:
+            detail = "Codex will cut long guidance that is not in Latin letters"
+            yield Finding("guidance", "warning", detail, self.repair())
         if edits.get(edits.load(self._config), *TERMINALS) is not False:
             detail = "an agent can open a terminal, and no hook sees what it types there"
             fix = "Set `unified_exec_tty = false` under [features] in .codex/config.toml."
             yield Finding("terminals", "warning", detail, fix)
+
+
+def _check_requirements() -> Iterator[Finding]:
+    required = edits.load(REQUIREMENTS)
+    causes = {
+        "allow_managed_hooks_only": required.get("allow_managed_hooks_only"),
+        "features.hooks = false": edits.get(required, "features", "hooks") is False,
+    }
+    for cause in filter(causes.get, causes):
+        detail = f"`{cause}` in {REQUIREMENTS} switches our hook off"
+        yield Finding("managed", "failed", detail, machine.ASK_ADMINISTRATOR)
 
 
 def _forbid_terminals(settings: Settings) -> None:

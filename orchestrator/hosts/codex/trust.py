@@ -1,7 +1,6 @@
 """Whether Codex will run our hooks. Until a person trusts them it skips them, and says nothing."""
 
 import json
-import os
 import shutil
 import subprocess
 import threading
@@ -17,11 +16,11 @@ APPROVE = "Start `codex` here, and approve Modegate's hooks under `/hooks`."
 TIMEOUT = 30  # seconds
 
 
-def check_trust(project: Project, hooks_file: Path) -> Finding:
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+def check_trust(project: Project, hooks_file: Path, home: Path) -> Finding:
     config = edits.load(home / "config.toml")
     folders = (project.root, project.worktrees()[0])
-    if "trusted" not in (edits.get(config, "projects", str(f), "trust_level") for f in folders):
+    levels = [edits.get(config, "projects", str(folder), "trust_level") for folder in folders]
+    if "trusted" not in levels and not project.user:
         fix = "Start `codex` here and trust the folder, then approve the hooks under `/hooks`."
         return Finding("trust", "failed", "this folder is untrusted, so no hook runs", fix)
     if not (program := shutil.which("codex")):

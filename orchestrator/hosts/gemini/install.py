@@ -13,6 +13,9 @@ from orchestrator.hosts.setup.command_lines import NEEDED_VARIABLES
 from orchestrator.hosts.setup.edits import Edit, Settings, in_json
 from orchestrator.hosts.setup.installer import Finding, Installer
 
+SYSTEM = Path(
+    "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+)
 MILLISECONDS = 1000
 TOOL_SECONDS = 3600
 # Under GitHub Actions a hook gets only the variables listed here, and would not find our state.
@@ -28,9 +31,12 @@ class Gemini(Installer):
         "folder. Then type `/mode plan`."
     )
 
+    def user_folder(self) -> Path:
+        return _user_file("settings.json").parent
+
     @property
     def _settings(self) -> Path:
-        return self.project.root / ".gemini/settings.json"
+        return self.settings_folder() / "settings.json"
 
     def edits(self) -> list[Edit]:
         private = self.project.may_keep_private(self._settings)
@@ -55,12 +61,9 @@ class Gemini(Installer):
         return [Edit(self._settings, what, in_json(add), in_json(remove), private)]
 
     def _handler(self, kind: str, private: bool) -> hook_table.Handler:
-        command = command_lines.hook_command(self.name, private)
-        if sys.platform != "win32":
-            # Gemini CLI goes ahead on exit status 1, and refuses on a higher one. So a crash (1)
-            # would allow a call, and a missing program (127) would hold a stop for ever.
-            run, mark, comment = command.partition(" # modegate ")
-            command = f"{run} || exit {2 if kind == CALL else 1}{mark}{comment}"
+        # Gemini CLI goes ahead on exit status 1, and refuses on a higher one. So a crash (1)
+        # would allow a call, and a missing program (127) would hold a stop for ever.
+        command = command_lines.hook_command(self.name, private, 2 if kind == CALL else 1)
         timeout = TIMEOUTS[kind] * MILLISECONDS
         return {"name": SERVER, "type": "command", "command": command, "timeout": timeout}
 
@@ -80,10 +83,13 @@ class Gemini(Installer):
         project, user = edits.load(self._settings), edits.load(_user_file("settings.json"))
         if missing := [event for event in EVENTS if not hook_table.handler_for(project, event)]:
             yield Finding("events", "failed", f"no hook for {', '.join(missing)}", self.repair())
-        switches = [settings.get("hooksConfig") or {} for settings in (project, user)]
+        system = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or SYSTEM / "settings.json"
+        here = edits.load(self.project.root / self.folder / "settings.json")
+        ranked = (edits.load(Path(system)), here, user)
+        switches = [settings.get("hooksConfig") or {} for settings in ranked]
         enabled = next((switch["enabled"] for switch in switches if "enabled" in switch), True)
         if not enabled or any(SERVER in switch.get("disabled", ()) for switch in switches):
-            fix = "Remove what turns it off under `hooksConfig` in Gemini CLI's settings."
+            fix = f"Remove what turns it off under `hooksConfig` in your settings or in {system}."
             yield Finding("trust", "failed", "the hook is turned off", fix)
         else:
             yield self._check_trust(user)

@@ -9,7 +9,7 @@ from orchestrator.engine.driver.folder import Options
 from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts import hosts_with, load
 from orchestrator.hosts.headless.host import HeadlessHost
-from orchestrator.hosts.setup.install import install, installers
+from orchestrator.hosts.setup.install import in_force, install, installers
 from orchestrator.hosts.setup.installer import Finding, Installer
 from orchestrator.hosts.setup.project import Project
 from orchestrator.journal.snapshot import WorkflowSpec
@@ -59,7 +59,7 @@ def _require_known(host: str | None, where: str) -> None:
 
 def prove_hooks(root: Path, hosts: Collection[str]) -> None:
     """Refuse unless each host is installed, and would have its calls judged in this worktree."""
-    for host in installers(Project(root), hosts):
+    for host in map(in_force, installers(Project(root), hosts)):
         if not shutil.which(host.program):
             raise Refused(f"`{host.program}` is not on PATH. Install it, or choose another agent.")
         if failed := next((f for f in _findings(host) if f.state == "failed"), None):

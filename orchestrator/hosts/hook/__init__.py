@@ -11,9 +11,9 @@ import sys
 
 from orchestrator.engine.run.markers import may_be_governed
 from orchestrator.errors import BadInput, ModegateError
-from orchestrator.hosts import adapter_for, traits_of
+from orchestrator.hosts import adapter_for, load, traits_of
 from orchestrator.hosts.hook.dispatch import handle
-from orchestrator.hosts.protocol import CALL, MARGIN, TIMEOUTS, Event
+from orchestrator.hosts.protocol import CALL, MARGIN, NOTICES, TIMEOUTS, Event
 from orchestrator.journal.home import state_home
 
 TYPE_CHECKING = False
@@ -48,10 +48,15 @@ def respond(
         return REFUSE, str(error)
     try:
         event.payload = _parse(data)
-        event.kind = adapter.EVENTS.get(event.required("hook_event_name"), "")
+        if (sender := _sender(host, event.payload)) != host:
+            event.host, adapter = sender, adapter_for(sender)
+            if load(sender, "adapter").has_own_hook(event, environ):
+                return 0, ""  # that hook is sent the same event
+        event.kind = _kind(event, adapter.EVENTS)
+        if event.kind:
+            adapter.read(event, environ)
         if not event.kind:
             return 0, ""
-        adapter.read(event, environ)
         if bound := environ.get("MODEGATE_SESSION"):
             event.session, event.can_ask = bound, False  # Nobody is watching a driven agent.
         if alarm:
@@ -66,6 +71,25 @@ def respond(
     finally:
         if alarm:
             _set_alarm(0)
+
+
+def _sender(host: str, payload: dict[str, Any]) -> str:
+    """The host that sent the payload. Some run the hooks that were set up for another."""
+    for other in traits_of(host).borrowed_by:
+        if any(key in payload for key in traits_of(other).own_keys):
+            return other
+    return host
+
+
+def _kind(event: Event, kinds: Mapping[str, str]) -> str:
+    """The event's kind, or nothing for one that only reports. Any other may be a call (G7)."""
+    name = event.required("hook_event_name")
+    if name in kinds or name.lower() in NOTICES or name.lower().startswith(("post", "after")):
+        return kinds.get(name, "")
+    raise BadInput(
+        f"The hook for {event.host} was sent the event {name[:80]!r}, which it does not know. If "
+        "another host reads these settings, set that one up with `modegate init --host`."
+    )
 
 
 def _set_alarm(seconds: int) -> None:
@@ -101,6 +125,8 @@ def _sender_may_be_governed(home: str, event: Event, data: bytes, env: Mapping[s
         _salvage(traits.session_key, event, data),
     ]
     folders = [event.cwd, _salvage("cwd", event, data), env.get(traits.project_variable), os.curdir]
+    roots = event.payload.get("workspace_roots")
+    folders += [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []
     try:
         known = [os.path.abspath(folder) for folder in folders if folder]
         return may_be_governed(home, next(filter(None, sessions), ""), known)

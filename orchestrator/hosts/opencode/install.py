@@ -24,7 +24,12 @@ class Opencode(ShimInstaller):
     file = ".opencode/plugins/modegate.js"
     next_steps = "Start `opencode` here, then type `/mode plan`."
 
+    def user_folder(self) -> Path:
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+
     def edits(self) -> list[Edit]:
+        if self.project.user:
+            return super().edits()
         ignore = self.project.root / self.folder / ".gitignore"
         return [*super().edits(), whole_file(ignore, "opencode's own files", IGNORED, IGNORE_MARK)]
 

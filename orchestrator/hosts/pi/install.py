@@ -21,6 +21,9 @@ class Pi(ShimInstaller):
         "folder. Then type `/mode plan`."
     )
 
+    def user_folder(self) -> Path:
+        return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
+
     def payload_for_write(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         return {
             "hook_event_name": "tool_call",
@@ -31,16 +34,17 @@ class Pi(ShimInstaller):
         }
 
     def trust_findings(self) -> Iterator[Finding]:
-        if _is_trusted(self.project.root.resolve()):
+        if self.project.user:
+            return
+        if _is_trusted(self.project.root.resolve(), self.user_folder()):
             yield Finding("trust", "ok", "pi trusts this folder")
         else:
             detail = "pi does not trust this folder, so it loads our extension only with --approve"
             yield Finding("trust", "failed", detail, "Start `pi` here, and trust the folder.")
 
 
-def _is_trusted(root: Path) -> bool:
+def _is_trusted(root: Path, user: Path) -> bool:
     """The nearest folder with a saved answer decides."""
-    user = Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser()
     saved = edits.load(user / "trust.json")
     answers = (saved.get(str(folder)) for folder in (root, *root.parents))
     default = edits.load(user / "settings.json").get("defaultProjectTrust") == "always"

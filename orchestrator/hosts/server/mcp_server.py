@@ -1,13 +1,15 @@
 """The MCP server, which offers the `mode` tool."""
 
 import asyncio
+import io
 import json
 import os
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TextIO
 
+import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -115,6 +117,21 @@ def _text(text: str, failed: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
 
+def _input() -> TextIO:
+    """Standard input, without a `server/discover` that the host has stopped waiting for.
+
+    After a slow start, a host falls back on `initialize`. The SDK would answer the first and then
+    refuse the second.
+    """
+    stream = open(os.dup(0), "rb")  # noqa: SIM115
+    with open(os.devnull, "rb") as nothing:  # so that no child can read the host's messages
+        os.dup2(nothing.fileno(), 0)
+    first, _, rest = stream.peek().partition(b"\n")
+    if b'"server/discover"' in first and b'"initialize"' in rest:
+        stream.readline()
+    return io.TextIOWrapper(stream, "utf-8", "replace")
+
+
 def serve() -> None:
     home = state_home()
     memos.sweep(home)
@@ -122,7 +139,7 @@ def serve() -> None:
     server = ModeServer(home, os.getcwd()).server
 
     async def run() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        async with stdio_server(anyio.wrap_file(_input())) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(run())

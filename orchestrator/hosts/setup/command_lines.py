@@ -32,12 +32,18 @@ def quoted(command: list[str]) -> str:
     return shlex.join(command)
 
 
-def hook_command(host: str, private: bool) -> str:
-    """The shell command. Its comment marks it as ours, and a host shows it if the command fails."""
+def hook_command(host: str, private: bool, on_failure: int | None = None) -> str:
+    """The shell command. Its comment marks it as ours, and a host shows it if the command fails.
+
+    `on_failure` is the status that it ends with after any failure, even of its own start.
+    """
     portable = f"modegate hook {host}"
+    status = f" || exit {on_failure}" if on_failure and sys.platform != "win32" else ""
     if not private:
-        return portable
-    return f"{quoted(launcher(host))} # {portable}. To repair it, a person runs modegate init"
+        return portable + status
+    return (
+        f"{quoted(launcher(host))}{status} # {portable}. To repair it, a person runs modegate init"
+    )
 
 
 def server_command(private: bool) -> list[str]:

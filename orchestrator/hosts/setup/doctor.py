@@ -14,9 +14,11 @@ from orchestrator.gates.registry import build
 from orchestrator.hosts import memos
 from orchestrator.hosts.setup import probes
 from orchestrator.hosts.setup.gates import with_trials
-from orchestrator.hosts.setup.install import INSTALLERS, installers, is_set_up
+from orchestrator.hosts.setup.install import INSTALLERS, in_force, installers, is_set_up
 from orchestrator.hosts.setup.installer import Finding, Installer, State
+from orchestrator.hosts.setup.machine import check_state_disk
 from orchestrator.hosts.setup.project import Project
+from orchestrator.hosts.setup.user import check_not_twice
 from orchestrator.journal.snapshot import ConfigSpec, GateSpec
 from orchestrator.policy import sandbox
 
@@ -36,8 +38,8 @@ def examine(
     with Engine(project.root) as engine, probes.trial_run() as trial:
         for host in installers(project, hosts) if hosts else installers(project):
             try:
-                if hosts or _is_used(host):
-                    report[host.name] = list(_check_host(host, trial, engine.home))
+                if _is_used(used := in_force(host)) or hosts:
+                    report[host.name] = list(_check_host(used, trial, engine.home))
                 elif shutil.which(host.program):
                     detail = "it is installed, but not governed in this project"
                     fix = f"Run `modegate init --host {host.name}`."
@@ -49,7 +51,8 @@ def examine(
             report[PROJECT].append(Finding("hook", "failed", detail, "Run `modegate init`."))
         if advice := cut_off(str(project.root)):
             report[PROJECT].append(Finding("worktree", "failed", advice))
-        report[PROJECT] += [_check_store(engine), *_check_definitions(engine, report)]
+        report[PROJECT] += [_check_store(engine), *check_state_disk(engine.home)]
+        report[PROJECT] += [*_check_definitions(engine, report)]
     if progress:
         report[PROJECT] = with_trials(project.root, report[PROJECT], progress)
     return report
@@ -68,6 +71,7 @@ def _is_used(host: Installer) -> bool:
 def _check_host(host: Installer, trial: probes.Trial, home: str) -> Iterator[Finding]:
     yield probes.probe_hook(host, trial)
     yield from host.findings()
+    yield from check_not_twice(host)
     yield probes.probe_server(host, trial)
     if fired := memos.find(home, memos.LAST_FIRED, (host.name, str(host.project.root))):
         when = datetime.fromtimestamp(fired[0]).astimezone()
@@ -75,7 +79,7 @@ def _check_host(host: Installer, trial: probes.Trial, home: str) -> Iterator[Fin
     else:
         yield Finding("last fired", "warning", "never, in this worktree", host.next_steps)
     for path in host.project.worktrees():
-        other = type(host)(Project(path))
+        other = in_force(type(host)(Project(path)))
         if path != host.project.root and not (other.installed_hook() and other.installed_server()):
             lacks = "has no mode tool" if other.installed_hook() else "is unguarded"
             yield Finding("worktree", "warning", f"{path} {lacks}", "Run `modegate init` there.")

@@ -14,6 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import InlineTable
 
 from orchestrator.errors import BadInput
+from orchestrator.hosts.protocol import SERVER
 
 Settings = MutableMapping[str, Any]
 Change = Callable[[Settings], None]
@@ -156,6 +157,13 @@ def whole_file(path: Path, what: str, text: str, mark: str, private: bool = Fals
         remove=lambda old: "" if mark in old else old,
         private=private,
     )
+
+
+def server_entry(path: Path, entry: dict[str, Any], private: bool) -> Edit:
+    """Our MCP server, in a JSON file that lists them under `mcpServers`."""
+    add = in_json(lambda settings: put(settings, "mcpServers", SERVER, value=entry))
+    remove = in_json(lambda settings: drop(settings, "mcpServers", SERVER))
+    return Edit(path, "the mode tool", add, remove, private)
 
 
 def put(settings: Settings, *keys: str, value: object) -> None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.errors import BadInput
@@ -39,12 +39,14 @@ def detect_hosts(project: Project) -> list[str]:
     return [
         name
         for name, host in INSTALLERS.items()
-        if shutil.which(host.program) or (project.root / host.folder).is_dir()
+        if shutil.which(host.program) or host(project).settings_folder().is_dir()
     ]
 
 
 def install(project: Project, hosts: Sequence[str]) -> list[Changed]:
-    edits = [edit for host in installers(project, hosts) for edit in host.edits()]
+    """A host that the user's settings already cover is left out, or it would run two hooks."""
+    wanted = [host for host in installers(project, hosts) if in_force(host) is host]
+    edits = [edit for host in wanted for edit in host.edits()]
     edits += _ignore_edits(project, edits)
     # Every file is read before any is written, so one that is broken leaves all as they were.
     return _write(project, [(edit, edit.preview(edit.add)) for edit in edits])
@@ -52,7 +54,9 @@ def install(project: Project, hosts: Sequence[str]) -> list[Changed]:
 
 def uninstall(project: Project, hosts: Sequence[str]) -> list[Changed]:
     edits = [edit for host in installers(project, hosts) for edit in host.edits()]
-    if not any(host.installed_hook() for host in _in_other_worktrees(project, hosts)):
+    if not project.user and not any(
+        host.installed_hook() for host in _in_other_worktrees(project, hosts)
+    ):
         edits += _ignore_edits(project, edits)  # All worktrees share that list.
     return _write(project, [(edit, edit.removal()) for edit in edits])
 
@@ -63,6 +67,24 @@ def _in_other_worktrees(project: Project, hosts: Sequence[str]) -> list[Installe
     return [host for host in found if is_set_up(host)]
 
 
+def for_user(host: Installer) -> Installer:
+    return type(host)(replace(host.project, user=True))
+
+
+def in_force(host: Installer) -> Installer:
+    """The user's set-up of this host if it has one and the project has none, or else this one."""
+    if host.project.user or is_set_up(host):
+        return host
+    return for_user(host) if has_user_hook(host) else host
+
+
+def has_user_hook(host: Installer) -> bool:
+    try:
+        return bool(for_user(host).installed_hook())
+    except BadInput:  # The host runs no hook from settings that it cannot read.
+        return False
+
+
 def is_set_up(host: Installer) -> bool:
     return any(edit.removal() is not None for edit in host.edits())
 
@@ -70,7 +92,7 @@ def is_set_up(host: Installer) -> bool:
 def _ignore_edits(project: Project, edits: Sequence[Edit]) -> list[Edit]:
     """The edit that makes git ignore the private files. Outside a repository there is none."""
     listing = checkout.exclude_file(project.root)
-    if listing is None:
+    if listing is None or project.user:
         return []
     entries = {e: f"{IGNORE_MARK}/{e.path.relative_to(project.root).as_posix()}\n" for e in edits}
 
@@ -102,7 +124,7 @@ def _write(project: Project, planned: Sequence[tuple[Edit, str | None]]) -> list
             if keep:
                 _replace(edit.path, text or ("{}\n" if edit.path.suffix == ".json" else ""))
             else:
-                _delete(edit.path, project.root)
+                _delete(edit.path, Path.home() if project.user else project.root)
         except OSError as error:
             raise BadInput(f"Cannot write {edit.path}: {error.strerror}.") from error
         changed.append(Changed(edit.path, action, edit.what))

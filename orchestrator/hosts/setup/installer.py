@@ -50,6 +50,14 @@ class Installer(ABC):
     def payload_for_write(self, session: str, folder: Path, file: str) -> dict[str, Any]:
         """What the hook is sent when an agent working in `folder` writes `file`."""
 
+    def user_folder(self) -> Path:
+        """Where the host keeps the settings that hold in every project."""
+        return Path.home() / self.folder
+
+    def settings_folder(self, in_project: str | None = None) -> Path:
+        in_user = self.project.user
+        return self.user_folder() if in_user else self.project.root / (in_project or self.folder)
+
     def is_resident(self) -> bool:
         """Whether the host sends its tool calls to the running server."""
         return False
@@ -60,19 +68,22 @@ class Installer(ABC):
 
     def repair(self) -> str:
         """The advice for a broken set-up. It repeats `--resident`, or `init` would end that."""
-        return f"Run `modegate init --host {self.name}{' --resident' * self.is_resident()}`."
+        flags = " --user" * self.project.user + " --resident" * self.is_resident()
+        return f"Run `modegate init --host {self.name}{flags}`."
 
     def findings(self) -> Iterator[Finding]:
         """The checks that only this host needs, such as whether it trusts the hook."""
         yield from ()
 
 
-def offered_commands(root: Path) -> dict[str, str]:
+def offered_commands(project: Project) -> dict[str, str]:
     """Each `/word` of ours, with its description.
 
     A host must be told of them, or its screen drops the word or completes it to another command.
     """
-    catalog = Catalog(root, kinds())
+    if project.user:  # the modes, and so their shortcuts, differ from one project to the next
+        return COMMANDS
+    catalog = Catalog(project.root, kinds())
     modes = catalog.modes()
     offered = {
         word: name for word, name in catalog.shortcuts().items() if modes[name]["advertised"]

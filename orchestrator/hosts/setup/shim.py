@@ -23,7 +23,7 @@ class ShimInstaller(Installer):
 
     @property
     def _path(self) -> Path:
-        return self.project.root / self.file
+        return self.settings_folder() / self.file.partition("/")[2]
 
     def edits(self) -> list[Edit]:
         private = self.project.may_keep_private(self._path)
@@ -39,7 +39,7 @@ class ShimInstaller(Installer):
             ],
             "server": command_lines.server_command(private),
             "seconds": {event: TIMEOUTS[kind] for event, kind in events.items()},
-            "commands": offered_commands(self.project.root),
+            "commands": offered_commands(self.project),
         }
         text = self._text(settings)
         return [edits.whole_file(self._path, "hooks and the mode tool", text, MARK, private)]

@@ -1,6 +1,7 @@
 """The model APIs that hosts speak: each reads a request and writes a streamed reply."""
 
 import json
+import re
 from dataclasses import dataclass, field
 
 
@@ -86,7 +87,8 @@ class Responses:
 
     @staticmethod
     def read(body):
-        request = Request(tools=[tool.get("name") for tool in body.get("tools", [])])
+        offered = [tool for part in (body, *body["input"]) for tool in part.get("tools", [])]
+        request = Request(tools=list(Responses._names(offered)))
         for item in body["input"]:
             kind = item.get("type", "message")
             if kind.endswith("_call_output"):
@@ -109,6 +111,18 @@ class Responses:
                 {"type": "response.completed", "response": {"id": turn, "usage": usage}},
             ]
         )
+
+    @staticmethod
+    def _names(tools, namespace=""):
+        """As the hook is told them. `exec` runs JavaScript, and describes the tools it can call."""
+        for tool in tools:
+            name = tool.get("name") or tool["type"]
+            if "tools" in tool:
+                yield from Responses._names(tool["tools"], "" if name == "functions" else name)
+            elif name == "exec":
+                yield from re.findall(r"(?m)^### `(\w+)`", tool["description"])
+            else:
+                yield namespace + name
 
     @staticmethod
     def _item(call):
