@@ -54,7 +54,7 @@ def expression(chance, depth):
 
 def test_a_condition_that_check_accepts_can_be_evaluated(folder):
     chance = random.Random(1)
-    texts = list(dict.fromkeys(expression(chance, 2) for _ in range(700)))
+    texts = list(dict.fromkeys(expression(chance, 2) for _ in range(1500)))
     steps = {
         "a": {"run": "a", "output": OUTPUT},
         "b": {"run": "b", "output": OUTPUT, "needs": "a", "when": "inputs.dry"},
