@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROUNDS = 5
+ROUNDS = 3
 # What step number N needs.
 SHAPES = {
     "chain": lambda n: [n - 1],

@@ -7,12 +7,11 @@ steps:
   version:
     env: {BUMP: "{{ inputs.bump }}"}
     run: |
-      IFS=. read -r major minor patch < VERSION
-      case "$BUMP" in
-        major) echo "$((major + 1)).0.0" ;;
-        minor) echo "$major.$((minor + 1)).0" ;;
-        patch) echo "$major.$minor.$((patch + 1))" ;;
-      esac | tee VERSION
+      next=$(awk -F. -v bump="$BUMP" '
+        bump == "major" { print $1 + 1 ".0.0" }
+        bump == "minor" { print $1 "." $2 + 1 ".0" }
+        bump == "patch" { print $1 "." $2 "." $3 + 1 }' VERSION)
+      echo "$next" | tee VERSION
   notes:
     mode: drafting
     needs: [version]

@@ -22,7 +22,7 @@ steps:
   pull-request:
     after_seal: true
     run: |
-      git add -A &&
-      git commit -m "Build the design in specs/design.md" &&
-      git push -u origin HEAD &&
+      git add -A
+      git commit -m "Build the design in specs/design.md"
+      git push -u origin HEAD
       gh pr create --fill

@@ -18,11 +18,14 @@ _MOST_PATHS = 200_000
 
 def lint(patterns: Iterable[WrittenPattern], root: Path) -> Iterator[Problem]:
     project = _Project(root)
-    for pattern in patterns:
-        if pattern.location.source.built_in or pattern.problems(root):
-            continue
-        outside = pattern.text.startswith(("~", "../", "/"))
-        if found := (_from_outside if outside else _from_inside)(pattern, project):
+    # Thousands of steps may have the same pattern in their conditions.
+    known: dict[tuple[object, ...], tuple[str, str] | None] = {}
+    for pattern in (pattern for pattern in patterns if not pattern.location.source.built_in):
+        key = (pattern.text, pattern.use, pattern.folded, pattern.location.source)
+        if key not in known:
+            lint_of = _from_outside if pattern.text.startswith(("~", "../", "/")) else _from_inside
+            known[key] = None if pattern.problems(root) else lint_of(pattern, project)
+        if found := known[key]:
             yield pattern.location.problem(*found)
 
 
