@@ -22,6 +22,7 @@ _TONES = {
 }
 # What would start markup, a link, a mention or a formula, on GitHub or in CommonMark.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#@$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_LABEL = re.compile(r"[ -~]*?: |[ +|-]+")
 
 
 def html(overview: RunOverview) -> str:
@@ -56,6 +57,8 @@ def _environment(*, as_html: bool) -> jinja2.Environment:
         "duration": text.duration,
         "to_the_minute": text.to_the_minute,
         "one_line": text.one_line,
+        "side": lambda line: {"+": "added", "-": "removed"}.get(line[:1], "kept"),
+        "typed": _typed,
         "tone": lambda word: _TONES.get(word, "quiet"),
     }
     return environment
@@ -65,9 +68,20 @@ def _for_html(value: object) -> object:
     return value if isinstance(value, Markup) else text.printable(str(value))
 
 
+def _typed(value: object) -> Markup:
+    """Each line runs in its own direction, also after a label such as `Goal: `."""
+    lines = []
+    for line in text.printable(str(value)).split("\n"):
+        if text.has_right_to_left(line):
+            label = found[0] if (found := _LABEL.match(line)) else ""
+            line = Markup("{}<bdi>{}</bdi>").format(label, line[len(label) :])
+        lines.append(line)
+    return Markup("\n").join(lines)
+
+
 def _for_markdown(value: object) -> str:
     """Escapes with entities, which unlike backslashes also work in tables and in <details>."""
-    line = text.printable(re.sub(r"\s+", " ", str(value)))
+    line = text.printable(re.sub(r"[ \t\r\n]+", " ", str(value)))
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line)
 
 

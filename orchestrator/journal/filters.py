@@ -70,6 +70,7 @@ class Filter:
     actor: str | None = None
     waivers: bool = False
     search: str | None = None
+    ids: frozenset[str] | None = None
 
     def __post_init__(self) -> None:
         if self.state and self.state not in STATES:
@@ -93,6 +94,8 @@ class Filter:
             named = f"replace(root, '{WORKTREES_SUFFIX}/' || id, '')"  # as in ListedRun.project
             clause = f"(root = ? OR substr({named}, length({named}) - ?) = ?)"
             yield clause, [self.project, len(self.project), ending]
+        if self.ids is not None:
+            yield f"id IN ({', '.join('?' * len(self.ids)) or 'NULL'})", list(self.ids)
         if self.workflow:
             yield "workflow = ?", [self.workflow]
         if self.state == "waiting":  # so does a run that a failure has stopped, and not ended

@@ -40,3 +40,9 @@ def chromium():
         )
         yield browser
         browser.close()
+
+
+def visit(page, app, path=""):
+    if app.base not in page.url:
+        page.goto(app.link)
+    page.goto(app.link.partition("?")[0] + path)

@@ -119,6 +119,14 @@ def overview_of(
     return overview
 
 
+def state_of(record: Iterable[Event]) -> Run | None:
+    """Where a record leaves its run, passing over any event that is malformed."""
+    collector = _Collector()
+    for _ in collector.follow(record):
+        pass
+    return collector.run
+
+
 class _Collector:
     """Collects a run's state, times and failures while its events pass on to the timeline."""
 

@@ -2,10 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlencode
 
 import uvicorn
 from starlette.applications import Starlette
@@ -19,20 +16,13 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from orchestrator.audit import reports
-from orchestrator.audit.reading.figures import figures_of
-from orchestrator.audit.reading.overview import RunOverview, overview_of
 from orchestrator.audit.reading.stores import open_records
-from orchestrator.audit.web import approvals
+from orchestrator.audit.web import answering, pages
 from orchestrator.audit.web.access import HOST, Access, matches_secret
 from orchestrator.errors import BadInput, ModegateError, Refused
-from orchestrator.journal.filters import STATES, Filter
-from orchestrator.journal.records import LocalRecords, Records
+from orchestrator.journal.records import Records
 
-PAGE_SIZE = 50
-_MAX_FORM_BYTES = 64 << 10
-_WAITING = Filter(state="waiting")
-
-Values = dict[str, Any]
+_MAX_FORM_BYTES = 1 << 20
 
 
 def serve(port: int, store: str | None, announce: Callable[[str], None]) -> None:
@@ -50,19 +40,19 @@ def serve(port: int, store: str | None, announce: Callable[[str], None]) -> None
 
 
 def server_for(access: Access, store: str | None) -> uvicorn.Server:
-    pages = _Pages(access, store)
+    site = _Site(access, store)
     routes = [
-        Route("/", pages.live("runs.html", _runs)),
-        Route("/runs/{run}", pages.live("run.html", _run)),
-        Route("/runs/{run}/answer", pages.answer, methods=["POST"]),
-        Route("/figures", pages.live("figures.html", _figures)),
-        Route("/approvals", pages.live("approvals.html", _approvals)),
+        Route("/", site.live("runs.html", pages.runs)),
+        Route("/runs/{run}", site.live("run.html", pages.run)),
+        Route("/runs/{run}/answer", site.answer, methods=["POST"]),
+        Route("/figures", site.live("figures.html", pages.figures)),
+        Route("/approvals", site.live("approvals.html", pages.approvals)),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
     app = Starlette(
         routes=[Mount(access.base, routes=routes)],
         middleware=[Middleware(BaseHTTPMiddleware, access.guard)],
-        exception_handlers={ModegateError: pages.problem, HTTPException: pages.problem},
+        exception_handlers={ModegateError: site.problem, HTTPException: site.problem},
     )
     # An access log would hold the token.
     config = uvicorn.Config(
@@ -71,13 +61,13 @@ def server_for(access: Access, store: str | None) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-class _Pages:
+class _Site:
     def __init__(self, access: Access, store: str | None) -> None:
         self._access = access
         self._store = store
 
     def live(
-        self, template: str, gather: Callable[[Request, Records], Values]
+        self, template: str, gather: Callable[[Request, Records], pages.Values]
     ) -> Callable[[Request], Response]:
         """An endpoint that an open page polls. It renders again only if the store has changed."""
 
@@ -86,10 +76,9 @@ class _Pages:
                 stamp = f'"{records.stamp()}"'
                 if request.headers.get("if-none-match") == stamp:
                     return Response(status_code=304)
-                waiting = sum(records.count(_WAITING).values())
-                return self._page(
-                    template, stamp=stamp, waiting=waiting, **gather(request, records)
-                )
+                values = gather(request, records)
+                waiting = sum(records.count(pages.WAITING).values())
+                return self._page(request, template, stamp=stamp, waiting=waiting, **values)
 
         return endpoint
 
@@ -99,12 +88,20 @@ class _Pages:
             raise HTTPException(403, "This form is not from this server. Load the page again.")
         if self._store:
             raise HTTPException(403, "A team's store is a copy. Answer on the run's own machine.")
-        if form.get("answer") not in ("approve", "reject") or not form.getlist("request"):
-            raise HTTPException(400, "This form gives no answer to any request.")
-        run, shown = request.path_params["run"], [_number(id) for id in form.getlist("request")]
-        granted, reason = form["answer"] == "approve", str(form.get("reason", ""))
-        await run_in_threadpool(approvals.answer, run, shown, granted, reason)
-        return RedirectResponse(f"{self._access.base}/runs/{run}", 303)
+        run = request.path_params["run"]
+        outcome = await run_in_threadpool(answering.take, run, form)
+        status, values = 200 if outcome.done else 409, vars(outcome)
+        if _is_htmx(request):
+            with_run = "with_run" in form
+            response = self._page(request, "answered.html", status, with_run=with_run, **values)
+            if outcome.replacement:
+                response.headers["HX-Retarget"] = "closest form"
+            return response
+        if outcome.done:
+            return RedirectResponse(f"{self._access.base}/runs/{run}", 303)
+        if outcome.replacement:
+            return self._page(request, "replaced.html", status, **values)
+        raise Refused("That request is no longer open, so your answer was not recorded.")
 
     def problem(self, request: Request, error: Exception) -> Response:
         if isinstance(error, HTTPException):
@@ -113,55 +110,23 @@ class _Pages:
             status, message = 404 if "run" in request.path_params else 400, str(error)
         else:
             status, message = 409 if isinstance(error, Refused) else 503, str(error)
-        return self._page("problem.html", status, stamp="", waiting=0, message=message)
+        if _is_htmx(request) and request.method == "POST":
+            target = request.headers.get("hx-target", "")
+            values = {"target": target, "message": message, "fate": None, "replacement": None}
+            return self._page(request, "answered.html", status, **values)
+        return self._page(request, "problem.html", status, message=message)
 
-    def _page(self, template: str, status: int = 200, **values: object) -> Response:
-        access = self._access
-        values |= {"base": access.base, "form_token": access.form_token, "team": bool(self._store)}
-        return HTMLResponse(reports.page(template, **values), status)
-
-
-def _number(text: object) -> int:
-    if not (isinstance(text, str) and text.isdecimal() and len(text) < 10):
-        raise HTTPException(400, f"'{text}' is not a number.")
-    return int(text)
-
-
-def _filtering(request: Request, records: Records) -> Values:
-    names = (field.name for field in fields(Filter))
-    query: Values = {name: text for name in names if (text := request.query_params.get(name))}
-    return {
-        "chosen": replace(Filter(**query), waivers="waivers" in query),
-        "query": urlencode(query),
-        "states": STATES,
-        "workflows": records.workflows(),
-    }
+    def _page(self, request: Request, template: str, code: int = 200, **values: object) -> Response:
+        common = {
+            "base": self._access.base,
+            "form_token": self._access.form_token,
+            "team": bool(self._store),
+            "polling": _is_htmx(request),
+            "stamp": "",
+            "waiting": 0,
+        }
+        return HTMLResponse(reports.page(template, **(common | values)), code)
 
 
-def _runs(request: Request, records: Records) -> Values:
-    values = _filtering(request, records)
-    page = max(_number(request.query_params.get("page", "1")), 1)
-    total = sum(records.count(values["chosen"]).values())
-    runs = records.runs(values["chosen"], PAGE_SIZE, (page - 1) * PAGE_SIZE)
-    return {**values, "runs": runs, "total": total, "page": page, "pages": -(-total // PAGE_SIZE)}
-
-
-def _run(request: Request, records: Records) -> Values:
-    overview = overview_of(records, records.find(request.path_params["run"]), quick=True)
-    return {"overview": overview, "questions": _questions(records, overview)}
-
-
-def _questions(records: Records, overview: RunOverview) -> list[list[approvals.Request]]:
-    if not isinstance(records, LocalRecords):
-        return approvals.questions(overview.requests)
-    return approvals.questions(approvals.in_full(overview.run.id, overview.requests))
-
-
-def _figures(request: Request, records: Records) -> Values:
-    values = _filtering(request, records)
-    return {**values, "figures": figures_of(records, values["chosen"])}
-
-
-def _approvals(request: Request, records: Records) -> Values:
-    overviews = (overview_of(records, run, quick=True) for run in records.runs(_WAITING, PAGE_SIZE))
-    return {"asking": [(overview.run, _questions(records, overview)) for overview in overviews]}
+def _is_htmx(request: Request) -> bool:
+    return "hx-request" in request.headers

@@ -4,34 +4,9 @@ import pytest
 
 from tests.audit import runs
 from tests.audit.runs import HOSTILE
-from tests.support.browser import chromium, serving
-from tests.support.project import PLAN, cli, ok
+from tests.support.project import cli, ok
 
 pytestmark = pytest.mark.service
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def app():
-    with serving() as access:
-        yield access
-
-
-@pytest.fixture
-def page(browser, app):
-    """It must end with no script error, and having asked no other server for anything."""
-    with browser.new_context() as context:
-        page, errors, asked = context.new_page(), [], []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: asked.append(request.url))
-        yield page
-    assert errors == []
-    assert [url for url in asked if app.base not in url and not url.startswith("file:")] == []
 
 
 def test_a_lead_finds_a_run_and_reads_why_its_gate_failed(quick, app, page):
@@ -55,29 +30,15 @@ def test_a_plan_that_arrives_live_is_approved_by_keyboard(quick, app, page):
     page.get_by_text("Nothing waits").wait_for()
     runs.waiting(quick)
     page.get_by_text("Goal: Add double").wait_for()
-    page.locator("button.primary:enabled").wait_for()
     for _ in range(15):
         page.keyboard.press("Tab")
         if page.evaluate("document.activeElement.value") == "approve":
             break
     page.keyboard.press("Enter")
     page.get_by_text("via web").first.wait_for()
+    page.get_by_role("link", name="Add double").click()
     ok(quick.agent.mode("set", name="build"))
     page.get_by_text("Moved from think to build").wait_for()
-
-
-def test_an_update_keeps_what_was_typed_and_a_new_plan_takes_no_stray_click(quick, app, page):
-    runs.waiting(quick)
-    page.goto(app.link)
-    page.get_by_role("link", name="Add double").click()
-    page.get_by_label("Reason").fill("Half a")
-    quick.agent.decide("read_file", {"file_path": "calc.py"})
-    page.get_by_text("1 allowed call").wait_for()
-    page.keyboard.type(" thought")
-    assert page.get_by_label("Reason").input_value() == "Half a thought"
-    ok(quick.agent.mode("submit", name="plan", artifact={**PLAN, "goal": "Another"}))
-    quick.agent.mode("set", name="build")
-    page.locator("form:has-text('Goal: Another') button.primary:disabled").wait_for()
 
 
 def test_markup_and_escapes_stay_text(quick, app, page, tmp_path):

@@ -73,8 +73,9 @@ def test_g5_other_hosts_origins_and_forms_are_refused(quick, client):
     assert client.answer(run, {**form, "form_token": "guess"}, origin=own) == 403
     assert client.answer(run, {**form, "request": "one"}, origin=own) == 400
     assert quick.status()["state"] == "waiting"
-    assert client.answer(run, form, origin=own) == 303
-    assert quick.events("approval.granted")[0].data["channel"] == "web"
+    assert [client.answer(run, form, origin=own) for _ in range(2)] == [303, 303]
+    assert client.answer(run, form, "reject", origin=own) == 409
+    assert [event.channel for event in quick.events("approval.granted")] == ["web"]
 
 
 def test_g5_a_link_that_a_browser_has_seen_is_dead(quick, client):

@@ -1,0 +1,97 @@
+"""What each page shows."""
+
+from dataclasses import fields, replace
+from typing import Any
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+
+from orchestrator.audit.reading.figures import figures_of
+from orchestrator.audit.reading.overview import overview_of
+from orchestrator.audit.web.answering import number
+from orchestrator.audit.web.approvals import Asking, Fate, Question
+from orchestrator.journal.filters import STATES, Filter
+from orchestrator.journal.records import ListedRun, Records
+
+PAGE_SIZE = 50
+WAITING = Filter(state="waiting")
+
+Values = dict[str, Any]
+
+
+def _filtering(request: Request, records: Records) -> Values:
+    names = (field.name for field in fields(Filter) if field.name != "ids")
+    query: Values = {name: text for name in names if (text := request.query_params.get(name))}
+    return {
+        "chosen": replace(Filter(**query), waivers="waivers" in query),
+        "query": urlencode(query),
+        "states": STATES,
+        "workflows": records.workflows(),
+    }
+
+
+def _paging(request: Request, total: int, size: int = PAGE_SIZE) -> Values:
+    """A page past the last is the last."""
+    pages = max(-(-total // size), 1)
+    page = min(max(number(request.query_params.get("page", "1")), 1), pages)
+    return {"page": page, "pages": pages, "page_size": size, "offset": (page - 1) * size}
+
+
+def runs(request: Request, records: Records) -> Values:
+    values = _filtering(request, records)
+    chosen = values["chosen"]
+    total = sum(records.count(chosen).values())
+    paging = _paging(request, total)
+    listed, changed = _as_shown(request, records, records.runs(chosen, PAGE_SIZE, paging["offset"]))
+    return {**values, **paging, "runs": listed, "total": total, "changed": changed}
+
+
+def _as_shown(
+    request: Request, records: Records, listed: list[ListedRun]
+) -> tuple[list[ListedRun], bool]:
+    """An update keeps a list's rows in their places. Also says whether it should have others."""
+    shown = request.query_params.getlist("shown")[:PAGE_SIZE]
+    if shown in ([], [run.id for run in listed]):
+        return listed, False
+    return records.runs(Filter(ids=frozenset(shown))), True
+
+
+def run(request: Request, records: Records) -> Values:
+    listed = records.find(request.path_params["run"])
+    asked, fates = _questions(Asking(records, listed), _shown(request).get(listed.id, {}))
+    return {"overview": overview_of(records, listed, quick=True), "asked": asked, "fates": fates}
+
+
+def figures(request: Request, records: Records) -> Values:
+    values = _filtering(request, records)
+    return {**values, "figures": figures_of(records, values["chosen"])}
+
+
+def approvals(request: Request, records: Records) -> Values:
+    waiting, shown = records.runs(WAITING)[::-1], _shown(request)
+    paging = _paging(request, len(waiting))
+    listed = {run.id: run for run in waiting[paging["offset"] :][:PAGE_SIZE]}
+    listed |= {run.id: run for run in records.runs(Filter(ids=frozenset(shown)))}
+    values: Values = {**paging, "asked": [], "fates": {}, "unreadable": []}
+    for id, run in listed.items():
+        asked, fates = _questions(Asking(records, run), shown.get(id, {}))
+        values["asked"] += asked
+        values["fates"] |= fates
+    return values
+
+
+def _shown(request: Request) -> dict[str, dict[str, list[int]]]:
+    """The questions that an open page has: by run and key, the ids of their requests."""
+    shown: dict[str, dict[str, list[int]]] = {}
+    for key in request.query_params.getlist("shown"):
+        run, *ids = key.split("-")
+        shown.setdefault(run, {})[key] = [number(id) for id in ids]
+    return shown
+
+
+def _questions(
+    asking: Asking, shown: dict[str, list[int]]
+) -> tuple[list[Question], dict[str, Fate]]:
+    """Those that the page lacks, and the fate of each of its own that is no longer open."""
+    fates = {key: fate for key, ids in shown.items() if (fate := asking.fate(ids)).kind != "open"}
+    return asking.questions(shown.values()), fates
