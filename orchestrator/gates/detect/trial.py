@@ -18,6 +18,7 @@ from orchestrator.gates.reports.coverage import merged, read_coverage
 from orchestrator.gates.reports.produce import produce
 from orchestrator.gates.sources import ProjectFiles, is_test
 from orchestrator.gates.suite import SuiteRun, described, run_suite
+from orchestrator.gates.tool_gate import ToolGate
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import ConfigSpec, GateSpec
@@ -37,6 +38,7 @@ class Outcome:
     lines: tuple[str, ...] = ()  # of the command's output
     timed_out: bool = False
     edited: tuple[str, ...] = ()  # the files that the command changed
+    stale: tuple[str, ...] = ()  # how its environment differs from a lock file
 
 
 class Trial:
@@ -47,13 +49,16 @@ class Trial:
     def __call__(self, spec: GateSpec) -> Outcome:
         before, started = self._context, time.monotonic()
         before.progress(f"Trying {spec['name']}: {spec['options']['run']}")
+        gate = registry.build(spec)
         try:
-            outcome = self._outcome(registry.build(spec), spec["kind"])
+            outcome = self._outcome(gate, spec["kind"])
         except CannotCheck as error:
             cause, *lines = mask(str(error)).splitlines()
             cause = cause.removeprefix(f"the command of gate '{spec['name']}' ")
             state: Any = "runs" if cause.endswith(_NO_FINDING) else "cannot run"
             outcome = Outcome(state, cause, tuple(lines), "timed out after" in cause)
+        if isinstance(gate, ToolGate):
+            outcome = replace(outcome, stale=tuple(map(str, gate.stale(before))))
         worktree = before.worktree
         self._context = replace(before, tree=worktree.fingerprint())
         changed, had = (

@@ -1,7 +1,7 @@
 """What `init` and `doctor` do about the gates: write them, try them, and say how that went."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from orchestrator.errors import BadInput, ModegateError
 from orchestrator.gates.detect.found import Entry
 from orchestrator.gates.detect.project import Detected, detect
 from orchestrator.gates.detect.trial import TRIED_KINDS, Outcome, trying
+from orchestrator.gates.kinds.dependencies.gate import DependenciesGate, DependenciesOptions
 from orchestrator.gates.wording import few
 from orchestrator.hosts.setup import config_text
 from orchestrator.hosts.setup.guesses import Guesses
@@ -84,12 +85,23 @@ def _detected(
         return detect(root, here=here)
     with trying(root, config, progress) as trial:
         found = detect(root, trial, here, guesses.may_write)
+    found.notes += _warnings(root, config, found.outcomes.values())
     if trial.left_behind:
         files = ", ".join(few(sorted(trial.left_behind), 5))
         found.notes.append(
             f"the checks left {files} behind: add them to .gitignore, or delete them"
         )
     return found
+
+
+def _warnings(root: Path, config: ConfigSpec, outcomes: Iterable[Outcome]) -> list[str]:
+    """What stops no run now, but would stop one that changes the dependencies."""
+    warnings = list(dict.fromkeys(line for outcome in outcomes for line in outcome.stale))
+    built_in = DependenciesGate("dependencies", DependenciesOptions())
+    is_configured = any(gate["kind"] == "dependencies" for gate in config["gates"].values())
+    if not is_configured and (lacking := built_in.lacking(root)):
+        warnings.append(f"only a change to the dependencies needs a scan, and for that, {lacking}")
+    return warnings
 
 
 def _has_open_run(engine: Engine) -> bool:
@@ -126,28 +138,23 @@ def with_trials(root: Path, findings: list[Finding], progress: Progress) -> list
         return findings
     with Engine(root) as engine:
         config, is_busy = engine.catalog().config(), _has_open_run(engine)
-    specs = [
-        spec
-        for spec in config["gates"].values()
-        if f"gate {spec['name']}" in sound
-        and spec["kind"] in TRIED_KINDS
-        and spec["options"].get("run")
-    ]
-    if not specs or not checkout.is_repository(root):
-        return findings
     if is_busy:
         return [*findings, Finding("gates", "ok", "not tried, as a run is open")]
-    findings = list(findings)
+    if not checkout.is_repository(root):
+        return findings
+    findings, outcomes = list(findings), []
     with trying(root, config, progress) as trial:
-        for spec in specs:
-            check, outcome = f"gate {spec['name']}", trial(spec)
-            detail = f"{spec['options']['run']} - {outcome.state}: {outcome.detail}"
-            if outcome.state == "cannot run":
-                found = Finding(check, "failed", detail, "\n".join([*outcome.lines, _MEND]))
-            else:
-                is_amiss = outcome.state == "runs" and outcome.lines
-                found = Finding(
-                    check, "warning" if is_amiss else "ok", detail, "\n".join(outcome.lines)
-                )
-            findings[sound[check]] = found
-    return findings
+        for spec in config["gates"].values():
+            check, command = f"gate {spec['name']}", spec["options"].get("run")
+            if command and check in sound and spec["kind"] in TRIED_KINDS:
+                outcomes.append(trial(spec))
+                findings[sound[check]] = _finding(check, command, outcomes[-1])
+    warnings = _warnings(root, config, outcomes)
+    return [*findings, *(Finding("dependencies", "warning", text) for text in warnings)]
+
+
+def _finding(check: str, command: str, outcome: Outcome) -> Finding:
+    detail = f"{command} - {outcome.state}: {outcome.detail}"
+    if outcome.state == "cannot run":
+        return Finding(check, "failed", detail, "\n".join([*outcome.lines, _MEND]))
+    return Finding(check, "warning" if outcome.lines else "ok", detail, "\n".join(outcome.lines))

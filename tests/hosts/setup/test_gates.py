@@ -141,6 +141,11 @@ def test_doctor_finds_a_suite_that_cannot_import(project):
     assert "No module named 'absent'" in ran.out
 
 
+def test_a_missing_scanner_is_only_a_warning(project):
+    project.write({"requirements.txt": "six==1.16.0\n", str(CONFIG): "version: 1\n"})
+    assert "warn  dependencies: only a change to the dependencies needs a scan" in cli("doctor").out
+
+
 def test_an_environment_without_pytest_is_named():
     venv.create(".venv", symlinks=True)
     assert "cannot run: `pytest` is not installed" in init()

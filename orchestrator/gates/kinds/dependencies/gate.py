@@ -219,7 +219,9 @@ class DependenciesGate(ToolGate[DependenciesOptions], ChecksEarly):
             files = ProjectFiles(
                 folder, context.worktree.entries(context.base_tree), self.options.cwd
             )
-        reports = produced.read(lambda report: read_osv(report, files), "osv-scanner's JSON")
+        reports = produced.read(
+            lambda report: read_osv(report, files), "osv-scanner's or pip-audit's JSON"
+        )
         advisories = [advisory for report in reports for advisory in report]
         if produced.exit_code not in (0, bool(advisories)):
             raise produced.failure(f"exited with {produced.exit_code}, so its scan is incomplete")
