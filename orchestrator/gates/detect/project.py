@@ -81,8 +81,8 @@ def _choose(check: Check, attempt: Try, found: Detected) -> None:
     elif (adopt == "if it runs" and stuck) or (
         adopt == "if it passes" and outcome.state != "works"
     ):
-        again = "; run init again once it does" if outcome.state != "not tried" else ""
-        found.notes.append(f"{name} is left out, as it was not seen to work{again}")
+        needs = "passes" if adopt == "if it passes" else "runs"
+        found.notes.append(f"{name} is left out; a later init adds it if it {needs} then")
     else:
         found.gates[name] = way
         found.notes += _advice(check, way, tried)

@@ -84,7 +84,8 @@ class Trial:
         if (baseline := gate.baseline(context)) is None:
             return Outcome("not tried", "it may rewrite files")
         if notes := baseline["notes"]:
-            return Outcome("runs", notes[0].replace(" from before the run", "").rstrip("."))
+            found = notes[0].partition(". Only new")[0]
+            return Outcome("runs", found.replace(" from before the run", " already"))
         return Outcome("works", "no finding")
 
     def _by_exit_code(self, gate: Gate[Any], command: str, success: str) -> Outcome:

@@ -18,6 +18,7 @@ _LEADS = re.compile(
 )
 _PACKAGE_MANAGER = re.compile(r"\b(npm|pnpm|yarn|bun|turbo|run-[sp]|npm-run-all)\b")
 _INCLUDE = re.compile(r"""\b(?:extends?|import|require|from)\b[^"']*["']([^"']+)["']""")
+_TASK = re.compile(r'tool\.(?:poe\.tasks|pdm\.scripts)\.([^. ]+)\S* = "?(.*?)"?')
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", *SHARED)
 _ADDOPTS = re.compile(r'[\w.:]*pytest[\w.]*\.addopts = "(.*)"')
 _COVERAGE_FLAG = re.compile(r"--(?:no-)?cov\S*(?: +[^-\s]\S*)?")
@@ -50,8 +51,24 @@ class Settings:
             found = [*self._package_scripts(text), *self._named_files(text), *self._recipes(text)]
             texts += [line for line in dict.fromkeys(found) if line not in texts]
             for runner in TASK_RUNNERS:
-                tasks += self._add_tool(runner) if runner.is_called_in(text) else []
+                if runner.is_called_in(text):
+                    every = self._add_tool(runner)
+                    tasks += ("poe" in runner.programs and self._named_tasks(text)) or every
         return "\n".join([*texts, *tasks])
+
+    def _named_tasks(self, text: str) -> list[str]:
+        """The tasks of Poe or PDM that a command reaches. Another may rewrite files, and not run."""
+        lines = (
+            line for path in self._named(["pyproject.toml"]) for line in self.lines.get(path, ())
+        )
+        tasks = [match.groups() for match in map(_TASK.fullmatch, lines) if match]
+        reached = [text]
+        for each in reached:
+            names = {
+                f"{when}{word}" for word in _WORD.findall(each) for when in ("", "pre_", "post_")
+            }
+            reached += [task for name, task in tasks if name in names and task not in reached]
+        return reached[1:]
 
     def _recipes(self, text: str) -> Iterator[str]:
         for maker in (maker for maker in MAKERS if maker.is_called_in(text)):

@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.gates.detect.project import detect
 from orchestrator.gates.detect.scripts import Scripts
+from orchestrator.gates.read_only import rewrites
 from tests.support.adoption import package
 from tests.support.gates import Repo
 
@@ -144,3 +145,12 @@ def test_only_the_member_that_lacks_pytest_cov_is_left_out_of_coverage(guess):
 
     gates = guess(member("api", "pytest-cov") | member("jobs")).gates
     assert gates["coverage"] == {"exclude": ["jobs/*.py", "jobs/src/**/*.py"]}
+
+
+def test_a_task_that_only_checks_is_not_taken_for_its_neighbour_that_fixes(tmp_path):
+    tasks = 'fix = "ruff check --fix"\n"ci:lint" = "ruff check"\nall = [{ref = "fix"}]\n'
+    settings = f"[tool.poe.tasks]\n{tasks}[dependency-groups]\ndev = ['poethepoet']\n"
+    repo = Repo(tmp_path, {"pyproject.toml": settings, "uv.lock": ""})
+    assert detect(repo.root).gates["lint.ci-lint"] == {"run": "uv run poe ci:lint"}
+    verdicts = [rewrites(repo.context(), f"poe {task}", ".") for task in ("ci:lint", "fix", "all")]
+    assert verdicts == [False, True, True]
