@@ -1,13 +1,13 @@
 """The members that are Go modules, Cargo crates or .NET solutions, and their checks."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from shutil import which
 from typing import Any
 
 from orchestrator.gates.detect.found import Member
-from orchestrator.gates.detect.layout import Layout, joined, listed, table, texts, upward, within
-from orchestrator.gates.detect.scripts import calls
+from orchestrator.gates.detect.layout import Layout, joined, table, upward, within, workspace_of
 
 _DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
 
@@ -26,10 +26,10 @@ def find_go(layout: Layout) -> Iterator[Member]:
             used = (rf'[\s"]{re.escape(module)}[\s"/]' for module in modules[other])
             if any(re.search(pattern, manifests[folder] + names) for pattern in used):
                 member.needs.add(other)
-        if layout.has_tests(folder, (".go",), folders) or not folders[1:]:
-            test = "go test -json -count=1 {}./... > {{report}}"
-            covered = test.format("-coverpkg=./... -coverprofile={coverage} ")
-            member.test({"run": covered}, {"run": test.format("")})
+        member.has_tests = layout.has_tests(folder, (".go",), folders)
+        test = "go test -json -count=1 {}./... > {{report}}"
+        covered = test.format("-coverpkg=./... -coverprofile={coverage} ")
+        member.test({"run": covered}, {"run": test.format("")})
         member.lint("vet", "go vet ./...")
         # gofmt only lists the files, and exits with 0.
         member.lint("gofmt", "gofmt -l {changed} | sed 's/^/Would reformat: /'")
@@ -39,7 +39,10 @@ def find_go(layout: Layout) -> Iterator[Member]:
 
 
 def find_cargo(layout: Layout) -> Iterator[Member]:
-    workspaces = {folder: _workspace(layout, folder) for folder in layout.folders("Cargo.toml")}
+    workspaces = {
+        folder: workspace_of(layout, folder, "Cargo.toml", "workspace")
+        for folder in layout.folders("Cargo.toml")
+    }
     folders = [f for f, top in workspaces.items() if top is not None or not layout.is_aside(f)]
     for folder in folders:
         manifest, top = layout.data(folder, "Cargo.toml"), workspaces[folder]
@@ -47,14 +50,11 @@ def find_cargo(layout: Layout) -> Iterator[Member]:
         member.needs = set(_crates_needed(layout, folder, folder if top is None else top))
         code = (path for path in layout.files(folder, folders) if path.endswith(".rs"))
         tested = (re.search(r"#\[[\w:]*test\b|```", layout.text(folder, path)) for path in code)
-        if "package" in manifest and (any(tested) or not folders[1:]):
+        member.has_tests = any(tested)
+        if "package" in manifest:
             # At the top of a workspace, plain `cargo test` may run other members too.
             name = table(manifest, "package").get("name")
-            only = (
-                f" --package {name}"
-                if "workspace" in manifest and calls(str(name), r"[\w-]+")
-                else ""
-            )
+            only = f" --package {shlex.quote(str(name))}" if "workspace" in manifest else ""
             flags = f"{only} --no-fail-fast"
             covered = f"cargo llvm-cov{flags} --lcov --output-path {{coverage}} > {{report}} 2>&1"
             ways = [covered] if which("cargo-llvm-cov") else []
@@ -67,15 +67,6 @@ def find_cargo(layout: Layout) -> Iterator[Member]:
             named = "fmt" in layout.automation(folder) or layout.has(folder, "*rustfmt.toml")
             member.lint("fmt", "cargo fmt --all --check", "if it runs" if named else "if it passes")
         yield member
-
-
-def _workspace(layout: Layout, folder: str) -> str | None:
-    for above in list(upward(folder))[1:]:
-        workspace = table(layout.data(above, "Cargo.toml"), "workspace")
-        left_out = (f"!{glob}" for glob in texts(workspace.get("exclude")))
-        if listed(folder, above, [*texts(workspace.get("members")), *left_out]):
-            return above
-    return None
 
 
 def _crates_needed(layout: Layout, folder: str, top: str) -> Iterator[str]:

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Entry = dict[str, Any]  # a gate's settings, as the config has them
+# When a check is written. One that the project names is written even if it cannot run yet. One
+# that it only has settings for must run, and one that it never mentions must also pass.
+Adopt = Literal["always", "if it runs", "if it passes"]
 
 
 @dataclass(frozen=True)
@@ -14,9 +17,7 @@ class Guess:
     kind: Literal["tests", "lint"]
     name: str
     ways: Sequence[Entry]
-    # When it is written. A check that the project names is written even if it cannot run yet.
-    # One that it only has settings for must run, and one that it never mentions must also pass.
-    adopt: Literal["always", "if it runs", "if it passes"] = "always"
+    adopt: Adopt = "always"
 
 
 @dataclass
@@ -31,12 +32,12 @@ class Member:
     needs: set[str] = field(default_factory=set)  # the folders of the members that it depends on
     workspace: str | None = None  # the folder whose lock file and settings it shares
     no_coverage: str = ""  # why its tests may give no coverage report
-    notes: list[str] = field(default_factory=list)
+    has_tests: bool = True
 
     def test(self, *ways: Entry) -> None:
         self.guesses.append(Guess("tests", "", ways))
 
-    def lint(self, name: str, run: str, adopt: Any = "always", **options: Any) -> None:
+    def lint(self, name: str, run: str, adopt: Adopt = "always", **options: Any) -> None:
         self.guesses.append(Guess("lint", name, [{"run": run, **options}], adopt))
 
 

@@ -15,13 +15,7 @@ def find(layout: Layout) -> Iterator[Member]:
     if CONFIG not in layout.paths:
         return
     member = Member("", "pre-commit", (), "run `pre-commit install-hooks`")
-    if program := Tools(layout, "").program("pre-commit"):
-        env = {"env": {"SKIP": _ON_A_BRANCH}} if _ON_A_BRANCH in layout.text("", CONFIG) else {}
-        run = f"{program} run --files {{changed}}"
-        member.lint("pre-commit", run, "if it runs", files=["**"], **env)
-    else:
-        member.notes.append(
-            f"the hooks in {CONFIG} are not checked, so they may change a commit after its seal: "
-            "install pre-commit, and run init again"
-        )
+    env = {"env": {"SKIP": _ON_A_BRANCH}} if _ON_A_BRANCH in layout.text("", CONFIG) else {}
+    run = f"{Tools(layout, '').program('pre-commit')} run --files {{changed}}"
+    member.lint("pre-commit", run, "if it runs", files=["**"], **env)
     yield member

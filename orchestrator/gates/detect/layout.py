@@ -126,3 +126,13 @@ def listed(folder: str, workspace: str, patterns: Iterable[str]) -> bool:
         if re.fullmatch(glob, folder):
             found = not pattern.startswith("!")
     return found
+
+
+def workspace_of(layout: Layout, folder: str, manifest: str, *keys: str) -> str | None:
+    """The folder above whose manifest has, at `keys`, a table that lists this among `members`."""
+    for above in list(upward(folder))[1:]:
+        workspace = table(layout.data(above, manifest), *keys)
+        left_out = (f"!{glob}" for glob in texts(workspace.get("exclude")))
+        if listed(folder, above, [*texts(workspace.get("members")), *left_out]):
+            return above
+    return None

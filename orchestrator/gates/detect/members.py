@@ -32,8 +32,10 @@ def find_members(layout: Layout) -> list[Member]:
 
 def checks_of(layout: Layout, members: list[Member]) -> list[Check]:
     """The test suites first. A lone one needs no name of its own."""
-    pairs = [(member, guess) for member in members for guess in member.guesses]
-    suites = [member for member, guess in pairs if guess.kind == "tests"]
+    suites = _tested(layout, members)
+    pairs = [
+        (m, guess) for m in members for guess in m.guesses if guess.kind != "tests" or m in suites
+    ]
     taken: Counter[str] = Counter()
     checks = []
     for member, guess in sorted(pairs, key=lambda pair: pair[1].kind != "tests"):
@@ -51,6 +53,16 @@ def checks_of(layout: Layout, members: list[Member]) -> list[Check]:
         ways = [{**place, **way} for way in guess.ways]
         checks.append(Check("tests" if lone else name, ways, guess, member))
     return checks
+
+
+def _tested(layout: Layout, members: list[Member]) -> list[Member]:
+    """A suite with no test fails, so a member with none gets one only where no member has any."""
+
+    def size(member: Member) -> int:
+        return sum(path.endswith(member.sources) for path in layout.files(member.folder))
+
+    able = [m for m in members if any(guess.kind == "tests" for guess in m.guesses)]
+    return [member for member in able if member.has_tests] or sorted(able, key=size)[-1:]
 
 
 def _shares_folder(member: Member, others: list[Member]) -> bool:

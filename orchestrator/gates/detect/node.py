@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from orchestrator.gates.detect import node_tests
-from orchestrator.gates.detect.found import Member
+from orchestrator.gates.detect.found import Adopt, Member
 from orchestrator.gates.detect.layout import Layout, joined, listed, relative, table, texts, upward
 from orchestrator.gates.detect.scripts import Scripts, calls, commands
 from orchestrator.gates.sources import JAVASCRIPT
@@ -131,12 +131,11 @@ def _tests(member: Member, package: _Package, packages: list[_Package], has_test
             return
         call, script = package.call(name), package.scripts.texts[name]
         whole = package.scripts.whole(name)
-    elif has_tests or len(packages) == 1:
+    else:
+        member.has_tests = has_tests
         runner = next((name for name in ("vitest", "jest") if name in package.available), None)
         call = script = whole = f"{execute} {runner}" if runner else "node --test"
         dashes = ""
-    else:
-        return
     builds = "".join(
         f"(cd {shlex.quote(relative(other.folder, package.folder))} && {other.call('build')}) && "
         for other in _built_first(package, packages, [package])
@@ -184,7 +183,7 @@ def _checks(member: Member, package: _Package) -> None:
             member.lint(tool.partition("|")[0], f"{execute} {run}", adopt, **options)
 
 
-def _unscripted(package: _Package) -> Iterator[tuple[str, str, str, dict[str, Any]]]:
+def _unscripted(package: _Package) -> Iterator[tuple[str, str, Adopt, dict[str, Any]]]:
     """The tools that the package has settings or a git hook for."""
     layout, folder, manifest = package.layout, package.folder, package.manifest
     has_eslint = "eslint" in package.available or layout.has(folder, "node_modules/.bin/eslint")

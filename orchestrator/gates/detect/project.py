@@ -1,14 +1,14 @@
 """Works out a project's gates: guesses at each check, and keeps the first way that works."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from orchestrator.gates.detect.found import Entry, Member, has_coverage
 from orchestrator.gates.detect.layout import Layout, joined
 from orchestrator.gates.detect.members import Check, checks_of, find_members
-from orchestrator.gates.detect.trial import Outcome
+from orchestrator.gates.detect.trial import Outcome, at_a_glance
 from orchestrator.gates.sources import PYTHON
 from orchestrator.gates.wording import few
 from orchestrator.journal.snapshot import GateSpec
@@ -38,7 +38,7 @@ class Detected:
 
 def detect(
     root: Path,
-    attempt: Try = lambda spec: Outcome("not tried"),
+    attempt: Try | None = None,
     here: str = "",
     is_wanted: Callable[[str], bool] = lambda name: True,
 ) -> Detected:
@@ -46,18 +46,17 @@ def detect(
     layout = Layout(root, here)
     members = find_members(layout)
     checks = checks_of(layout, members)
-    notes = [*layout.notes, *(note for member in members for note in member.notes)]
-    found = Detected(notes=list(dict.fromkeys(notes)))
+    found = Detected(notes=list(layout.notes))
     for check in checks:
         if is_wanted(check.name):
-            _choose(check, attempt, found)
+            _choose(check, attempt or partial(at_a_glance, root), found)
     suites = [check for check in checks if check.guess.kind == "tests"]
     if not suites:
         found.notes.append(_NO_PROJECT)
         return found
     if not any(check.guess.kind == "lint" for check in checks):
         found.notes.append("lint checks syntax only: found no linter that the project uses")
-    if all(check.name in found.gates for check in suites):
+    if suites := [check for check in suites if check.name in found.gates]:
         _coverage(layout, members, suites, found)
     if not any(path.endswith(PYTHON) for path in layout.paths) and is_wanted("sast"):
         found.gates["sast"] = {"skip": _NO_SCANNER}
@@ -96,7 +95,8 @@ def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:
         yield f"{name} needs more time: give it a `timeout`, such as `timeout: 30m`"
     elif outcome.state == "cannot run":
         where = f" in {check.member.folder}" if check.member.folder else ""
-        yield f"{name} cannot run yet: {check.member.set_up}{where}, then run init again"
+        remedy = f"fix the cause, or {check.member.set_up}{where}"
+        yield f"{name} cannot run yet: {remedy}; then run init again"
     elif outcome.state == "runs" and outcome.lines and check.guess.kind == "lint":
         yield f"{name} fails and names no line, so it blocks every run: fix it, or `skip` it"
     elif way.get("exit_code_only"):
@@ -121,9 +121,8 @@ def _coverage(layout: Layout, members: list[Member], suites: list[Check], found:
     excluded = []
     for member in (c.member for c in suites if c.name in lacking and c.member.sources == PYTHON):
         own = layout.files(member.folder, [m.folder for m in members if m.sources == PYTHON])
-        tops = {
-            re.sub(r"/.*", "/**/", path).rpartition("/")[0] for path in own if path.endswith(PYTHON)
-        }
-        excluded += [joined(member.folder, f"{top or '.'}/*.py") for top in sorted(tops)]
+        parts = (path.partition("/") for path in own if path.endswith(PYTHON))
+        patterns = {f"{top}/**/*.py" if slash else "*.py" for top, slash, _ in parts}
+        excluded += [joined(member.folder, pattern) for pattern in sorted(patterns)]
     if excluded:
         found.gates["coverage"] = {"exclude": excluded}

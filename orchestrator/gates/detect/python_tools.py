@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+from collections.abc import Sequence
 from functools import cached_property
 from shutil import which
 from typing import Any
@@ -28,11 +29,11 @@ class Tools:
     """`workspace` is the folder of the uv workspace that the project is a member of."""
 
     def __init__(self, layout: Layout, folder: str, workspace: str | None = None) -> None:
-        self._layout, self._folder, self._workspace = layout, folder, workspace
+        self.layout, self.folder, self._workspace = layout, folder, workspace
         self._homes = [folder, *([] if workspace is None else [workspace])]
-        self._pyproject = layout.data(folder, "pyproject.toml")
+        self.pyproject = layout.data(folder, "pyproject.toml")
         locked = (name for lock, name in _MANAGERS.items() if layout.has(self._homes[-1], lock))
-        poetry = "poetry" if table(self._pyproject, "tool", "poetry") and which("poetry") else None
+        poetry = "poetry" if table(self.pyproject, "tool", "poetry") and which("poetry") else None
         self.manager = "uv" if workspace is not None else next(locked, poetry)
         if self.manager and not which(self.manager) and self._own_python:
             self.manager = None
@@ -54,12 +55,12 @@ class Tools:
     def python(self, *packages: str) -> str:
         if self.manager:
             return f"{self._run(packages)} python"
-        return shlex.quote(self._own_python or interpreter(self._layout.root) or "python3")
+        return shlex.quote(self._own_python or interpreter(self.layout.root) or "python3")
 
-    def program(self, name: str, package: str = "") -> str | None:
-        """The words that start a tool, or None if it is nowhere."""
+    def program(self, name: str, package: str = "") -> str:
+        """The words that start a tool. One that the project lacks may be on the PATH."""
         if not self.has(package := package or name):
-            return name if which(name) else None
+            return name
         if self.manager:
             return f"{self._run([package])} {name}"
         # As a program where there is one: `python -m` would prefer a file in the project.
@@ -79,19 +80,19 @@ class Tools:
         """The packages that the project asks for, by the flag that has uv install them."""
         found: dict[str, set[str]] = {"": set()}
         for home in self._homes:
-            pyproject = self._layout.data(home, "pyproject.toml")
+            pyproject = self.layout.data(home, "pyproject.toml")
             for flag, requirements in _requirements(pyproject):
                 found.setdefault(flag, set()).update(map(normal, requirements))
-        for path in self._layout.files(self._folder) if self.manager != "uv" else ():
+        for path in self.layout.files(self.folder) if self.manager != "uv" else ():
             if re.fullmatch(r"[^/]*requirements[^/]*\.(txt|in)|Pipfile", path):
-                found[""].update(map(normal, self._layout.text(self._folder, path).splitlines()))
+                found[""].update(map(normal, self.layout.text(self.folder, path).splitlines()))
         return found
 
-    def _run(self, packages: "tuple[str, ...] | list[str]") -> str:
+    def _run(self, packages: Sequence[str]) -> str:
         if self.manager != "uv":
             return f"{self.manager} run"
         is_workspace = self._workspace is not None or table(
-            self._pyproject, "tool", "uv", "workspace"
+            self.pyproject, "tool", "uv", "workspace"
         )
         flags = ["--all-packages"] if is_workspace else []
         for package in packages:
@@ -102,16 +103,16 @@ class Tools:
 
     @cached_property
     def _own_python(self) -> str:
-        for home in upward(self._folder):
-            if python := own_interpreter(self._layout.root / home):
-                return relative(joined(home, python), self._folder)
+        for home in upward(self.folder):
+            if python := own_interpreter(self.layout.root / home):
+                return relative(joined(home, python), self.folder)
         return ""
 
     @cached_property
     def _installed(self) -> list[str]:
         command, folder = (
             [*shlex.split(self.python()), "-c", _PROBE],
-            self._layout.root / self._folder,
+            self.layout.root / self.folder,
         )
         try:
             probe = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)

@@ -41,6 +41,13 @@ class Outcome:
     stale: tuple[str, ...] = ()  # how its environment differs from a lock file
 
 
+def at_a_glance(root: Path, spec: GateSpec) -> Outcome:
+    """What can be told without running anything."""
+    if obstacle := registry.build(spec).obstacle(root, Peers()):
+        return Outcome("cannot run", obstacle.partition("; install it")[0])
+    return Outcome("not tried")
+
+
 class Trial:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -51,7 +58,9 @@ class Trial:
         before.progress(f"Trying {spec['name']}: {spec['options']['run']}")
         gate = registry.build(spec)
         try:
-            outcome = self._outcome(gate, spec["kind"])
+            outcome = at_a_glance(before.root, spec)
+            if outcome.state == "not tried":
+                outcome = self._outcome(gate, spec["kind"])
         except CannotCheck as error:
             cause, *lines = mask(str(error)).splitlines()
             cause = cause.removeprefix(f"the command of gate '{spec['name']}' ")
@@ -72,8 +81,6 @@ class Trial:
 
     def _outcome(self, gate: Gate[Any], kind: str) -> Outcome:
         context, options = self._context, gate.options
-        if obstacle := gate.obstacle(context.root, Peers()):
-            return Outcome("cannot run", obstacle.partition("; install it")[0])
         if kind == "tests" and not options.exit_code_only:
             return self._tested(run_suite(context, gate.name, options), options)
         if kind == "tests":

@@ -57,7 +57,7 @@ class Settings:
         return "\n".join([*texts, *tasks])
 
     def _named_tasks(self, text: str) -> list[str]:
-        """The tasks of Poe or PDM that a command reaches. Another may rewrite files, and not run."""
+        """The tasks of Poe or PDM that a command reaches. The others may do anything."""
         lines = (
             line for path in self._named(["pyproject.toml"]) for line in self.lines.get(path, ())
         )

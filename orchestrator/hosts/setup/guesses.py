@@ -33,21 +33,13 @@ class Guesses:
         return all(other in self.unedited for other in self.gates if _clash(name, other))
 
     def merged(self, found: Detected) -> tuple[dict[str, Entry], dict[str, str]]:
-        """The gates to write, and their record.
-
-        Where the project is not set up, as in a fresh clone, a guess is no better than the last.
-        """
-        stuck = {name for name, outcome in found.outcomes.items() if outcome.state == "cannot run"}
-        new = {name: entry for name, entry in found.gates.items() if self.may_write(name)}
-        kept = {name for name in self.gates if name not in self.unedited}
-        if any(name.partition(".")[0] == "tests" for name in stuck):
-            working = new.keys() & found.outcomes.keys() - stuck
-            kept |= {name for name in self.gates if name not in working}
-        kept |= stuck & self.gates.keys()
-        if self.gates.keys() & kept & {n for n in self.gates if n.partition(".")[0] == "tests"}:
-            kept |= self.gates.keys() & {"coverage"}  # it goes with the test commands
-        new = {name: new[name] for name in new if not any(_clash(name, k) for k in kept)}
-
+        """The gates to write, and their record."""
+        kept = self._kept(found)
+        new = {
+            name: entry
+            for name, entry in found.gates.items()
+            if self.may_write(name) and not any(_clash(name, other) for other in kept)
+        }
         gates = {}
         for name in dict.fromkeys([*self.gates, *new]):
             replaced = [self.gates[old] for old in self.gates if _clash(name, old)]
@@ -60,6 +52,23 @@ class Guesses:
         record = {name: value for name, value in self._record.items() if name not in gone}
         record |= {name: _digest(gates[name]) for name in gates if name not in kept}
         return gates, dict(sorted(record.items()))
+
+    def _kept(self, found: Detected) -> set[str]:
+        """A person's gates, and those that this machine gives no better guess for.
+
+        A fresh clone that lacks a tool must not take a check away from everybody.
+        """
+        stuck = {name for name, outcome in found.outcomes.items() if outcome.state == "cannot run"}
+        left_out = found.outcomes.keys() - found.gates.keys()
+        kept = self.gates.keys() - (self.unedited - stuck - left_out)
+        if any(map(_is_suite, stuck)):
+            kept |= self.gates.keys() - (found.outcomes.keys() - stuck)
+        # Whether coverage is skipped goes with the test commands.
+        return kept | {"coverage"} if any(map(_is_suite, kept)) else kept
+
+
+def _is_suite(name: str) -> bool:
+    return _clash(name, "tests")
 
 
 def _clash(one: str, other: str) -> bool:

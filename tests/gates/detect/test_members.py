@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.gates.detect.project import detect
 from orchestrator.gates.detect.scripts import Scripts
+from orchestrator.gates.detect.trial import Outcome
 from orchestrator.gates.read_only import rewrites
 from tests.support.adoption import package
 from tests.support.gates import Repo
@@ -130,7 +131,10 @@ def test_an_example_is_a_member_for_a_person_who_is_in_it(guess):
         ({"pyproject.toml": "[a"}, "pyproject.toml cannot be read"),
         ({"package.json": '{"scripts": [], "workspaces": 1}'}, "to turn sast on"),
         ({"package.json": package({"test": "vitest"})}, "to turn coverage on"),
-        ({"pyproject.toml": "tool = 1\nproject = 2", "pyrightconfig.json": ""}, "for pyright"),
+        (
+            {"pyproject.toml": "tool = 1\nproject = 2", "pyrightconfig.json": ""},
+            "pyright is left out",
+        ),
     ],
 )
 def test_what_cannot_be_set_up_is_said(guess, files, note):
@@ -151,6 +155,20 @@ def test_a_task_that_only_checks_is_not_taken_for_its_neighbour_that_fixes(tmp_p
     tasks = 'fix = "ruff check --fix"\n"ci:lint" = "ruff check"\nall = [{ref = "fix"}]\n'
     settings = f"[tool.poe.tasks]\n{tasks}[dependency-groups]\ndev = ['poethepoet']\n"
     repo = Repo(tmp_path, {"pyproject.toml": settings, "uv.lock": ""})
-    assert detect(repo.root).gates["lint.ci-lint"] == {"run": "uv run poe ci:lint"}
+    found = detect(repo.root, lambda spec: Outcome("works"))
+    assert found.gates["lint.ci-lint"] == {"run": "uv run poe ci:lint"}
     verdicts = [rewrites(repo.context(), f"poe {task}", ".") for task in ("ci:lint", "fix", "all")]
     assert verdicts == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("files", "runner"),
+    [
+        ({"a.py": "", "test_a.py": ""}, "pytest"),
+        ({"a.test.js": ""}, "node --test"),
+        ({"a.py": "", "b.py": "", "a.js": ""}, "pytest"),
+    ],
+)
+def test_a_manifest_that_is_only_for_tools_gets_no_suite(guess, files, runner):
+    gates = guess({"package.json": "{}", "requirements.txt": "", **files}).gates
+    assert runner in gates["tests"]["run"]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.gates.detect.project import Detected
+from orchestrator.gates.detect.trial import Outcome
 from orchestrator.hosts.setup.config_text import FOOTER, HEADER, gates_in, rewritten
 from orchestrator.hosts.setup.guesses import Guesses
 from tests.support.adoption import package
@@ -149,3 +151,12 @@ def test_a_missing_scanner_is_only_a_warning(project):
 def test_an_environment_without_pytest_is_named():
     venv.create(".venv", symlinks=True)
     assert "cannot run: `pytest` is not installed" in init()
+
+
+def test_a_check_goes_when_the_project_drops_it_and_not_when_it_fails_here(project):
+    written = {name: {"run": name} for name in ("tests", "lint.gone", "lint.absent", "lint.red")}
+    text = rewritten(HEADER, *Guesses(project.root, HEADER).merged(Detected(written)))
+    states = {"tests": "works", "lint.absent": "cannot run", "lint.red": "runs"}
+    found = Detected({"tests": {"run": "new"}}, {n: Outcome(state) for n, state in states.items()})
+    merged, _ = Guesses(project.root, text).merged(found)
+    assert [entry["run"] for entry in merged.values()] == ["new", "lint.absent", "lint.red"]
