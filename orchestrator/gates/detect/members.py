@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from orchestrator.gates.detect import compiled, hooks, java, node, python
 from orchestrator.gates.detect.found import Entry, Guess, Member
 from orchestrator.gates.detect.layout import Layout, joined, within
-from orchestrator.gates.sources import SOURCE
+from orchestrator.journal.snapshot import GateSpec
 
 _FINDERS = (python.find, node.find, compiled.find_go, compiled.find_cargo, java.find_maven,
             java.find_gradle, compiled.find_dotnet)  # fmt: skip
@@ -23,6 +23,9 @@ class Check:
     ways: list[Entry]
     guess: Guess
     member: Member
+
+    def spec(self, way: Entry) -> GateSpec:
+        return GateSpec(name=self.name, kind=self.guess.kind, options=way, recheck=None, skip=None)
 
 
 def find_members(layout: Layout) -> list[Member]:
@@ -89,6 +92,6 @@ def _paths(layout: Layout, member: Member, members: list[Member]) -> Iterator[st
         head, slash, _ = path.partition("/")
         if not slash and not _PROSE.search(path) and member.workspace is not None:
             yield joined(top, path)
-        elif path.endswith(member.sources) and path.endswith(SOURCE) and not layout.is_aside(path):
+        elif path.endswith(member.sources) and not layout.is_aside(path):
             holds_members = any(within(owner, joined(top, head)) for owner in owners)
             yield joined(top, f"{head}/**" if slash and not holds_members else path)

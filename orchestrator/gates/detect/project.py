@@ -10,7 +10,7 @@ from orchestrator.gates.detect.layout import Layout, joined
 from orchestrator.gates.detect.members import Check, checks_of, find_members
 from orchestrator.gates.detect.trial import Outcome, at_a_glance
 from orchestrator.gates.sources import PYTHON
-from orchestrator.gates.wording import few
+from orchestrator.gates.wording import counted, few
 from orchestrator.journal.snapshot import GateSpec
 
 Try = Callable[[GateSpec], Outcome]
@@ -68,7 +68,7 @@ def _choose(check: Check, attempt: Try, found: Detected) -> None:
     name, kind, adopt = check.name, check.guess.kind, check.guess.adopt
     tried: list[Outcome] = []
     for way in check.ways:
-        tried.append(attempt(GateSpec(name=name, kind=kind, options=way, recheck=None, skip=None)))
+        tried.append(attempt(check.spec(way)))
         if tried[-1].state != "cannot run" or tried[-1].timed_out:
             break
     else:
@@ -85,6 +85,13 @@ def _choose(check: Check, attempt: Try, found: Detected) -> None:
     else:
         found.gates[name] = way
         found.notes += _advice(check, way, tried)
+    if outcome.failures and has_coverage(way):
+        plain = attempt(check.spec(check.ways[1]))
+        if plain.state != "cannot run" and (more := outcome.failures - plain.failures) > 0:
+            found.notes.append(
+                f"{name} has {counted(more, 'more failure')} with coverage than without. To have "
+                "those tests count, take its coverage flags out and give `coverage` its own `run`"
+            )
 
 
 def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:

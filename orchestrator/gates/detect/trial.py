@@ -36,6 +36,7 @@ class Outcome:
     state: Literal["works", "runs", "cannot run", "not tried"]
     detail: str = ""
     lines: tuple[str, ...] = ()  # of the command's output
+    failures: int = 0  # of tests
     timed_out: bool = False
     edited: tuple[str, ...] = ()  # the files that the command changed
     stale: tuple[str, ...] = ()  # how its environment differs from a lock file
@@ -65,7 +66,7 @@ class Trial:
             cause, *lines = mask(str(error)).splitlines()
             cause = cause.removeprefix(f"the command of gate '{spec['name']}' ")
             state: Any = "runs" if cause.endswith(_NO_FINDING) else "cannot run"
-            outcome = Outcome(state, cause, tuple(lines), "timed out after" in cause)
+            outcome = Outcome(state, cause, tuple(lines), timed_out="timed out after" in cause)
         if isinstance(gate, ToolGate):
             outcome = replace(outcome, stale=tuple(map(str, gate.stale(before))))
         worktree = before.worktree
@@ -120,7 +121,7 @@ class Trial:
             detail += ", with coverage"
         if failing:
             detail += f"; {len(failing)} failed, which blocks no run"
-            return Outcome("runs", detail, tuple(few([*map(described, failing)], 3)))
+            return Outcome("runs", detail, tuple(few([*map(described, failing)], 3)), len(failing))
         return Outcome("works", detail)
 
     def _measures_the_code(self, run: SuiteRun, cwd: str) -> bool:

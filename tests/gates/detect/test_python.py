@@ -50,6 +50,7 @@ def test_mypy_and_the_formatter_are_adopted(adopter):
     assert "Incompatible types in assignment" in said and "lint.format" in said
 
 
+@pytest.mark.service
 def test_the_projects_own_task_runs_whole(adopter):
     makefile = "test: rates\n\tpytest\nrates:\n\tmkdir -p build && cp rates.txt build/\n"
     test = "def test_rate():\n    assert open('build/rates.txt').read() == '1'\n"
@@ -109,3 +110,9 @@ def test_the_commit_after_a_seal_changes_nothing(adopter, monkeypatch):
     project.commit()
     [seal] = project.root.glob(".modegate/seals/*")
     assert cli("verify", "--seal", seal).code == 0
+
+
+@pytest.mark.service
+def test_a_test_that_fails_only_under_coverage_is_told(adopter):
+    test = "def test_plain(pytestconfig):\n    assert not pytestconfig.option.cov_source\n"
+    assert "1 more failure with coverage" in adopter({**FILES, "test_plain.py": test}).init()
