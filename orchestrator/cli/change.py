@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.options import Json, RunId
-from orchestrator.cli.output import WAITING, print_json, say, warn
+from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine import diffs
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
@@ -15,6 +15,10 @@ from orchestrator.gates.wording import counted
 from orchestrator.journal import events
 from orchestrator.journal.shapes import ChangedFile
 
+_UNDECIDED = (
+    "This includes commits that may be upstream's. `modegate approve` shows them, and takes them "
+    "out of the change; `modegate reject` leaves them in."
+)
 _COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -35,11 +39,8 @@ def diff(
         else:
             found, followed = follow_base(engine, found, events.ENGINE)
             if followed.code in AWAITS_PERSON:
-                warn(
-                    "Some commits may be upstream's. Say which with `modegate approve` or `reject`."
-                )
-                raise typer.Exit(WAITING)
-            if not followed.ok:
+                warn(_UNDECIDED)
+            elif not followed.ok:
                 raise Refused(followed.message)
             change = diffs.of_worktree(engine, found)
     if as_json:

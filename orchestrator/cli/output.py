@@ -20,7 +20,7 @@ def say(text: str = "", color: str | None = None, *, bold: bool = False) -> None
 
 
 def warn(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    sys.stderr.write(f"{printable(text)}\n")  # one write, as gates report from several threads
 
 
 def print_json(value: object) -> None:

@@ -175,6 +175,8 @@ def show_requests(requests: Sequence[ApprovalRequested]) -> None:
         say(request.title, bold=True)
         for line in request.lines:
             say("  " + line.replace("\n", "\n    "))
+        if request.adopts:
+            say("`modegate diff` shows the whole change.")
 
 
 def _report_answer(

@@ -38,6 +38,7 @@ class Upstream(TypedDict):
     tips: list[str]  # its commit here and on each remote
     remotes: dict[str, str]  # a digest of each one's address
     branch: str | None  # the one that was checked out
+    stashes: NotRequired[list[str]]  # that branch's
     mark: str  # names the newest entry of HEAD's reflog
 
 

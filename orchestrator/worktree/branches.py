@@ -40,6 +40,15 @@ def refs(git: Git) -> dict[str, str]:
     return {row[0]: row[1] for row in map(str.split, rows.splitlines()) if len(row) == 2}
 
 
+def stashes(git: Git, branch: str | None) -> list[str]:
+    """The stash's entries that were made on a branch."""
+    if not git.commit("refs/stash"):
+        return []
+    flags = ("--walk-reflogs", "--no-show-signature", "--format=%H %gs")
+    rows = (row.partition(" ") for row in git.line("log", *flags, "refs/stash", "--").split("\n"))
+    return [id_ for id_, _, text in rows if text.startswith((f"WIP on {branch}:", f"On {branch}:"))]
+
+
 def default_target(git: Git, remotes: list[str], branches: dict[str, str]) -> str | None:
     """The remote's default branch, else `main` or `master`."""
     for remote in sorted(remotes, key=lambda name: name != "origin"):

@@ -42,7 +42,8 @@ def as_it_stands(git: Git, target: str | None) -> "Upstream":
         "target": target,
         "tips": branches.tips_of(target, list(addresses), refs) if target else [],
         "remotes": addresses,
-        "branch": branches.current(git),
+        "branch": (branch := branches.current(git)),
+        "stashes": branches.stashes(git, branch),
         "mark": reflog.mark(git),
     }
 

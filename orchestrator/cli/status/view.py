@@ -18,7 +18,8 @@ def report(run: str | None, as_json: bool) -> None:
         facts = facts_of(engine, row)
         if row and (absence := engine.absence(row)):
             warn(absence)
-        elif row and not (row.closed or row.paused) and (switch := switch_note(row)):
+        is_on = row and not (row.closed or row.paused)
+        if row and is_on and (switch := switch_note(row.root, row.position.get("branch"))):
             warn(switch)
         paused = [each.id for each in engine.paused_rows()]
     if as_json:

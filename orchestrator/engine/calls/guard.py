@@ -134,7 +134,9 @@ class Guard:
             from orchestrator.engine.calls.confine import confine_call
 
             decision = confine_call(call, decision, mode, run_paths)
-        if decision.verdict != "allow" and (switch := switch_note(row)):
+        if decision.verdict != "allow" and (
+            switch := switch_note(row.root, row.position.get("branch"))
+        ):
             decision.reason += f" {switch}"
         return JudgedCall(member, caller, call, decision, mode, run_paths)
 

@@ -45,6 +45,7 @@ class _Follower:
         self._engine, self._run, self._actor = engine, run, actor
         self._worktree = worktree_of(engine, run)
         self._git, self._base = self._worktree.history, run.base
+        self._branches = list(run.base.branches)
         self._notes: list[str] = []
 
     def follow(self) -> tuple[Run, Outcome]:
@@ -59,16 +60,24 @@ class _Follower:
         return found and Outcome("verification_failed", git_advice.half_done(self._run, found))
 
     def _follow_branch(self) -> Outcome | None:
-        """The run goes with the worktree to a branch that has all of its own branch."""
-        run, git, old = self._run, self._git, self._base.branch
-        if not run.started.upstream or (new := branches.current(git)) == old:
+        """The run goes with the worktree to another branch, if all its work has come along."""
+        run, old = self._run, self._base.branch
+        if not run.started.upstream or (new := branches.current(self._git)) == old:
             return None
-        tip, head = old and git.commit(branches.HEADS + old), git.commit()
-        if run.workflow and tip and not (head and branches.contains(git, head, tip)):
+        if run.workflow and old and self._is_left_behind(old):
             return Outcome("verification_failed", git_advice.other_branch(run, new))
+        self._branches.append(new)
         if run.workflow:
             self._notes.append(git_advice.branch_followed(old, new))
-        return self._record(events.BranchSwitched(branch=new))
+        # Until an agent has written, the new branch may yet turn out to be for other work.
+        return self._record(events.BranchSwitched(branch=new)) if run.authors else None
+
+    def _is_left_behind(self, branch: str) -> bool:
+        git, earlier = self._git, self._base.upstream.get("stashes", ())
+        tip, head = git.commit(branches.HEADS + branch), git.commit()
+        if tip and not (head and branches.contains(git, head, tip)):
+            return True
+        return any(id_ not in earlier for id_ in branches.stashes(git, branch))
 
     def _follow_line_endings(self) -> Outcome | None:
         convert = self._carrier.with_present_endings
@@ -92,7 +101,7 @@ class _Follower:
 
     def _sort(self, new: NewCommits) -> _Sorted:
         base, started = self._base, self._run.started
-        made = reflog.made_since(self._git, base.marks, base.branches, base.upstream["target"])
+        made = reflog.made_since(self._git, base.marks, self._branches, base.upstream["target"])
         own = set(made.on_the_branch)
         if started.base and started.commit:  # the commits that the run was started to judge
             own |= self._git.reachable([started.commit], [base.first["commit"] or started.commit])
@@ -100,9 +109,8 @@ class _Follower:
             return _Sorted()
         trusted = (new.below(base.trusted) - made.elsewhere) | new.below(base.vouched)
         found = _Sorted(others & trusted)
-        unknown = (others - found.theirs - new.below(base.disowned)) & new.from_elsewhere(
-            base.branch
-        )
+        foreign = new.from_elsewhere(self._branches[-1]) - new.below(base.disowned)
+        unknown = (others - found.theirs) & foreign
         if made.complete and (provable := unknown - made.elsewhere):
             self._engine.progress("asking the remote which commits it has")
             on_remotes, found.why = new.on_remotes(provable, base.upstream["remotes"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.engine.run import flow_notes
+from orchestrator.engine.run.members import switch_note
 from orchestrator.engine.run.offers import finishes, next_moves
 from orchestrator.engine.run.progress import origin_of
 from orchestrator.guidance.compose import RunFacts, engaged
@@ -52,6 +53,8 @@ def notes(run: Run, place: str) -> list[str]:
         *_change_notes(run, place),
         *_findings_to_fix(run),
     ]
+    if run.workflow and (switch := switch_note(run.root, run.base.branch)):
+        lines.insert(0, switch)
     for reply in run.visits[place].replies.values():
         if isinstance(reply, events.ApprovalRejected):
             reason = reply.reason or "no reason was given"

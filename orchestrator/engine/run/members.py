@@ -86,14 +86,13 @@ def person() -> str:
         return "person:unknown"
 
 
-def switch_note(row: RunRow) -> str | None:
-    """What to say while the worktree is on another branch than its run's."""
-    own = row.position.get("branch")
-    if not own or (branch := roots.branch_at(row.root)) in (None, own):
+def switch_note(root: str, own: str | None) -> str | None:
+    """What to say while the worktree is on another branch than its run's `own`."""
+    if not own or (branch := roots.branch_at(root)) in (None, own):
         return None
     return (
-        f"Run {row.id} is about branch {own}, and still governs this worktree on branch {branch}. "
-        "For other work, a person runs `modegate pause`."
+        f"The run is about branch {own}, and still governs this worktree on branch {branch}. "
+        "If that is for other work, a person runs `modegate pause` first."
     )
 
 

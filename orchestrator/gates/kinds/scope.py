@@ -28,7 +28,16 @@ class ScopeGate(Gate[ScopeOptions], PerUnit, ChecksEdits):
         for path in _from_other_steps(context, [p for p in causes if causes[p] != _PROTECTED]):
             del causes[path]
         if not causes:
-            return Result("passed", f"{counted(len(changes), 'file')} changed, all within scope")
+            every = (
+                context.worktree.changes(context.base_tree, context.tree)
+                if context.adopted
+                else changes
+            )
+            adopted = f", and {len(every) - len(changes)} that a person adopted" * (
+                every != changes
+            )
+            summary = f"{counted(len(changes), 'file')} changed, all within scope{adopted}"
+            return Result("passed", summary)
         stray = {path: changes[path] for path in causes}
         lines = [
             f"{shown}: {why}" for shown, why in zip(described(stray), causes.values(), strict=True)

@@ -326,17 +326,29 @@ def test_a_submodule_that_upstream_moved_is_no_part_of_the_change(team, tmp_path
     assert list(team.finish()["changes"]) == ["a.txt"]
 
 
-def test_a_switch_to_other_work_is_noticed_and_explained(team):
+@pytest.mark.parametrize("put_away", ["commit -qam Work", "stash -q"])
+def test_a_switch_to_other_work_is_noticed_and_explained(team, put_away):
     team.start("light")
     team.edit(MINE)
-    team.commit()
-    team.git("switch", "-q", "main")
+    team.git(*put_away.split())
+    team.git("switch", "-q", "-c", "hotfix", "main")
+    assert "modegate pause" in team.agent.guidance()
     advice = refused(team.agent.mode("verify"))
     assert "git switch work" in advice and "modegate pause" in advice
     assert "modegate pause" in team.agent.decide("bash", {"command": "git push"}).reason
     assert "modegate pause" in cli("status").err
     team.git("switch", "-q", "work")
     ok(team.agent.mode("verify"))
+
+
+def test_a_run_with_no_work_yet_comes_back_from_a_new_branch(team):
+    team.start("light")
+    team.git("switch", "-q", "-c", "hotfix")
+    team.write(FIX)
+    team.commit()
+    assert team.changed() == ["tax.txt"]
+    team.git("switch", "-q", "work")
+    assert team.changed() == []
 
 
 def test_the_run_goes_with_its_work_to_a_new_branch(team):
