@@ -18,7 +18,15 @@ from orchestrator.engine.moves.transition import Asker, fire, record_denial
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow import is_conditional, is_the_engines
-from orchestrator.engine.run.move_table import CLEAR, ENGINE, HAND_OVER, SET, Intent, has_edge
+from orchestrator.engine.run.move_table import (
+    CLEAR,
+    ENGINE,
+    HAND_OVER,
+    SET,
+    Intent,
+    has_edge,
+    target_is_ready,
+)
 from orchestrator.engine.run.offers import way_on
 from orchestrator.engine.run.state import Run
 from orchestrator.gates.wording import few
@@ -35,7 +43,8 @@ def request(engine: Engine, run: Run, intent: Intent, asker: Asker) -> Outcome:
     move, place = permitted(run, intent), run.place
     if move and move.kind == "rework" and intent.step in run.next_round(place)[:1]:
         return _next_round_or_rework(engine, run, intent, asker)
-    goes_aside = move and move.kind in ("rework", "detour")
+    # A step that is next comes before a detour of the same name, even if it has a condition.
+    goes_aside = move and move.kind in ("rework", "detour") and not target_is_ready(run, intent)
     if goes_aside or (intent.verb == SET and intent.step is None):
         return fire(engine, run, intent, asker)
     # Conditions read the change, so the base comes first.
@@ -105,8 +114,13 @@ class _Way:
                 run = engine.ledger.load(run.id)
                 if run.flow.stop:
                     return self._joined(commands.stopped(run))
-                note = "The change is no longer one that lets every skipped step be skipped."
+                note = "Files have changed since a step was skipped, and its condition now holds."
                 self._joined(Outcome(None, notes=[note]))
+                if run.place in run.open:  # it lies on another branch than the skipped step
+                    left = self.fire(run, Intent(HAND_OVER, self._asked.role, run.place))
+                    if not left.ok:
+                        return left
+                    run = engine.ledger.load(run.id)
                 continue
             role = self._asked.role if self._asked.role == move_table.AGENT else ENGINE
             outcome = self.fire(engine.ledger.load(run.id), Intent(CLEAR, role, run.place))
@@ -121,18 +135,16 @@ class _Way:
             for step in sorted(due, key=lambda step: step != asked.step)
         ]
         allowed = next((each for each in intents if permitted(run, each)), None)
-        if run.place in run.open and allowed is None:
-            return self.fire(run, asked)  # which says why not
         # No mode lists the run's first step, the first after the seal, or one that was skipped.
         if allowed is None or not run.place:
             if not intents:
                 return self._joined(Outcome("step_not_ready", f"No step is ready. {way_on(run)}"))
             allowed = intent_for_step(run, SET, None, intents[0].step or "")
         outcome = self.fire(run, allowed)
-        if not (outcome.ok or run.open):
+        if not outcome.ok:
             step, channel = allowed.step or "", self._asker.channel
             return advancing.stop_if_unfilled(self._engine, run, step, channel) or outcome
-        if not outcome.ok or asked.role == ENGINE or asked.step == allowed.step:
+        if asked.role == ENGINE or asked.step == allowed.step:
             return outcome
         run = self._engine.ledger.load(run.id)
         if asked.step in run.done:  # it was skipped, or it is a command
@@ -156,8 +168,7 @@ class _Way:
 
 def _due(run: Run) -> list[str]:
     """The agents' steps that can be entered now."""
-    leaving = run.place if run.place in run.open else None
-    ready = (step for step in run.ready_steps(leaving) if step not in run.open)
+    ready = (step for step in run.ready_steps() if step not in run.open)
     return [step for step in ready if run.flow.is_due(step) and not run.is_command(step)]
 
 

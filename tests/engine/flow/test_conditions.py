@@ -129,6 +129,15 @@ def test_g10_a_workflow_is_sealed_even_if_the_step_with_the_seal_was_skipped(flo
     assert "judge" in verified.out and 'changed("auth/**")' in verified.out
 
 
+def test_g4_an_edit_on_another_branch_opens_the_skipped_step(flow, project):
+    flow.start({**GUARDED, "polish": step("build", "build")})
+    ok(flow.mode("set", name="polish"))
+    project.edit({"auth/login.py": "x = 1\n"})
+    assert flow.mode("clear").output["step"] == "judge"
+    flow.review()
+    ok(flow.mode("clear"))
+
+
 def test_g4_an_edit_after_the_condition_was_taken_opens_the_skipped_step(flow, project):
     flow.start({**GUARDED, "polish": step("build", "judge")})
     ok(flow.mode("set", name="polish"))
