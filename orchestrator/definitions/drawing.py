@@ -66,7 +66,7 @@ def _notes(step: StepSpec) -> Iterator[str]:
         yield "after the seal"
     if "run" in step:
         first, *rest = step["run"].splitlines()
-        yield f"$ {first}{' ...' if rest else ''}"
+        yield f"run: {first}{' ...' if rest else ''}"
     if "output" in step:
         schema = step["output"]
         fields = ", ".join(sorted(schema.get("properties", ())))

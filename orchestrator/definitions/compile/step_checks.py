@@ -45,7 +45,7 @@ class StepChecks:
         self.sources: dict[str, list[str]] = {}  # all the steps that a step reads
         inputs = workflow.spec.get("inputs", {})
         self.inputs = {name: self._input(name, schema) for name, schema in inputs.items()}
-        # An input or an output that the models refused has been reported already.
+        # An input that the model refused has been reported already.
         written = self.document.data.get("inputs")
         self.inputs = dict.fromkeys(written if isinstance(written, dict) else (), ANY) | self.inputs
         self.outputs = {name: self._output(name, step) for name, step in self.steps.items()}
@@ -73,8 +73,8 @@ class StepChecks:
     def _output(self, name: str, step: StepSpec) -> Type | None:
         if "output" in step:
             each = self._schema(step["output"], "steps", name, "output") or ANY
-        elif ("steps", name, "output") in self.document.values:
-            each = ANY
+        elif (self.document.data["steps"][name] or {}).get("output") is not None:
+            each = ANY  # the model has refused it already
         elif step["mode"]:
             return None
         else:

@@ -107,6 +107,12 @@ def _expression(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list) else value
 
 
+def _schema(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError("this takes a JSON Schema, such as {type: string}")
+    return value
+
+
 def _gate(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
@@ -142,7 +148,9 @@ _KEYWORDS = {
     "required": {"type": "array", "items": {"type": "string"}},
     "items": {"type": ["object", "boolean"]},
 }
-WrittenSchema = Annotated[Schema, WithJsonSchema({"type": "object", "properties": _KEYWORDS})]
+WrittenSchema = Annotated[
+    Schema, BeforeValidator(_schema), WithJsonSchema({"type": "object", "properties": _KEYWORDS})
+]
 Variables = dict[
     Annotated[str, AfterValidator(_variable)],
     Annotated[str, BeforeValidator(_scalar_as_text, str | float | bool)],

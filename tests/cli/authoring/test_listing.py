@@ -49,6 +49,6 @@ def test_a_graph_shows_conditions_loops_commands_and_outputs_as_text(project):
     assert "when changed(#34;#60;b#62;/#42;#42;#34;)" in mermaid
     assert "n1 -. next unit .-> n0" in mermaid
     assert "style n1 stroke-dasharray" in mermaid
-    assert r'"build\nfor each of change.files\n$ make ..."' in dot
+    assert r'"build\nfor each of change.files\nrun: make ..."' in dot
     texts = set(ElementTree.fromstring(svg).itertext())
     assert {'when changed("<b>/**")', "output: size", "for each unit"} <= texts

@@ -82,6 +82,7 @@ def found(folder, text):
             "{{ steps.maybe.output }}{% endif %}",
             *("missing-default", "can be skipped", "steps.maybe.output }}"),
         ),
+        ("output: string", "invalid-value", "{type: string}", "string"),
         ("output: {type: str}", "bad-schema", "mean 'string'", "type"),
         ("output: {size: string}", "bad-schema", "under 'properties'", "size"),
         ("output: {properties: {a: {enmu: [1]}}}", "bad-schema", "mean 'enum'", "enmu"),
@@ -114,6 +115,11 @@ def test_a_slip_is_named_where_it_stands(folder, written, rule, says, points_at)
 )
 def test_sound_uses_pass(folder, written):
     assert found(folder, f"{HEAD}    {written}\n") == []
+
+
+def test_an_output_with_no_schema_cannot_be_read(folder):
+    steps = {"explore": {"output": None}, "careful": {"needs": "explore", "when": "steps.explore.output"}}
+    assert [rule for rule, *_ in found(folder, workflow(steps))] == ["unknown-name"]
 
 
 def test_a_default_must_fit_its_schema(folder):
