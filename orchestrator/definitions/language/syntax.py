@@ -102,7 +102,10 @@ def _fault(node: nodes.Node) -> tuple[str, str] | None:
     """Why the node is not allowed, and the text to point at."""
     match node:
         case nodes.Sub():
-            return "there is no arithmetic; put a name that has a '-' in brackets: steps[\"a-b\"]", "-"
+            return (
+                "there is no arithmetic; put a name that has a '-' in brackets: steps[\"a-b\"]",
+                "-",
+            )
         case nodes.Neg(node=operand) if not (
             isinstance(operand, nodes.Const) and type(operand.value) in (int, float)
         ):

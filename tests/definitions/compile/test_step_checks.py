@@ -118,7 +118,10 @@ def test_sound_uses_pass(folder, written):
 
 
 def test_an_output_with_no_schema_cannot_be_read(folder):
-    steps = {"explore": {"output": None}, "careful": {"needs": "explore", "when": "steps.explore.output"}}
+    steps = {
+        "explore": {"output": None},
+        "careful": {"needs": "explore", "when": "steps.explore.output"},
+    }
     assert [rule for rule, *_ in found(folder, workflow(steps))] == ["unknown-name"]
 
 
