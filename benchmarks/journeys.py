@@ -1,6 +1,7 @@
 """Takes generated journeys through real repositories, and checks G10 and G11 on each.
 
     python -m benchmarks.journeys --minutes 60 --jobs 2
+    python -m benchmarks.journeys --minutes 60 --team
     python -m benchmarks.journeys --seed 17 --shrink
     python -m benchmarks.journeys --minutes 5 --fault NAME
 
@@ -17,20 +18,20 @@ from concurrent.futures import ProcessPoolExecutor
 
 from tests.journeys.model.actions import ACTIONS
 from tests.journeys.model.faults import FAULTS
-from tests.journeys.model.journey import generate, shrink, take
+from tests.journeys.model.journey import generate, generate_in_a_team, shrink, take
 
 
 def with_fault(name):
     return FAULTS[name]() if name else contextlib.nullcontext()
 
 
-def work(first, stride, seconds, fault):
+def work(make, first, stride, seconds, fault):
     outcomes, deadline = {}, time.monotonic() + seconds
     with with_fault(fault):
         for seed in itertools.count(first, stride):
             if time.monotonic() > deadline:
                 break
-            outcomes[seed] = outcome = take(generate(seed))
+            outcomes[seed] = outcome = take(make(seed))
             outcome.transcript.clear()
             if outcome.cause:
                 print(f"seed {seed}: {outcome.cause}", file=sys.stderr, flush=True)
@@ -48,6 +49,8 @@ def report(outcomes):
     print(f"{sealers.total()} reached a seal that verified and was true")
     for sealer, count in sealers.most_common():
         print(f"{count:7}  by {sealer}")
+    for how, count in Counter(o.landed for o in outcomes.values() if o.landed).most_common():
+        print(f"{count:7}  {how}")
     print(f"{ran.total()} actions")
     for name in sorted(ACTIONS, key=lambda name: -ran[name]):
         print(f"{ran[name]:7}  {name}")
@@ -57,9 +60,9 @@ def report(outcomes):
     return bool(failures)
 
 
-def replay(seed, shorten, fault):
+def replay(make, seed, shorten, fault):
     with with_fault(fault):
-        outcome = take(journey := generate(seed))
+        outcome = take(journey := make(seed))
         if shorten and outcome.cause:
             outcome = take(shrink(journey, outcome.cause))
     print("\n".join(outcome.transcript))
@@ -74,12 +77,14 @@ def main():
     parser.add_argument("--seed", type=int, help="replay one journey, and print its transcript")
     parser.add_argument("--shrink", action="store_true", help="with --seed: drop needless actions")
     parser.add_argument("--fault", choices=sorted(FAULTS), help="put an old fault back first")
+    parser.add_argument("--team", action="store_true", help="with a remote and a teammate")
     options = parser.parse_args()
+    make = generate_in_a_team if options.team else generate
     if options.seed is not None:
-        return replay(options.seed, options.shrink, options.fault)
+        return replay(make, options.seed, options.shrink, options.fault)
     with ProcessPoolExecutor(options.jobs) as pool:
         shares = [
-            pool.submit(work, first, options.jobs, options.minutes * 60, options.fault)
+            pool.submit(work, make, first, options.jobs, options.minutes * 60, options.fault)
             for first in range(options.first_seed, options.first_seed + options.jobs)
         ]
     return report({seed: outcome for share in shares for seed, outcome in share.result().items()})

@@ -2,14 +2,16 @@
 
 from tests.journeys.model import sample
 from tests.journeys.model.sample import CART, CART_TESTS
-from tests.journeys.model.world import Review, content
+from tests.journeys.model.world import content
 
 
 class Agent:
     def __init__(self, world):
         self.world = world
         # What each file should hold in the end; None if it should not exist.
-        self.right = {**world.base, CART: sample.FIX, CART_TESTS: sample.NEW_TEST}
+        self.right = dict(world.base)
+        for path, text in ((CART, sample.FIX), (CART_TESTS, sample.NEW_TEST)):
+            self.right[path] = self.right[path].replace(sample.FILES[path], text)
         if "rates" in world.traits:
             self.right[sample.RATES] = '{"standard": 20}'
         self.touched = {CART, CART_TESTS}
@@ -17,6 +19,10 @@ class Agent:
         self._plans = self._reviewers = self._revisions = 0
         self._mode = None
         self.on_entry = {}  # the files when the current mode was entered
+        self._note_entry()
+
+    def begin_again(self):
+        self.findings, self._mode = [], None
         self._note_entry()
 
     @property
@@ -121,6 +127,5 @@ class Agent:
         if result.success:
             self.world.say(f"  ({verdict['verdict']})")
             self.findings += [finding["id"] for finding in verdict.get("findings", ())]
-            shown = content(self.world.root)
-            self.world.reviews.append(Review(shown, not objection, by_person=False))
+            self.world.reviewed(not objection, by_person=False)
         return result

@@ -3,9 +3,17 @@
 This is the only file of the model that knows Modegate's insides. Each value makes a patch.
 """
 
+from dataclasses import replace
 from unittest import mock
 
+from orchestrator.audit.seals.matching import match
+
 FAULTS = {
+    # A branch verifies because it has a good seal, whatever a later merge did to its files.
+    "unseen-undo": lambda: mock.patch(
+        "orchestrator.audit.seals.coverage.match",
+        lambda *arguments: replace(match(*arguments), uncovered=[]),
+    ),
     # A second reviewer's approval clears the first one's request for changes.
     "dropped-objection": lambda: mock.patch(
         "orchestrator.gates.kinds.verdict._objects", return_value=False

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 
-from tests.journeys.model import advice, oracle
+from tests.journeys.model import advice, landing, oracle, team_actions
 from tests.journeys.model.actions import ACTIONS, AFTER_THE_SEAL, ALWAYS, THEMES
 from tests.journeys.model.agent import Agent
+from tests.journeys.model.team import TeamWorld
 from tests.journeys.model.world import Violation, World
 
 
@@ -21,6 +22,7 @@ class Journey:
     themes: tuple
     actions: tuple
     after_the_seal: tuple
+    in_a_team: bool = False
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Outcome:
     transcript: list = field(default_factory=list)
     ran: list = field(default_factory=list)  # the names of the actions
     sealed_by: str | None = None  # who reached the seal that verified
+    landed: str | None = None  # how a team's branch reached main
     cause: str | None = None  # of the failure
 
 
@@ -54,13 +57,29 @@ def generate(seed):
     return Journey(seed, workflow, tuple(themes), actions, after)
 
 
+def generate_in_a_team(seed):
+    """The seed's journey, with git's operations between its actions and after its seal."""
+    journey, random = generate(seed), Random(f"team {seed}")
+
+    def pick(pool):
+        return random.choice(pool).__name__, random.getrandbits(32)
+
+    actions = list(journey.actions)
+    rushes = sum(name == "rush" for name, _ in actions)  # it comes last, and ends the run
+    for _ in range(random.randint(1, 4)):
+        place = random.randint(0, len(actions) - rushes)
+        actions.insert(place, pick(team_actions.DURING_THE_RUN))
+    after = tuple(pick(team_actions.AFTER_THE_SEAL) for _ in range(random.randint(0, 3)))
+    return replace(journey, actions=tuple(actions), after_the_seal=after, in_a_team=True)
+
+
 def take(journey):
     outcome = Outcome(
         [f"Seed {journey.seed}: {journey.workflow}, with {', '.join(journey.themes)}"]
     )
     with (
         tempfile.TemporaryDirectory(prefix="journey-") as folder,
-        World(
+        (TeamWorld if journey.in_a_team else World)(
             Path(folder).resolve(), journey.workflow, journey.themes, outcome.transcript
         ) as world,
     ):
@@ -97,10 +116,14 @@ def _travel(journey, world, outcome):
         raise Violation("G11: the seal of a finished run does not verify", problem)
     outcome.sealed_by = sealer
     oracle.nothing_was_lost(world)
+    world.altered = False
     for name, seed in journey.after_the_seal:
         act(name, seed)
-        world.commit()
-        oracle.judge(world)
+        if not journey.in_a_team:
+            world.commit()
+            oracle.judge(world)
+    if journey.in_a_team:
+        outcome.landed = landing.land(agent, Random(journey.seed))
 
 
 def shrink(journey, cause):

@@ -22,13 +22,18 @@ def judge(world):
     world.say(f"  verify --seal -> {output if code else 'ok'}")
     if code:
         return output
+    is_true(world, clone)
+    return None
+
+
+def is_true(world, clone):
+    """Raises unless the clone's files are as good as the seal says."""
     files, excused = content(clone), _excused(world.seal)
     _holds_no_secret(clone)
-    _passes_its_checks(world, clone, outside, excused)
+    _passes_its_checks(world, clone, clone.parent, excused)
     _excuses_only_old_failures(world, excused)
     _was_reviewed(world, files)
     _has_no_objection(world, files)
-    return None
 
 
 def nothing_was_lost(world):

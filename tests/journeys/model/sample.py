@@ -54,8 +54,17 @@ UNIT = {
     "acceptance": "An empty cart has a mean of 0",
 }
 
+RETIRED = "tests/test_retired.py"
+UNTESTED = "\n\ndef untested(a):\n" + "    a += 1\n" * 9
+# Upstream edits the first line, which is far enough from the rest for git to merge.
+_HEADER = "# Release 0.\n#\n# Part of the shop.\n"
+
 # What each trait adds to the first commit.
 TRAITS = {
+    "team": {
+        **{path: _HEADER + FILES[path] for path in (CART, CART_TESTS, "shop/tax.py")},
+        RETIRED: check("tax", "retired", "tax"),
+    },
     "reports": {
         "tests/test_reports.py": """\
 import os

@@ -31,6 +31,7 @@ class Review:
     content: dict
     approves: bool
     by_person: bool
+    diff: str = ""
 
 
 def git(root, *arguments):
@@ -72,6 +73,7 @@ class World(contextlib.ExitStack):
         self.granted = []  # every line of the requests that the person approved
         self.down_at_start = False
         self.passed = None  # the tests that a gate saw pass; None until the suite has run
+        self.altered = False  # whether the patch was changed after it was sealed
         self._meanwhile = None
 
     def start(self):
@@ -91,13 +93,20 @@ class World(contextlib.ExitStack):
         git(self.root, "init", "-qb", "main", "--template=")
         self.commit()
         self.base_commit = git(self.root, "rev-parse", "HEAD").strip()
+        self.publish()
         for path, text in self.persons.items():
             self.put(path, text)
         self.set_service(up="service" not in self.traits)
         self.enter_context(contextlib.chdir(self.root))
         self.api = Orchestrator(self.root)
         self.callback(lambda: self.api.close())
-        self.run = self.api.start(self.workflow, "The mean of an empty cart is 0")
+        self.begin()
+
+    def publish(self):
+        """Nobody else works on this repository."""
+
+    def begin(self, **options):
+        self.run = self.api.start(self.workflow, "The mean of an empty cart is 0", **options)
         self.seal = self.root / ".modegate" / "seals" / f"{self.run}.json"
         self.status = None
         self._observe()
@@ -162,9 +171,12 @@ class World(contextlib.ExitStack):
             if request["kind"] == "gate" and request["step"] == "review":
                 title = request["title"].lower()
                 if "as its reviewer" in title or "overrule" in title:
-                    self.reviews.append(Review(content(self.root), granted, by_person=True))
+                    self.reviewed(granted, by_person=True)
         self._observe()
         return True
+
+    def reviewed(self, approves, by_person):
+        self.reviews.append(Review(content(self.root), approves, by_person))
 
     def cli(self, *arguments):
         """The command's exit code and output."""
