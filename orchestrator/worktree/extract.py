@@ -18,7 +18,7 @@ class Extract:
 
     def add(self, name: str) -> None:
         """A file or a folder, and whatever its links lead to. `name` is relative to the root."""
-        name = os.path.normpath(name)
+        name = os.path.relpath(self._real / name, self._real)
         if name.partition("/")[0] == "..":
             return self._link_outside(name)
         wanted = [

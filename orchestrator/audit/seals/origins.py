@@ -94,10 +94,9 @@ class Origins:
         assert seal.patch
         before, after = seal.patch[path]
         if entry == after:
-            is_upstreams = self._earliest[path] is seal and entry == self._history.first.get(
-                path, ""
-            )
-            return Origin(entry if is_upstreams else before)
+            unchanged = entry == self._history.first.get(path, "")
+            # If no earlier run explains that, upstream made the same edit.
+            return Origin(entry if unchanged and self._earliest[path] is seal else before)
         latest = self._versions(path, seal.position)[0]
         if entry == latest and self.contains(seal, path, entry):
             return Origin(entry)  # upstream made the same edit, and others

@@ -30,7 +30,9 @@ def reasons(matching: Matching, found: Found, refusals: Mapping[Seal, list[str]]
             why |= dict.fromkeys(seal.patch or (), f"It is not as run {run} left it.")
     for each in reversed(matching.matches):
         run = each.seal.sealed.run
-        why |= dict.fromkeys(each.before, f"Run {run} did not see what was done to it before.")
+        why |= dict.fromkeys(
+            each.before, f"Besides the work of run {run}, it has an unsealed edit."
+        )
     for each in matching.matches:
         why |= dict.fromkeys(each.altered, f"It is not as run {each.seal.sealed.run} left it.")
     lacking = "This clone lacks the content that would show whether a seal covers it."

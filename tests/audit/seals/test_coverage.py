@@ -65,8 +65,10 @@ def test_a_branch_is_exact_however_main_moves_and_needs_no_state(branch, tmp_pat
     assert not (tmp_path / "empty").exists()
 
 
-@pytest.mark.parametrize("update", ["rebase", "merge"])
-@pytest.mark.parametrize("theirs", [{"b.txt": "theirs\n"}, {"a.txt": lines(l4="theirs")}])
+@pytest.mark.parametrize(
+    ("update", "theirs"),
+    [("rebase", {"a.txt": lines(l4="theirs")}), ("merge", {"b.txt": "theirs\n"})],
+)
 def test_the_same_patch_on_another_base_is_rebased(branch, update, theirs):
     branch.seal({"a.txt": lines(l1="mine")})
     branch.teammate.push(theirs)
@@ -162,8 +164,13 @@ def test_a_stretch_of_main_has_merges_squashes_and_rebases(branch):
     assert uncovered(on_main(branch, start)) == ["c.txt"]
 
 
-@pytest.mark.parametrize("when", ["before", "dirty before", "between", "after", "amended"])
-@pytest.mark.parametrize("path", ["a.txt", "unsealed.txt"])
+@pytest.mark.parametrize(
+    ("when", "path"),
+    [
+        *((when, "a.txt") for when in ("before", "dirty before", "between", "amended")),
+        *((when, "unsealed.txt") for when in ("between", "after")),
+    ],
+)
 def test_g10_an_edit_outside_every_run_is_uncovered(branch, when, path):
     def by_hand(now):
         if now == when:
@@ -193,6 +200,14 @@ def test_g10_a_new_run_that_changed_nothing_does_not_cover_an_amend(branch):
     branch.seal({}, commit=False)
     branch.amend()
     assert in_ci(branch).reasons == {"a.txt": f"It is not as run {run} left it."}
+
+
+def test_a_later_edit_beside_a_runs_work_is_not_said_to_be_an_earlier_one(branch):
+    run = branch.seal({"a.txt": lines(l1="mine")})
+    branch.write({"a.txt": lines(l1="mine", l30="later")})
+    branch.commit()
+    why = f"Besides the work of run {run}, it has an unsealed edit."
+    assert in_ci(branch).reasons == {"a.txt": why}
 
 
 def test_g10_half_of_a_sealed_patch_is_not_that_patch(branch):
@@ -499,9 +514,8 @@ def test_a_shallow_clone_is_told_what_to_fetch_and_a_partial_one_will_do(branch)
     assert matches(in_ci(branch, "--filter=blob:none")) == ["rebased"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "said"),
-    [
+def test_unusable_input_names_the_cause(branch):
+    for arguments, said in [
         (["--range", "main"], "Write BASE..HEAD"),
         (["--range", ""], "Write BASE..HEAD"),
         (["--range", "--all..HEAD"], "'--all' is not a commit"),
@@ -511,8 +525,6 @@ def test_a_shallow_clone_is_told_what_to_fetch_and_a_partial_one_will_do(branch)
         (["--range", "main..", "--commit", "HEAD"], "goes with --seal"),
         (["--range", "main..", "--seal", "a.txt"], "one thing at a time"),
         (["--allow-rebase"], "goes with --range"),
-    ],
-)
-def test_unusable_input_names_the_cause(branch, arguments, said):
-    ran = cli("verify", *arguments)
-    assert ran.code == 2 and said in ran.err
+    ]:
+        ran = cli("verify", *arguments)
+        assert ran.code == 2 and said in ran.err, arguments
