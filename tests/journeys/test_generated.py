@@ -7,7 +7,7 @@ from tests.journeys.model.journey import Journey, generate, generate_in_a_team, 
 
 # A change to the actions or the themes gives each seed another journey: choose these again.
 SEEDS = (4, 10, 14, 70, 72, 441, 484, 912, 2360, 2436)
-TEAM_SEEDS = (1, 2)
+TEAM_SEEDS = (0, 1)
 FOUND_BY = {
     "dropped-objection": (136, "G10: an objection was dropped"),
     "revived-excuse": (
