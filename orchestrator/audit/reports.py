@@ -1,13 +1,18 @@
 """A run as a document. The web app's pages are made from the same templates."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
+from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
 
 from orchestrator.audit import text
+from orchestrator.audit.reading.change import line_counts
+from orchestrator.audit.reading.figures import figure_name
 from orchestrator.audit.reading.overview import RunOverview, Step
+from orchestrator.audit.reading.summary import summary_of
 from orchestrator.audit.reading.timeline import TONES
 from orchestrator.definitions import drawing
 from orchestrator.gates.wording import counted
@@ -51,17 +56,26 @@ def _environment(*, as_html: bool) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
+        "address": _address,
         "brief": text.brief,
         "counted": counted,
         "steps_svg": _steps_svg,
         "duration": text.duration,
         "to_the_minute": text.to_the_minute,
         "one_line": text.one_line,
+        "figure_name": figure_name,
+        "line_counts": line_counts,
+        "summary": summary_of,
         "side": lambda line: {"+": "added", "-": "removed"}.get(line[:1], "kept"),
         "typed": _typed,
         "tone": lambda word: _TONES.get(word, "quiet"),
     }
     return environment
+
+
+def _address(query: Mapping[str, str], **changes: str) -> str:
+    """The part of a link after its `?`."""
+    return urlencode({k: v for k, v in {**query, **changes}.items() if v}, errors="replace")
 
 
 def _for_html(value: object) -> object:

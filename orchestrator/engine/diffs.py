@@ -1,14 +1,13 @@
 """A run's change, for `modegate diff` and `mode(diff)`."""
 
-import json
 import re
 import tempfile
-from base64 import b64decode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.engine.moves.change import worktree_of
+from orchestrator.engine.moves.statement import predicate_of
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import CannotCheck
@@ -20,6 +19,7 @@ from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.tree import Worktree
 
 _NEXT_FILE = re.compile(r"^(?=diff --git )", re.M)
+_ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,16 @@ class Diff:
 
 
 def of_worktree(
-    engine: Engine, run: Run, below: str = "", may_read: Callable[[str], bool] = lambda path: True
+    engine: Engine,
+    run: Run,
+    below: str = "",
+    may_read: Callable[[str], bool] = lambda path: True,
+    window: slice = _ALL,
 ) -> Diff:
-    """The change as it stands. `below` narrows it to one file or folder."""
+    """The change as it stands. `below` narrows it to one file or folder.
+
+    The patch is of the files in `window` alone.
+    """
     worktree = worktree_of(engine, run)
     tree = worktree.fingerprint()
     files = [
@@ -49,16 +56,16 @@ def of_worktree(
         for file in worktree.line_counts(run.base_tree, tree)
         if not below or f"{file['path']}/".startswith(f"{below.rstrip('/')}/")
     ]
-    return _with_patch(engine, run, worktree, (run.base_tree, tree), files, may_read)
+    return _with_patch(engine, run, worktree, (run.base_tree, tree), files, may_read, window)
 
 
-def of_record(engine: Engine, run: Run) -> Diff:
+def of_record(engine: Engine, run: Run, window: slice = _ALL) -> Diff:
     """The change as it was last recorded, with its patch if this repository has what was sealed."""
     listed = Diff(run.base.commit, run.change.files if run.change else [], None)
     root = next(filter(in_git, (Path(run.root), engine.root)), None)
     if not (run.seal and root):
         return listed
-    sealed = json.loads(b64decode(run.seal.envelope["payload"]))["predicate"]
+    sealed = predicate_of(run.seal.envelope)
     changes = sealed["changes"]
     with tempfile.TemporaryDirectory() as scratch:
         try:
@@ -72,7 +79,7 @@ def of_record(engine: Engine, run: Run) -> Diff:
             trees = worktree.compose(base), worktree.compose(final)
             # The record of a run of 0.1.0 has no list.
             files = listed.files if run.change else worktree.line_counts(*trees)
-            return _with_patch(engine, run, worktree, trees, files, lambda path: True)
+            return _with_patch(engine, run, worktree, trees, files, lambda path: True, window)
         except CannotCheck:
             return listed
 
@@ -84,9 +91,10 @@ def _with_patch(
     trees: tuple[str, str],
     files: Sequence[ChangedFile],
     may_read: Callable[[str], bool],
+    window: slice,
 ) -> Diff:
     run_paths = RunPaths(run.root, engine.home, run.snapshot["config"])
-    paths = {file["path"] for file in files}
+    paths = {file["path"] for file in files[window]}
     withheld = {p for p in paths if run_paths.secret(f"{run.root}/{p}") or not may_read(p)}
     shown = paths - withheld
     old, new = (

@@ -52,6 +52,12 @@ class RunStarted(TypedEvent, type="run.started"):
     upstream: Upstream | None = None
 
 
+class RemoteNoted(TypedEvent, type="remote.noted"):
+    """Apart from the first event, which is too large to read for every run in a list."""
+
+    address: str  # host and path, which all clones of the remote share
+
+
 class RunPaused(TypedEvent, type="run.paused"):
     reason: str
     channel: str

@@ -1,13 +1,13 @@
 """Selects the runs to list, count or archive."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from orchestrator.errors import BadInput
 from orchestrator.journal import events
-from orchestrator.journal.home import WORKTREES_SUFFIX
 from orchestrator.journal.typed import TypedEvent
 
 STATES = ("active", "waiting", "paused", "finished", "failed", "aborted")
@@ -58,9 +58,20 @@ def parse_time(text: str, *, end: bool = False) -> str:
     return time.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
 
 
+def folded(text: str) -> str:
+    """One spelling for texts that differ in case, spacing, width or how accents are coded."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKD", text).casefold().replace("i\u0307", "i")
+        text = "".join(c for c in text if unicodedata.category(c) != "Cf")
+        text = unicodedata.normalize("NFC", text.replace("\u0131", "i"))
+    return " ".join(text.lower().split())
+
+
 @dataclass(frozen=True)
 class Filter:
-    """`project` is a worktree's path or its folder's name. The dates apply to a run's start."""
+    """`project` is a worktree's path, or the name of its folder or its remote, and takes in the
+    remote's other clones. `root` is one worktree alone. The dates apply to a run's start.
+    """
 
     project: str | None = None
     workflow: str | None = None
@@ -71,16 +82,17 @@ class Filter:
     waivers: bool = False
     search: str | None = None
     ids: frozenset[str] | None = None
+    root: str | None = None
 
     def __post_init__(self) -> None:
         if self.state and self.state not in STATES:
             raise BadInput(f"'{self.state}' is not a state. Use one of: {', '.join(STATES)}.")
-        for text in (self.project, self.workflow, self.actor, self.search):
+        for text in (self.project, self.workflow, self.actor, self.search, self.root):
             if text and re.search("[\0\ud800-\udfff]", text):
                 raise BadInput(f"'{text}' is not UTF-8 text, so no run can match it.")
 
     def sql(self, stored_actor: Callable[[str], str]) -> tuple[str, list[object]]:
-        """A condition on the runs table, and its values."""
+        """A condition on the runs table, and its values. `Records` adds project, search and ids."""
         clauses = list(self._clauses(stored_actor))
         condition = " AND ".join(clause for clause, _ in clauses) or "TRUE"
         return condition, [value for _, values in clauses for value in values]
@@ -89,13 +101,8 @@ class Filter:
         self, stored_actor: Callable[[str], str]
     ) -> Iterator[tuple[str, Sequence[object]]]:
         with_event = "id IN (SELECT run FROM events WHERE"
-        if self.project:
-            ending = f"/{self.project}"
-            named = f"replace(root, '{WORKTREES_SUFFIX}/' || id, '')"  # as in ListedRun.project
-            clause = f"(root = ? OR substr({named}, length({named}) - ?) = ?)"
-            yield clause, [self.project, len(self.project), ending]
-        if self.ids is not None:
-            yield f"id IN ({', '.join('?' * len(self.ids)) or 'NULL'})", list(self.ids)
+        if self.root:
+            yield "root = ?", [self.root]
         if self.workflow:
             yield "workflow = ?", [self.workflow]
         if self.state == "waiting":  # so does a run that a failure has stopped, and not ended
@@ -107,11 +114,7 @@ class Filter:
         if self.until:
             yield "started < ?", [parse_time(self.until, end=True)]
         if self.actor:
-            names = [stored_actor(kind + self.actor) for kind in ("", "person:", "agent:")]
+            names = [stored_actor(kind + self.actor.strip()) for kind in ("", "person:", "agent:")]
             yield f"{with_event} {of_types(_TAKING_PART)} AND actor IN (?, ?, ?))", names
         if self.waivers:
             yield f"{with_event} {of_types([events.GateWaived])})", []
-        if self.search:
-            literal = re.sub("[!%_]", r"!\g<0>", self.search)
-            clause = "(lower(task) LIKE lower(?) ESCAPE '!' OR id LIKE ? ESCAPE '!')"
-            yield clause, [f"%{literal}%", f"{literal}%"]

@@ -176,7 +176,7 @@ class Worktree:
                 added.setdefault(path, {})[numbers[0]] = text
                 numbers = numbers[1:]
             elif line.startswith(b"+++ "):
-                path = _unquoted(line[4:].removesuffix(b"\t"))
+                path = unquoted(line[4:].removesuffix(b"\t"))
             elif hunk := _HUNK.match(line):
                 numbers = range(int(hunk[1]), int(hunk[1]) + int(hunk[2] or 1))
         return added
@@ -249,6 +249,6 @@ class Worktree:
             yield path, before, "" if status == "D" else f"{new_mode} {new_id}"
 
 
-def _unquoted(name: bytes) -> str:
+def unquoted(name: bytes) -> str:
     """A path from a patch, where git writes an unusual one as a C string."""
     return os.fsdecode(codecs.escape_decode(name[1:-1])[0] if name.startswith(b'"') else name)

@@ -1,55 +1,91 @@
 """Figures across runs: failed gates, denied calls, reworks, waivers and waits for people."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from itertools import groupby
 from statistics import median
 from typing import Any
 
 from orchestrator.audit.reading.damaged import or_none
 from orchestrator.audit.text import seconds_between
+from orchestrator.engine.run.state import COMMAND_OF
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
 from orchestrator.journal.filters import Filter
-from orchestrator.journal.records import DENIALS, Records
+from orchestrator.journal.records import ABOUT_A_CALL, UNREADABLE, Records
 
-_ENDS_A_WAIT = (
+_BACK = ("rework", "reopen")  # the moves that count as rework
+_COUNTED = (
     events.ApprovalGranted,
     events.ApprovalRejected,
+    events.ApprovalRequested,
+    events.CallAsked,
+    events.CallDenied,
+    events.CallPending,
+    events.GateChecked,
     events.GateWaived,
-    events.TransitionFired,
     events.RunClosed,
+    events.TransitionFired,
 )
-_BACK = ("rework", "reopen")  # the moves that count as rework
-_COUNTED = (*_ENDS_A_WAIT, *DENIALS, events.ApprovalRequested, events.GateChecked)
 
 
 class Waits:
     """The times that one run waited for a person.
 
-    A wait begins with a request that blocks the agent. It ends with an answer, a waiver, a move or
-    the end of the run.
+    A wait begins with a request that blocks the agent, and lasts until no such request is left.
     """
 
     def __init__(self) -> None:
         self._over: list[tuple[str, float]] = []
-        self._open: tuple[str, str] | None = None  # the request's title and time
+        self._open: tuple[str, str] | None = None  # the first request's title and time
+        self._requests: list[Event] = []
 
     def see(self, event: Event) -> None:
-        if self._open and isinstance(event, _ENDS_A_WAIT):
+        if self._requests and (settles := _settles(event)):
+            self._requests = [request for request in self._requests if not settles(request)]
+        if isinstance(event, events.ApprovalRequested) and event.data.get("blocking"):
+            self._requests.append(event)
+            self._open = self._open or (str(event.data.get("title")), event.time)
+        elif self._open and not self._requests:
             self._over.append((self._open[0], seconds_between(self._open[1], event.time)))
             self._open = None
-        elif not self._open and isinstance(event, events.ApprovalRequested):
-            self._begin(event)
-
-    def _begin(self, request: events.ApprovalRequested) -> None:
-        if or_none(lambda: request.blocking):
-            self._open = str(or_none(lambda: request.title)), request.time
 
     def all(self) -> list[tuple[str, float]]:
         """Each wait's title and seconds. A wait that has not ended counts up to now."""
         lasting = [(self._open[0], seconds_between(self._open[1], now()))] if self._open else []
         return self._over + lasting
+
+
+def _settles(event: Event) -> Callable[[Event], bool] | None:
+    """Which requests no longer wait after this event."""
+
+    def sharing(*keys: str) -> Callable[[Event], bool]:
+        return lambda request: all(request.data.get(key) == event.data.get(key) for key in keys)
+
+    data: Any = event.data
+    match event:
+        case events.ApprovalAnswered():
+            return lambda request: request.seq == data.get("request")
+        case events.ApprovalRequested():
+            return sharing("step", "kind", "subject" if data.get("kind") == "call" else "gate")
+        case events.GateWaived():
+            return lambda request: (
+                data.get("gate")
+                in (
+                    request.data.get("gate"),
+                    f"{COMMAND_OF}{request.data.get('step')}",
+                )
+            )
+        case events.GateChecked() if data.get("status") in ("passed", "waived"):
+            return sharing("step", "gate")
+        case events.TransitionFired():
+            reopened = data["reopened"] if isinstance(data.get("reopened"), list) else []
+            left = [data.get("from"), data.get("to"), *reopened]
+            return lambda request: request.data.get("step") in left
+        case events.RunClosed():
+            return lambda request: True
+    return None
 
 
 @dataclass
@@ -63,18 +99,35 @@ class Figures:
     reworks: list[dict[str, Any]]  # from, to, reworks
     waivers: list[dict[str, Any]]  # gate, waivers
     waits: list[dict[str, Any]]  # for, waits, seconds, median_seconds
+    unreadable: list[str] = field(default_factory=list)  # runs with events that are not counted
 
 
 def figures_of(records: Records, chosen: Filter) -> Figures:
+    return _tally(records, chosen).figures(records.count(chosen))
+
+
+def runs_behind(records: Records, chosen: Filter, figure: str) -> set[str]:
+    """The runs that count towards a figure, which is named as by `figure_name`."""
+    return _tally(records, chosen).runs.get(figure, set())
+
+
+def figure_name(kind: str, *names: object) -> str:
+    """It completes "Runs in which"."""
+    return {
+        "gate": "gate {} failed",
+        "rule": "{} mode denied a call by the rule {}",
+        "rework": "the work went from {} back to {}",
+        "waiver": "gate {} was waived",
+        "wait": "a person was waited for: {}",
+        UNREADABLE: "an event cannot be read",
+    }[kind].format(*names)
+
+
+def _tally(records: Records, chosen: Filter) -> "_Tally":
     tally = _Tally()
-    for _, rows in groupby(records.across(chosen, _COUNTED), key=lambda row: row[0]):
-        waits = Waits()
-        for _, event in rows:
-            waits.see(event)
-            tally.see(event)
-        for title, seconds in waits.all():
-            tally.waits.setdefault(title, []).append(seconds)
-    return tally.figures(records.count(chosen))
+    for run, rows in groupby(records.across(chosen, _COUNTED), key=lambda row: row[0]):
+        tally.add(run, (event for _, event in rows))
+    return tally
 
 
 class _Tally:
@@ -85,22 +138,53 @@ class _Tally:
         self.denials: Counter[tuple[str, str]] = Counter()
         self.reworks: Counter[tuple[str, str]] = Counter()
         self.waits: dict[str, list[float]] = {}
+        self.runs: dict[str, set[str]] = {}  # by the figure's name
+        self._run = ""
 
-    def see(self, event: Event) -> None:
+    def add(self, run: str, record: Iterable[Event]) -> None:
+        self._run, waits = run, Waits()
+        held: dict[str, Event] = {}  # by the id of the request that follows each
+        for event in record:
+            waits.see(event)
+            if isinstance(event, events.CallPending | events.CallAsked):
+                held[str(event.seq + 1)] = event
+            elif isinstance(event, events.ApprovalRejected):
+                if str(event.data.get("title")).startswith(ABOUT_A_CALL):
+                    self._deny(held.get(str(event.data.get("request")), event))
+            else:
+                self._see(event)
+        for title, seconds in waits.all():
+            self.waits.setdefault(title, []).append(seconds)
+            self._note("wait", title)
+
+    def _see(self, event: Event) -> None:
         """An event that lacks a field is still counted, under the name `None`."""
         if isinstance(event, events.GateChecked):
             gate, status = str(or_none(lambda: event.gate)), or_none(lambda: event.status)
             if status in ("passed", "failed", "error"):
                 self.checks[gate] += not or_none(lambda: event.reused)
-                self.failures[gate] += status != "passed"
-        elif isinstance(event, DENIALS):
-            mode, rule = or_none(lambda: event.mode), or_none(lambda: event.rule)
-            self.denials[str(mode or "none"), str(rule)] += 1
+            if status in ("failed", "error"):
+                self.failures[gate] += 1
+                self._note("gate", gate)
+        elif isinstance(event, events.CallDenied):
+            self._deny(event)
         elif isinstance(event, events.GateWaived):
-            self.waivers[str(or_none(lambda: event.gate))] += 1
+            self.waivers[gate := str(or_none(lambda: event.gate))] += 1
+            self._note("waiver", gate)
         elif isinstance(event, events.TransitionFired) and or_none(lambda: event.kind) in _BACK:
             source, target = or_none(lambda: event.source), or_none(lambda: event.target)
             self.reworks[str(source), str(target)] += 1
+            self._note("rework", source, target)
+        elif event.type == UNREADABLE:
+            self._note(UNREADABLE)
+
+    def _deny(self, call: Event) -> None:
+        mode, rule = str(call.data.get("mode") or "none"), str(call.data.get("rule"))
+        self.denials[mode, rule] += 1
+        self._note("rule", mode, rule)
+
+    def _note(self, kind: str, *names: object) -> None:
+        self.runs.setdefault(figure_name(kind, *names), set()).add(self._run)
 
     def figures(self, states: dict[str, int]) -> Figures:
         return Figures(
@@ -109,7 +193,6 @@ class _Tally:
             gates=[
                 {"gate": gate, "failures": failures, "checks": self.checks[gate]}
                 for gate, failures in self.failures.most_common()
-                if failures
             ],
             rules=[
                 {"mode": m, "rule": r, "denials": n} for (m, r), n in self.denials.most_common()
@@ -127,4 +210,5 @@ class _Tally:
                 }
                 for title, times in sorted(self.waits.items(), key=lambda item: -sum(item[1]))
             ],
+            unreadable=sorted(self.runs.get(figure_name(UNREADABLE), ())),
         )

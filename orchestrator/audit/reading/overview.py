@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.audit.reading.change import Change, change_of
 from orchestrator.audit.reading.figures import Waits
 from orchestrator.audit.reading.timeline import Entry, describe, folded_timeline
 from orchestrator.audit.text import seconds_between, step_lines
@@ -43,6 +44,12 @@ class Evidence:
     details: list[str] = field(default_factory=list)
     tree: str = ""
     failures: int = 0  # in the whole run
+    stale: bool = False  # the run has gone back since, so it no longer counts
+    excused: list[str] = field(default_factory=list)  # tests that failed before the run too
+
+    @property
+    def word(self) -> str:
+        return "stale" if self.stale else self.status
 
 
 @dataclass
@@ -71,10 +78,10 @@ class Step:
 
 @dataclass
 class RunOverview:
-    """`show --json` prints these fields. `verification` is None if a long run was not checked."""
+    """`show --json` prints these fields."""
 
     run: ListedRun
-    verification: Verification | None
+    verification: Verification
     seconds: float
     waited_seconds: float = 0.0
     reworks: int = 0
@@ -87,17 +94,23 @@ class RunOverview:
     requests: list[dict[str, Any]] = field(default_factory=list)
     seal: dict[str, Any] | None = None
     timeline: list[Entry] = field(default_factory=list)
+    change: Change = field(default_factory=lambda: Change(lacks="The record cannot be read."))
+    refused_moves: int = 0
 
 
 def overview_of(
-    records: Records, listed: ListedRun, *, everything: bool = False, quick: bool = False
+    records: Records,
+    listed: ListedRun,
+    *,
+    everything: bool = False,
+    verify: Callable[[Records, ListedRun], Verification] = verify_run,
 ) -> RunOverview:
     """Of a damaged record, this holds as much as can be read.
 
-    `everything` gives each event an entry in the timeline. `quick` leaves a long run unverified.
+    `everything` gives each event an entry in the timeline.
     """
     long = listed.seq > LONG_RUN
-    verification = None if long and quick else verify_run(records, listed)
+    verification = verify(records, listed)
     overview = RunOverview(
         listed, verification, seconds_between(listed.started, listed.closed or now())
     )
@@ -111,6 +124,10 @@ def overview_of(
     overview.timeline = list(entries)
     overview.waited_seconds = sum(seconds for _, seconds in collector.waits.all())
     overview.decisions = collector.decisions
+    overview.refused_moves = sum(
+        (entry.type, entry.tone) == (events.TransitionRefused.TYPE, "bad")
+        for entry in overview.timeline
+    )
     try:
         if collector.run:
             collector.fill_in(collector.run, overview)
@@ -136,6 +153,7 @@ class _Collector:
         self.decisions: list[Entry] = []
         self._seconds: dict[str, float] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
+        self._went_back: dict[str | None, int] = {}  # by place, the last move that undid it
         self._time = ""
 
     def follow(self, record: Iterable[Event]) -> Iterator[Event]:
@@ -162,6 +180,15 @@ class _Collector:
             self.run.apply(event)
         if isinstance(event, events.GateChecked) and event.status in ("failed", "error"):
             self._failures[event.step, event.gate] += 1
+        elif isinstance(event, events.TransitionFired):
+            is_back = event.kind in ("rework", "reopen")
+            undone = [event.source, event.target] if is_back else []
+            self._went_back |= dict.fromkeys([*undone, *event.reopened], event.seq)
+
+    def _is_stale(self, run: Run, place: str, seq: int, *, early: bool = False) -> bool:
+        """A result that was taken ahead of its step does not belong to a visit."""
+        visit = 0 if early or place not in run.visits else run.visits[place].seq
+        return place not in run.done and seq < max(self._went_back.get(place, 0), visit)
 
     def _pass_time(self, time: str) -> None:
         for place in filter(None, [*self.run.open, self.run.flow.running]) if self.run else []:
@@ -175,9 +202,16 @@ class _Collector:
         overview.reworks, overview.inputs = run.reworks, dict(run.started.inputs or {})
         overview.failure = why_stopped(run)
         overview.requests = [request_summary(request) for request in run.requests.values()]
+        overview.change = change_of(run)
+        verdicts = _submitted(run, events.VERDICT)
+        last = {(verdict.step, verdict.actor): verdict for verdict in verdicts}
         overview.reviews = [
-            {"by": e.actor, **Verdict.model_validate(e.artifact).model_dump()}
-            for e in _submitted(run, events.VERDICT)
+            {
+                "by": e.actor,
+                "stale": last[e.step, e.actor] is not e or self._is_stale(run, e.step, e.seq),
+                **Verdict.model_validate(e.artifact).model_dump(),
+            }
+            for e in verdicts
         ]
         if plans := _submitted(run, events.PLAN):
             plan = run.plan or plans[-1]
@@ -223,7 +257,11 @@ class _Collector:
             return Evidence(gate, "unchecked")
         status, summary, tree = str(result.status), str(result.summary), str(result.tree)
         details = [] if status == "waiting" else list(map(str, result.details))
-        return Evidence(gate, status, summary, details, tree, failures)
+        stale = status == "passed" and self._is_stale(
+            run, place, result.seq, early=bool(result.early)
+        )
+        excused = list(map(str, (result.facts.get("excused") or {}).get("ids", ())))
+        return Evidence(gate, status, summary, details, tree, failures, stale, excused)
 
 
 def _submitted(run: Run, name: str) -> list[events.ArtifactSubmitted]:

@@ -34,7 +34,7 @@ def open_run(run: str | None, url: str | None = None) -> Iterator[tuple[Records,
         if not run and url is None and (row := engine.find()):
             run = row.id
     with open_records(url) as records:
-        found = [records.find(run)] if run else records.runs(Filter(project=here), 1)
+        found = [records.find(run)] if run else records.runs(Filter(root=here), 1)
         if not found:
             raise BadInput("This worktree has no run. To name another's, see `modegate runs`.")
         yield records, found[0]

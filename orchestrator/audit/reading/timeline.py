@@ -23,6 +23,7 @@ _BOOKKEEPING = (
     events.ChangeMeasured,
     events.LeftoversNoted,
     events.PromptFilled,
+    events.RemoteNoted,
     events.WarningsRead,
 )
 _MOVES = {
@@ -127,20 +128,30 @@ def _fold(calls: list[events.CallAllowed]) -> Entry:
     listed = ", ".join(few([f"{number} {tool}" for tool, number in tools], 5))
     entry.title = f"{counted(len(calls), 'allowed call')}: {listed}"
     entry.details = [
-        describe(call).title.removeprefix("Allowed ") for call in calls[:_FOLDED_SHOWN]
+        (each.details or [each.title.removeprefix("Allowed ")])[0]
+        for each in map(describe, calls[:_FOLDED_SHOWN])
     ]
     if len(calls) > _FOLDED_SHOWN:
-        entry.details.append(f"... and {len(calls) - _FOLDED_SHOWN} more")
+        entry.details.append(f"... and {len(calls) - _FOLDED_SHOWN} more, which `show --all` lists")
     return entry
 
 
 def call_text(call: events.CallEvent) -> str:
-    """A recorded call in a line: its tool, and its command or the files that it names."""
+    return one_line(_whole_call(call))
+
+
+def _if_cut(text: str) -> str | None:
+    """The text, if its one line in a title leaves some of it out."""
+    return text if one_line(text) != one_line(text, len(text)) or "\n" in text.strip() else None
+
+
+def _whole_call(call: events.CallEvent) -> str:
+    """Its tool, and its command or the files that it names."""
     words = list(call.input.values())
     if not words:
         paths = (target for kind, target, _ in call.effects if target and kind in ON_PATHS)
         words = list(dict.fromkeys(path.removeprefix(call.cwd + "/") for path in paths))
-    return one_line(f"{call.native}: {' '.join(words)}" if words else call.native)
+    return f"{call.native}: {' '.join(words)}" if words else call.native
 
 
 def _raw_wording(event: Event) -> Wording:
@@ -152,7 +163,7 @@ def _raw_wording(event: Event) -> Wording:
 def _wording(event: Event) -> Wording | None:
     match event:
         case events.CallAllowed():
-            return "quiet", f"Allowed {call_text(event)}", []
+            return "quiet", f"Allowed {call_text(event)}", [_if_cut(_whole_call(event))]
         case events.CallDenied():
             return _call_with_reason(event, "bad", "Denied")
         case events.CallWarned():
@@ -179,6 +190,8 @@ def _wording(event: Event) -> Wording | None:
         case events.ChangeNoted():
             paths = few([file["path"] for file in event.files])
             return "quiet", f"The change has {counted(event.total, 'file')}", paths
+        case events.RemoteNoted():
+            return "quiet", f"The remote is {event.address}", []
         case events.RunRelocated():
             return "plain", f"The repository moved to {event.root}", []
         case events.RunSealed():
@@ -235,7 +248,8 @@ def _wording(event: Event) -> Wording | None:
         case events.ApprovalRequested():
             return "wait", f"Asked a person: {event.title}", []
         case events.ApprovalGranted():
-            return "good", f"Granted: {event.title}", [event.reason]
+            kinds = f", and for the whole run {'; '.join(event.for_run)}" if event.for_run else ""
+            return "good", f"Granted: {event.title}{kinds}", [event.reason]
         case events.ApprovalRejected():
             return "bad", f"Rejected: {event.title}", [event.reason]
         case events.StopHeld():
@@ -246,7 +260,8 @@ def _wording(event: Event) -> Wording | None:
 
 
 def _call_with_reason(call: events.CallEvent, tone: str, verb: str) -> Wording:
-    return tone, f"{verb} {call_text(call)}", [f"Rule: {call.rule}", call.reason]
+    details = [_if_cut(_whole_call(call)), f"Rule: {call.rule}", call.reason]
+    return tone, f"{verb} {call_text(call)}", details
 
 
 def _started(event: events.RunStarted) -> Wording:
@@ -279,7 +294,7 @@ def _checked(event: events.GateChecked) -> Wording:
     took = f" ({duration(event.seconds)})" if event.seconds >= 1 else ""
     note = " (reused: same tree)" if event.reused else took
     verb = {"error": "could not be checked", "waiting": "is waiting"}.get(status, status)
-    details = [] if status == "waiting" else list(event.details)
+    details = [] if status == "waiting" else [_if_cut(event.summary), *event.details]
     early = " (checked ahead of its step)" if event.early else ""
     return (
         TONES[status],
@@ -317,7 +332,8 @@ def _submitted(event: events.ArtifactSubmitted) -> Wording:
         f"{found['id']} ({found['severity']}) {found['path']}: {found['message']}"
         for found in artifact.get("findings", [])
     ]
-    return "plain", f"Submitted the {event.name}{verdict}: {one_line(gist)}", few(findings)
+    details = [_if_cut(gist), *few(findings)]
+    return "plain", f"Submitted the {event.name}{verdict}: {one_line(gist)}", details
 
 
 def _agent_exited(event: events.AgentExited) -> Wording:

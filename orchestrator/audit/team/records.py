@@ -1,7 +1,7 @@
 """Reading a team's store."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import count
 from typing import Any
 
@@ -18,7 +18,7 @@ class TeamRecords(Records):
     runs_table = "runs"
 
     def __init__(self, url: str) -> None:
-        self._cursors = count()
+        self.name, self._cursors = url, count()
         try:
             self._connection = database.connect(url)
         except psycopg.Error as error:
@@ -47,6 +47,13 @@ class TeamRecords(Records):
                 yield from cursor.execute(sql.replace("?", "%s"), values)
         except psycopg.Error as error:
             raise database.as_store_error(error) from error
+
+    def among(self, ids: Collection[str]) -> tuple[str, object]:
+        return "id = ANY(?::text[])", [id for id in ids if id.isprintable()]
+
+    def stamp(self) -> str:
+        """Any transaction that has written to the server changes its snapshot."""
+        return "".join(snapshot for (snapshot,) in self.query("SELECT pg_current_snapshot()::text"))
 
     def stored_actor(self, actor: str) -> str:
         return database.escaped(actor)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
+from orchestrator.audit.text import seconds_between
 from orchestrator.audit.verifying.checker import Checker
 from orchestrator.audit.verifying.export_file import read_events
 from orchestrator.audit.verifying.legality import Broken
@@ -15,6 +17,7 @@ from orchestrator.journal.home import state_home
 from orchestrator.journal.records import ListedRun, LocalRecords, Records
 
 _MAX_KEY_BYTES = 1 << 16
+_START_GAP = 5  # seconds; a run's row and its first event each read the clock, in one transaction
 
 
 @dataclass
@@ -76,7 +79,10 @@ def verify_run(records: Records, listed: ListedRun, *, keys: Sequence[str] = ())
     checker = Checker()
     result = _verify(checker, records.events(listed.id), keys)
     if result.ok:
-        _check_index(result, checker, records, listed)
+        try:
+            _check_index(result, checker, records, listed)
+        except StoreDamaged as error:
+            result.fail(str(error))
     if isinstance(records, LocalRecords) and result.signer == "unknown":
         result.fail(
             f"It is signed by key {(result.key or '')[:12]}, which is not this machine's. "
@@ -145,7 +151,11 @@ def _check_index(
         "closing time": (listed.closed, checker.closing and checker.closing.time),
         "worktree": (listed.root, run.root),
         "workflow": (listed.workflow, run.started.workflow),
+        "step": (listed.step or "", run.place),
     }
+    times = listed.started, run.started.time
+    if not _is_time(listed.started) or seconds_between(*sorted(times)) > _START_GAP:
+        pairs["starting time"] = times
     if run.snapshot.get("modes"):  # a recovery run pins no modes, and is listed under its own title
         pairs["task"] = (listed.task.replace("\0", ""), str(run.task).replace("\0", ""))
     if not isinstance(records, LocalRecords) and listed.root != run.root:
@@ -160,3 +170,10 @@ def _check_index(
     for name, (indexed, recorded) in pairs.items():
         if indexed != recorded:
             result.fail(f"The store's index and the run's events disagree about its {name}.")
+
+
+def _is_time(text: str) -> bool:
+    try:
+        return text.endswith("Z") and datetime.fromisoformat(text).tzinfo is not None
+    except (TypeError, ValueError):
+        return False

@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from orchestrator.audit import reports
 from orchestrator.audit.reading.stores import open_records
-from orchestrator.audit.web import answering, pages
+from orchestrator.audit.web import answering, change_page, pages
 from orchestrator.audit.web.access import HOST, Access, matches_secret
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.journal.records import Records
@@ -44,6 +44,7 @@ def server_for(access: Access, store: str | None) -> uvicorn.Server:
     routes = [
         Route("/", site.live("runs.html", pages.runs)),
         Route("/runs/{run}", site.live("run.html", pages.run)),
+        Route("/runs/{run}/change", site.still("change.html", change_page.change)),
         Route("/runs/{run}/answer", site.answer, methods=["POST"]),
         Route("/figures", site.live("figures.html", pages.figures)),
         Route("/approvals", site.live("approvals.html", pages.approvals)),
@@ -76,11 +77,17 @@ class _Site:
                 stamp = f'"{records.stamp()}"'
                 if request.headers.get("if-none-match") == stamp:
                     return Response(status_code=304)
-                values = gather(request, records)
                 waiting = sum(records.count(pages.WAITING).values())
-                return self._page(request, template, stamp=stamp, waiting=waiting, **values)
+                values = {"stamp": stamp, "waiting": waiting} | gather(request, records)
+                return self._page(request, template, **values)
 
         return endpoint
+
+    def still(
+        self, template: str, gather: Callable[[Request, Records], pages.Values]
+    ) -> Callable[[Request], Response]:
+        """An endpoint for a page that is read from git, and is not updated."""
+        return self.live(template, lambda *given: gather(*given) | {"stamp": ""})
 
     async def answer(self, request: Request) -> Response:
         form = await request.form(max_files=0, max_part_size=_MAX_FORM_BYTES)

@@ -1,12 +1,12 @@
 """What each page shows."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlencode
 
 from starlette.requests import Request
 
-from orchestrator.audit.reading.figures import figures_of
+from orchestrator.audit.reading.checking import verified
+from orchestrator.audit.reading.figures import figures_of, runs_behind
 from orchestrator.audit.reading.overview import overview_of
 from orchestrator.audit.web.answering import number
 from orchestrator.audit.web.approvals import Asking, Fate, Question
@@ -15,22 +15,22 @@ from orchestrator.journal.records import ListedRun, Records
 
 PAGE_SIZE = 50
 WAITING = Filter(state="waiting")
+_FILTERS = ("project", "workflow", "state", "since", "until", "actor", "search")
+_SEARCHES = ("waivers", "figure")
 
 Values = dict[str, Any]
 
 
 def _filtering(request: Request, records: Records) -> Values:
-    names = (field.name for field in fields(Filter) if field.name != "ids")
-    query: Values = {name: text for name in names if (text := request.query_params.get(name))}
-    return {
-        "chosen": replace(Filter(**query), waivers="waivers" in query),
-        "query": urlencode(query),
-        "states": STATES,
-        "workflows": records.workflows(),
-    }
+    query = {name: request.query_params.get(name, "").strip() for name in (*_FILTERS, *_SEARCHES)}
+    given: Values = {name: query[name] or None for name in _FILTERS}
+    chosen = Filter(**given, waivers=bool(query["waivers"]))
+    if query["figure"]:
+        chosen = replace(chosen, ids=frozenset(runs_behind(records, chosen, query["figure"])))
+    return {"chosen": chosen, "query": query, "states": STATES, "workflows": records.workflows()}
 
 
-def _paging(request: Request, total: int, size: int = PAGE_SIZE) -> Values:
+def paging(request: Request, total: int, size: int = PAGE_SIZE) -> Values:
     """A page past the last is the last."""
     pages = max(-(-total // size), 1)
     page = min(max(number(request.query_params.get("page", "1")), 1), pages)
@@ -41,9 +41,10 @@ def runs(request: Request, records: Records) -> Values:
     values = _filtering(request, records)
     chosen = values["chosen"]
     total = sum(records.count(chosen).values())
-    paging = _paging(request, total)
-    listed, changed = _as_shown(request, records, records.runs(chosen, PAGE_SIZE, paging["offset"]))
-    return {**values, **paging, "runs": listed, "total": total, "changed": changed}
+    values |= paging(request, total)
+    listed, changed = _as_shown(request, records, records.runs(chosen, PAGE_SIZE, values["offset"]))
+    checks = {run.id: verified(records, run) for run in listed}
+    return {**values, "runs": listed, "checks": checks, "total": total, "changed": changed}
 
 
 def _as_shown(
@@ -59,23 +60,34 @@ def _as_shown(
 def run(request: Request, records: Records) -> Values:
     listed = records.find(request.path_params["run"])
     asked, fates = _questions(Asking(records, listed), _shown(request).get(listed.id, {}))
-    return {"overview": overview_of(records, listed, quick=True), "asked": asked, "fates": fates}
+    overview = overview_of(records, listed, verify=verified)
+    return {"overview": overview, "asked": asked, "fates": fates}
 
 
 def figures(request: Request, records: Records) -> Values:
     values = _filtering(request, records)
-    return {**values, "figures": figures_of(records, values["chosen"])}
+    chosen = values["chosen"]
+    # Counted as the list behind each counts, where a stopped run is both failed and waiting.
+    by_state = {
+        state: sum(records.count(replace(chosen, state=state)).values())
+        if chosen.state in (None, state)
+        else 0
+        for state in STATES
+    }
+    return {**values, "figures": figures_of(records, chosen), "by_state": by_state}
 
 
 def approvals(request: Request, records: Records) -> Values:
     waiting, shown = records.runs(WAITING)[::-1], _shown(request)
-    paging = _paging(request, len(waiting))
-    listed = {run.id: run for run in waiting[paging["offset"] :][:PAGE_SIZE]}
+    values = paging(request, len(waiting)) | {"asked": [], "fates": {}, "unreadable": []}
+    listed = {run.id: run for run in waiting[values["offset"] :][:PAGE_SIZE]}
     listed |= {run.id: run for run in records.runs(Filter(ids=frozenset(shown)))}
-    values: Values = {**paging, "asked": [], "fates": {}, "unreadable": []}
     for id, run in listed.items():
         asked, fates = _questions(Asking(records, run), shown.get(id, {}))
-        values["asked"] += asked
+        if verified(records, run).ok:
+            values["asked"] += asked
+        elif not run.closed:
+            values["unreadable"].append(run)
         values["fates"] |= fates
     return values
 

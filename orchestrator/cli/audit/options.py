@@ -12,7 +12,8 @@ StoreUrl = Annotated[
     typer.Option(metavar="URL", help="Read a team's PostgreSQL, not this machine's journal."),
 ]
 Project = Annotated[
-    str | None, typer.Option(help="Only this worktree: its path, such as '.', or its name.")
+    str | None,
+    typer.Option(help="Only this project and its clones: a path, such as '.', or a name."),
 ]
 
 

@@ -176,7 +176,7 @@ def replay(
     root = find_root(os.getcwd())
     result = Replay(Path(root), draft or [])
     with open_records() as records:
-        for listed in [records.find(run)] if run else records.runs(Filter(root, since=since)):
+        for listed in [records.find(run)] if run else records.runs(Filter(root=root, since=since)):
             result.add(listed.id, records.events(listed.id))
     print_json(result.to_json()) if as_json else views.show_replay(result.to_json())
     for path in result.unused_drafts():

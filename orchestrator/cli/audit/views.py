@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+from orchestrator.audit.reading.change import line_counts
 from orchestrator.audit.reading.figures import Figures
 from orchestrator.audit.reading.overview import RunOverview
+from orchestrator.audit.reading.summary import summary_of
 from orchestrator.audit.reading.timeline import Entry
 from orchestrator.audit.text import duration, one_line, step_lines, to_the_minute
 from orchestrator.cli.output import say, table
-from orchestrator.gates.wording import counted
+from orchestrator.gates.wording import counted, few
 from orchestrator.journal.records import ListedRun
 
 _MARKS = {"good": "+", "bad": "x", "wait": "?", "move": ">", "plain": "*", "quiet": " "}
 _COLORS = {"good": "green", "bad": "red", "wait": "yellow"}
 _MARGIN = " " * len("00:00:00 x   ")
 _TOP = 10
+_FILES = 30
 
 
 def show_runs(runs: Sequence[ListedRun], total: int, filtered: bool) -> None:
@@ -53,10 +56,9 @@ def show_overview(overview: RunOverview) -> None:
         f"Started {to_the_minute(run.started)} UTC. "
         f"{'Took' if run.closed else 'Open for'} "
         f"{duration(overview.seconds)}, with {duration(overview.waited_seconds)} "
-        "waiting for people. "
-        f"{counted(run.denials, 'denial')}, {counted(overview.reworks, 'rework')}, "
-        f"{counted(run.waivers, 'waiver')}.\n"
+        f"waiting for people and {counted(overview.reworks, 'rework')}."
     )
+    _show_summary(overview)
     if overview.steps:
         table(
             ("step", "state", "time", "gates"),
@@ -65,7 +67,7 @@ def show_overview(overview: RunOverview) -> None:
                     step.name,
                     step.state,
                     "" if step.state in ("pending", "skipped") else duration(step.seconds),
-                    ", ".join(f"{gate.gate} {gate.status}" for gate in step.gates),
+                    ", ".join(f"{gate.gate} {gate.word}" for gate in step.gates),
                 )
                 for step in overview.steps
             ),
@@ -75,11 +77,23 @@ def show_overview(overview: RunOverview) -> None:
                 say(f"{step.name}: {line}")
         say()
     _show_timeline(overview.timeline)
-    if checked := overview.verification:
-        lead, color = ("Verified.", "green") if checked.ok else ("FAILS verification.", "red")
-        say(
-            "\n" + " ".join([lead, checked.sentence, *(checked.notes if checked.ok else [])]), color
-        )
+    if not overview.verification.ok:
+        say(f"\nFAILS verification. {overview.verification.sentence}", "red")
+
+
+def _show_summary(overview: RunOverview) -> None:
+    checked, change = overview.verification, overview.change
+    lead, color = ("Verified.", "green") if checked.ok else ("FAILS verification.", "red")
+    say(" ".join([lead, checked.sentence, *(checked.notes if checked.ok else [])]), color)
+    files = [f"{line_counts(file):>10}  {one_line(file['path'], 4096)}" for file in change.files]
+    if len(files) > _FILES:
+        files[_FILES:] = [f"and {len(files) - _FILES:,} more, which --json lists"]
+    changed = [change.sentence, *files, *filter(None, [change.lacks])]
+    say()
+    for label, lines in (("Change", changed), *summary_of(overview)):
+        for number, line in enumerate(lines):
+            say(_indented(f"{'' if number else label + ':':<10}{line}", " " * 12))
+    say()
 
 
 def _show_timeline(timeline: Sequence[Entry]) -> None:
@@ -122,6 +136,10 @@ def show_figures(figures: Figures) -> None:
         say(f"\n{heading}{'' if rows else ': none'}")
         if rows:
             table(list(rows[0]), (list(row.values()) for row in rows[:_TOP]))
+        if len(rows) > _TOP:
+            say(f"And {len(rows) - _TOP} more, which --json lists.")
+    if figures.unreadable:
+        say(f"\nDamaged events are left out, of: {', '.join(few(figures.unreadable))}", "red")
 
 
 def show_replay(result: dict[str, Any]) -> None:

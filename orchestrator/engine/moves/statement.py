@@ -1,5 +1,7 @@
 """What a seal states: an in-toto Statement about the tree that was judged. See docs/seals.md."""
 
+import json
+from base64 import b64decode
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -98,6 +100,11 @@ def statement(
             "journal": dict(head),
         },
     }
+
+
+def predicate_of(envelope: Mapping[str, Any]) -> dict[str, Any]:
+    """What a seal states, with no check of its signature."""
+    return dict(json.loads(b64decode(envelope["payload"]))["predicate"])
 
 
 def _patch(

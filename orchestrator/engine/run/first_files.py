@@ -5,7 +5,7 @@ from typing import NamedTuple
 from orchestrator.errors import BadInput
 from orchestrator.journal.events import ChangeNoted
 from orchestrator.journal.shapes import BasePoint, Upstream
-from orchestrator.worktree import branches, upstream
+from orchestrator.worktree import address, branches, upstream
 from orchestrator.worktree.carrying import Carrier
 from orchestrator.worktree.tree import Worktree
 
@@ -19,6 +19,7 @@ class FirstFiles(NamedTuple):
     upstream: Upstream | None = None
     base: BasePoint | None = None  # if it is not the worktree itself
     change: ChangeNoted | None = None  # from that base
+    remote: str | None = None
 
 
 def look_at(worktree: Worktree, target: str | None, base: str | None) -> FirstFiles:
@@ -38,7 +39,8 @@ def look_at(worktree: Worktree, target: str | None, base: str | None) -> FirstFi
             )
         noted["tips"].append(tip)  # a person named it, so it is as good as the target
     tree = worktree.fingerprint()
-    found = FirstFiles(tree, head, tuple(worktree.dirty(tree)), noted)
+    remote = address.of_remote(git) if noted["remotes"] else None
+    found = FirstFiles(tree, head, tuple(worktree.dirty(tree)), noted, remote=remote)
     if base is None:
         return found
     point = BasePoint(commit=fork, tree=Carrier(worktree, tree).tree_of(fork), dirty=[])

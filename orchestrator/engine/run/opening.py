@@ -133,6 +133,8 @@ class Opening:
             raise already_open(taken.id, taken.workflow)
         store.add_run(self.id, root, started.session, started.workflow, started.task)
         store.append(self.id, self.actor, started)
+        if remote := self._found.remote:
+            store.append(self.id, events.ENGINE, events.RemoteNoted(address=mask(remote)))
         if self._found.change:
             store.append(self.id, events.ENGINE, self._found.change)
         for mode in (NO_MODE, *started.snapshot["modes"]):

@@ -33,7 +33,11 @@ def store(request):
 @pytest.fixture
 def made(quick, store):
     """Newest first."""
-    ids = [runs.finished(quick, "Ship 100% of it"), runs.waived(quick), runs.waiting(quick)]
+    ids = [
+        runs.finished(quick, "Ship 100% of \u00c9t\u00e9 STRASSE"),
+        runs.waived(quick),
+        runs.waiting(quick),
+    ]
     store.fill()
     return ids[::-1]
 
@@ -70,7 +74,9 @@ def test_each_filter_selects(made, store):
         (["--workflow", "feature"], []),
         (["--project", "the project"], made),
         (["--project", "project"], []),
+        (["--project", " The  PROJECT "], made),
         (["--search", "SHIP"], [finished]),
+        (["--search", " e\u0301T\u00c9  stra\u00dfe"], [finished]),
         (["--search", "%"], [finished]),
         (["--search", "_?"], []),
         (["--since", started[aborted]], [waiting, aborted]),

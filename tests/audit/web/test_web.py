@@ -109,6 +109,28 @@ def test_an_unchanged_store_is_not_rendered_again(quick, client):
     assert client.ask(if_none_match=f'"{stamp}"').status == 200
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "UPDATE events SET data = '[' WHERE seq = 1",
+        "UPDATE events SET data = '{}' WHERE seq > 1",
+        "UPDATE events SET data = CAST(x'ff' AS TEXT), time = 'soon' WHERE type LIKE 'approval%'",
+        "UPDATE events SET data = json_set(data, '$.lines', 1, '$.title', 2) WHERE seq > 1",
+        "DELETE FROM events",
+        "UPDATE runs SET position = '{'",
+        "UPDATE runs SET started = 'soon', task = CAST(x'ff' AS TEXT)",
+    ],
+)
+def test_a_damaged_run_takes_no_page_down(quick, client, edit):
+    run = runs.waiting(quick)
+    stamp = re.search(r'data-stamp="&#34;(.*?)&#34;"', client.ask().text)[1]
+    runs.tamper(edit)
+    assert client.ask("figures", if_none_match=f'"{stamp}"').status == 200
+    for path in ("", f"runs/{run}", "approvals"):
+        response = client.ask(path)
+        assert (response.status, "fails verification" in response.text) == (200, True), path
+
+
 def test_bad_addresses_get_a_page_that_says_why(quick, client):
     assert "No runs yet" in client.ask().text
     for path, more, status in [
