@@ -36,6 +36,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Audit": {
         "runs": ("audit.reading", "List runs, and figures across them"),
         "show": ("audit.reading", "Read a run's timeline"),
+        "blame": ("audit.blame", "Show which run wrote each line of a file"),
         "verify": ("audit.verify", "Check a branch, a seal, a run's record or an export"),
         "trust": ("audit.trust", "Add this machine's public key to the project's signers"),
         "export": ("audit.reading", "Write a run's record out"),

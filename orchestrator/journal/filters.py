@@ -114,7 +114,7 @@ class Filter:
         if self.until:
             yield "started < ?", [parse_time(self.until, end=True)]
         if self.actor:
-            names = [stored_actor(kind + self.actor.strip()) for kind in ("", "person:", "agent:")]
+            names = [stored_actor(kind + self.actor) for kind in ("", "person:", "agent:")]
             yield f"{with_event} {of_types(_TAKING_PART)} AND actor IN (?, ?, ?))", names
         if self.waivers:
             yield f"{with_event} {of_types([events.GateWaived])})", []

@@ -26,9 +26,10 @@ _NEWEST_FIRST = "ORDER BY started DESC, id"
 # A held call is not a denial until a person rejects it, and the answer's title tells a call.
 ABOUT_A_CALL = "Allow one "
 UNREADABLE = "unreadable"  # the type that `across` gives an event whose data is not JSON
+_OF_A_CALL = f"""replace(data, '"title":"{ABOUT_A_CALL}', '') <> data"""
 _DENIALS = (
-    f"{of_types([events.CallDenied, events.ApprovalRejected])} AND "
-    f"""(type = '{events.CallDenied.TYPE}' OR replace(data, '"title":"{ABOUT_A_CALL}', '') <> data)"""
+    f"{of_types([events.CallDenied, events.ApprovalRejected])} "
+    f"AND (type = '{events.CallDenied.TYPE}' OR {_OF_A_CALL})"
 )
 
 
@@ -120,8 +121,11 @@ class Records(ABC):
         sql = f"SELECT DISTINCT workflow FROM {self.runs_table} r WHERE workflow IS NOT NULL"
         return sorted(name for (name,) in self.query(sql))
 
-    def heads(self) -> dict[str, str]:
-        return dict(self.query(f"SELECT id, head FROM {self.runs_table} r"))
+    def heads(self, chosen: Filter) -> dict[str, str]:
+        condition, values = self._condition(chosen)
+        return dict(
+            self.query(f"SELECT id, head FROM {self.runs_table} r WHERE {condition}", *values)
+        )
 
     def roots(self) -> list[str]:
         """Every worktree, the latest used first."""

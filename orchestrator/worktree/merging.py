@@ -15,7 +15,7 @@ class Merger:
     """Merges single entries. What it makes is stored aside, so later merges can read it."""
 
     def __init__(self, git: Git) -> None:
-        self._git = git
+        self.git = git
         self._present: dict[str, bool] = {}
 
     @classmethod
@@ -31,19 +31,19 @@ class Merger:
         if not entry.startswith("100"):
             return False
         if (id_ := content_id(entry)) not in self._present:
-            self._present[id_] = not self._git.status("cat-file", "-e", id_, ok=(0, 1, 128))
+            self._present[id_] = not self.git.status("cat-file", "-e", id_, ok=(0, 1, 128))
         return not self._present[id_]
 
     def replayed(self, before: str, after: str, onto: str) -> str | None:
         """None for a conflict, or for lack of content."""
         try:
-            result = replay(self._git, *({"file": e} if e else {} for e in (before, after, onto)))
+            result = replay(self.git, *({"file": e} if e else {} for e in (before, after, onto)))
         except CannotCheck:
             if any(map(self.lacks, (before, after, onto))):
                 return None
             raise
         for id_, content in result.merged.items():
-            self._git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+            self.git("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
             self._present[id_] = True
         return None if result.conflicts else result.entries.get("file", "")
 

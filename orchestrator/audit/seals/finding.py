@@ -57,10 +57,14 @@ def find(history: Range, keys: Keys) -> Found:
             continue
         if (sealed := statement.predicate).run not in used:
             used.add(sealed.run)
-            patch = _rebuilt_patch(history.git, sealed) if sealed.patch is None else sealed.patch
+            patch = patch_of(history.git, sealed)
             found.seals.append(Seal(path, position, key, statement, patch))
     found.seals.sort(key=lambda s: (s.position, s.sealed.time, _depth(history.git, s)))
     return found
+
+
+def patch_of(git: Git, sealed: Sealed) -> Patch | None:
+    return _rebuilt_patch(git, sealed) if sealed.patch is None else sealed.patch
 
 
 def _rebuilt_patch(git: Git, sealed: Sealed) -> Patch | None:

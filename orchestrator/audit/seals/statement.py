@@ -78,6 +78,7 @@ class Sealed(BaseModel):
     local_files: list[str] = []
     changes: Entries
     patch: dict[str, tuple[str, str]] | None = None  # earlier versions wrote none
+    lines: dict[str, list[list[str]]] = {}  # by path; see `worktree.line_marks`
     alternatives: dict[str, list[str]]
     open_submodules: list[str]
     removes_tests: list[str]

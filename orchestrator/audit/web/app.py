@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from orchestrator.audit import reports
 from orchestrator.audit.reading.stores import open_records
-from orchestrator.audit.web import answering, change_page, pages
+from orchestrator.audit.web import answering, branch_page, change_page, pages
 from orchestrator.audit.web.access import HOST, Access, matches_secret
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.journal.records import Records
@@ -46,6 +46,7 @@ def server_for(access: Access, store: str | None) -> uvicorn.Server:
         Route("/runs/{run}", site.live("run.html", pages.run)),
         Route("/runs/{run}/change", site.still("change.html", change_page.change)),
         Route("/runs/{run}/answer", site.answer, methods=["POST"]),
+        Route("/branch", site.still("branch.html", branch_page.branch)),
         Route("/figures", site.live("figures.html", pages.figures)),
         Route("/approvals", site.live("approvals.html", pages.approvals)),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),

@@ -1,10 +1,13 @@
 """What each page shows."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from starlette.requests import Request
 
+from orchestrator.audit.authorship.search import search
 from orchestrator.audit.reading.checking import verified
 from orchestrator.audit.reading.figures import figures_of, runs_behind
 from orchestrator.audit.reading.overview import overview_of
@@ -12,22 +15,31 @@ from orchestrator.audit.web.answering import number
 from orchestrator.audit.web.approvals import Asking, Fate, Question
 from orchestrator.journal.filters import STATES, Filter
 from orchestrator.journal.records import ListedRun, Records
+from orchestrator.worktree.roots import find_root
 
 PAGE_SIZE = 50
 WAITING = Filter(state="waiting")
 _FILTERS = ("project", "workflow", "state", "since", "until", "actor", "search")
-_SEARCHES = ("waivers", "figure")
+_SEARCHES = ("waivers", "figure", "commit", "path")
 
 Values = dict[str, Any]
+
+
+def here() -> Path:
+    """The repository that the server was started in."""
+    return Path(find_root(os.getcwd()))
 
 
 def _filtering(request: Request, records: Records) -> Values:
     query = {name: request.query_params.get(name, "").strip() for name in (*_FILTERS, *_SEARCHES)}
     given: Values = {name: query[name] or None for name in _FILTERS}
     chosen = Filter(**given, waivers=bool(query["waivers"]))
+    values: Values = {"query": query, "states": STATES, "sealed": []}
+    if query["commit"] or query["path"]:
+        chosen, values["sealed"] = search(records, chosen, here(), query["commit"], query["path"])
     if query["figure"]:
         chosen = replace(chosen, ids=frozenset(runs_behind(records, chosen, query["figure"])))
-    return {"chosen": chosen, "query": query, "states": STATES, "workflows": records.workflows()}
+    return values | {"chosen": chosen, "workflows": records.workflows()}
 
 
 def paging(request: Request, total: int, size: int = PAGE_SIZE) -> Values:

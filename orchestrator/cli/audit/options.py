@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.errors import BadInput
 from orchestrator.worktree.roots import find_root
 
 StoreUrl = Annotated[
@@ -21,3 +22,13 @@ def project_named(text: str | None) -> str | None:
     """For a path, the root of its worktree. Any other text is taken as a folder's name."""
     is_path = text and (text in (".", "..") or os.sep in text) and os.path.isdir(text)
     return find_root(text) if text and is_path else text
+
+
+def path_from_top(text: str) -> str:
+    """A path as the repository names it. Outside a repository, it is taken to be so already."""
+    folder, name = os.path.split(os.path.abspath(text))
+    root = find_root(os.getcwd())
+    path = os.path.relpath(os.path.join(os.path.realpath(folder), name), root)
+    if path.split(os.sep)[0] == os.pardir:
+        raise BadInput(f"{text} is outside {root}. Run this in the repository that has it.")
+    return path

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -15,9 +15,9 @@ from orchestrator.audit.reading.figures import figures_of
 from orchestrator.audit.reading.overview import overview_of
 from orchestrator.audit.reading.stores import open_records, open_run
 from orchestrator.cli.audit import views
-from orchestrator.cli.audit.options import Project, StoreUrl, project_named
+from orchestrator.cli.audit.options import Project, StoreUrl, path_from_top, project_named
 from orchestrator.cli.options import Json, RunId
-from orchestrator.cli.output import print_json, warn
+from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.run import markers
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import StoreError
@@ -56,6 +56,10 @@ def runs(
     actor: Annotated[str | None, typer.Option(help="A person or session that took part.")] = None,
     waivers: Annotated[bool, typer.Option("--has-waivers", help="Runs with a waiver.")] = False,
     search: Annotated[str | None, typer.Option(help="Words in the task.")] = None,
+    commit: Annotated[
+        str | None, typer.Option(metavar="REV", help="Runs whose work this commit has.")
+    ] = None,
+    path: Annotated[str | None, typer.Option(help="Runs that changed this file or folder.")] = None,
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=10**9, help=f"How many. Default: {_LISTED}, or all with --json."),
@@ -70,14 +74,25 @@ def runs(
     chosen = Filter(project_named(project), workflow, state, since, until, actor, waivers, search)
     absences = [] if store else _follow_open_runs()
     with open_records(store) as records:
+        sealed: list[dict[str, Any]] = []
+        if commit or path:
+            from orchestrator.audit.authorship.search import search as by_code
+
+            here = Path(find_root(os.getcwd()))
+            chosen, sealed = by_code(records, chosen, here, commit, path and path_from_top(path))
         if figures:
             found = figures_of(records, chosen)
             print_json(asdict(found)) if as_json else views.show_figures(found)
         elif as_json:
-            print_json([{"run": run.id, **asdict(run)} for run in records.runs(chosen, limit)])
+            listed = [{"run": run.id, **asdict(run)} for run in records.runs(chosen, limit)]
+            print_json([*listed, *({"id": row["run"], **row} for row in sealed)][:limit])
         else:
             total = sum(records.count(chosen).values())
-            views.show_runs(records.runs(chosen, limit or _LISTED), total, chosen != Filter())
+            if total or not sealed:
+                views.show_runs(records.runs(chosen, limit or _LISTED), total, chosen != Filter())
+            if sealed:
+                say("Known only from their seals:", bold=True)
+                views.show_sealed(sealed)
             for absence in absences:
                 warn(absence)
 

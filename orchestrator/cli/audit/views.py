@@ -46,6 +46,22 @@ def show_runs(runs: Sequence[ListedRun], total: int, filtered: bool) -> None:
         say(f"These are the newest {len(runs)} of {total:,}. For more, raise --limit.")
 
 
+def show_sealed(runs: Sequence[dict[str, Any]]) -> None:
+    table(
+        ("run", "sealed (UTC)", "workflow", "signer", "task"),
+        (
+            (
+                run["run"],
+                to_the_minute(run["time"]),
+                run["workflow"],
+                "trusted" if run["trusted"] else "NOT TRUSTED",
+                one_line(run.get("task") or "", 60),
+            )
+            for run in runs
+        ),
+    )
+
+
 def show_overview(overview: RunOverview) -> None:
     run = overview.run
     what = f"workflow {run.workflow}" if run.workflow else "a bare mode"

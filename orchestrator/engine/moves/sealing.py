@@ -17,6 +17,11 @@ from orchestrator.gates.abilities import RunsTests, Seals
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import GateSpec
+from orchestrator.policy.paths import RunPaths
+from orchestrator.worktree import line_marks
+from orchestrator.worktree.git import content_id
+
+MAX_MARKED = 50_000  # added lines in one seal
 
 
 def seal(entry: Entry, checked: GateRound) -> None:
@@ -60,8 +65,31 @@ def seal(entry: Entry, checked: GateRound) -> None:
         local_files=local_files(run),
     )
     content["predicate"] |= _path_taken(run)
+    content["predicate"]["lines"] = _marked_lines(run, checked)
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
     entry.add(events.ENGINE, events.RunSealed(envelope=envelope))
+
+
+def _marked_lines(run: Run, checked: GateRound) -> dict[str, list[line_marks.Stretch]]:
+    """For `blame`. A file that may hold secrets gets no marks, as they would confirm a guess."""
+    worktree, room = checked.worktree, MAX_MARKED
+    paths = RunPaths(run.root, checked.engine.home, run.snapshot["config"])
+    entries = {path: after for path, _, after in worktree.compare(run.base_tree, checked.tree)}
+    added = {}
+    files = worktree.added_lines(run.base_tree, checked.tree)
+    for path in sorted(files, key=lambda path: len(files[path])):
+        is_plain = entries.get(path, "").startswith("100") and not paths.secret(
+            f"{run.root}/{path}"
+        )
+        if is_plain and (room := room - len(files[path])) >= 0:
+            added[path] = files[path]
+    blobs = worktree.reader.stream([content_id(entries[path]) for path in added])
+    unmarked: dict[str, list[line_marks.Stretch]] = {p: [] for p in entries if p not in files}
+    return unmarked | {
+        path: line_marks.stretches(line_marks.marks_of(content, run.id), added[path])
+        for path, (_, pieces) in zip(added, blobs, strict=True)
+        if (content := b"".join(pieces)).count(b"\n") <= line_marks.MAX_LINES
+    }
 
 
 def _path_taken(run: Run) -> dict[str, Any]:
