@@ -8,7 +8,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -215,7 +215,7 @@ class Records(ABC):
         page = f"SELECT {_COLUMNS} FROM {self.runs_table} r WHERE {condition}"
         sql = f"SELECT page.*, {counts}, {_remote_of('page')} FROM ({page}) page {_NEWEST_FIRST}"
         return [
-            ListedRun(*(id, root.partition(DISPLACED)[0], *rest, _address(noted)))
+            replace(ListedRun(id, root.partition(DISPLACED)[0], *rest), remote=_address(noted))
             for id, root, *rest, noted in self.query(sql, *values)
         ]
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import islice
 
-from orchestrator.audit.authorship.works import Work
+from orchestrator.audit.authorship.works import UNKNOWN, Work
 from orchestrator.worktree import blaming, line_marks
 from orchestrator.worktree.blaming import Source
 from orchestrator.worktree.git import Git, content_id
@@ -87,7 +87,7 @@ class Claims:
                     edit.after and f"{mode} {edit.after}",
                     before,
                 )
-        if before == "?" or any(map(self._merger.lacks, (before, after))):
+        if before == UNKNOWN or any(map(self._merger.lacks, (before, after))):
             self.unknown.add(work.sealed.run)
             return []
         git = self._merger.git

@@ -1,10 +1,12 @@
 """The sealed work that a repository's history has, or that a store knows of."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from orchestrator.audit.seals.finding import Patch, patch_of
@@ -19,6 +21,9 @@ from orchestrator.journal.records import Records
 from orchestrator.worktree import seal_files
 from orchestrator.worktree.blaming import Edit
 from orchestrator.worktree.git import LARGE, Git
+
+UNKNOWN = "?"  # in place of what a file was before
+_ENTRY = re.compile(r"|\d{6} [0-9a-f]{40,64}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +83,13 @@ class Works:
     def _read(self, content: bytes, commit: str | None) -> Iterator[Work]:
         try:
             sealed = Sealed.model_validate(predicate_of(json.loads(content)))
+            # These go to git, and anyone may have written them.
+            entries = chain(sealed.changes.values(), *(sealed.patch or {}).values())
+            if not all(map(_ENTRY.fullmatch, entries)):
+                return
+            patch = patch_of(self._git, sealed)
         except MALFORMED:
             return
-        # With no base commit, an early seal still says what each file became.
-        patch = patch_of(self._git, sealed) or {p: ("?", e) for p, e in sealed.changes.items()}
+        if patch is None:  # with no base commit, an early seal still says what each file became
+            patch = {path: (UNKNOWN, entry) for path, entry in sealed.changes.items()}
         yield Work(sealed, patch, commit, content)

@@ -255,6 +255,8 @@ class _Collector:
             return Evidence(gate, "waived", summary, failures=failures)
         if result is None:
             return Evidence(gate, "unchecked")
+        if result.status == "waiting" and all(r.gate != gate for r in run.requests.values()):
+            return Evidence(gate, "unchecked", "its request is no longer open", failures=failures)
         status, summary, tree = str(result.status), str(result.summary), str(result.tree)
         details = [] if status == "waiting" else list(map(str, result.details))
         stale = status == "passed" and self._is_stale(

@@ -79,7 +79,8 @@ class _Site:
                 if request.headers.get("if-none-match") == stamp:
                     return Response(status_code=304)
                 waiting = sum(records.count(pages.WAITING).values())
-                values = {"stamp": stamp, "waiting": waiting} | gather(request, records)
+                values: pages.Values = {"stamp": stamp, "waiting": waiting}
+                values |= gather(request, records)
                 return self._page(request, template, **values)
 
         return endpoint

@@ -73,7 +73,11 @@ def run(request: Request, records: Records) -> Values:
     listed = records.find(request.path_params["run"])
     asked, fates = _questions(Asking(records, listed), _shown(request).get(listed.id, {}))
     overview = overview_of(records, listed, verify=verified)
-    return {"overview": overview, "asked": asked, "fates": fates}
+    return {
+        "overview": overview,
+        "asked": asked if overview.verification.ok else [],
+        "fates": fates,
+    }
 
 
 def figures(request: Request, records: Records) -> Values:
@@ -91,7 +95,8 @@ def figures(request: Request, records: Records) -> Values:
 
 def approvals(request: Request, records: Records) -> Values:
     waiting, shown = records.runs(WAITING)[::-1], _shown(request)
-    values = paging(request, len(waiting)) | {"asked": [], "fates": {}, "unreadable": []}
+    values = paging(request, len(waiting))
+    values.update(asked=[], fates={}, unreadable=[])
     listed = {run.id: run for run in waiting[values["offset"] :][:PAGE_SIZE]}
     listed |= {run.id: run for run in records.runs(Filter(ids=frozenset(shown)))}
     for id, run in listed.items():
