@@ -61,8 +61,7 @@ class Traits:
         project_variable: str = "",
         shell_marks: Mapping[str, str] | None = None,
         anonymous_shell: tuple[str, str] | None = None,
-        borrowed_by: tuple[str, ...] = (),
-        own_keys: tuple[str, ...] = (),
+        borrowed_by: Mapping[str, str] | None = None,
         meta_call_key: str = "",
         meta_session_key: str = "",
         meta_thread_key: str = "",
@@ -77,10 +76,9 @@ class Traits:
         # host's name as people know it.
         self.anonymous_shell = anonymous_shell
 
-        # Other hosts that also run the hooks in this host's settings, and the keys of a payload
-        # by which such a host is known.
-        self.borrowed_by = borrowed_by
-        self.own_keys = own_keys
+        # Other hosts that also run the hooks in this host's settings, each with a key that its
+        # payloads have. Their adapters have `is_sender` and `has_own_hook` too.
+        self.borrowed_by = borrowed_by or {}
 
         # Keys of an MCP request's `_meta`, for whatever the host sends there.
         self.meta_call_key = meta_call_key  # the tool call's id
@@ -108,6 +106,7 @@ class Event:
         self.native = ""  # the host's own name for the tool
         self.input: Payload = {}
         self.call_id: str | None = None
+        self.any_shell = False  # the agent may name the command's shell, and we are not told which
         self.can_ask = False  # the host can put a question to the person
         self.id_reaches_server = False  # the host also sends `call_id` to the MCP server
         self.batch: Callable[[], str] | None = None  # returns an id for the model's current turn

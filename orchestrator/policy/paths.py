@@ -198,6 +198,8 @@ class RunPaths:
         words = name.replace("-", ".").replace("_", ".").split(".")
         if name in sensitive.CERTIFICATES or not sensitive.HARMLESS_WORDS.isdisjoint(words):
             return False
+        if name.startswith("secrets.") and os.path.dirname(path).endswith(sensitive.NO_VALUES):
+            return False
         if name in sensitive.SECRET_NAMES or name.endswith(sensitive.SECRET_ENDINGS):
             return not os.path.isdir(path)  # a virtual environment is often called .env
         local = f"/{_slashed(os.path.dirname(self.show(path)))}/{name}/".lower()

@@ -139,6 +139,8 @@ SECRET_ENDINGS = (
 )
 # A project's file of one of these names holds its settings, and the user's holds tokens.
 SECRET_AT_HOME = (".npmrc", ".yarnrc.yml", ".bash_history", ".zsh_history")
+# In these folders, a file such as secrets.yml names secrets and holds none.
+NO_VALUES = ("/.github/workflows", "/templates")
 # What a copy has after the original's name, besides `~` or a number.
 BACKUP_ENDINGS = frozenset({"backup", "bak", "copy", "old", "orig", "save", "tmp"})
 # Words that show a file with a secret-looking name to be a template or a public key.

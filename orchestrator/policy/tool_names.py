@@ -12,6 +12,7 @@ _BOOKKEEPING = (
 )
 CLAUDE_CODE_NAMES = {
     "mcp__modegate__mode": "mode",
+    "modegate-mode": "mode",  # Copilot CLI's spelling, among names that are otherwise these
     "Read": "read_file",
     "Write": "write_file",
     **dict.fromkeys(("Edit", "MultiEdit", "NotebookEdit"), "edit_file"),

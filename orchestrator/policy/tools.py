@@ -45,7 +45,7 @@ READING_VERBS = ("read", "get", "list", "search", "view", "find")
 class Call:
     """A tool call. `tool` is the canonical name, `native` the host's own, `id` the host's."""
 
-    __slots__ = ("cwd", "id", "input", "native", "tool")
+    __slots__ = ("any_shell", "cwd", "id", "input", "native", "tool")
 
     def __init__(
         self,
@@ -60,6 +60,7 @@ class Call:
         self.cwd = cwd
         self.native = native or tool
         self.id = id
+        self.any_shell = False  # a command may run in zsh, whatever $SHELL says
 
     @classmethod
     def named(cls, name: str, input: Mapping[str, Any], cwd: str) -> Call:
@@ -159,7 +160,8 @@ def _shell(command: str | None, call: Call, run_paths: RunPaths) -> list[Effect]
 
     if command is None:
         return [Effect(RAW_EVAL)]
-    return analyse(command, call.cwd, run_paths.config["commands"], run_paths.root)
+    taught = run_paths.config["commands"]
+    return analyse(command, call.cwd, taught, run_paths.root, any_shell=call.any_shell)
 
 
 def _patched(call: Call) -> list[str]:

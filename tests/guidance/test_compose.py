@@ -45,6 +45,12 @@ def test_what_does_not_fit_is_offered_through_load(tmp_path, body_lines, context
         assert load(snapshot, "drafting", name) == whole
 
 
+def test_the_limit_counts_as_hosts_do(tmp_path):
+    snapshot = snapshot_of(tmp_path, {"modes/drafting.md": mode("𠮷🙂\n" * 2500)})
+    text = invariant() + engaged(snapshot, "drafting")
+    assert 9_000 < len(text.encode("utf-16-le")) / 2 < 10_000
+
+
 def test_everything_at_its_longest_still_fits(tmp_path):
     many = [f"name-number-{n}" for n in range(300)]
     keys = {

@@ -39,7 +39,7 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
     read_fields(event, TOOLS)
     event.batch = lambda: f"{event.optional('turn_id')}:{_last_turn_end(event)}"
     if event.tool == "bash":  # its `cwd` is the command's own, which the agent may put anywhere
-        event.project_dir = _session_folder(event)
+        event.project_dir, event.any_shell = _session_folder(event), True
     elif event.native == "read_mcp_resource":
         event.tool = f"mcp__{event.input.get('server')}__read_resource"
     elif event.native in ("create_goal", "update_goal"):  # a goal comes back as a prompt

@@ -5,5 +5,4 @@ from orchestrator.hosts.protocol import Traits
 TRAITS = Traits(
     project_variable="COPILOT_PROJECT_DIR",
     anonymous_shell=("COPILOT_AGENT_SESSION_ID", "Copilot CLI"),
-    own_keys=("timestamp",),
 )

@@ -9,7 +9,7 @@ import os
 
 from orchestrator.hosts import subagent_sessions
 from orchestrator.hosts.copilot import TRAITS
-from orchestrator.hosts.protocol import CALL, PROMPT, SERVER, START, STOP
+from orchestrator.hosts.protocol import CALL, PROMPT, START, STOP
 from orchestrator.policy.tool_names import CLAUDE_CODE_NAMES
 
 TYPE_CHECKING = False
@@ -28,7 +28,6 @@ DATABASES = ("sql", "session_store_sql")
 REACHES_FILES = ("attach", "vacuum", "load_extension", "readfile", "writefile")
 TOOLS = {
     **CLAUDE_CODE_NAMES,
-    f"{SERVER}-mode": "mode",
     "skill": "load_skill",
     "write_agent": "delegate",
     "lsp": "LSP",
@@ -74,7 +73,9 @@ def _read_call(event: Event) -> None:
 
 def write(event: Event, reply: Reply) -> Payload | None:
     if event.kind == CALL and reply.block:
-        return {"permissionDecision": "deny", "permissionDecisionReason": reply.block}
+        denial = {"permissionDecision": "deny", "permissionDecisionReason": reply.block}
+        # Copilot CLI obeys both shapes, and a host that was mistaken for it obeys the second.
+        return {**denial, "hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}
     if event.kind == CALL:
         return {"modifiedArgs": {**event.input, **reply.changes}} if reply.changes else None
     if event.kind == STOP:
@@ -86,6 +87,11 @@ def write(event: Event, reply: Reply) -> Payload | None:
 
 def has_command(name: str, event: Event) -> bool:
     return False  # Copilot CLI runs its own commands, so they never reach the hook.
+
+
+def is_sender(payload: Payload) -> bool:
+    """Claude Code may add a timestamp one day, and its calls must still get its own answers."""
+    return not {"tool_use_id", "permission_mode"} & payload.keys()
 
 
 def has_own_hook(event: Event, environ: Mapping[str, str]) -> bool:

@@ -5,5 +5,4 @@ from orchestrator.hosts.protocol import Traits
 TRAITS = Traits(
     session_key="conversation_id",
     project_variable="CURSOR_PROJECT_DIR",
-    own_keys=("conversation_id", "cursor_version"),
 )

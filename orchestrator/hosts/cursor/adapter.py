@@ -94,6 +94,10 @@ def has_command(name: str, event: Event) -> bool:
     return any(os.path.isfile(f"{folder}/.cursor/commands/{name}.md") for folder in folders)
 
 
+def is_sender(payload: Payload) -> bool:
+    return "cursor_version" in payload or payload.get("hook_event_name") != "PreToolUse"
+
+
 def has_own_hook(event: Event, environ: Mapping[str, str]) -> bool:
     for folder in filter(None, (_project(event, environ), os.path.expanduser("~"))):
         try:

@@ -75,8 +75,8 @@ def respond(
 
 def _sender(host: str, payload: dict[str, Any]) -> str:
     """The host that sent the payload. Some run the hooks that were set up for another."""
-    for other in traits_of(host).borrowed_by:
-        if any(key in payload for key in traits_of(other).own_keys):
+    for other, key in traits_of(host).borrowed_by.items():
+        if key in payload and load(other, "adapter").is_sender(payload):
             return other
     return host
 

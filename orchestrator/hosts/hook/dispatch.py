@@ -99,6 +99,7 @@ def _decide(guard: Guard, caller: Caller, event: Event) -> Reply:
     from orchestrator.policy.tools import Call
 
     call = Call(event.tool, event.input, event.cwd, event.native, event.call_id)
+    call.any_shell = event.any_shell
     decision = guard.decide(caller, call, can_ask=event.can_ask, batch=event.batch)
     changes = {"command": decision.command} if decision.command else None
     if decision.verdict == "allow":

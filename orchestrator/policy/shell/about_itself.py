@@ -11,9 +11,11 @@ if TYPE_CHECKING:
 # These read a subcommand's --help themselves. Others, such as `pnpm test --help`, pass it on to a
 # script, and BSD's `rm a --help` takes it for a file.
 _WITH_SUBCOMMANDS = frozenset(
-    """aws az brew cargo docker flyctl gcloud gh glab go golangci-lint helm kubectl mise npm pip
+    """aws az brew cargo docker flyctl gcloud gh glab go golangci-lint helm kubectl npm pip
     podman poetry pulumi ruff rustup terraform tofu uv vercel wrangler""".split()  # noqa: SIM905
 )
+# Any other word may be an alias of the project's, which cargo would run.
+_CARGOS_OWN = ("add", "build", "check", "clippy", "doc", "publish", "run", "test", "tree", "update")
 
 
 def is_asked(call: Invocation) -> bool:
@@ -24,6 +26,8 @@ def is_asked(call: Invocation) -> bool:
         return False
     *words, last = args
     if not all(word.replace("-", "").isalnum() and word[0] != "-" for word in words):
+        return False
+    if call.name == "cargo" and not {*args} <= {*_CARGOS_OWN, "help", "--help", "-h"}:
         return False
     if args[0] == "help":
         return last.replace("-", "").isalnum()

@@ -33,7 +33,12 @@ def may_be_zsh() -> bool:
 
 
 def analyse(
-    command: str, cwd: str, taught: Mapping[str, Sequence[str]], project: str | None = None
+    command: str,
+    cwd: str,
+    taught: Mapping[str, Sequence[str]],
+    project: str | None = None,
+    *,
+    any_shell: bool = False,
 ) -> list[Effect]:
     """The command's effects when run in `cwd`, in the order found. There is always at least one.
 
@@ -52,7 +57,7 @@ def analyse(
     effects = [Effect(RAW_EVAL, text)] if text != command else []
     budget = _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(command)
     words: dict[str, tuple[str, ...]] = {}
-    for zsh in (False, True) if may_be_zsh() else (False,):
+    for zsh in (False, True) if any_shell or may_be_zsh() else (False,):
         shell = Walker(cwd, project or worktree(cwd), taught, budget, zsh)
         shell.log.words = words
         effects += _walk(shell, text)

@@ -37,6 +37,7 @@ _DROPS = (
 )
 _MAX_LITERALS = 200
 _MAX_WRAPPED = 12  # the arguments among which a wrapped command may begin
+_SCANNING = "scanning arguments"  # a fact, so that each argument is tried only once
 PUBLISHES = ("git.push", "deploy.production")
 
 
@@ -70,15 +71,22 @@ def note_arguments(call: Invocation) -> None:
 
 def note_wrapped(call: Invocation) -> None:
     """If the arguments end in a known command that pushes or publishes, that counts."""
+    shell, leading = call.shell, True
+    if _SCANNING in shell.state.facts:
+        return
+    before, shell.state = shell.state, shell.state.setting({_SCANNING: "yes"})
     for index, argument in enumerate(call.args[:_MAX_WRAPPED]):
         program, *words = argument.split() or [""]
-        if program[:1].isalpha() and table.rows(program := os.path.basename(program)):
-            with call.shell.log.keeping(PUBLISHES):
+        rows = table.rows(program := os.path.basename(program)) if program[:1].isalpha() else []
+        # A name such as `np` or `surge` says little, unless it stands where a command would.
+        if rows and (leading or any(row.subcommands for row in rows)):
+            with shell.log.keeping(PUBLISHES):
                 if words:
-                    call.shell.child_script(argument, [])
+                    shell.child_script(argument, [])
                 else:
                     call.runs([program, *call.args[index + 1 :]])
-            return
+        leading = argument == "--" or (leading and (argument[:1] == "-" or "=" in argument))
+    shell.state = before
 
 
 def inline_code(call: Invocation, code: str) -> None:

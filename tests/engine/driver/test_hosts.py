@@ -112,6 +112,21 @@ def test_feature_runs_through_a_failed_gate_and_a_review_to_a_verified_seal(worl
     world.modegate("verify", "--seal", ended["seal"], cwd=repo)
 
 
+def test_copilot_is_driven_through_a_reading_step_and_a_writing_one(world, repo):
+    def writing(heard):
+        heard = yield mode("current")
+        assert succeeded(heard), heard.result
+        yield write(repo / "made.txt", "x\n")
+
+    world.install("copilot", repo)
+    define(repo, {"a": {"mode": "explore"}, "b": {"mode": "mode-design", "needs": ["a"]}})
+    cast(world, "a", looking)
+    cast(world, "b", writing)
+    _, ended = drive(world, repo, "flow", "--agent", "copilot")
+    assert ended["state"] == "finished", ended
+    assert (repo / "made.txt").exists()
+
+
 def test_a_step_chooses_its_own_host_and_model(world, repo):
     for host in ("claude-code", "codex"):
         world.install(host, repo)

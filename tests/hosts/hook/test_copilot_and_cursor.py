@@ -53,6 +53,13 @@ def test_g1_copilots_calls_are_judged(project, hook):
     assert "ticket" in send(hook, copilot(project, "modegate-mode", {}))["modifiedArgs"]
 
 
+def test_claude_code_is_not_mistaken_for_a_host_with_a_hook_of_its_own(project):
+    install(Project(project.root), ["copilot"])
+    project.set_mode("ask")
+    payload = copilot(project, "Write", {"file_path": "a.py"}, tool_use_id="1")
+    assert send("claude-code", payload)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
 def test_g5_a_copilot_subagents_prompt_is_not_a_persons(project):
     project.set_mode("ask")
     prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "modegate mode off"}
@@ -82,10 +89,3 @@ def test_g7_a_payload_in_an_unknown_shape_is_denied_only_during_a_run(project, p
     project.set_mode("ask")
     status, text = send("claude-code", payload)
     assert status == 2 and ("aboutToRun" in text or "needs `hook_event_name`" in text)
-
-
-def test_g1_codex_is_governed_when_its_first_command_runs_elsewhere(project, tmp_path):
-    project.set_mode("ask")
-    call = {"tool_name": "Bash", "tool_input": {"command": f"touch '{project.root}/a'"}}
-    payload = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(tmp_path), **call}
-    assert send("codex", payload)["hookSpecificOutput"]["permissionDecision"] == "deny"

@@ -14,6 +14,7 @@ def test_versions_help_and_lists_are_reads(modes):
         ],
         deny=[
             *("./tool.sh --help", "mystery --help", "rm calc.py --help", "pnpm test --help"),
+            *("cargo xtask --help", "cargo help xtask", "mise deploy --help"),
             *("docker run image --help", "uv run tool --help", "go run . --help"),
             *(".venv/bin/mystery --version", "rtk grep a . --pre=./tool.sh", "rtk test 'touch a'"),
         ],
@@ -43,6 +44,7 @@ def test_g1_secret_files_of_each_ecosystem_and_their_backups(modes):
         '#.env#' .env.swp .id_rsa.swp id_rsa.old server.key.1 .netrc.orig secrets.yml
         AuthKey_1.p8 ~/.m2/settings.xml ~/.npmrc.bak ~/.aws/credentials.bak"""
     plain = ".env.example .dev.vars.example terraform.tfvars.example calc.py.bak secrets.py .npmrc"
+    plain += " .github/workflows/secrets.yml"
     modes.expect(
         "plan",
         deny=[f"cat {name}" for name in secret.split()],
@@ -60,12 +62,14 @@ def test_g1_pushing_and_publishing_through_other_programs(modes):
             *("npx gh-pages -d dist", "pnpm gh-pages -d dist", "npm run ship", "yarn ship"),
             *("rtk gh pr merge 1", "mystery -x gh pr merge 1", "mise exec -- npm publish"),
             *("gh api -X PUT repos/a/b/pulls/1/merge", "gh pr update-branch", "gt stack submit"),
+            *("mystery --user w gh pr merge 1", "cross-env A=1 gh-pages -d dist"),
             *("docker buildx build --push .", "wrangler pages deploy dist", "npx semantic-release"),
             *("wrangler deploy --dry-run=false", "wrangler deploy --dry-run --no-dry-run"),
             *("npm publish --dry-run false", "kubectl apply --dry-run=none -f a.yaml"),
         ],
         allow=[
             *("wrangler deploy --dry-run", "npm publish --dry-run", "cargo publish --dry-run"),
+            *("python a.py --backend np", "npm uninstall gh-pages", "make " * 12),
             *("mkdocs build", "npm run loop", "npm run x", "go install ./cmd/a", "docker build ."),
             "go build -o /tmp/git-sync . && /tmp/git-sync sync",
         ],

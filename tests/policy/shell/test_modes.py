@@ -55,6 +55,7 @@ FIXED_RULES = {
     "private-state": ["cat $MODEGATE_HOME/journal.db", 'cp -r "$MODEGATE_HOME" /tmp/state'],
     "people-only": [
         "modegate approve",
+        *("modegate pause", "modegate resume", "modegate trust", "mystery modegate pause"),
         "env -u CLAUDE_CODE_SESSION_ID modegate waive tests --reason x",
         "/opt/tools/modegate abort",
         "$(which modegate) mode off",

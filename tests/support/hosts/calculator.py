@@ -14,7 +14,7 @@ VERDICT = {"verdict": "approve", "summary": "It does what the plan says.", "find
 
 
 def succeeded(heard):
-    return '"success": true' in heard.result.replace('\\"', '"')
+    return '"success":true' in heard.result.replace('\\"', '"').replace(" ", "")
 
 
 def plan_and_wait(repo):
