@@ -13,15 +13,17 @@ import typer
 from orchestrator.audit import exports
 from orchestrator.audit.reading.figures import figures_of
 from orchestrator.audit.reading.overview import overview_of
-from orchestrator.audit.reading.stores import open_records, open_run
+from orchestrator.audit.reading.stores import open_records, open_run, require_extra
 from orchestrator.cli.audit import views
 from orchestrator.cli.audit.options import Project, StoreUrl, path_from_top, project_named
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, say, warn
+from orchestrator.engine.person import require_person
 from orchestrator.engine.run import markers
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import StoreError
 from orchestrator.journal.filters import Filter
+from orchestrator.journal.home import state_home
 from orchestrator.worktree.roots import find_root
 
 Output = Annotated[
@@ -38,6 +40,7 @@ class ExportFormat(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     SEAL = "seal"
+    OTLP = "otlp"
 
 
 class ReportFormat(StrEnum):
@@ -133,6 +136,9 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Write a run's record out. `modegate verify --file` checks the JSON Lines form."""
+    if format == ExportFormat.OTLP:
+        _export_trace(run, output, store)
+        return
     wants_csv = output and output.suffix.lower() == ".csv" and not as_json
     write = {
         ExportFormat.JSONL: exports.write_jsonl,
@@ -141,6 +147,24 @@ def export(
     }[format or (ExportFormat.CSV if wants_csv else ExportFormat.JSONL)]
     with open_run(run, store) as (records, listed), _writing(output) as stream:
         write(records.events(listed.id), stream)
+    if output:
+        warn(f"Wrote run {listed.id} to {output}.")
+
+
+def _export_trace(run: str | None, output: Path | None, store: str | None) -> None:
+    packages = ("", ".sdk", ".exporter", ".exporter.otlp")  # parents first, or the search raises
+    require_extra("otlp", *(f"opentelemetry{name}" for name in packages))
+    from orchestrator.audit import traces
+
+    with open_run(run, store) as (records, listed):
+        spans = traces.spans_of(records.events(listed.id, routine=False))
+    if traces.has_endpoint() and not output:
+        require_person(state_home())  # or else a mode with no network could send its record out
+        traces.send(spans)
+        warn(f"Sent run {listed.id} as {len(spans)} spans.")
+        return
+    with _writing(output) as stream:
+        traces.write(spans, stream)
     if output:
         warn(f"Wrote run {listed.id} to {output}.")
 
