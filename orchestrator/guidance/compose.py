@@ -49,6 +49,7 @@ class RunFacts:
     """What the engaged layer tells the agent about its run."""
 
     __slots__ = (
+        "about_moves",
         "driven",
         "finishes",
         "gates",
@@ -68,6 +69,7 @@ class RunFacts:
         step: str | None = None,
         task: str | None = None,
         moves: Sequence[str] = (),
+        about_moves: str = "",
         finishes: bool = False,
         gates: Sequence[str] = (),
         notes: Sequence[str] = (),
@@ -79,6 +81,7 @@ class RunFacts:
         self.step = step
         self.task = task
         self.moves = moves  # the steps or modes that the agent may ask for
+        self.about_moves = about_moves
         self.finishes = finishes  # `clear` ends the run from here
         self.gates = gates
         self.notes = notes  # such as the active unit, findings to fix, or a rejection
@@ -189,6 +192,8 @@ def _next_steps(facts: RunFacts) -> list[str]:
     else:
         if facts.moves:
             lines.append(_clip(f"Next, you may set: {', '.join(facts.moves)}.", 250))
+        if facts.about_moves:
+            lines.append(_clip(facts.about_moves, 300))
         if facts.finishes:
             lines.append("When all is done here, call mode(clear).")
     return lines

@@ -212,11 +212,12 @@ def _output_of(run: Run, step: str, ran: Ran | None) -> Any:
             raise _Failed(events.CUT_SHORT, cause, lines)
         raise _Failed(events.EXITED, f"exited with code {code}", lines)
     text = ran.stdout.text.rstrip("\n")
-    if ran.stdout.size > KEPT:
+    if ran.stdout.size > run.flow.room(step):
         if "output" in spec or _is_read(run, step):
             raise _Failed(events.OVERSTEPPED, "printed more than the limit of 1 MiB for an output")
-        end = mask(text[-4 * _UNREAD_OUTPUT :])[-_UNREAD_OUTPUT:]
-        return f"[the end of {ran.stdout.size:,} bytes, as the limit is 1 MiB]\n{end}"
+        if len(text) > _UNREAD_OUTPUT or ran.stdout.size > KEPT:
+            end = mask(text[-4 * _UNREAD_OUTPUT :])[-_UNREAD_OUTPUT:]
+            return f"[the end of {ran.stdout.size:,} bytes, as the limit is 1 MiB]\n{end}"
     if "output" not in spec:
         return mask(text)
     from orchestrator.definitions.language.values import misfits

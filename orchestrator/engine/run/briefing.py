@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from orchestrator.engine.run import flow_notes
 from orchestrator.engine.run.members import switch_note
-from orchestrator.engine.run.offers import finishes, next_moves
+from orchestrator.engine.run.offers import about_moves, finishes, next_moves
 from orchestrator.engine.run.progress import origin_of
 from orchestrator.guidance.compose import RunFacts, engaged
 from orchestrator.journal import events
@@ -26,6 +26,7 @@ def guidance(run: Run, place: str, mode: str, *, subagent: bool, driven: bool) -
         step=origin_of(place) if run.workflow else None,
         task=task(run),
         moves=next_moves(run),
+        about_moves=about_moves(run),
         finishes=finishes(run, place),
         gates=[gate["name"] for gate in run.gates(place)],
         notes=notes(run, place),

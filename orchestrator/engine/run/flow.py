@@ -5,6 +5,8 @@ A *round* is one item of a `foreach`, or one unit of a group of `each_unit` step
 
 from __future__ import annotations
 
+import json
+
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from orchestrator.journal.snapshot import StepSpec, WorkflowSpec
+
+MAX_OUTPUT = 1 << 20  # bytes
 
 
 def is_conditional(step: StepSpec) -> bool:
@@ -72,6 +76,13 @@ class Flow:
         left = step in self.items and self.runs_left(step) > 0
         return len(self.outputs.get(step, ())) if left else None
 
+    def room(self, step: str) -> int:
+        """The bytes left for the step's output. The items of a `foreach` share one limit."""
+        earlier = self.outputs.get(step)
+        return MAX_OUTPUT - (
+            len(json.dumps(earlier, ensure_ascii=False).encode()) if earlier else 0
+        )
+
     def following(self, step: str) -> set[str]:
         """The step, and all that need it."""
         found = {step}
@@ -104,10 +115,11 @@ class Flow:
     def redo(self, steps: Collection[str]) -> None:
         """Forget what these steps gave, so that they run again from their first item."""
         for step in steps:
-            self.outputs.pop(step, None)
-            # Any other may have had its effect, so only a person lets it run again.
-            if step in self.failures and self.failures[step].how == events.EXITED:
-                del self.failures[step]
+            # A command that did not exit by itself may have had its effect. It stays at that item
+            # until a person decides.
+            if step not in self.failures or self.failures[step].how == events.EXITED:
+                self.outputs.pop(step, None)
+                self.failures.pop(step, None)
 
     def reopen(self, steps: Collection[str], but: str | None = None) -> None:
         """These steps must be reached again, and all `but` one have their conditions retaken."""

@@ -44,7 +44,8 @@ def notes(run: Run, place: str) -> Iterator[str]:
     elif run.is_between_steps:
         yield "The run is between steps, and no file may be changed until it goes on."
     elif (index := flow.item_index(step)) is not None:
-        yield f"This step runs once for each item. This is {index + 1} of {len(flow.items[step])}."
+        total = len(flow.items[step])
+        yield f"This step runs once for each item. This is item {index + 1} of {total}."
     if flow.sealed_tree:
         yield "The change is sealed. It may be committed, but no file's content may change."
 

@@ -51,8 +51,27 @@ def way_on(run: Progress) -> str:
             return 'Operation "clear" takes the run on through the steps that remain.'
         return 'This is the last step: operation "clear" finishes the run.'
     if names := next_moves(run):
-        return f"From here you can move to: {', '.join(names)}."
+        return f"{about_moves(run)} From here you can move to: {', '.join(names)}.".lstrip()
     return "Carry on in this mode, or ask the person to change it."
+
+
+def about_moves(run: Progress) -> str:
+    """What the names of the next moves do not say: that one is a new round, or may be skipped."""
+    here = run.place
+    if here not in run.open or run.in_detour or not run.flow.is_used:
+        return ""
+    if again := run.next_round(here):
+        if (index := run.flow.item_index(here)) is None:
+            return f"Once this unit passes here, setting {again[0]} begins the next unit."
+        return f"Setting {here} again begins item {index + 2} of {len(run.flow.items[here])}."
+    left = [step for step in run.steps if step not in run.done and step != here]
+    agents = [s for s in left if not run.is_command(s) and s not in run.flow.after_seal]
+    undecided = not any(run.flow.is_due(step) for step in agents)
+    if not agents or not undecided or run.has_later_rounds(here):
+        return ""
+    conditions = {run.steps[step].get("when", "it has items") for step in agents}
+    when = f"only when: {conditions.pop()}" if len(conditions) == 1 else "only on a condition"
+    return f'The agent\'s steps that remain run {when}. If none is due, "clear" finishes the run.'
 
 
 def _coming(run: Progress) -> Iterator[str]:

@@ -32,9 +32,8 @@ def submit(
 ) -> Outcome:
     declared = run.gates(place) if run.workflow else run.declared_gates(place)
     takers = [(registry.kind(gate["kind"]).artifact, gate) for gate in declared]
-    schema = run.steps[place].get("output") if place in run.steps else None
     names = sorted({taken for taken, _ in takers if taken})
-    names += [events.OUTPUT] if schema is not None else []
+    names += [events.OUTPUT] if place in run.steps and "output" in run.steps[place] else []
     name = name or (names[0] if len(names) == 1 else None)
     if name is None or name not in names:
         takes = f"takes: {', '.join(names)}" if names else f"takes no artifact. {way_on(run)}"
@@ -46,7 +45,7 @@ def submit(
     visit, gates = (run.visits[place].seq, run.base_tree), GateRound(engine, run)
     facts: dict[str, Any] = {}
     try:
-        parsed = _output(schema, artifact) if name == events.OUTPUT else _parse(name, artifact)
+        parsed = _output(run, place, artifact) if name == events.OUTPUT else _parse(name, artifact)
         if name == events.VERDICT and caller.host == "mcp" and run.hosts - _UNHOOKED:
             raise ArtifactRefused([_UNIDENTIFIED])
         for gate in judges:
@@ -96,10 +95,13 @@ _UNIDENTIFIED = (
 )
 
 
-def _output(schema: Any, artifact: Any) -> dict[str, Any]:
+def _output(run: Run, step: str, artifact: Any) -> dict[str, Any]:
     from orchestrator.engine.tool.outputs import fitted  # slow to import, and rarely needed
 
-    return {"value": fitted(schema, artifact)}
+    value = fitted(run.steps[step]["output"], artifact)
+    if len(json.dumps(value, ensure_ascii=False).encode()) > run.flow.room(step):
+        raise ArtifactRefused(["with the earlier items' outputs it is over the limit of 1 MiB"])
+    return {"value": value}
 
 
 def _parse(name: str, artifact: Any) -> Any:

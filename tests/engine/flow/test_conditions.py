@@ -122,6 +122,7 @@ def test_g10_no_objection_is_dropped_by_making_the_condition_false(flow, project
 
 def test_g10_a_workflow_is_sealed_even_if_the_step_with_the_seal_was_skipped(flow, project):
     flow.start(GUARDED)
+    assert 'only when: changed("auth/**"). If none is due, "clear"' in project.agent.guidance()
     project.edit({"notes.txt": "x"})
     assert ok(flow.mode("clear")).output["seal"]
     verified = flow.verify_seal("--rerun")

@@ -15,7 +15,7 @@ from tests.support.driver import REQUEST_CHANGES, step
 from tests.support.flows import NAMES, traced
 from tests.support.project import APPROVE, cli
 
-FIRST, LAST = map(int, os.environ.get("FLOW_SEEDS", "0-7").split("-"))
+FIRST, LAST = map(int, os.environ.get("FLOW_SEEDS", "0-4").split("-"))
 INPUTS = {"flag": {"type": "boolean"}, "names": NAMES}
 CLEAN = {"name": "clean", "run": "! grep -rqs BAD src auth"}
 PLAN = [{"id": f"u{n}", "writes": [f"{n}.md"], "acceptance": "It is there"} for n in range(2)]

@@ -32,7 +32,8 @@ def test_an_agent_takes_each_item_in_turn_and_the_outputs_are_a_list(flow, proje
     )
     report = command('echo "$ALL"', "rate", env={"ALL": "{{ steps.rate.output }}"})
     flow.start({"rate": rate, "report": report}, {"names": ["a", "b", "c"]}, inputs=INPUTS)
-    assert "Rate a." in project.agent.guidance()
+    for told in ("Rate a.", "This is item 1 of 3.", "Setting rate again begins item 2 of 3."):
+        assert told in project.agent.guidance()
     flow.output(1)
     assert "Rate b." in ok(flow.mode("set", name="rate")).output["guidance"]
     assert "no output yet" in flow.mode("set", name="rate").error["message"]
@@ -67,6 +68,26 @@ def test_g4_a_review_of_each_changed_file_takes_in_those_changed_later(flow, pro
     project.edit({"b.txt": ""})
     assert flow.mode("clear").output["step"] == "judge"
     assert flow.steps["judge"]["items"] == ["a.txt", "b.txt"]
+
+
+def test_the_items_of_a_step_share_the_limit_on_its_output(flow):
+    each = step("look", foreach="inputs.names", output={"type": "string"})
+    flow.start({"each": each}, {"names": ["a", "b"]}, inputs=INPUTS)
+    flow.output("word " * 120_000)
+    ok(flow.mode("set", name="each"))
+    assert "1 MiB" in flow.mode("submit", artifact="word " * 120_000).error["message"]
+
+
+def test_a_waiver_after_rework_is_for_the_item_that_was_cut_short(flow, project):
+    keys = {"foreach": "inputs.names", "env": {"ITEM": "{{ item }}"}}
+    each = traced("build", then='[ "$ITEM" != b ] || kill -9 $$', **keys)
+    flow.start({"build": step("build"), "x": each}, {"names": ["a", "b", "c"]}, inputs=INPUTS)
+    flow.mode("clear")
+    ok(flow.mode("set", name="build"))
+    assert code_of(flow.mode("clear")) == "approval_required"
+    project.waive("x", "It had gone through")
+    ok(flow.mode("clear"))
+    assert flow.ran == ["xa", "xb", "xc"]
 
 
 def test_no_items_skip_the_step_and_give_an_empty_list(flow):
