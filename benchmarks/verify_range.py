@@ -17,7 +17,7 @@ from pathlib import Path
 from orchestrator.audit.seals.coverage import verify_range
 from tests.support.sealing import Branch
 
-SEALS, COMMITS_EACH, ROUNDS = 100, 10, 5
+SEALS, COMMITS_EACH, ROUNDS = 100, 10, 7
 
 
 def build(branch):

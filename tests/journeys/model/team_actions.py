@@ -4,7 +4,7 @@ import subprocess
 
 from tests.journeys.model.actions import action, break_code, revise
 from tests.journeys.model.team import applied, attempt
-from tests.journeys.model.world import Violation, git
+from tests.journeys.model.world import Violation, content, git
 
 
 @action
@@ -26,6 +26,7 @@ def _take_in(agent, random, *command, careless=False):
     if command[0] != "pull":
         world.git("fetch", "-q")
     world.say(f"  git {' '.join(command)}")
+    expected = content(world.root)
     attempt(world.root, *command)
     cleanly = not (_conflicts(world) or _half_done(world))
     while _conflicts(world) or _half_done(world):
@@ -35,7 +36,9 @@ def _take_in(agent, random, *command, careless=False):
     assert attempt(world.root, "merge-base", "--is-ancestor", "origin/main", "HEAD")
     edits = world.took_in(agent, cleanly and not careless)
     agent.touched |= {e.path for e in edits if not e.holds_in(world.read(e.path))}
-    world.altered |= careless or not cleanly
+    # Even a clean rebase loses whatever was amended into a merge commit.
+    applied(edits, expected)
+    world.altered |= not cleanly or content(world.root) != expected
     return cleanly
 
 
