@@ -1,7 +1,7 @@
 """All that a `feature` run spends in Modegate, beside one pass of the project's own checks.
 
 Usage: python benchmarks/gates.py [ROUNDS]. The project is a clone of this repository, with a copy
-of its environment. Its checks are ruff, mypy and the policy's tests, with coverage.
+of its environment. Its checks are ruff, mypy and some of the tests, with coverage.
 """
 
 import json
@@ -22,8 +22,8 @@ LINT = {
     "format": ".venv/bin/python -m ruff format --check .",
     "types": ".venv/bin/python -m mypy",
 }
-SUITE = ".venv/bin/python -m pytest -q tests/policy"
-OWN = [*LINT.values(), f"{SUITE} --cov=. --cov-branch --cov-report=xml"]
+SUITE = ".venv/bin/python -m pytest -q tests/policy --ignore tests/policy/shell"
+OWN = [*LINT.values(), f"{SUITE} --cov=. --cov-branch --cov-report=xml:coverage.xml"]
 
 
 def sh(command: str, root: Path) -> None:
@@ -38,9 +38,14 @@ def clone(folder: Path) -> Path:
     root = folder / "project"
     subprocess.run(["git", "clone", "-q", Path(__file__).parents[1], root], check=True)
     subprocess.run(["cp", "-a", sys.prefix, root / ".venv"], check=True)
+    if (cache := Path(__file__).parents[1] / ".mypy_cache").is_dir():
+        subprocess.run(["cp", "-a", cache, root], check=True)
     gates = {
         "lint": [{"name": name, "run": run} for name, run in LINT.items()],
-        "tests": {"run": f"echo >> {folder}/executions; {SUITE} --junitxml={{report}}"},
+        "tests": {
+            "run": f"echo >> {folder}/executions; {SUITE} --junitxml={{report}}",
+            "timeout": "1h",
+        },
     }
     (root / ".modegate").mkdir(exist_ok=True)
     (root / ".modegate/config.yaml").write_text(json.dumps({"gates": gates}))

@@ -19,6 +19,7 @@ from orchestrator.gates.wording import counted, few
 from orchestrator.policy.patterns import matches
 
 _BATCH = 2000  # files in one command, well under the system's limit on arguments
+_PLAIN = {"NO_COLOR": "1"}  # not for a suite, whose tests may be about colour
 _READS = {
     r"ruff|flake8|pyflakes|pycodestyle|pylint|mypy|pyright|black|isort|bandit": (".py", ".pyi"),
     r"eslint|oxlint|biome|prettier|standard|tsc": JAVASCRIPT,
@@ -61,11 +62,11 @@ def scan(
     command = with_flag(options.run or "", "ruff check(?!.*--fix)", "--no-fix")
     options = options.model_copy(update={"run": uncapped(command, context.root / options.cwd)})
     if "{changed}" not in command:
-        yield produce(context, gate, options)
+        yield produce(context, gate, options, env=_PLAIN)
         return
     files = [options.relative(path) for path in readable(context, options, paths)]
     for start in range(0, len(files), _BATCH):
-        yield produce(context, gate, options, {"changed": files[start : start + _BATCH]})
+        yield produce(context, gate, options, {"changed": files[start : start + _BATCH]}, _PLAIN)
 
 
 def with_flag(command: str, call: str, flag: str) -> str:

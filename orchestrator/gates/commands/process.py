@@ -22,7 +22,7 @@ _GRACE = 5.0  # seconds for the supervisor to clean up
 _NOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
 SUPERVISOR = (sys.executable, "-IS", str(Path(__file__).with_name("supervisor.py")))
 # Python would trust a .pyc for a file of the same size that was edited in the same second.
-_DEFAULT_ENV = {"NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+_DEFAULT_ENV = {"PYTHONDONTWRITEBYTECODE": "1"}
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 _TOKEN = re.compile(r"(?P<comment>(?<!\S)#)|\$?\{\w+\}|.", re.DOTALL)
