@@ -23,6 +23,7 @@ from orchestrator.worktree.tree import Worktree
 
 # In place of a content id among a run's adoptions: a person lets the gates use this outside file.
 _LOCAL = "local"
+_CACHE_FILES = (".tsbuildinfo", ".eslintcache", ".stylelintcache", ".cspellcache", ".result.cache")
 
 T = TypeVar("T")
 
@@ -130,11 +131,7 @@ class Isolation:
     def explained(self, failure: Result) -> Result:
         """A command's failure, with the files that it had to do without."""
         aside = self.trial.aside if self.trial else ()
-        files = [
-            p
-            for p in aside
-            if not (_is_tool_output(p) or (self._is_a_report(p) and self._outside.is_output(p)))
-        ]
+        files = [p for p in aside if not (_is_tool_output(p) or self._is_the_gates_own(p))]
         if not files:
             return failure
         lines = [
@@ -198,6 +195,11 @@ class Isolation:
         text = "\n".join(line for lines in added for line in lines.values())
         return any(posixpath.basename(path) in text for path in paths)
 
+    def _is_the_gates_own(self, path: str) -> bool:
+        """A person's file that a command only added to, such as a local database, is not."""
+        replaceable = self._is_a_report(path) or not self._outside.was_there(path)
+        return replaceable and self._outside.is_output(path)
+
     def _is_a_report(self, path: str) -> bool:
         return is_cache(path) or is_report(path) or any(PatternIndex(self._reports).covering(path))
 
@@ -246,7 +248,7 @@ class Isolation:
 
 def _is_tool_output(path: str) -> bool:
     """No change needs a cache or a coverage report, so naming one would only mislead."""
-    return is_cache(path) or path.startswith("htmlcov/")
+    return is_cache(path) or path.startswith("htmlcov/") or path.endswith(_CACHE_FILES)
 
 
 def _named(paths: Iterable[str]) -> str:

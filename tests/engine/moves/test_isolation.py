@@ -265,3 +265,11 @@ def test_a_seal_does_not_list_the_many_files_that_the_run_left_alone(project):
     project.write({"data/1.txt": "no gate saw this"})
     project.commit()
     assert not journey.verified().ok
+
+
+def test_a_failure_is_not_blamed_on_a_cache_or_on_what_only_a_gate_wrote(project):
+    suite = "echo >> a.tsbuildinfo; echo > made.bin; test ! -e shop/notes.md"
+    files = {".gitignore": "*.tsbuildinfo\n*.bin\n", "a.tsbuildinfo": ""}
+    refusal = Journey(project, suite, files).begin().refusal()
+    assert "1 test failed" in refusal
+    assert "It ran without" not in refusal and "tsbuildinfo" not in refusal
