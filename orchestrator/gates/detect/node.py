@@ -1,5 +1,6 @@
 """The members that have a package.json, and their checks."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator
@@ -81,6 +82,14 @@ class _Package:
         run = "" if script == "test" and self.manager != "bun" else " run"
         return f"{self.manager}{run} {shlex.quote(script)}"
 
+    def is_imported_as_a_build(self) -> bool:
+        """Whether it has a build, and names as its entry something that git does not have."""
+        entries = json.dumps([self.manifest.get(key) for key in ("main", "module", "exports")])
+        values = (match[1] for match in re.finditer(r'"([^"]*)"(:?)', entries) if not match[2])
+        starts = {joined(self.folder, value.partition("*")[0]) for value in values}
+        is_absent = any(not any(p.startswith(s) for p in self.layout.paths) for s in starts)
+        return is_absent and "build" in self.scripts.texts
+
     def only_recurses(self, script: str) -> bool:
         """Whether a workspace's script does nothing but run each member's of the same name."""
         first, *others = commands(self.scripts.whole(script)) or [""]
@@ -118,10 +127,11 @@ def _tested_by_workspace(package: _Package) -> bool:
     top = package.workspace
     if not top or not top.test_script or top.only_recurses(top.test_script):
         return False
-    theirs, own = top.scripts.whole(top.test_script), package.scripts.whole("test")
-    same = any(calls(theirs, r) and calls(own, r) for r in node_tests.RUNNERS.split("|"))
-    recurses = _RECURSES.search(theirs) or calls(theirs, _ORCHESTRATORS)
-    return bool(recurses) or same or not package.test_script
+    return _reaches_members(top.scripts.whole(top.test_script)) or not package.test_script
+
+
+def _reaches_members(script: str) -> bool:
+    return bool(_RECURSES.search(script)) or calls(script, _ORCHESTRATORS)
 
 
 def _tests(member: Member, package: _Package, packages: list[_Package], has_tests: bool) -> None:
@@ -154,10 +164,7 @@ def _built_first(
         if other not in seen:
             seen.append(other)
             found += _built_first(other, packages, seen)
-            entry = str([other.manifest.get(key) for key in ("main", "module", "exports")])
-            targets = (joined(other.folder, t) for t in re.findall(r"'([^'*]+\.[cm]?js)'", entry))
-            is_built = any(target not in other.layout.paths for target in targets)
-            found += [other] if is_built and "build" in other.scripts.texts else []
+            found += [other] if other.is_imported_as_a_build() else []
     return found
 
 
@@ -168,7 +175,7 @@ def _checks(member: Member, package: _Package) -> None:
     shared = [name for name in top.scripts.checks() if not top.only_recurses(name)] if top else []
     ran = top.scripts.whole(*shared) if top else ""
     for name in scripts.checks():
-        reached = name in shared and (_RECURSES.search(ran) or calls(ran, _ORCHESTRATORS))
+        reached = top and name in shared and _reaches_members(top.scripts.whole(name))
         if not package.only_recurses(name) and not reached:
             member.lint(name, package.call(name))
     ran += f"\n{scripts.whole(*scripts.checks())}"

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from orchestrator.gates.detect.found import Entry, by_exit_code
 from orchestrator.gates.detect.scripts import calls, commands
 
-RUNNERS = "vitest|jest|_?mocha|react-scripts test|--test"
+_RUNNERS = "vitest|jest|_?mocha|react-scripts test|--test"
 _PRELOAD = {"NODE_OPTIONS": '--require "{preload}"', "MODEGATE_REPORT": "{report}"}
 _JEST = "--ci --watchAll=false --json --outputFile={report}"
 _REPORT = {
@@ -37,7 +37,7 @@ def ways(
     Flags are appended if the script ends with its only runner. Otherwise reports/preload.cjs gives
     them to each runner that starts.
     """
-    running = [command for command in commands(whole) if calls(command, RUNNERS)]
+    running = [command for command in commands(whole) if calls(command, _RUNNERS)]
     ends_with_it = running == commands(script)[-1:] and not _CLASHES.search(script)
     runner = next((name for name in _REPORT if ends_with_it and calls(running[0], name)), None)
     preloaded: Entry = {"run": call, "env": _PRELOAD}

@@ -106,7 +106,10 @@ def _warnings(root: Path, config: ConfigSpec, outcomes: Iterable[Outcome]) -> li
 
 def _has_open_run(engine: Engine) -> bool:
     """Its gates would take what a trial writes, and any edit to the config, for the agent's."""
-    return bool(engine.open_rows())
+    try:
+        return bool(engine.open_rows())
+    except ModegateError:  # a damaged journal may hold one, and must not stop the hosts' set-up
+        return True
 
 
 def _write(path: Path, text: str) -> None:

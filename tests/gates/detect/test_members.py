@@ -172,3 +172,23 @@ def test_a_task_that_only_checks_is_not_taken_for_its_neighbour_that_fixes(tmp_p
 def test_a_manifest_that_is_only_for_tools_gets_no_suite(guess, files, runner):
     gates = guess({"package.json": "{}", "requirements.txt": "", **files}).gates
     assert runner in gates["tests"]["run"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_built"),
+    [
+        ({"main": "dist/index"}, True),
+        ({"exports": {"./*": {"import": "./dist/*.js"}}}, True),
+        ({"exports": {".": {"import": "./src/index.ts"}}}, False),
+    ],
+)
+def test_a_member_is_tested_beside_the_workspace_and_after_what_it_imports(guess, entry, is_built):
+    files = {
+        "package.json": package({"test": "jest e2e"}, workspaces=["*"]),
+        "app/package.json": package({"test": "jest"}, "lib"),
+        "lib/package.json": package({"build": "tsc"}, name="lib", **entry),
+        "lib/src/index.ts": "",
+    }
+    gates = guess(files).gates
+    assert gates["tests.node"]["run"].startswith("npm test")
+    assert gates["tests.app"]["run"].startswith("(cd ../lib && npm run build) && ") == is_built
