@@ -29,7 +29,7 @@ CRITICAL = {
 
 def need(monkeypatch, *programs):
     """Put what .ci/install-*-tools installed on the PATH, and skip if a program is absent."""
-    folders = (TOOLS / name / "bin" for name in ("gates", "projects", "projects/gradle"))
+    folders = (TOOLS / name / "bin" for name in ("gates", "projects"))
     monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     for program in programs:
         if not (shutil.which(program) or (NODE_MODULES / ".bin" / program).exists()):

@@ -20,6 +20,7 @@ _NO_PROJECT = (
     "`gates:` to a command that writes JUnit XML to {report}, or add `exit_code_only: true`"
 )
 _NO_SCANNER = "the project has no security scanner such as Semgrep"
+_FAILED_AT_SET_UP = "it already failed when Modegate was set up"
 _SEMGREP = "semgrep scan --config RULES --sarif --output {report} {changed}"
 _EXIT_CODE_ONLY = (
     "gives no report that Modegate reads, so only its exit code counts: a deleted or skipped test "
@@ -82,6 +83,10 @@ def _choose(check: Check, attempt: Try, found: Detected) -> None:
     ):
         needs = "passes" if adopt == "if it passes" else "runs"
         found.notes.append(f"{name} is left out; a later init adds it if it {needs} then")
+    elif kind == "lint" and outcome.state == "runs" and outcome.lines and _is_set_up(found):
+        # No change could pass it, as its old failure cannot be told from a new one.
+        found.gates[name] = {**way, "skip": _FAILED_AT_SET_UP}
+        found.notes.append(f"{name} fails and names no line: mend it, and run init again")
     else:
         found.gates[name] = way
         found.notes += _advice(check, way, tried)
@@ -94,6 +99,12 @@ def _choose(check: Check, attempt: Try, found: Detected) -> None:
             )
 
 
+def _is_set_up(found: Detected) -> bool:
+    """Whether every suite ran. If not, a check may fail only for want of its packages."""
+    suites = (found.outcomes[name] for name in found.outcomes if name.startswith("tests"))
+    return all(outcome.state != "cannot run" for outcome in suites)
+
+
 def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:
     name, outcome = check.name, tried[-1]
     if outcome.edited:
@@ -104,8 +115,6 @@ def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:
         where = f" in {check.member.folder}" if check.member.folder else ""
         remedy = f"fix the cause, or {check.member.set_up}{where}"
         yield f"{name} cannot run yet: {remedy}; then run init again"
-    elif outcome.state == "runs" and outcome.lines and check.guess.kind == "lint":
-        yield f"{name} fails and names no line, so it blocks every run: fix it, or `skip` it"
     elif way.get("exit_code_only"):
         yield f"{name} {_EXIT_CODE_ONLY}"
     elif tried[1:] and has_coverage(check.ways[0]) and not has_coverage(way):

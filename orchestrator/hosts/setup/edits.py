@@ -92,9 +92,19 @@ def in_json(change: Change) -> Callable[[str], str]:
             return text
         indent = re.search(r"^[ \t]+", text, re.MULTILINE)
         dumped = json.dumps(after, indent=indent[0] if indent else 2, ensure_ascii=False)
-        return f"{dumped}\n" if after else ""
+        return f"{_short_lists_inline(dumped, text)}\n" if after else ""
 
     return rewrite
+
+
+def _short_lists_inline(dumped: str, before: str) -> str:
+    """As Prettier lays them out, or a project's own format check would fail on our files."""
+
+    def inline(match: re.Match[str]) -> str:
+        line = f"{match[1]}{json.dumps(json.loads(match[2]), ensure_ascii=False)}"
+        return match[0] if match[0] in before or len(line) >= 80 else line
+
+    return re.sub(r'(?m)^(.*": )(\[\n(?:[ \t]*"[^\n]*",?\n)+[ \t]*\])', inline, dumped)
 
 
 def in_toml(change: Change) -> Callable[[str], str]:

@@ -59,7 +59,8 @@ class Guesses:
         A fresh clone that lacks a tool must not take a check away from everybody.
         """
         stuck = {name for name, outcome in found.outcomes.items() if outcome.state == "cannot run"}
-        left_out = found.outcomes.keys() - found.gates.keys()
+        active = {name for name, entry in found.gates.items() if "skip" not in entry}
+        left_out = found.outcomes.keys() - active
         kept = self.gates.keys() - (self.unedited - stuck - left_out)
         if any(map(_is_suite, stuck)):
             kept |= self.gates.keys() - (found.outcomes.keys() - stuck)

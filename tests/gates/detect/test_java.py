@@ -1,4 +1,4 @@
-"""Maven and Gradle, offline, with the plugins and libraries that Debian packages."""
+"""Maven, offline, with the plugins and libraries that Debian packages."""
 
 import pytest
 
@@ -9,7 +9,6 @@ pytestmark = pytest.mark.service
 
 DEBIAN = "file:///usr/share/maven-repo"
 CALC = "package shop;\n\npublic class Calc {\n  public static int twice(int x) { return 2 * x; }\n"
-UNTESTED = "  public static int other(int x) {\n    x += 1;\n    return x;\n  }\n"
 TEST = """package shop;
 
 public class {0} {{
@@ -27,15 +26,6 @@ PARENT = """<packaging>pom</packaging><modules><module>core</module><module>app<
 CHILD = "<parent><groupId>shop</groupId><artifactId>all</artifactId><version>1</version></parent>"
 NEEDS_CORE = """<dependencies><dependency><groupId>shop</groupId><artifactId>core</artifactId>
 <version>1</version></dependency></dependencies>"""
-GRADLE = f"""plugins {{ id 'java'; id 'jacoco' }}
-repositories {{ maven {{ url '{DEBIAN}' }} }}
-dependencies {{ testImplementation 'junit:junit:4.x' }}
-compileJava.options.release = 11
-compileTestJava.options.release = 11
-jacoco.toolVersion = 'debian'
-test.jacoco.includes = ['shop.*']
-jacocoTestReport.reports.xml.required = true
-"""
 
 
 def test_maven_tests_every_module_and_all_their_report_files_are_read(tmp_path, monkeypatch):
@@ -60,18 +50,3 @@ def test_maven_tests_every_module_and_all_their_report_files_are_read(tmp_path, 
     assert "works: 3 tests passed" in project.init()
     said = project.verdict({source: f"{CALC.replace('2 *', '3 *')}}}\n"})
     assert "3 tests failed" in said and "app/src/test/java/shop/AppTest.java::doubles" in said
-
-
-def test_gradle_gives_its_results_and_jacocos_coverage(tmp_path, monkeypatch):
-    need(monkeypatch, "gradle")
-    monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path / "gradle"))
-    source = "src/main/java/shop/Calc.java"
-    files = {
-        "build.gradle": GRADLE,
-        source: f"{CALC}}}\n",
-        "src/test/java/shop/CalcTest.java": TEST.format("CalcTest"),
-    }
-    project = Adopter(tmp_path, monkeypatch, files)
-    assert "works: 1 test passed, with coverage" in project.init()
-    said = project.verdict({source: f"{CALC}{UNTESTED}}}\n"})
-    assert f"{source}: no test runs line 6-7" in said

@@ -192,3 +192,11 @@ def test_a_member_is_tested_beside_the_workspace_and_after_what_it_imports(guess
     gates = guess(files).gates
     assert gates["tests.node"]["run"].startswith("npm test")
     assert gates["tests.app"]["run"].startswith("(cd ../lib && npm run build) && ") == is_built
+
+
+@pytest.mark.parametrize(("tests", "is_skipped"), [("works", True), ("cannot run", False)])
+def test_a_script_that_no_change_could_pass_is_skipped_once_the_tests_run(guess, tests, is_skipped):
+    outcomes = {"tests": Outcome(tests), "lint": Outcome("runs", "exited with 1", ("No script",))}
+    files = {"package.json": package({"test": "jest", "lint": "gone"})}
+    found = guess(files, attempt=lambda spec: outcomes[spec["kind"]])
+    assert ("skip" in found.gates["lint.lint"]) == is_skipped

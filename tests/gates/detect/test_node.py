@@ -93,6 +93,7 @@ def test_lint_type_and_format_scripts_are_adopted_and_none_rewrites(adopter):
         }
     ).link_modules()
     project.init()
+    project.shell("node_modules/.bin/prettier --check .mcp.json .modegate .claude/commands")
     sloppy = f"{DOUBLE}debugger  ;\n"
     said = project.verdict({"calc.js": sloppy, "size.ts": "export const size: number = '1';\n"})
     assert "no-debugger" in said and "size.ts:1: error TS2322" in said
