@@ -83,10 +83,10 @@ def _choose(check: Check, attempt: Try, found: Detected) -> None:
     ):
         needs = "passes" if adopt == "if it passes" else "runs"
         found.notes.append(f"{name} is left out; a later init adds it if it {needs} then")
-    elif kind == "lint" and outcome.state == "runs" and outcome.lines and _is_set_up(found):
-        # No change could pass it, as its old failure cannot be told from a new one.
+    elif kind == "lint" and stuck and not outcome.timed_out and _is_set_up(found):
+        # No change could pass it. The skip shows on every seal.
         found.gates[name] = {**way, "skip": _FAILED_AT_SET_UP}
-        found.notes.append(f"{name} fails and names no line: mend it, and run init again")
+        found.notes.append(f"no change could pass {name}: mend or install it, and run init again")
     else:
         found.gates[name] = way
         found.notes += _advice(check, way, tried)
