@@ -1,5 +1,6 @@
 """Works out a project's gates: guesses at each check, and keeps the first way that works."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,6 +22,7 @@ _NO_PROJECT = (
 )
 _NO_SCANNER = "the project has no security scanner such as Semgrep"
 _FAILED_AT_SET_UP = "it already failed when Modegate was set up"
+_MISSING = re.compile(r"(?i)not installed|not found|No module named|Cannot find|node_modules")
 _SEMGREP = "semgrep scan --config RULES --sarif --output {report} {changed}"
 _EXIT_CODE_ONLY = (
     "gives no report that Modegate reads, so only its exit code counts: a deleted or skipped test "
@@ -113,7 +115,8 @@ def _advice(check: Check, way: Entry, tried: list[Outcome]) -> Iterator[str]:
         yield f"{name} needs more time: give it a `timeout`, such as `timeout: 30m`"
     elif outcome.state == "cannot run":
         where = f" in {check.member.folder}" if check.member.folder else ""
-        remedy = f"fix the cause, or {check.member.set_up}{where}"
+        is_missing = _MISSING.search(" ".join([outcome.detail, *outcome.lines]))
+        remedy = f"{check.member.set_up}{where}" if is_missing else "fix what it says above"
         yield f"{name} cannot run yet: {remedy}; then run init again"
     elif way.get("exit_code_only"):
         yield f"{name} {_EXIT_CODE_ONLY}"

@@ -42,7 +42,9 @@ COMMAND_FILE = """\
 description: {description}
 disable-model-invocation: true
 ---
+
 <!-- {mark}, so that Claude Code passes this command to Modegate's hook. -->
+
 The person typed `/{name} $ARGUMENTS`. Follow the note that Modegate added to this message.
 If there is none, the command had no effect: say so, and suggest `modegate doctor`.
 """

@@ -11,7 +11,8 @@ from orchestrator.gates.detect.found import Entry
 
 HEADER = "# Modegate's settings for this project. Commit this file; `modegate check` checks it.\n"
 FOOTER = "\n# To have every new session follow a workflow, add `default_workflow: feature`.\n"
-NEW = f"{HEADER}version: 1\n{FOOTER}"
+# A project's format check reads this file too, and each project wants other quotes and widths.
+NEW = f"{HEADER}{FOOTER.lstrip()}version: 1\n# prettier-ignore\ngates:\n"
 _RECORD = "# `modegate init` repairs a gate only while it is as it wrote it:"
 _RECORD_LINE = re.compile(rf"^{re.escape(_RECORD)}(.*)\n?", re.M)
 

@@ -160,10 +160,15 @@ def _set_in_toml(text: str, keys: list[str], value: Any) -> str:
 
 def whole_file(path: Path, what: str, text: str, mark: str, private: bool = False) -> Edit:
     """A file that is all ours, known by `mark`. A user's file at that path is left alone."""
+
+    def add(old: str) -> str:
+        is_reformatted = path.suffix == ".md" and old.split() == text.split()
+        return text if (not old or mark in old) and not is_reformatted else old
+
     return Edit(
         path,
         what,
-        add=lambda old: text if not old or mark in old else old,
+        add=add,
         remove=lambda old: "" if mark in old else old,
         private=private,
     )

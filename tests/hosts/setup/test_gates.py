@@ -79,7 +79,7 @@ def test_an_entry_that_a_person_edited_added_or_deleted_stays_so(project):
     project.write({"pyproject.toml": "[tool.ruff.format]\n"})
     init()
     text = CONFIG.read_text().replace("-m pytest", "-m pytest -q")
-    start, end = text.index("    - name: format"), text.index("\n\n# To have")
+    start, end = text.index("    - name: format"), text.rindex("\n# `modegate init` repairs")
     CONFIG.write_text(f"{text[:start]}    - {{name: mine, run: 'true'}}{text[end:]}")
     edited = CONFIG.read_text()
     ran = cli("init")
