@@ -253,4 +253,6 @@ def _reason(call: Call, ruling: Ruling, mode: ModeSpec, run_paths: RunPaths) -> 
     hint = ""
     if effect and effect.capability in (EXECUTE, RAW_EVAL) and tier_of(mode, READ) == "safe":
         hint = " The shell still runs commands known to only read, such as grep, find and git log."
+    elif effect and effect.capability == "git.merge" and tier_of(mode, REMOTE_READ) == "safe":
+        hint = " `git fetch` is allowed. If the branch must be updated, ask the person to do it."
     return f"{name} mode does not allow {what} ({rule}).{hint}"

@@ -101,7 +101,10 @@ def unknown_program(call: Invocation, script: str | None = None) -> None:
 def _run_rest(call: Invocation, role: str, words: list[str]) -> str:
     if role == "run":
         return call.runs(words) or "\n"
-    if role == "launch":
+    installed = f"node_modules/.bin/{words[0]}"
+    if role == "launch" and call.name == "npx" and call.args == words and call.exists(installed):
+        call.runs([installed, *words[1:]])  # npx downloads nothing that the project has
+    elif role == "launch":
         # A package is named with its version, as in `ruff@0.6` or `@scope/tool@latest`.
         name = words[0].lstrip("@").partition("@")[0].partition("==")[0]
         name = os.path.basename(name) if words[0].startswith("@") else name

@@ -118,3 +118,11 @@ def test_an_agent_may_throw_its_own_edits_away(project):
     project.write({"calc.py": "# the agent's edit\n"})
     for command in ("git reset --hard", "git restore calc.py", "git stash && git stash pop"):
         assert project.agent.decide("bash", {"command": command}).verdict == "allow"
+
+
+def test_npx_only_reads_when_it_asks_an_installed_tool_for_its_version(modes):
+    modes.expect("plan", deny=["npx tsc --version", "npm run build"], allow=["npm run"])
+    modes.project.write({"node_modules/.bin/tsc": "", "node_modules/.bin/gh-pages": ""})
+    modes.expect("plan", allow=["npx tsc --version"], deny=["npx tsc", "npx -p a tsc --version"])
+    modes.expect("code", deny=["npx gh-pages -d dist"])
+    assert "ask the person" in modes.decide("plan", "git pull").reason
