@@ -34,12 +34,19 @@ class Scratch:
 
     def observe(self, command, shell="bash"):
         """Runs the command. Returns `pushes`, `writes`, `reads` or `fails`."""
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        quiet = dict.fromkeys(("stdin", "stdout"), subprocess.DEVNULL)
         with subprocess.Popen(
-            [shell, "-c", command], cwd=self.repo, env=self._env, process_group=0, **quiet
+            [shell, "-c", command],
+            cwd=self.repo,
+            env=self._env,
+            process_group=0,
+            stderr=subprocess.PIPE,
+            **quiet,
         ) as done:
             stop = Timer(3, os.killpg, (done.pid, signal.SIGKILL))  # a damaged loop may never end
             stop.start()
+            while done.stderr.read(1 << 16):  # until its background jobs have ended too
+                pass
             done.wait()
             stop.cancel()
         repo, remote = self._state()
@@ -70,7 +77,8 @@ def _files(top):
     found = {}
     for folder, folders, names in os.walk(top):
         found.update({os.path.join(folder, name): None for name in folders})
-        for path in (os.path.join(folder, name) for name in names):
+        # A background `git status` holds index.lock for a moment.
+        for path in (os.path.join(folder, name) for name in names if name != "index.lock"):
             status = os.lstat(path)
             found[path] = status.st_mode, status.st_size, status.st_mtime_ns
     return found
