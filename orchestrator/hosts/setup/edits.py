@@ -102,9 +102,10 @@ def _short_lists_inline(dumped: str, before: str) -> str:
 
     def inline(match: re.Match[str]) -> str:
         line = f"{match[1]}{json.dumps(json.loads(match[2]), ensure_ascii=False)}"
-        return match[0] if match[0] in before or len(line) >= 80 else line
+        return match[0] if len(line) >= 80 else line
 
-    return re.sub(r'(?m)^(.*": )(\[\n(?:[ \t]*"[^\n]*",?\n)+[ \t]*\])', inline, dumped)
+    spread = re.compile(r'(?m)^(.*": )(\[\n(?:[ \t]*"[^\n]*",?\n)+[ \t]*\])')
+    return dumped if spread.search(before) else spread.sub(inline, dumped)  # a file keeps its style
 
 
 def in_toml(change: Change) -> Callable[[str], str]:
