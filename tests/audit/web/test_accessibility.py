@@ -1,0 +1,41 @@
+"""The main pages on both stores, on a phone and on a laptop."""
+
+import pytest
+
+from tests.audit import runs
+from tests.support.browser import serving, visit
+from tests.support.hosts.world import require
+from tests.support.project import cli
+from tests.support.tools import TOOLS
+
+pytestmark = pytest.mark.service
+AXE = TOOLS / "axe/node_modules/axe-core/axe.min.js"
+
+
+@pytest.mark.parametrize("store", ["journal", "PostgreSQL"])
+def test_every_page_fits_and_has_no_serious_finding(quick, page, store, request):
+    require(AXE.exists(), "Needs .ci/install-axe")
+    run = runs.finished(quick)
+    quick.commit()
+    waiting = runs.waiting(quick)
+    url = request.getfixturevalue("team") if store == "PostgreSQL" else None
+    assert not url or cli("sync", "--to", url).code == 0
+    paths = ["", f"runs/{run}", f"runs/{run}/change", f"runs/{waiting}"]
+    paths += ["?commit=HEAD", "?path=calc.py", "approvals", "figures", "branch"]
+    found = []
+    with serving(url) as app:
+        for path in paths:
+            visit(page, app, path)
+            page.evaluate(AXE.read_text())
+            for width, scheme in ((390, "dark"), (1280, "light")):
+                page.set_viewport_size({"width": width, "height": 800})
+                page.emulate_media(color_scheme=scheme)
+                assert page.evaluate("document.documentElement.scrollWidth") == width, path
+                found += [
+                    (path, width, rule["id"], rule["nodes"][0]["html"])
+                    for rule in page.evaluate("axe.run()")["violations"]
+                    if rule["impact"] in ("serious", "critical")
+                ]
+            if "=" in path:
+                assert page.locator(f'main a[href*="{run}"]').count(), path
+    assert found == []
