@@ -73,7 +73,7 @@ def run(
         raise BadInput("Name a workflow, as in `modegate run feature`, or give --resume RUN.")
     if resume and (task or worktree or inputs or base):
         raise BadInput(
-            "A run keeps its task, inputs, base and worktree. Leave them out with --resume."
+            "A run keeps its task, inputs, base and worktree. Leave those out with --resume."
         )
     view = choose_view(as_json)
     with Engine() as engine, _sigterm_as_ctrl_c():

@@ -20,7 +20,7 @@ from tests.support.project import PLAN, cli
         ("", "Name a workflow"),
         ("feature", "has no agent"),
         ("featur --agent codex", "feature"),
-        ("feature --agent cursor", "claude-code, codex, gemini"),
+        ("feature --agent cursor", "claude-code, codex, copilot, gemini"),
         ("feature --agent codex --agent-command true", "not both"),
         ("feature --agent-command=", "is empty"),
         ("feature --agent-command true --model big", "--model needs --agent"),
