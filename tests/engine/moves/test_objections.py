@@ -47,7 +47,8 @@ def test_g10_no_later_verdict_on_the_same_files_clears_an_objection(project, sec
 
 def test_g10_author_and_reviewer_are_shown_an_objection_until_it_is_answered(project):
     def notes(session):
-        return "\n".join(session.mode("current").output["notes"])
+        told = session.mode("current").output["notes"]
+        return "\n".join(note for note in told if not note.startswith("The change, on"))
 
     in_review(project)
     review(project, {**OBJECT, "findings": [FINDING, {**FINDING, "id": "f2", "severity": "major"}]})
