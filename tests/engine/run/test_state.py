@@ -27,7 +27,7 @@ def test_a_run_waits_only_for_a_request_that_blocks_it(run):
     assert (run.state, run.awaited()) == ("active", [])
     blocking = run.ask("late", gate="two")
     assert (run.state, run.awaited()) == ("waiting", [blocking])
-    run.add(events.RunClosed(outcome="aborted"))
+    run.add(events.RunClosed(outcome="aborted", reason=""))
     assert (run.state, run.requests, run.open) == ("aborted", {}, [])
 
 

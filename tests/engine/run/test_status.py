@@ -33,7 +33,7 @@ def test_a_step_stays_active_through_its_detour_and_not_past_an_abort(run):
     assert states(run) == states(run.go("aside")) == ["done", "active", "pending"]
     shown = status.summary(run)
     assert (shown["workflow"], shown["step"], shown["mode"]) == ("flow", "b", "aside")
-    run.add(events.RunClosed(outcome="aborted"))
+    run.add(events.RunClosed(outcome="aborted", reason=""))
     assert states(run) == ["done", "pending", "pending"]
     assert status.summary(run)["mode"] is None
 
