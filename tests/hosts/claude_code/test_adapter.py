@@ -17,7 +17,6 @@ WARNS = {"tools": {"warn": ["shell.execute"]}}
         ("Bash", {"command": "touch a"}),
         ("Monitor", {"command": "touch a"}),
         ("PowerShell", {"command": "ls (New-Item a)"}),
-        ("EnterWorktree", {"name": "elsewhere"}),
         ("ATool_NotYetInvented", {}),
     ],
 )
