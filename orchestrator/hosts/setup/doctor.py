@@ -38,7 +38,8 @@ def examine(
     with Engine(project.root) as engine, probes.trial_run() as trial:
         for host in installers(project, hosts) if hosts else installers(project):
             try:
-                if _is_used(used := in_force(host)) or hosts:
+                used = in_force(host)
+                if hosts or _is_used(used):
                     report[host.name] = list(_check_host(used, trial, engine.home))
                 elif shutil.which(host.program):
                     detail = "it is installed, but not governed in this project"

@@ -73,9 +73,9 @@ def for_user(host: Installer) -> Installer:
 
 def in_force(host: Installer) -> Installer:
     """The user's set-up of this host if it has one and the project has none, or else this one."""
-    if host.project.user or is_set_up(host):
+    if host.project.user or not has_user_hook(host) or is_set_up(host):
         return host
-    return for_user(host) if has_user_hook(host) else host
+    return for_user(host)
 
 
 def has_user_hook(host: Installer) -> bool:
