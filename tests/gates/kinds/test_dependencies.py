@@ -90,7 +90,7 @@ def test_included_requirements_are_scanned(scanned):
 def test_g3_a_missing_database_is_an_error_not_an_empty_list(scanned, tmp_path):
     shutil.rmtree(tmp_path / "osv")
     with pytest.raises(CannotCheck, match=r"--download-offline-databases.*skip: REASON"):
-        scanned({"requirements.txt": "scored==1.0\n"}).check()
+        scanned({"requirements.txt": "fine==1.0\n"}).check({"requirements.txt": "scored==1.0\n"})
 
 
 @pytest.mark.service
