@@ -42,7 +42,8 @@ PYTHON = Language(
     function_test="\n\ndef test_spread():\n    assert stats.spread([1, 3]) == 2\n",
     bug_name="test_empty",
 )
-MANIFEST = {"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "^3"}}
+TOOLS = {"vitest": "^3", "@vitest/coverage-v8": "^3"}
+MANIFEST = {"type": "module", "scripts": {"test": "vitest"}, "devDependencies": TOOLS}
 LOCK = {
     "lockfileVersion": 3,
     "packages": {"": MANIFEST, "node_modules/vitest": {"version": "3.2.4"}},
