@@ -93,6 +93,17 @@ class WorkflowSpec(TypedDict):
     on_max_rework: NotRequired[Literal["ask", "fail"]]
 
 
+class OrganisationSpec(TypedDict):
+    """One file of an organisation's policy. Nothing in it is particular to one machine."""
+
+    name: str  # the file's, without its folder
+    require: list[str]  # kinds of gate
+    block: list[str]  # as a mode's `block` has them
+    protect: list[str]
+    unwaivable: list[str]  # kinds of gate
+    min_version: str | None
+
+
 class ConfigSpec(TypedDict):
     default_workflow: str | None
     gate_policy: GatePolicy | None
@@ -104,6 +115,9 @@ class ConfigSpec(TypedDict):
     sandbox: bool
     target: NotRequired[str]  # the branch that work lands on
     mounts: list[str]  # the baseline: library keys that are mounted in every mode
+    observe: NotRequired[bool]
+    # The policies that were in force, by each one's path. They are not the project's to write.
+    organisation: NotRequired[dict[str, OrganisationSpec]]
 
 
 class Snapshot(TypedDict):

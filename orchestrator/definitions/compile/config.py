@@ -44,6 +44,8 @@ class LoadedConfig:
         )
         if model.target:
             spec["target"] = model.target
+        if model.observe:
+            spec["observe"] = True
         return spec
 
     def _bundle_patterns(self, root: Path) -> list[str]:

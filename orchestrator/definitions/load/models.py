@@ -312,6 +312,7 @@ class Config(Strict):
     secrets: Texts = Field([], description="Files whose reading counts as secrets.view")
     bundles: Annotated[dict[Name, Text], Blank] = Field({}, description="Namespace: folder")
     sandbox: StrictBool = False
+    observe: StrictBool = Field(False, description="Stop nothing, and record what would have been")
     target: Text | None = Field(None, description="The branch that work lands on")
     baseline: Annotated[Contributions, Blank] = Field(Contributions(), description="Always mounted")
     max_paired_regions: StrictInt | None = Field(None, ge=0)
