@@ -104,6 +104,12 @@ class OrganisationSpec(TypedDict):
     min_version: str | None
 
 
+class NotifySpec(TypedDict):
+    run: str
+    url: str | None  # of the web app
+    timeout: float | None  # seconds
+
+
 class ConfigSpec(TypedDict):
     default_workflow: str | None
     gate_policy: GatePolicy | None
@@ -114,6 +120,7 @@ class ConfigSpec(TypedDict):
     secrets: list[str]
     sandbox: bool
     target: NotRequired[str]  # the branch that work lands on
+    notify: NotRequired[NotifySpec]
     mounts: list[str]  # the baseline: library keys that are mounted in every mode
     observe: NotRequired[bool]
     # The policies that were in force, by each one's path. They are not the project's to write.

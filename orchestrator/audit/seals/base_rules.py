@@ -80,7 +80,7 @@ def _definitions(git: Git, commit: str, scratch: Path) -> Path:
     extract.add(".modegate")
     extract.add(".amplifier")
     for folder in load_config(extract.root, kinds()).model.bundles.values():
-        if not os.path.isabs(os.path.expanduser(folder)):
+        if isinstance(folder, str) and not os.path.isabs(os.path.expanduser(folder)):
             holds_project = extract.root.is_relative_to(os.path.normpath(extract.root / folder))
             for part in FOLDERS if holds_project else ("",):
                 extract.add(os.path.join(folder, part))

@@ -46,12 +46,15 @@ class LoadedConfig:
             spec["target"] = model.target
         if model.observe:
             spec["observe"] = True
+        if notify := model.notify:
+            spec["notify"] = {"run": notify.run, "url": notify.url, "timeout": notify.timeout}
         return spec
 
     def _bundle_patterns(self, root: Path) -> list[str]:
         patterns = []
         for name, folder in self.bundles.items():
-            written = self.model.bundles[name]
+            if not isinstance(written := self.model.bundles[name], str):
+                continue  # it is in the state folder, which is always protected
             # If the project lies inside the bundle, protect only the folders of definitions, so
             # that an agent can still change the project's code.
             parts = FOLDERS if root.is_relative_to(folder) else ("",)
@@ -87,6 +90,10 @@ def _bundles(
 ) -> dict[str, Path]:
     bundles = {}
     for name, written in model.bundles.items():
+        if not isinstance(written, str):
+            message = "a bundle from git cannot be fetched yet; give a folder"
+            problems.append(document.at("bundles", name).problem("invalid-value", message))
+            continue
         folder = Path(os.path.normpath(root / os.path.expanduser(written)))
         if name in RESERVED_NAMESPACES:
             message = f"the namespace '{name}' is Modegate's own; choose another"

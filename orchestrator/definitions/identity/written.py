@@ -14,7 +14,9 @@ FileKind = Literal["config", "workflow", "mode"]
 # Wording, and which agent does the work. Every other key is a rule. Add a key here only in the
 # change that introduces it: adding an existing one would fail the seals of those who use it.
 NOT_RULES: dict[FileKind, frozenset[str]] = {
-    "config": frozenset({"version", "default_workflow", "baseline", "max_paired_regions"}),
+    "config": frozenset(
+        {"version", "default_workflow", "baseline", "max_paired_regions", "notify"}
+    ),
     "workflow": frozenset({"name", "description"})
     | {f"steps.*.{key}" for key in ("agent", "model", "attempts", "timeout", "prompt")},
     "mode": frozenset(

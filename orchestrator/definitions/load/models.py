@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from orchestrator.definitions.fields import Duration, Strict, reads_as_false
+from orchestrator.definitions.load.pins import checked_address, checked_commit
 from orchestrator.definitions.problems import hint
 from orchestrator.journal.snapshot import GatePolicy, Schema, Tier
 from orchestrator.policy.effects import BROADER
@@ -97,6 +98,12 @@ def _variable(value: str) -> str:
     return value
 
 
+def _web_address(value: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@<>|]+(/[^\s?#<>|]*)?", value):
+        raise ValueError("this takes an address such as https://runs.example.com, with no login")
+    return value
+
+
 def _scalar_as_text(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, int | float) else value
 
@@ -115,6 +122,10 @@ def _schema(value: Any) -> Any:
 
 def _gate(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
+
+
+def _command(value: Any) -> Any:
+    return {"run": _chosen(value)} if isinstance(value, str) else value
 
 
 def _agent(value: Any) -> Any:
@@ -299,6 +310,30 @@ class Workflow(Strict):
     )
 
 
+class Pin(Strict):
+    """A bundle that is one commit of a git repository."""
+
+    git: Annotated[Text, AfterValidator(checked_address)] = Field(description="Its address")
+    rev: Annotated[str, BeforeValidator(checked_commit)] = Field(description="A full commit id")
+
+
+def _folder_or_pin(value: Any) -> str | Pin:
+    if isinstance(value, dict):
+        return Pin.model_validate(value)
+    return TypeAdapter[str](Text).validate_python(value)
+
+
+Bundle = Annotated[str | Pin, PlainValidator(_folder_or_pin, Text | Pin)]
+
+
+class Notify(Strict):
+    run: Text = Field(description="Gets one JSON object when a run waits, fails or finishes")
+    url: Annotated[Text, AfterValidator(_web_address)] | None = Field(
+        None, description="Where people reach `modegate serve`, for the link to the run"
+    )
+    timeout: Duration | None = Field(None, description="30s by default")
+
+
 class Config(Strict):
     """.modegate/config.yaml."""
 
@@ -310,7 +345,10 @@ class Config(Strict):
     tools: Annotated[dict[Text, Capabilities], Blank] = Field({})
     protect: Texts = Field([], description="Paths that no agent may write during a run")
     secrets: Texts = Field([], description="Files whose reading counts as secrets.view")
-    bundles: Annotated[dict[Name, Text], Blank] = Field({}, description="Namespace: folder")
+    bundles: Annotated[dict[Name, Bundle], Blank] = Field(
+        {}, description="Namespace: a folder, or a commit of a git repository"
+    )
+    notify: Annotated[Notify | None, BeforeValidator(_command, Notify | str | None)] = None
     sandbox: StrictBool = False
     observe: StrictBool = Field(False, description="Stop nothing, and record what would have been")
     target: Text | None = Field(None, description="The branch that work lands on")
