@@ -34,3 +34,5 @@ Duration = Annotated[
     BeforeValidator(_seconds),
     WithJsonSchema({"type": ["string", "number"], "pattern": f"^{_DURATION}$"}),
 ]
+Dollars = Annotated[float, Field(gt=0, le=10**9, strict=True, allow_inf_nan=False)]
+TokenCount = Annotated[int, Field(gt=0, le=10**15, strict=True)]

@@ -149,7 +149,7 @@ class AgentEvent(TypedEvent):
 
 
 class AgentStarted(AgentEvent, type="agent.started"):
-    pass
+    root: str | None = None  # the worktree of its own, if its unit is built apart
 
 
 class AgentExited(AgentEvent, type="agent.exited"):
@@ -251,6 +251,7 @@ class GateChecked(TypedEvent, type="gate.checked"):
     key: str | None  # a digest of all that the result depends on, if it can be reused
     reused: bool
     early: bool | None = None  # checked from a writing step, before the run had reached `step`
+    unit: str | None = None  # it was built apart, and `tree` has its change on trial
 
 
 class GateWaived(TypedEvent, type="gate.waived"):
@@ -264,6 +265,7 @@ class UnitFinished(TypedEvent, type="unit.finished"):
     unit: str
     tree: str
     evidence: Sequence[int]  # the seqs of its `GateChecked` events
+    merged: bool | None = None  # it was built apart, and need not be the first that was left
 
 
 class ChangeMeasured(TypedEvent, type="change.measured"):
@@ -347,6 +349,7 @@ class ApprovalRequested(TypedEvent, type="approval.requested"):
     paths: Sequence[str] = ()  # what the call would write
     overrules: bool = False  # granting it sets a gate's failure aside
     kinds: Sequence[str] | None = None  # what `approve --for-run` would grant
+    unit: str | None = None  # as in `GateChecked`
 
 
 class ApprovalAnswered(TypedEvent):

@@ -56,6 +56,14 @@ class CallFields(TypedDict):
     reason: NotRequired[str]
 
 
+class UnitPlace(TypedDict):
+    """Where an agent builds its unit apart from the run's worktree."""
+
+    unit: str
+    root: str
+    scope: list[str]
+
+
 class Position(TypedDict):
     """All that the hook needs of a run's state. It stays small however large the run is."""
 
@@ -68,3 +76,4 @@ class Position(TypedDict):
     finishes: bool
     between: NotRequired[bool]  # no step is open, so nothing may be changed
     branch: NotRequired[str]  # the one that a workflow is about
+    apart: NotRequired[dict[str, UnitPlace]]  # by session

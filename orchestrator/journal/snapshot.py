@@ -78,6 +78,9 @@ class StepSpec(TypedDict):
     env: NotRequired[dict[str, str]]  # templates
     after_seal: NotRequired[bool]  # if so, `needs` puts it after every other sort of step
     on_reject: NotRequired[Literal["rework", "abort"]]
+    parallel: NotRequired[bool]
+    max_cost: NotRequired[float]  # dollars
+    max_tokens: NotRequired[int]
 
 
 class WorkflowSpec(TypedDict):
@@ -91,6 +94,8 @@ class WorkflowSpec(TypedDict):
     inputs: NotRequired[dict[str, Schema]]
     unit_groups: NotRequired[list[list[str]]]  # chains of steps that take each unit together
     on_max_rework: NotRequired[Literal["ask", "fail"]]
+    max_cost: NotRequired[float]
+    max_tokens: NotRequired[int]
 
 
 class OrganisationSpec(TypedDict):

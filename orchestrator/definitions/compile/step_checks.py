@@ -28,6 +28,7 @@ from orchestrator.journal.snapshot import Schema, StepSpec
 
 _FOR_AGENTS = (
     *("mode", "gates", "skip", "prompt", "agent", "model", "attempts", "each_unit", "on_reject"),
+    *("parallel", "max_cost", "max_tokens"),
 )
 _TAG = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
 # Other tools' templates, as in `docker inspect -f '{{.Id}}'`, have a dot that starts a word.

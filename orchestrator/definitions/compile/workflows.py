@@ -20,6 +20,7 @@ from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint, route
 from orchestrator.journal.snapshot import GateSpec, StepSpec, WorkflowSpec
 
+_BUDGETS = ("max_cost", "max_tokens")
 _OPTIONAL = ("prompt", "output", "when", "foreach", "run", "env", "after_seal", "on_reject")
 
 
@@ -66,7 +67,7 @@ class WorkflowCompiler:
             steps={n: self._step(n, step, document, problems) for n, step in model.steps.items()},
             order=_order(model, document, problems),
         )
-        spec.update(_written(model, "inputs", "on_max_rework"))
+        spec.update(_written(model, "inputs", "on_max_rework", *_BUDGETS))
         if spec["order"]:
             _put_after_the_seal(spec)
         chains = _unit_chains(spec)
@@ -117,7 +118,7 @@ class WorkflowCompiler:
             attempts=step.attempts,
             timeout=step.timeout,
         )
-        spec.update(_written(step, *_OPTIONAL))
+        spec.update(_written(step, *_OPTIONAL, "parallel", *_BUDGETS))
         if step.when == "true":  # how an extension takes a condition off
             del spec["when"]
         return spec

@@ -17,7 +17,8 @@ NOT_RULES: dict[FileKind, frozenset[str]] = {
     "config": frozenset(
         {"version", "default_workflow", "baseline", "max_paired_regions", "notify"}
     ),
-    "workflow": frozenset({"name", "description"})
+    "workflow": frozenset({"name", "description", "max_cost", "max_tokens"})
+    | {f"steps.*.{key}" for key in ("parallel", "max_cost", "max_tokens")}
     | {f"steps.*.{key}" for key in ("agent", "model", "attempts", "timeout", "prompt")},
     "mode": frozenset(
         f"mode.{key}"

@@ -17,7 +17,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from orchestrator.definitions.fields import Duration, Strict, reads_as_false
+from orchestrator.definitions.fields import Dollars, Duration, Strict, TokenCount, reads_as_false
 from orchestrator.definitions.load.pins import checked_address, checked_commit
 from orchestrator.definitions.problems import hint
 from orchestrator.journal.snapshot import GatePolicy, Schema, Tier
@@ -276,10 +276,13 @@ class Step(Strict):
         dict[Name, Reason], BeforeValidator(_skipped, list[str] | dict[str, str] | str)
     ] = Field({}, description="Gates of the mode that do not run here, with or without reasons")
     each_unit: StrictBool = Field(False, description="Work through the plan one unit at a time")
+    parallel: StrictBool = Field(False, description="`modegate run` builds its units at once")
     agent: Choice = Field(None, description="The host that `modegate run` starts")
     model: Choice = None
     attempts: StrictInt = Field(3, ge=1, le=100)
     timeout: Duration | None = None
+    max_cost: Dollars | None = Field(None, description="Dollars that its agents may spend")
+    max_tokens: TokenCount | None = Field(None, description="Tokens that its agents may use")
     prompt: Text | None = Field(None, description="Instructions for this step: a template")
     output: WrittenSchema | None = Field(
         None, description="A JSON Schema for what the step delivers"
@@ -300,6 +303,8 @@ class Workflow(Strict):
     extends: Name | None = Field(None, description="The workflow to begin from")
     max_rework: StrictInt = Field(3, ge=0, description="Moves back before a person decides")
     on_max_rework: Literal["ask", "fail"] = Field("ask", description="`fail` ends the run instead")
+    max_cost: Dollars | None = Field(None, description="Dollars that a driven run may spend")
+    max_tokens: TokenCount | None = Field(None, description="Tokens that a driven run may use")
     inputs: Annotated[
         dict[Name, Annotated[WrittenSchema, BeforeValidator(_as_mapping, WrittenSchema | None)]],
         Blank,

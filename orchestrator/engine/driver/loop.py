@@ -1,7 +1,7 @@
 """The driver's loop. Each pass reads the run afresh and does one thing, so it can stop anywhere."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -55,7 +55,7 @@ class Watcher(Protocol):
 
 @dataclass(frozen=True)
 class Ending:
-    state: Literal["finished", "failed", "waiting", "interrupted", "aborted"]
+    state: Literal["finished", "failed", "waiting", "interrupted", "aborted", "handed over"]
     message: str = ""
     requests: Sequence[ApprovalRequested] = ()
     seal: str | None = None  # the seal's path, relative to the worktree's root
@@ -90,7 +90,9 @@ class Driver:
         self._stale: Counter[str] = Counter()
         self._failure: Ending | None = None
 
-    def drive(self) -> Ending:
+    def drive(self, until: Callable[[Run], bool] = lambda run: False) -> Ending:
+        """Once `until` holds, nothing new begins, and the agents at work are left to end."""
+        self._until = until
         try:
             self._take_over()
             while not (ending := self._next_action()):
@@ -123,6 +125,8 @@ class Driver:
         if run.outcome:
             return Ending("finished")
         self._pool.stop_outdated(run)
+        if not self._failure and self._until(run):
+            self._failure = Ending("handed over")
         if not run.awaited():
             self._waiting.clear()  # answered from elsewhere, or overtaken by a rework
         busy = self._pool.busy

@@ -33,6 +33,13 @@ def position(run: Run) -> Position:
         stored["between"] = True
     if run.workflow and run.base.branch:
         stored["branch"] = run.base.branch
+    if run.apart:
+        files = {unit["id"]: unit["files"] for unit in run.units}
+        stored["apart"] = {
+            session: {"unit": unit, "root": agent.root or "", "scope": files.get(unit, [])}
+            for session, agent in run.apart.items()
+            if (unit := agent.unit)
+        }
     return stored
 
 

@@ -27,6 +27,7 @@ class Progress:
         self.path = [place] if place else []  # the modes that a bare run has come through
         self.units: list[PlannedUnit] = []  # of the approved plan, in dependency order
         self.units_done: dict[str, int] = {}  # each_unit step, or a group's first -> how many
+        self.focus: tuple[str, int] | None = None  # see `seen_from`
         self.flow = Flow(self.workflow)
 
     @property
@@ -61,6 +62,8 @@ class Progress:
         step = origin_of(place)
         if not (step in self.steps and self.steps[step]["each_unit"]):
             return None
+        if self.focus and self.focus[0] == step:
+            return self.focus[1]
         index = self.units_done.get(self.flow.groups.get(step, [step])[0], 0)
         return index if index < len(self.units) else None
 

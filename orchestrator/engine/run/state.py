@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.base import ABOUT_COMMITS, Base, Carried
-from orchestrator.engine.run.progress import Progress
+from orchestrator.engine.run.loops import Loops
+from orchestrator.engine.run.spending import Spending
+from orchestrator.engine.run.visits import Departure, Visit, files_of, tree_in
 from orchestrator.errors import Refused
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection
-    from typing import Any
+    from collections.abc import Callable
 
     from orchestrator.journal.chain import Event
-    from orchestrator.journal.shapes import AdoptedPlan, PlannedUnit
+    from orchestrator.journal.shapes import AdoptedPlan
     from orchestrator.journal.snapshot import GateSpec
 
 # How the subject of a request begins, when it is about a move or a call and not about a gate.
@@ -27,44 +28,7 @@ def is_person(actor: str) -> bool:
     return move_table.role_of(actor) == move_table.PERSON
 
 
-class Visit:
-    """One stay in a place: the event that began it, and the tree at that moment."""
-
-    def __init__(self, seq: int, tree: str) -> None:
-        self.seq = seq
-        self.tree = tree
-        self.replies: dict[str, events.ApprovalAnswered] = {}  # people's answers, by subject
-        self.granted_gates: set[str | None] = set()  # those whose request a person granted
-
-    def is_granted(self, subject: str) -> bool:
-        return isinstance(self.replies.get(subject), events.ApprovalGranted)
-
-    def keep_replies(self, keep: Callable[[str], bool]) -> None:
-        self.replies = {subject: reply for subject, reply in self.replies.items() if keep(subject)}
-
-    def carry(self, event: events.TreesCarried) -> None:
-        """An answer about a tree goes with the same patch, and is void after a conflict."""
-        self.tree = event.of(self.tree)
-        self.replies = {
-            subject.removesuffix(tree) + event.of(tree): reply
-            for subject, reply in self.replies.items()
-            if (tree := _tree_in(subject)) not in event.conflicted
-        }
-
-
-class Departure:
-    """How a place was last left: the tree, and the units of the plan that was in force."""
-
-    def __init__(self, tree: str, units: list[PlannedUnit]) -> None:
-        self.tree = tree
-        self._units = units
-
-    @property
-    def plan(self) -> list[str] | None:
-        return _files_of(self._units)
-
-
-class Run(Progress):
+class Run(Loops):
     def __init__(self, started: events.RunStarted) -> None:
         super().__init__(started.snapshot, started.step)
         self.started = started
@@ -79,12 +43,11 @@ class Run(Progress):
         self.departures: dict[str, Departure] = {}
         self.set_by_person = self.workflow is None and is_person(started.actor)
         self.reworks = 0
+        self.spending = Spending(self.workflow)
         self.outcome: str | None = None
         self.closed_because = ""
         self.seal: events.RunSealed | None = None
 
-        # Place -> the artifact's name -> every one so far.
-        self.submissions: dict[str, dict[str, list[events.ArtifactSubmitted]]] = {}
         self.plan: events.ArtifactSubmitted | None = None  # the one that was approved
         self.first_plan: events.ArtifactSubmitted | None = None
 
@@ -132,7 +95,7 @@ class Run(Progress):
         trees.update(t for s in self.base.submissions.values() for t in (s.tree, s.entry_tree))
         subjects = [subject for visit in self.visits.values() for subject in visit.replies]
         subjects += (request.subject for request in self.requests.values())
-        trees.update(_tree_in(subject) for subject in subjects)
+        trees.update(tree_in(subject) for subject in subjects)
         return {tree for tree in trees if len(tree) == len(self.base_tree) and tree.isalnum()}
 
     def awaited(self) -> list[events.ApprovalRequested]:
@@ -151,28 +114,13 @@ class Run(Progress):
         declared, left_out = self.declared_gates(place), self.started.left_out
         return [gate for gate in declared if gate["skip"] is None and gate["name"] not in left_out]
 
-    def submitted(self, place: str, artifact: str) -> list[events.ArtifactSubmitted]:
-        """The artifacts submitted at a place, oldest first."""
-        return self.submissions.get(place, {}).get(artifact, [])
-
-    def output(self, step: str) -> Any:
-        """What an agent last submitted as the step's output."""
-        submitted = self.submitted(step, events.OUTPUT)
-        return submitted[-1].artifact["value"] if submitted else None
-
-    def has_later_units(self, place: str) -> bool:
-        """Whether this step cannot be left yet, because units remain after the open one."""
-        index = self.active_unit(place)
-        alone = place in self.steps and place not in self.flow.groups
-        return alone and index is not None and index + 1 < len(self.units)
-
     def scope(self, place: str) -> list[str] | None:
         """What `$plan` stands for. None is the whole worktree."""
         index = self.active_unit(place)
         return self.planned_files() if index is None else self.units[index]["files"]
 
     def planned_files(self) -> list[str] | None:
-        return _files_of(self.units)
+        return files_of(self.units)
 
     def apply(self, event: Event) -> None:
         match event:
@@ -199,7 +147,12 @@ class Run(Progress):
             case events.StepFailed():
                 self.flow.fail(event)
             case events.UnitFinished():
-                self.units_done[event.step] = self.units_done.get(event.step, 0) + 1
+                self._finish_unit(event)
+            case events.AgentStarted() if event.root:
+                self.apart[event.session] = event
+            case events.AgentExited():
+                self.apart.pop(event.session, None)
+                self.spending.add(event.step, event.tokens, event.cost)
             case events.BaselineTaken():
                 self.baselines.setdefault(event.key, event)
             case events.LeftoversNoted():
@@ -263,7 +216,7 @@ class Run(Progress):
             departure.tree = event.of(departure.tree)
         for visit in self.visits.values():
             visit.carry(event)
-        self._drop_requests(lambda request: _tree_in(request.subject) in event.carried)
+        self._drop_requests(lambda request: tree_in(request.subject) in event.carried)
         if isinstance(event, events.BaseMoved):
             self.passes, self.baselines = {}, {}
             self._drop_requests(lambda r: bool(r.adopts) or r.subject.startswith(ABOUT_COMMITS))
@@ -296,32 +249,6 @@ class Run(Progress):
             flow.failures.pop(target, None)
         elif move.target is not None and row.target != move_table.UNATTENDED:
             self._arrive(move.target, move, effects)
-
-    def _finish(self, step: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
-        """The step is done. If the move reopens it too, that is for the next round."""
-        flow, group = self.flow, self.flow.groups.get(step)
-        self.done[step] = move.seq
-        if move.source is not None:
-            flow.settled_tree = move.tree
-            if step in flow.items:
-                flow.outputs.setdefault(step, []).append(self.output(step))
-        elif move_table.SKIP_STEP in effects:
-            flow.skipped.add(step)
-        if group is None:
-            self.units_done[step] = len(self.units)
-            if move.reopened:  # what was submitted for one item says nothing of the next
-                self.submissions.pop(step, None)
-        elif step == group[-1]:
-            self.units_done[group[0]] = self.units_done.get(group[0], 0) + 1
-            self._redo(move.reopened)
-            flow.reopen(move.reopened)
-
-    def _redo(self, steps: Collection[str]) -> None:
-        self.flow.redo(steps)
-        for step in steps:
-            if step in self.done and step in self.flow.items:
-                self.submissions.pop(step, None)  # they are the last item's
-            self.submissions.get(step, {}).pop(events.OUTPUT, None)
 
     def _count_as_done(self, waived: str) -> None:
         """A person lets the run go on from a command that failed, with no output."""
@@ -364,7 +291,7 @@ class Run(Progress):
     def _adopt_plan(self, place: str, plan: AdoptedPlan) -> None:
         submission = next(s for s in self.submitted(place, events.PLAN) if s.seq == plan["seq"])
         if not self.plan or self.plan.digest != submission.digest:
-            self.units_done = {}
+            self.units_done, self.merged = {}, {}
         self.first_plan = self.first_plan or submission
         self.plan, self.units = submission, plan["units"]
 
@@ -381,7 +308,12 @@ class Run(Progress):
         self.evidence[event.step, event.gate] = event
         self.results.append(event)
         if event.status in ("passed", "waived"):
-            self._drop_requests(lambda asked: (asked.step, asked.gate) == (event.step, event.gate))
+            # A pass for one unit that was built apart says nothing of another.
+            self._drop_requests(
+                lambda r: (
+                    (r.step, r.gate) == (event.step, event.gate) and event.unit in (None, r.unit)
+                )
+            )
         if event.status == "passed" and event.key:
             self.passes.setdefault(event.key, event)
 
@@ -393,22 +325,13 @@ class Run(Progress):
         if isinstance(answer, events.ApprovalGranted):
             visit.granted_gates.add(request.gate)
             self.approvals.append(answer)
+            self.spending.grant(request.subject)
             self.allowed_paths.update(request.paths if answer.for_run else ())
             self.adopted.update(request.adopts.items())
             if request.subject.startswith(ABOUT_A_COMMAND):
                 self.flow.stop = None
 
 
-def _files_of(units: list[PlannedUnit]) -> list[str] | None:
-    """A plan has at least one unit, so with none there is no plan."""
-    return [path for unit in units for path in unit["files"]] if units else None
-
-
-def _tree_in(subject: str) -> str:
-    """A request about the files as they stand has their tree at the end of its subject."""
-    return subject.rpartition(":")[2]
-
-
 def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:
     """A request's topic. A new request replaces an open request with the same topic."""
-    return request.step, request.kind, request.gate
+    return request.step, request.kind, request.gate, request.unit
