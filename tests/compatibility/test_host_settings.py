@@ -95,7 +95,11 @@ def test_init_replaces_the_old_settings_and_uninstall_removes_them(name, monkeyp
     def init():
         resident = ["--resident"] if name == "hosts-resident" else []
         assert cli("init", *host_options(name), *resident).code == 0
-        return settings()
+        # A file that is there keeps its layout, so JSON is compared by its values.
+        return {
+            file: json.loads(text) if file.endswith(".json") else text
+            for file, text in settings().items()
+        }
 
     with upgraded(name, monkeypatch):
         assert cli("abort").code == 0
