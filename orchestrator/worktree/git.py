@@ -82,6 +82,9 @@ class Git:
 
     def path(self, name: str) -> Path:
         """Where the repository keeps `name`; a linked worktree shares some with the main one."""
+        own = self.root.absolute() / (self.folder or ".git")
+        if (own / "objects").is_dir() and not (own / "commondir").exists():
+            return own / name
         return self.root.absolute() / self.line("rev-parse", "--git-path", name)
 
     def own_folder(self) -> Path:

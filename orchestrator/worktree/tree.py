@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path, PurePosixPath
 
 from orchestrator.errors import CannotCheck
@@ -37,7 +37,14 @@ class Worktree:
         self.root, self.scratch = root.absolute(), scratch.absolute()
         self._noted, self.planned = set(leftovers), set(planned)
         self._git = Git(self.root)
-        self._mirror = Mirror(self.root, self.scratch / "git")
+        self._mirror = mirror = Mirror(self.root, self.scratch / "git")
+        # Every gate asks about the same few trees. The mirror has no refs, so a tree is named by
+        # its id, and the answers cannot change.
+        self._entries = lru_cache(4)(lambda tree: mirror.reader.entries(tree))
+        self._differences = lru_cache(4)(
+            lambda old, new: mirror.reader("diff-tree", "-r", "-z", "--no-renames", old, new)
+        )
+        self._last_patch: tuple[object, tuple[bytes, list[str]]] | None = None
 
     def fingerprint(self) -> str:
         """A git tree id of the bytes on disk, with untracked files and submodules' files."""
@@ -124,7 +131,7 @@ class Worktree:
 
     def entries(self, tree: str) -> Entries:
         """Every file of a fingerprint or a commit."""
-        return self._mirror.reader.entries(tree)
+        return dict(self._entries(tree))
 
     def compose(self, entries: Entries) -> str:
         """A readable tree of these entries, taken from fingerprints or commits."""
@@ -226,7 +233,10 @@ class Worktree:
         ]
 
     def _patch(self, old: str, new: str, *flags: str) -> tuple[bytes, list[str]]:
-        return self._diff_tree(old, new, "-p", "-M", *flags)
+        asked, last = (old, new, flags), self._last_patch
+        if last is None or last[0] != asked:
+            last = self._last_patch = asked, self._diff_tree(old, new, "-p", "-M", *flags)
+        return last[1]
 
     def _diff_tree(self, old: str, new: str, *flags: str) -> tuple[bytes, list[str]]:
         """Git's output, and the paths that it leaves out because git would load them whole."""
@@ -242,7 +252,7 @@ class Worktree:
         """Each differing path with its entry before and after."""
         if old == new:
             return
-        rows = records(self._mirror.reader("diff-tree", "-r", "-z", "--no-renames", old, new))
+        rows = records(self._differences(old, new))
         for info, path in zip(rows[::2], rows[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, status = info[1:].split()
             before = "" if status == "A" else f"{old_mode} {old_id}"
