@@ -2,18 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+# The tests start thousands of processes, and under PYTHONDONTWRITEBYTECODE each would compile the source.
+PYTEST = $(BIN)/python -m compileall -q orchestrator && $(BIN)/python -m pytest -q -n auto
 
-.PHONY: demo test test-real lint bench constraints
+.PHONY: demo test test-slow test-real lint bench constraints
 
 demo: $(VENV)/.has-test
 	$(BIN)/modegate demo
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest -q -n auto
+	$(PYTEST) -m "not slow and not host and not service"
+
+# Whole runs through real test runners and remotes, kills, and generated journeys.
+test-slow: $(VENV)/.has-test
+	$(PYTEST) -m "slow and not host and not service"
 
 # Real agent hosts, PostgreSQL, a browser and other languages' tools. .ci/run installs them.
 test-real: $(VENV)/.has-dev
-	$(BIN)/python -m pytest -q -n auto -m "host or service"
+	$(PYTEST) -m "host or service"
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -20,6 +21,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and so would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the modules and tests again
 
 
 @pytest.fixture(autouse=True)

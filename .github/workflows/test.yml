@@ -23,4 +23,4 @@ jobs:
           python-version: "3.11"
       - if: runner.os == 'Linux'
         run: sudo apt-get update -qq && sudo apt-get install -y -qq zsh
-      - run: make test
+      - run: make test test-slow

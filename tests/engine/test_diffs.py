@@ -1,17 +1,8 @@
-import pytest
-
 from orchestrator.engine.tool import showing
 from tests.support.project import APPROVE, PLAN, cli, ok
-from tests.support.team import Team, text
+from tests.support.team import text
 
 MINE = {"a.txt": text(l1="mine")}
-
-
-@pytest.fixture
-def team(tmp_path, monkeypatch):
-    with Team(tmp_path / "shop") as team:
-        monkeypatch.chdir(team.root)
-        yield team
 
 
 def test_a_reviewer_is_given_the_base_and_the_files_whether_or_not_they_are_committed(team):

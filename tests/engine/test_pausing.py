@@ -4,17 +4,10 @@ from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.errors import Refused
 from orchestrator.journal.home import state_home
 from tests.support.project import APPROVE, cli, ok
-from tests.support.team import Team, text
+from tests.support.team import text
 
 MINE, FIX = {"a.txt": text(l1="mine")}, {"tax.txt": "rate 2\n"}
 PUSH = ("bash", {"command": "git push"})
-
-
-@pytest.fixture
-def team(tmp_path, monkeypatch):
-    with Team(tmp_path / "shop") as team:
-        monkeypatch.chdir(team.root)
-        yield team
 
 
 def test_another_run_comes_between_and_lands_upstream(team):

@@ -13,13 +13,6 @@ MINE, FIX = {"a.txt": text(l1="mine")}, {"tax.txt": "rate 2\n"}
 SECRET = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
 
 
-@pytest.fixture
-def team(tmp_path, monkeypatch):
-    with Team(tmp_path / "shop") as team:
-        monkeypatch.chdir(team.root)
-        yield team
-
-
 def refused(result):
     assert not result.success, result.output
     return result.error["message"]
