@@ -12,7 +12,7 @@ from orchestrator.journal.home import journal_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
 # Shorter than every host's hook time-out, so a locked store gives our refusal and not theirs.
@@ -27,6 +27,7 @@ class Database:
         self.home = home
         self.path = journal_path(home)
         self._db: sqlite3.Connection | None = None
+        self._after_commit: list[Callable[[], None]] = []
 
     def close(self, *, lazily: bool = False) -> None:
         """`lazily` leaves a short write-ahead log for a later close to fold into the main file.
@@ -56,6 +57,10 @@ class Database:
     def transaction(self) -> _Transaction:
         """Takes the write lock at once, so that what is read inside still holds at the commit."""
         return _Transaction(self)
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Does this once the open transaction is on disk, and never if it is rolled back."""
+        self._after_commit.append(action)
 
     def in_transaction(self) -> bool:
         return self._db is not None and self._db.in_transaction
@@ -152,9 +157,12 @@ class _Transaction:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if not self.outermost:
             return
+        actions, self.database._after_commit = self.database._after_commit, []
         try:
             if failure is None:
                 self.database.execute("COMMIT")
         finally:
             if self.database.in_transaction():
                 self.database.execute("ROLLBACK")
+        for action in actions if failure is None else ():
+            action()

@@ -9,6 +9,8 @@ from collections.abc import Awaitable, Callable
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
+from orchestrator.audit.web.run_links import forwarding
+
 HOST = "127.0.0.1"
 _COOKIE = "modegate"
 _HEADERS = {
@@ -62,7 +64,8 @@ class Access:
             return PlainTextResponse("Refused: this request is not from the app's own pages.", 403)
         if self._has_token(request) or matches_secret(request.cookies.get(_COOKIE), self._session):
             return None
-        return PlainTextResponse("Open the newest link that `modegate serve` printed.", 401)
+        advice = "Open the newest link that `modegate serve` printed."
+        return forwarding(request) or PlainTextResponse(advice, 401)
 
     def _has_token(self, request: Request) -> bool:
         return matches_secret(request.query_params.get("token"), self._token)

@@ -1,6 +1,7 @@
 """Reading the project's config."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.journal.snapshot import ConfigSpec
 
 CONFIG = ".modegate/config.yaml"
+_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s;&|<>()]+)""")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class LoadedConfig:
             spec["observe"] = True
         if notify := model.notify:
             spec["notify"] = {"run": notify.run, "url": notify.url, "timeout": notify.timeout}
+            spec["protect"] += _files_named(notify.run, root)
         return spec
 
     def _bundle_patterns(self, root: Path) -> list[str]:
@@ -60,6 +63,13 @@ class LoadedConfig:
             parts = FOLDERS if root.is_relative_to(folder) else ("",)
             patterns += [os.path.normpath(os.path.join(written, part)) for part in parts]
         return patterns
+
+
+def _files_named(command: str, root: Path) -> list[str]:
+    """The project's files among a command's words. It runs unjudged, so no agent may edit them."""
+    words = ("".join(found) for found in _WORD.findall(command))
+    paths = (os.path.normpath(word) for word in words if not os.path.isabs(word))
+    return [f"./{path}" for path in dict.fromkeys(paths) if os.path.isfile(root / path)]
 
 
 def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedConfig:

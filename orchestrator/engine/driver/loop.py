@@ -29,6 +29,8 @@ from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.move_table import SET
+from orchestrator.engine.run.notify import outbox
+from orchestrator.engine.run.notify.notices import tell_of_driver_failure
 from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
@@ -104,6 +106,8 @@ class Driver:
         finally:
             self._pool.stop_all()
         run = self._refresh()
+        if ending.state == "failed":
+            tell_of_driver_failure(self._engine.home, run, ending.message)
         return closed(self._engine, run) if run.outcome else ending
 
     def _take_over(self) -> None:
@@ -117,6 +121,7 @@ class Driver:
     def _refresh(self) -> Run:
         news = self.history.catch_up(self._engine.store)
         run = self._engine.ledger.load(self.history.run)
+        outbox.send(self._engine.home, run.id)
         self._watcher.show(run, news)
         return run
 

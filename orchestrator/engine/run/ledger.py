@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
+    from orchestrator.engine.run.notify.notices import Watch
     from orchestrator.journal.shapes import Position
     from orchestrator.journal.store import EventT, Store
 
@@ -78,6 +79,7 @@ class Entry:
         self._ledger = ledger
         self._while_paused = while_paused
         self._run_id = run_id
+        self._watch: Watch | None = None
         self._transaction = ledger.store.transaction()
 
     def __enter__(self) -> Entry:
@@ -91,6 +93,10 @@ class Entry:
                 )
             if not self._while_paused:
                 self.run.require_not_paused()
+            if "notify" in self.run.snapshot["config"]:
+                from orchestrator.engine.run.notify.notices import Watch
+
+                self._watch = Watch(self.run)
         except BaseException as error:
             self._transaction.__exit__(type(error))
             raise
@@ -117,6 +123,8 @@ class Entry:
         try:
             if failure is None:
                 self._ledger.store.save_position(self.run.id, self.run.state, position(self.run))
+                if self._watch:
+                    self._watch.tell_after_commit(self._ledger.store, self.run)
         except BaseException as problem:
             failure = type(problem)
             raise

@@ -70,6 +70,7 @@ class Runner:
         env: Mapping[str, str] = _EMPTY,
         writable: Sequence[Path] = (),
         stdout: Path | None = None,
+        stdin: Path | None = None,
     ) -> Completed:
         """Run shell text from the definitions. Raises `CannotCheck` unless it ran to its end.
 
@@ -79,6 +80,9 @@ class Runner:
         if stdout:
             arguments.append(str(stdout))
             script = f'exec > "${{{len(arguments)}}}"; {script}'
+        if stdin:
+            arguments.append(str(stdin))
+            script = f'exec < "${{{len(arguments)}}}"; {script}'
         prefix = self._sandbox([str(folder) for folder in writable]) if self._sandbox else []
         label = _shortened(" ".join(command.split()), 80)
         started = time.monotonic()

@@ -8,13 +8,13 @@ import json
 import os
 import re
 import secrets
-import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.gates.environment.host import at_hand
 from orchestrator.journal.masking import mask
+from orchestrator.worktree.git import Git
 
 _FILE = "variables.json"
 _THIS_PROCESS = secrets.token_hex(8)
@@ -30,7 +30,6 @@ _SECRET = re.compile(
 )
 _LOGIN = re.compile(r":[^/]*@|://[^/]*@|\?.*=")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,5}|\w{1,4}")
-_host: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -65,22 +64,20 @@ def remember(scratch: Path) -> None:
 
 def of_run(scratch: Path) -> Variables:
     """A run that a host began has no terminal of its own, and takes the host's variables."""
-    at_hand = {**_host, **os.environ}
+    own = at_hand()
     try:
         stored = json.loads((scratch / _FILE).read_bytes())
     except FileNotFoundError:
-        return Variables(at_hand)
+        return Variables(own)
     if stored["process"] == _THIS_PROCESS:
-        return Variables(at_hand)
-    found = {n: at_hand.get(n) if v is None else v for n, v in stored["variables"].items()}
+        return Variables(own)
+    found = {n: own.get(n) if v is None else v for n, v in stored["variables"].items()}
     values = {name: value for name, value in found.items() if value is not None}
     return Variables(values, tuple(sorted(found.keys() - values.keys())))
 
 
 def advice(root: Path, lacking: Sequence[str], failure: Sequence[str]) -> list[str]:
     """For a command that failed without variables which its output or the project mentions."""
-    from orchestrator.worktree.git import Git  # the server imports this module as it starts
-
     names = [name for name in lacking if name.isidentifier()]
     patterns = [f"-e{name}" for name in names]
     found = Git(root)("grep", "--untracked", "-IFohw", *patterns, ok=(0, 1)) if names else b""
@@ -92,14 +89,6 @@ def advice(root: Path, lacking: Sequence[str], failure: Sequence[str]) -> list[s
         "this host lacks. Values that may be secret are not stored. If that is the cause, leave "
         "the code as it is, and ask the person to start the host from that terminal."
     ]
-
-
-def take_from_host() -> None:
-    """For the MCP server, which some hosts start with only a few of their own variables."""
-    if sys.platform == "linux":
-        with suppress(OSError):
-            entries = os.fsdecode(Path(f"/proc/{os.getppid()}/environ").read_bytes()).split("\0")
-            _host.update(entry.partition("=")[::2] for entry in entries if entry.find("=") > 0)
 
 
 def _is_plain(name: str, value: str) -> bool:

@@ -17,7 +17,7 @@ from mcp.server.stdio import stdio_server
 
 from orchestrator.engine.run.members import Caller
 from orchestrator.errors import ModegateError
-from orchestrator.gates.environment import variables
+from orchestrator.gates.environment.host import take_from_host
 from orchestrator.guidance.compose import invariant
 from orchestrator.hosts import HOSTS, all_traits, memos, traits_of
 from orchestrator.hosts.hook import caller_tickets, log_if_unexpected
@@ -135,7 +135,7 @@ def _input() -> TextIO:
 def serve() -> None:
     home = state_home()
     memos.sweep(home)
-    variables.take_from_host()
+    take_from_host()
     server = ModeServer(home, os.getcwd()).server
 
     async def run() -> None:

@@ -17,6 +17,7 @@ from orchestrator.hosts.setup.gates import with_trials
 from orchestrator.hosts.setup.install import INSTALLERS, in_force, installers, is_set_up
 from orchestrator.hosts.setup.installer import Finding, Installer, State
 from orchestrator.hosts.setup.machine import check_state_disk
+from orchestrator.hosts.setup.notifier import check_notifier
 from orchestrator.hosts.setup.project import Project
 from orchestrator.hosts.setup.user import check_not_twice
 from orchestrator.journal.snapshot import ConfigSpec, GateSpec
@@ -105,6 +106,8 @@ def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Findi
         if not gate["skip"]:
             yield _check_gate(gate, config, engine.root)
     yield from _check_workflow(catalog, config, engine.root)
+    if "notify" in config:
+        yield from check_notifier(engine.home, engine.root)
     if not config["sandbox"]:
         yield Finding("sandbox", "ok", "off: what a program does is caught at the gates")
     elif why := sandbox.probe():

@@ -60,6 +60,16 @@ def test_markup_and_escapes_stay_text(quick, app, page, tmp_path):
         assert page.evaluate("window.hacked") is None
 
 
+def test_a_notices_link_opens_the_run_only_in_a_browser_that_has_the_app_open(quick, app, page):
+    link = f"{app.link.partition(app.base)[0]}/runs/{runs.waiting(quick)}"
+    stranger = page.goto(link)
+    assert stranger.status == 401 and app.base not in stranger.text() + str(stranger.headers)
+    assert "Open the newest link" in page.inner_text("body")
+    page.goto(app.link)
+    page.goto(link, wait_until="commit")
+    page.get_by_text("Goal: Add double").first.wait_for()
+
+
 def test_g5_no_token_and_another_origin_are_refused(quick, app, page):
     run = runs.waiting(quick)
     home = app.link.partition("?")[0]

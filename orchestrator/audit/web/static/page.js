@@ -4,6 +4,9 @@ const byId = (id) => document.getElementById(id);
 const on = (name, listener) => document.addEventListener(name, listener);
 const isPoll = (event) => event.target.id === "poll";
 
+// For run_links.py.
+localStorage.base = `/${location.pathname.split("/")[1]}`;
+
 if (localStorage.theme) root.dataset.theme = localStorage.theme;
 byId("theme").addEventListener("click", () => {
   const dark = root.dataset.theme
