@@ -20,6 +20,7 @@ from tests.support.hosts.payloads import Session
 from tests.support.notices import Inbox, chat
 from tests.support.project import PLAN, cli, ok
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[3]
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 ASKING = {"ask": {"tools": {"confirm": ["bash"]}}}

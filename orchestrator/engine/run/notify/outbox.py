@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -45,18 +44,19 @@ def send(home: str, run: str) -> None:
         for path in (os.path.join(_folder(home), n) for n in names if n.startswith(run)):
             with suppress(FileNotFoundError), open(path, "rb") as job:
                 os.remove(path)
-                subprocess.run(
-                    [*_DETACHED, *_SENDER],
-                    stdin=job,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    cwd=home,
-                    env=at_hand(),
-                    start_new_session=True,
-                    check=False,
-                )
+                _start_sender(job.fileno())
     except OSError as error:
         log.internal_error(error, run=run)
+
+
+def _start_sender(job: int) -> None:
+    """Without `subprocess`, whose import would make the hook load site-packages."""
+    streams = [
+        (os.POSIX_SPAWN_DUP2, job, 0),
+        *((os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_WRONLY, 0) for number in (1, 2)),
+    ]
+    argv = (*_DETACHED, *_SENDER)
+    os.waitpid(os.posix_spawn(argv[0], argv, at_hand(), file_actions=streams, setsid=True), 0)
 
 
 def _folder(home: str) -> str:
