@@ -20,6 +20,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "resume": ("pausing", "Put a paused run back"),
         "abort": ("people", "End the run where it stands"),
         "run": ("run.command", "Drive a whole workflow with headless agents"),
+        "pack": ("packs", "Write an open run to a signed file, for another clone"),
+        "unpack": ("packs", "Put a packed run and its change in this clone"),
     },
     "Write modes and workflows": {
         "check": ("authoring.checking", "Find mistakes in modes, workflows and the config"),

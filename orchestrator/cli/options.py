@@ -1,5 +1,6 @@
 """Arguments that many commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +15,15 @@ RunId = Annotated[
     typer.Argument(
         metavar="[RUN]",
         help="A run's id or its start. Default: the open run here, else the latest.",
+    ),
+]
+PackKeys = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--key",
+        metavar="FILE",
+        help="The public key of another machine whose packs you trust, or a folder of keys. "
+        "Repeatable.",
     ),
 ]
 Base = Annotated[

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         BasePoint,
         ChangedFile,
         GateStatus,
+        MadeCommits,
         Tokens,
         Upstream,
     )
@@ -109,6 +110,18 @@ class RunRelocated(TypedEvent, type="run.relocated"):
     """The repository's folder was renamed or moved."""
 
     root: str
+
+
+class RunArrived(RunRelocated, type="run.arrived"):
+    """The run came to this clone in a pack. What is particular to a clone is noted afresh."""
+
+    channel: str
+    key: str  # the public key that signed the pack
+    tree: str  # the files that came with it
+    branch: str | None
+    mark: str
+    remotes: Mapping[str, str]
+    made: MadeCommits  # in the clones before this one
 
 
 class RunSealed(TypedEvent, type="run.sealed"):

@@ -42,6 +42,14 @@ class Upstream(TypedDict):
     mark: str  # names the newest entry of HEAD's reflog
 
 
+class MadeCommits(TypedDict):
+    """The commits that were made during a run, as the reflogs of its worktrees tell."""
+
+    own: list[str]  # on its branch
+    elsewhere: list[str]  # on another, while it was not paused
+    complete: bool  # false if a reflog was off, or was emptied
+
+
 class CallFields(TypedDict):
     """What every event about a call is made from."""
 

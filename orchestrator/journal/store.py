@@ -98,9 +98,15 @@ class Store(Database):
         return bool(self.execute(query, type.TYPE, run, actor, after))
 
     def add_run(
-        self, run: str, root: str, session: str | None, workflow: str | None, task: str
+        self,
+        run: str,
+        root: str,
+        session: str | None,
+        workflow: str | None,
+        task: str,
+        started: str | None = None,
     ) -> None:
-        started = now()
+        started = started or now()
         self.execute(
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?, 'active', '{}', ?, ?, NULL, 0, ?)",
             *(run, root, session, workflow, task, started, started, GENESIS),
@@ -132,7 +138,8 @@ class Store(Database):
 
     def remove_run(self, run: str) -> None:
         self.execute("DELETE FROM runs WHERE id = ?", run)  # which unlocks its events
-        self.execute("DELETE FROM events WHERE run = ?", run)
+        for table in ("events", "members", "rules"):
+            self.execute(f"DELETE FROM {table} WHERE run = ?", run)
 
     def run(self, run: str) -> RunRow | None:
         return self._first("id = ?", run)

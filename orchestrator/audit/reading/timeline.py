@@ -192,6 +192,8 @@ def _wording(event: Event) -> Wording | None:
             return "quiet", f"The change has {counted(event.total, 'file')}", paths
         case events.RemoteNoted():
             return "quiet", f"The remote is {event.address}", []
+        case events.RunArrived():
+            return "move", f"The run came in a pack to {event.root}", []
         case events.RunRelocated():
             return "plain", f"The repository moved to {event.root}", []
         case events.RunSealed():

@@ -123,7 +123,9 @@ def _check_signatures(run: Run, closing: events.RunClosed) -> None:
     key = closing.key
     try:
         claim = signing.verify(closing.signature, signing.HEAD_TYPE, key)
-        sealed = run.seal and signing.verify(run.seal.envelope, PAYLOAD_TYPE, key)
+        # A run that travelled after its seal was sealed by the machine that then packed it.
+        packers = (each.key for each in run.arrivals if run.seal and each.seq > run.seal.seq)
+        sealed = run.seal and signing.verify(run.seal.envelope, PAYLOAD_TYPE, next(packers, key))
     except ModegateError as error:
         raise Broken("its signature or the seal's was changed, or is by another key") from error
     same = claim == signing.head_claim(run.id, closing)

@@ -86,7 +86,8 @@ def verify_run(records: Records, listed: ListedRun, *, keys: Sequence[str] = ())
     if isinstance(records, LocalRecords) and result.signer == "unknown":
         result.fail(
             f"It is signed by key {(result.key or '')[:12]}, which is not this machine's. "
-            "If the key has been replaced since, give the earlier public key with --key.",
+            "If another machine finished the run, or the key has been replaced since, give that "
+            "public key with --key.",
             result.events,
         )
     return result

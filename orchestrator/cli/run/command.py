@@ -4,15 +4,17 @@ import signal
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from orchestrator.cli.main import INTERRUPTED
-from orchestrator.cli.options import Base, Inputs
+from orchestrator.cli.options import Base, Inputs, PackKeys
 from orchestrator.cli.output import WAITING, warn
 from orchestrator.cli.people import given_inputs
+from orchestrator.cli.run.packed import arrive, names_a_file
 from orchestrator.cli.run.view import View, choose_view
 from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
@@ -60,9 +62,11 @@ def run(
         bool, typer.Option("--worktree", help="Work in a new git worktree, on a new branch.")
     ] = False,
     resume: Annotated[
-        str | None, typer.Option(metavar="RUN", help="Carry on with a run, and its options.")
+        str | None,
+        typer.Option(metavar="RUN|FILE", help="Carry on with a run or a pack, and its options."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print events as JSON Lines.")] = False,
+    key: PackKeys = None,
 ) -> None:
     """Take a workflow to its end, with a fresh headless agent for each step.
 
@@ -78,6 +82,11 @@ def run(
     view = choose_view(as_json)
     with Engine() as engine, _sigterm_as_ctrl_c():
         require_person(engine.home)
+        if resume and names_a_file(resume):
+            given = partial(
+                _with_overrides, agent=agent, command=agent_command, model=model, jobs=jobs
+            )
+            resume = arrive(engine, Path(resume), key, workflow, given)
         if resume:
             found = _driven_run(engine, resume, workflow)
             folder = RunFolder(engine.home, found.id)

@@ -12,10 +12,11 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import CannotCheck
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
+from orchestrator.journal.shapes import MadeCommits
 from orchestrator.journal.typed import TypedEvent
 from orchestrator.worktree import branches, committed, patches, reflog
 from orchestrator.worktree.carrying import Carrier
-from orchestrator.worktree.git import differing
+from orchestrator.worktree.git import Git, differing
 from orchestrator.worktree.upstream import NewCommits, Stretch
 
 
@@ -38,6 +39,17 @@ def follow_base(engine: Engine, run: Run, actor: str) -> tuple[Run, Outcome]:
         return _Follower(engine, run, actor).follow()
     except CannotCheck as error:
         return run, Outcome("verification_failed", mask(str(error)))
+
+
+def made_commits(git: Git, run: Run, been_on: Sequence[str | None] = ()) -> MadeCommits:
+    """In this clone, and in those that the run was in before."""
+    base, before = run.base, run.base.made_before
+    here = reflog.made_since(git, base.marks, been_on or base.branches, base.upstream["target"])
+    return MadeCommits(
+        own=sorted({*before["own"], *here.on_the_branch}),
+        elsewhere=sorted({*before["elsewhere"], *here.elsewhere}),
+        complete=before["complete"] and here.complete,
+    )
 
 
 class _Follower:
@@ -101,19 +113,19 @@ class _Follower:
 
     def _sort(self, new: NewCommits) -> _Sorted:
         base, started = self._base, self._run.started
-        made = reflog.made_since(self._git, base.marks, self._branches, base.upstream["target"])
-        own = set(made.on_the_branch)
+        made = made_commits(self._git, self._run, self._branches)
+        own, elsewhere = set(made["own"]), set(made["elsewhere"])
         if started.base and started.commit:  # the commits that the run was started to judge
             own |= self._git.reachable([started.commit], [base.first["commit"] or started.commit])
         if not (others := new.all.keys() - new.copies_of(own)):
             return _Sorted()
-        trusted = (new.below(base.trusted) - made.elsewhere) | new.below(base.vouched)
+        trusted = (new.below(base.trusted) - elsewhere) | new.below(base.vouched)
         found = _Sorted(others & trusted)
         foreign = new.from_elsewhere(self._branches[-1]) - new.below(base.disowned)
         unknown = (others - found.theirs) & foreign
-        if made.complete and (provable := unknown - made.elsewhere):
+        if made["complete"] and (provable := unknown - elsewhere):
             self._engine.progress("asking the remote which commits it has")
-            on_remotes, found.why = new.on_remotes(provable, base.upstream["remotes"])
+            on_remotes, found.why = new.on_remotes(provable, dict(base.remotes))
             found.theirs |= on_remotes
         found.doubtful = unknown - found.theirs
         return found

@@ -122,13 +122,13 @@ def file_of(run: Run) -> str:
     return f".modegate/seals/{run.id}.json"
 
 
-def write_file(run: Run) -> dict[str, str]:
+def write_file(run: Run, root: Path | None = None) -> dict[str, str]:
     """Write the seal where it can be committed. The journal has it even if this fails."""
-    path = Path(run.root, file_of(run))
+    path = Path(root or run.root, file_of(run))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # As formatters leave JSON, so that a commit's hooks have nothing to change in it.
         path.write_text(json.dumps(run.seal and run.seal.envelope, indent=2, sort_keys=True) + "\n")
     except OSError as error:
         return {"seal_note": f"{error}. Get the seal with `modegate export --format seal`."}
-    return {"seal": path.relative_to(run.root).as_posix()}
+    return {"seal": file_of(run)}

@@ -6,9 +6,9 @@ from orchestrator.journal import events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
-    from orchestrator.journal.shapes import BasePoint, Rebased, Upstream
+    from orchestrator.journal.shapes import BasePoint, MadeCommits, Rebased, Upstream
 
 # How the subject of a request begins, when it asks whose some commits are. Their ids follow.
 ABOUT_COMMITS = "move:commits:"
@@ -40,6 +40,8 @@ class Base:
 
         self.branches = [self.upstream["branch"]]  # every one that the run has been on, in order
         self.marks = [self.upstream["mark"]]  # in the reflog: the start, then each pause and resume
+        self.remotes: Mapping[str, str] = self.upstream["remotes"]
+        self.made_before: MadeCommits = {"own": [], "elsewhere": [], "complete": True}
         self.trusted = set(self.upstream["tips"])  # upstream's, with their ancestors
         self.vouched: set[str] = set()  # upstream's by a person's word
         self.disowned: set[str] = set()  # not upstream's, by a person's word
@@ -68,6 +70,11 @@ class Base:
             self.commit, self.dirty, self.tips = event.commit, event.dirty, event.tips
             self.moved = event.seq
             self.trusted.update(event.tips)
+
+    def arrive(self, event: events.RunArrived) -> None:
+        """This clone has a reflog of its own, so `made_before` speaks for the earlier ones."""
+        self.branches, self.marks = [event.branch], [event.mark]
+        self.remotes, self.made_before = event.remotes, event.made
 
     def answer(self, subject: str, granted: bool) -> None:
         if subject.startswith(ABOUT_COMMITS):

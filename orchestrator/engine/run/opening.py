@@ -21,6 +21,7 @@ from orchestrator.journal import events
 from orchestrator.journal.chain import FORMAT, digest
 from orchestrator.journal.masking import mask, mask_all
 from orchestrator.journal.snapshot import Snapshot
+from orchestrator.journal.store import Store
 from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.tree import Worktree
 
@@ -92,7 +93,7 @@ class Opening:
         self.engine, self.actor, self.owner, self.replaces = engine, actor, owner, replaces
         self.id, self.root = id or new_id(), root or engine.root
         workflow = snapshot["workflow"]
-        _require_startable(snapshot, self.root, task)
+        require_startable(snapshot, self.root, task)
         inputs = checked_inputs(snapshot, inputs)
         record_releases(engine.store)
         engine.catch_up(self.root)
@@ -137,8 +138,7 @@ class Opening:
             store.append(self.id, events.ENGINE, events.RemoteNoted(address=mask(remote)))
         if self._found.change:
             store.append(self.id, events.ENGINE, self._found.change)
-        for mode in (NO_MODE, *started.snapshot["modes"]):
-            store.add_rules(self.id, mode, _rules_for(started.snapshot, mode))
+        add_rules(store, self.id, started.snapshot)
         if self.owner:
             members.join(store, self.id, self.owner)
         else:
@@ -188,7 +188,7 @@ def already_open(run: str, workflow: str | None) -> Refused:
     )
 
 
-def _require_startable(snapshot: Snapshot, root: Path, task: str) -> None:
+def require_startable(snapshot: Snapshot, root: Path, task: str) -> None:
     if len(task) > MAX_TASK:
         raise BadInput(f"The task is over {MAX_TASK:,} characters. Put it in a file and name that.")
     if snapshot["workflow"] and not in_git(root):
@@ -201,6 +201,11 @@ def _require_startable(snapshot: Snapshot, root: Path, task: str) -> None:
 
         if why := sandbox.probe():
             raise Refused(why)
+
+
+def add_rules(store: Store, run: str, snapshot: Snapshot) -> None:
+    for mode in (NO_MODE, *snapshot["modes"]):
+        store.add_rules(run, mode, _rules_for(snapshot, mode))
 
 
 def _rules_for(snapshot: Snapshot, mode: str) -> Snapshot:

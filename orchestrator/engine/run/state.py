@@ -36,6 +36,7 @@ class Run(Loops):
         self.base = Base(started)
         self.change: events.ChangeNoted | None = None
         self.paused = False
+        self.arrivals: list[events.RunArrived] = []
         self.seq = started.seq  # of the last event applied
         self.moved = started.seq  # of the last transition
 
@@ -187,6 +188,10 @@ class Run(Loops):
             case events.RunPaused() | events.RunResumed():
                 self.paused = isinstance(event, events.RunPaused)
                 self.base.marks.append(event.mark)
+            case events.RunArrived():
+                self.root = event.root
+                self.arrivals.append(event)
+                self.base.arrive(event)
             case events.RunRelocated():
                 self.root = event.root
             case events.RunSealed():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Modegate's commands that do more than report.
 _ACTING = tuple(
     """approve reject waive abort start mode run init uninstall doctor demo new import serve sync
-    archive hook mcp tool pause resume trust pack worker""".split()  # noqa: SIM905
+    archive hook mcp tool pause resume trust pack unpack worker""".split()  # noqa: SIM905
 )
 _GAP = r"""[\s'",\[\]\\()]{1,12}"""
 _GIT_OPTIONS = rf"(?:-[\w=./-]{{1,80}}{_GAP}(?:[\w=./-]{{1,80}}{_GAP})??){{0,4}}"

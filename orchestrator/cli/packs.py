@@ -1,0 +1,83 @@
+"""`modegate pack` and `modegate unpack`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import Json, PackKeys, RunId
+from orchestrator.cli.output import print_json, say, warn
+from orchestrator.cli.people import as_person
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.status import summary
+from orchestrator.gates.wording import few
+from orchestrator.journal import signing
+from orchestrator.packs import packing, unpacking
+from orchestrator.packs.file import Pack, opened, trusted
+
+
+def pack(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The pack.")],
+    run: RunId = None,
+    as_json: Json = False,
+) -> None:
+    """Write an open run to one signed file: its record, its rules and its change.
+
+    The file holds source code, so keep it as you keep the repository.
+    """
+    with as_person() as person:
+        row = person.open_row(run)
+        secret = packing.pack(person.engine, row, output)
+        key = signing.public_key_path(person.engine.home)
+    if secret:
+        warn(f"The pack has these files, which may hold secrets: {', '.join(few(secret))}.")
+    if as_json:
+        print_json({"run": row.id, "file": str(output), "key": str(key)})
+        return
+    say(f"Packed run {row.id} into {output}. The file holds source code.", bold=True)
+    say(f"Go on in a clone that has the base: modegate run --resume {output.name} --key KEY")
+    say(f"KEY is a copy of {key}. Do not carry on here as well: two copies cannot be joined.")
+
+
+def unpack(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="What `modegate pack` wrote.")],
+    key: PackKeys = None,
+    as_json: Json = False,
+) -> None:
+    """Put a packed run and its change in this clone, and start no agent.
+
+    `modegate run --resume FILE` does this, and then drives the run.
+    """
+    with as_person() as person:
+        run = take_in(person, file, key)
+    if as_json:
+        print_json(summary(run))
+        return
+    say(f"Run {run.id} is {run.state}" + (f", in step {run.step}." if run.open else "."), bold=True)
+    for request in run.awaited():
+        say(f"It waits for a person, who runs `modegate approve`: {request.title}", "yellow")
+    if not run.outcome:
+        say(f"An agent here can go on with it, and so can `modegate run --resume {run.id}`.")
+
+
+def take_in(
+    person: Person,
+    file: Path,
+    keys: list[Path] | None,
+    check: Callable[[Pack], object] = lambda pack: None,
+) -> Run:
+    """`check` may refuse the pack before anything is written."""
+    engine = person.engine
+    with opened(file, trusted(engine.home, keys)) as found:
+        check(found)
+        spared = [file, *(each for key in keys or () for each in (key, *key.glob("*.pub")))]
+        arrived = unpacking.unpack(engine, found, person.actor, person.channel, spared=spared)
+    run = engine.ledger.load(found.manifest.run)
+    if not arrived:
+        warn(f"This machine has run {run.id} already, with all that the pack has.")
+    elif not run.outcome:
+        branch = f"on branch {run.base.branch}" if run.base.branch else "on a detached HEAD"
+        warn(f"Run {run.id} and its change are now in {run.root}, {branch}.")
+    return run

@@ -1,0 +1,1 @@
+"""Packs: a run in one signed file, so that it can go on in another clone."""

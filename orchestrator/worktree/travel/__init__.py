@@ -1,0 +1,1 @@
+"""Git's part in taking a run to another clone."""

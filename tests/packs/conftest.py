@@ -1,0 +1,13 @@
+import pytest
+
+from tests.support.machines import Machine
+
+
+@pytest.fixture
+def other(branch):
+    return Machine(branch.remote)
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "the run.pack"
