@@ -1,99 +1,115 @@
-"""Times the run list and a run page, and weighs `verify` and `export`, on a large store.
+"""How the audit's pages and commands grow with the store.
 
-    python -m benchmarks.audit [--postgres]
+    python -m benchmarks.audit [--postgres] [--runs N] [--keep FOLDER] [growth] [diff] [memory]
 
-The store has 10,000 runs of 100 events: copies of one real run, each with its own id, chain and
-signatures. A second store has one run of 1,000,000 events, which only streaming can handle.
+growth  times each case on N runs of 100 events and on a tenth of that, by turns
+diff    times the pages of a run that changed N files
+memory  weighs `verify` and `export` on one run of 100 N events, which only streaming can handle
 """
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from datetime import UTC, datetime, timedelta
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 
-from orchestrator.engine.moves.statement import PAYLOAD_TYPE
-from orchestrator.journal import signing
-from orchestrator.journal.chain import GENESIS, Event, canonical
-from orchestrator.journal.store import Store
-from tests.audit import runs
+from benchmarks.audit_stores import fill, load, template_in
+from orchestrator.audit.reading.stores import open_records
+from orchestrator.journal.filters import Filter
 from tests.support.browser import serving
-from tests.support.postgres import Postgres, sql
-from tests.support.project import Project
+from tests.support.postgres import Postgres
+from tests.support.sealing import Branch
 
-RUNS, EVENTS = 10_000, 1_000_000
+LENGTH = 100
 MODEGATE = [sys.executable, "-m", "orchestrator"]
-REPEATS = 15
+SEARCHES = {
+    "the list": {},
+    "a commit with its seal": {"commit": "HEAD~"},
+    "a commit by hand": {"commit": "HEAD"},
+    "a path of 10 runs": {"path": "src/file0.py"},
+    "a path of every run": {"path": "calc.py"},
+    "a project": {"project": "project0"},
+}
 
 
-def copy_of(template, run, length, began, home):
-    """The template's events, with allowed calls added before its last gates to make up `length`."""
-    call = next(event for event in template if event.type == "call.allowed")
-    finish = template[-3]
-    split, extra = min(finish.data["evidence"]) - 1, length - len(template)
-    key, prev = signing.public_key(home), GENESIS
-    for seq, model in enumerate([*template[:split], *[call] * extra, *template[split:]], 1):
-        data = dict(model.data)
-        at = (began + timedelta(seconds=seq)).strftime("%Y-%m-%dT%H:%M:%S.000Z")
-        if model is template[0]:
-            data["run"] = run
-        elif model is finish:
-            data["evidence"] = [number + extra for number in data["evidence"]]
-        elif model.type == "run.sealed":
-            statement = signing.verify(data["envelope"], PAYLOAD_TYPE, key)
-            statement["predicate"] |= {"run": run, "journal": {"seq": seq - 1, "hash": prev}}
-            data["envelope"] = signing.sign(home, PAYLOAD_TYPE, statement)
-        elif model.type == "run.closed":
-            claim = signing.head_claim(run, Event(seq, model.type, at, model.actor, data, prev))
-            data["signature"] = signing.sign(home, signing.HEAD_TYPE, claim)
-        event = Event(seq, model.type, at, model.actor, data, prev)
-        prev = event.hash
-        yield event
+def fetch(access, path="", **query):
+    address, _, token = access.link.partition("?")
+    page = build_opener(ProxyHandler({})).open(f"{address}{path}?{token}&{urlencode(query)}")
+    text = page.read().decode()
+    assert "fails verification" not in text
+    return text
 
 
-def fill(home, template, number, length, signer):
-    """Returns the last run's id."""
-    os.environ["MODEGATE_HOME"] = home
-    store, start = Store(home), template[0].data
-    with store.transaction():
-        for index in range(number):
-            run, began = (
-                os.urandom(6).hex(),
-                datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=index),
+def seconds(action):
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+class Site:
+    """One store, with its server and a clone to search from."""
+
+    def __init__(self, stack, place, postgres):
+        self.place, self.url = place, None
+        if postgres:
+            self.url = postgres.url(postgres.new_database())
+            load(str(place / "home"), self.url)
+        self.where = ["--store", self.url] if self.url else []
+        self.enter()
+        with open_records(self.url) as records:
+            self.run = records.runs(Filter(), 1)[0].id
+        self.access = stack.enter_context(serving(self.url))
+
+    def enter(self):
+        os.environ["MODEGATE_HOME"] = str(self.place / "home")
+        os.chdir(self.place / "shop")
+
+    def page(self, query):
+        fetch(self.access, **query) if query is not None else fetch(self.access, f"runs/{self.run}")
+
+    def command(self, query):
+        options = [f"--{name}={value}" for name, value in (query or {}).items()]
+        words = ["show", self.run] if query is None else ["runs", *options]
+        subprocess.run([*MODEGATE, *words, *self.where], check=True, stdout=subprocess.DEVNULL)
+
+
+def growth(sites):
+    """The fastest of several turns, as other work on the machine only ever adds time."""
+    for title, ask, turns in (("page", Site.page, 15), ("command", Site.command, 3)):
+        for name, query in {**SEARCHES, "a run": None}.items():
+            times = [[], []]
+            for _ in range(turns):
+                for site, taken in zip(sites, times, strict=True):
+                    site.enter()
+                    taken.append(1000 * seconds(partial(ask, site, query)))
+            small, large = map(min, times)
+            print(f"  {title:<9}{name:<24}{small:6.0f} ms{large:6.0f} ms{large / small:6.2f} x")
+
+
+def diff(folder, files):
+    os.environ["MODEGATE_HOME"] = f"{folder}/home"
+    with Branch(Path(folder, "wide")) as branch, serving() as access:
+        run = branch.seal({f"src/{n // 100}/{n}.py": f"number = {n}\n" for n in range(files)})
+        os.chdir(branch.root)
+        for name, path, page in (
+            ("the run", "", 1),
+            ("its diff, first page", "/change", 1),
+            ("its diff, last page", "/change", -(-files // 100)),
+        ):
+            ask = partial(fetch, access, f"runs/{run}{path}", page=page)
+            text = ask()
+            shown = text.count('id="file-')
+            print(
+                f"  {name:<24}{1000 * seconds(ask):6.0f} ms{len(text) / 1e3:6.0f} kB, {shown} diffs"
             )
-            for e in copy_of(template, run, length, began, signer):
-                row = (run, e.seq, e.type, e.time, e.actor, canonical(e.data), e.prev, e.hash)
-                store.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
-            store.execute(
-                "INSERT INTO runs VALUES (?, ?, NULL, 'quick', ?, 'finished', ?, ?, ?, ?, ?, ?)",
-                *(run, start["root"], start["task"], '{"step":"judge"}'),
-                *(began.strftime("%Y-%m-%dT%H:%M:%S.000Z"), e.time, e.time, e.seq, e.hash),
-            )
-    store.close()
-    os.symlink(Path(signer, "keys"), Path(home, "keys"))
-    return run
-
-
-def time_pages(pages, store=None):
-    opener = build_opener(ProxyHandler({}))
-    with serving(store) as access:
-        address, _, token = access.link.partition("?")
-        for name, (path, query) in pages.items():
-            times = []
-            for _ in range(REPEATS + 1):  # the first also compiles the templates
-                began = time.perf_counter()
-                opener.open(f"{address}{path}?{token}&{query}").read()
-                times.append(1000 * (time.perf_counter() - began))
-            first, *rest = times
-            middle, worst = statistics.median(rest), max(rest)
-            print(f"  {name:<28}{middle:5.0f} ms median, {worst:.0f} worst, {first:.0f} first")
 
 
 def weigh(name, *arguments):
@@ -105,39 +121,51 @@ def weigh(name, *arguments):
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
     assert child.returncode == 0, name
-    print(f"  {name:<28}{peak / 1e6:5.0f} MB peak, {time.perf_counter() - began:.1f} s")
+    print(f"  {name:<24}{peak / 1e6:6.0f} MB peak, {time.perf_counter() - began:.1f} s")
 
 
-def measure(run, folder, store=None):
-    pages = {"run list": ("", ""), "run list, by actor": ("", "actor=reviewer")}
-    time_pages({**pages, "run page": (f"runs/{run}", "")}, store)
-    where, file = ["--store", store] if store else [], f"{folder}/run.jsonl"
-    weigh("verify", "verify", run, *where)
-    weigh("export", "export", run, "--output", file, *where)
+def memory(site, file):
+    weigh("verify", "verify", site.run, *site.where)
+    weigh("export", "export", site.run, "--output", file, *site.where)
     weigh("verify --file", "verify", "--file", file)
-    weigh("runs --figures", "runs", "--figures", *where)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgres", action="store_true", help="also sync, and read it back")
-    postgres = parser.parse_args().postgres
-    with tempfile.TemporaryDirectory() as folder:
-        signer = os.environ["MODEGATE_HOME"] = f"{folder}/first"
-        with Project(Path(folder, "shop")) as project:
-            runs.define(project)
-            template = project.events(run=runs.finished(project))
-        for number in (RUNS, 1):
-            run = fill(f"{folder}/{number}", template, number, EVENTS // number, signer)
-            print(f"SQLite, {number:,} x {EVENTS // number:,} events")
-            measure(run, folder)
-            if postgres:
-                with Postgres() as server:
-                    url = server.url(server.new_database())
-                    print("PostgreSQL, the same")
-                    weigh("sync", "sync", "--to", url)
-                    sql(url, "VACUUM ANALYZE")  # as autovacuum would have, in a store of this age
-                    measure(run, folder, url)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", default=["growth", "diff", "memory"])
+    parser.add_argument("--postgres", action="store_true", help="also on a team's store")
+    parser.add_argument("--runs", type=int, default=10_000, metavar="N")
+    parser.add_argument("--keep", type=Path, help="build the journals here, or use those there")
+    given = parser.parse_args()
+    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1])
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        folder = given.keep.resolve() if given.keep else Path(scratch)
+        stores = {"SQLite": None}
+        if given.postgres:
+            stores["PostgreSQL"] = stack.enter_context(Postgres())
+
+        def journal(number, length):
+            place = folder / f"{number}x{length}"
+            if not place.exists():
+                fill(place, template_in(place), number, length)
+            return place
+
+        if "growth" in given.parts:
+            places = [journal(number, LENGTH) for number in (given.runs // 10, given.runs)]
+            for name, postgres in stores.items():
+                print(f"{name}: {given.runs // 10:,} runs, then {given.runs:,}", flush=True)
+                growth([Site(stack, place, postgres) for place in places])
+        if "diff" in given.parts:
+            print(f"A change of {given.runs:,} files")
+            diff(scratch, given.runs)
+        if "memory" in given.parts:
+            for name, postgres in stores.items():
+                print(f"{name}: one run of {given.runs * LENGTH:,} events")
+                site = Site(stack, journal(1, given.runs * LENGTH), postgres)
+                memory(site, f"{scratch}/run.jsonl")
 
 
 if __name__ == "__main__":

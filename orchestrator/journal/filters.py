@@ -10,7 +10,8 @@ from orchestrator.errors import BadInput
 from orchestrator.journal import events
 from orchestrator.journal.typed import TypedEvent
 
-STATES = ("active", "waiting", "paused", "finished", "failed", "aborted")
+OPEN_STATES = ("active", "waiting", "paused")
+STATES = (*OPEN_STATES, "finished", "failed", "aborted")
 # The condition of the partial indexes. A query can use them only if it repeats this exactly.
 EXCEPT_ALLOWED_CALLS = f"type <> '{events.CallAllowed.TYPE}'"
 # The actor of one of these events counts as having taken part in the run.
@@ -71,6 +72,9 @@ def folded(text: str) -> str:
 class Filter:
     """`project` is a worktree's path, or the name of its folder or its remote, and takes in the
     remote's other clones. `root` is one worktree alone. The dates apply to a run's start.
+
+    A run must have changed one of `paths`: files or folders from the repository's top, which is
+    ".". Its seal must have one of `contents`: a path, with the id of the blob that it became.
     """
 
     project: str | None = None
@@ -83,6 +87,8 @@ class Filter:
     search: str | None = None
     ids: frozenset[str] | None = None
     root: str | None = None
+    paths: frozenset[str] | None = None
+    contents: frozenset[tuple[str, str]] | None = None
 
     def __post_init__(self) -> None:
         if self.state and self.state not in STATES:
@@ -92,7 +98,7 @@ class Filter:
                 raise BadInput(f"'{text}' is not UTF-8 text, so no run can match it.")
 
     def sql(self, stored_actor: Callable[[str], str]) -> tuple[str, list[object]]:
-        """A condition on the runs table, and its values. `Records` adds project, search and ids."""
+        """A condition on the runs table, and its values. `Records` adds what needs more."""
         clauses = list(self._clauses(stored_actor))
         condition = " AND ".join(clause for clause, _ in clauses) or "TRUE"
         return condition, [value for _, values in clauses for value in values]

@@ -13,16 +13,16 @@ from functools import cached_property, partial
 from typing import Any, Self
 
 from orchestrator.errors import StoreDamaged
-from orchestrator.journal import events
+from orchestrator.journal import events, terms
 from orchestrator.journal.chain import Event
-from orchestrator.journal.filters import EXCEPT_ALLOWED_CALLS, Filter, folded, of_types
-from orchestrator.journal.home import WORKTREES_SUFFIX
+from orchestrator.journal.filters import EXCEPT_ALLOWED_CALLS, OPEN_STATES, Filter, folded, of_types
 from orchestrator.journal.store import DISPLACED, Store, require_one
 from orchestrator.journal.typed import TypedEvent
 
 _COLUMNS = "id, root, workflow, task, state, step, started, updated, closed, seq, head, machine"
 _EVENTS = "SELECT seq, type, time, actor, data, prev, hash FROM events WHERE"
 _NEWEST_FIRST = "ORDER BY started DESC, id"
+HAS_TERMS = "SELECT 1 FROM sqlite_master WHERE name = 'terms'"
 # A held call is not a denial until a person rejects it, and the answer's title tells a call.
 ABOUT_A_CALL = "Allow one "
 UNREADABLE = "unreadable"  # the type that `across` gives an event whose data is not JSON
@@ -56,19 +56,16 @@ class ListedRun:
     @property
     def project(self) -> str:
         """The name of the remote, or else of the repository's folder."""
-        return self.remote.rpartition("/")[2] if self.remote else _folder(self.id, self.root)
-
-
-def _folder(run: str, root: str) -> str:
-    """For a `--worktree` run, that of its repository."""
-    return root.replace("\\", "/").removesuffix(f"{WORKTREES_SUFFIX}/{run}").rpartition("/")[2]
+        if self.remote:
+            return self.remote.rpartition("/")[2]
+        return terms.folder_of(self.id, self.root)
 
 
 class Records(ABC):
     """A read-only view of a store. It does not see what is appended after its first query."""
 
     runs_table: str
-    name: str  # tells this store from any other
+    origins_table: str  # only what a run has from its start, which is quicker to read
 
     def __enter__(self) -> Self:
         return self
@@ -84,8 +81,13 @@ class Records(ABC):
         """Streams the rows. Placeholders are `?`."""
 
     @abstractmethod
-    def among(self, ids: Collection[str]) -> tuple[str, object]:
-        """A condition that `id` is one of any number of ids, and its one value."""
+    def rows_of(self, texts: Collection[str]) -> tuple[str, object]:
+        """A query that gives any number of texts as rows, and its one value."""
+
+    @cached_property
+    @abstractmethod
+    def is_indexed(self) -> bool:
+        """Whether it has the tables that `terms.py` describes."""
 
     @abstractmethod
     def stamp(self) -> str:
@@ -110,6 +112,28 @@ class Records(ABC):
         sql = f"SELECT state, count(*) FROM {self.runs_table} r WHERE {condition} GROUP BY state"
         return dict(self.query(sql, *values))
 
+    def total(self, chosen: Filter) -> int:
+        condition, values = self._condition(chosen)
+        table = self.runs_table if chosen.state else self.origins_table
+        return sum(
+            n for (n,) in self.query(f"SELECT count(*) FROM {table} r WHERE {condition}", *values)
+        )
+
+    def ids(self, chosen: Filter) -> set[str]:
+        condition, values = self._condition(chosen)
+        table = self.runs_table if chosen.state else self.origins_table
+        return {id for (id,) in self.query(f"SELECT id FROM {table} r WHERE {condition}", *values)}
+
+    def around(self, chosen: Filter, time: str, limit: int) -> set[str]:
+        """The last runs to start before a time, and the first to start after it."""
+        condition, values = self._condition(chosen)
+        sql = f"SELECT id FROM {self.runs_table} r WHERE {condition} AND started"
+        return {
+            id
+            for side in ("< ? ORDER BY started DESC", ">= ? ORDER BY started")
+            for (id,) in self.query(f"{sql} {side} LIMIT {limit:d}", *values, time)
+        }
+
     def find(self, prefix: str) -> ListedRun:
         """The run whose id is `prefix`, or starts with it."""
         usable = prefix.isascii() and prefix.isalnum()
@@ -118,18 +142,12 @@ class Records(ABC):
         return found[0]
 
     def workflows(self) -> list[str]:
-        sql = f"SELECT DISTINCT workflow FROM {self.runs_table} r WHERE workflow IS NOT NULL"
-        return sorted(name for (name,) in self.query(sql))
-
-    def heads(self, chosen: Filter) -> dict[str, str]:
-        condition, values = self._condition(chosen)
-        return dict(
-            self.query(f"SELECT id, head FROM {self.runs_table} r WHERE {condition}", *values)
-        )
+        sql = f"SELECT DISTINCT workflow FROM {self._one_of_each(terms.WORKFLOW)}"
+        return sorted(name for (name,) in self.query(sql) if name)
 
     def roots(self) -> list[str]:
         """Every worktree, the latest used first."""
-        sql = f"SELECT root FROM {self.runs_table} r GROUP BY root ORDER BY max(started) DESC"
+        sql = f"SELECT root FROM {self.origins_table} r GROUP BY root ORDER BY max(started) DESC"
         return [root for (root,) in self.query(sql)]
 
     def digest(self, run: str) -> bytes:
@@ -167,45 +185,79 @@ class Records(ABC):
     def _condition(self, chosen: Filter) -> tuple[str, list[object]]:
         """Text is compared here, as the two databases fold case differently, or not at all."""
         condition, values = chosen.sql(self.stored_actor)
-        ids: list[Collection[str]] = [] if chosen.ids is None else [chosen.ids]
+        for rows, *more in self._selections(chosen):
+            condition += f" AND id IN ({rows})"
+            values += more
+        return condition, values
+
+    def _selections(self, chosen: Filter) -> Iterator[tuple[str, *tuple[object, ...]]]:
+        """Queries of ids, each with its values. A chosen run is in all of them."""
+        if chosen.ids is not None:
+            yield self.rows_of(chosen.ids)
+        if chosen.state in OPEN_STATES and self.is_indexed:
+            yield ("SELECT run FROM unindexed",)
         if chosen.project and chosen.project.strip():
-            ids.append(self._of_project(chosen.project))
+            yield self._of_project(chosen.project)
         if wanted := folded(chosen.search or ""):
-            ids.append([id for id, task in self._tasks if wanted in task or id.startswith(wanted)])
-        if not ids:
-            return condition, values
-        clause, value = self.among(set(ids[0]).intersection(*ids[1:]))
-        return f"{condition} AND {clause}", [*values, value]
+            found = [id for id, task in self._tasks if wanted in task or id.startswith(wanted)]
+            yield self.rows_of(found)
+        if chosen.paths is not None:
+            yield self._having(terms.PATH, set(map(terms.key, chosen.paths)), self._changes)
+        if chosen.contents is not None:
+            keys = {terms.key(*pair) for pair in chosen.contents}
+            yield self._having(terms.CONTENT, keys, self._changes)
+
+    def _having(
+        self, kind: str, keys: Collection[str], unindexed: Sequence[terms.Term]
+    ) -> tuple[str, *tuple[object, ...]]:
+        rows, ids = self.rows_of({t.run for t in unindexed if t.kind == kind and t.key in keys})
+        if not self.is_indexed:
+            return rows, ids
+        wanted, value = self.rows_of(keys)
+        indexed = f"SELECT run FROM terms WHERE kind = '{kind}' AND key IN ({wanted})"
+        return f"{indexed} UNION ALL {rows}", value, ids
+
+    def _unindexed(self, also: str = "") -> str:
+        """What follows FROM to select the runs whose terms the index lacks."""
+        which = f" WHERE id IN (SELECT run FROM unindexed{also})" if self.is_indexed else ""
+        return f"{self.origins_table} r{which}"
+
+    def _one_of_each(self, kind: str) -> str:
+        """The same, with one indexed run for each key. It leaps from key to key of the index."""
+        terms_of_kind = f"terms WHERE kind = '{kind}' AND key"
+        after = f"(SELECT key FROM {terms_of_kind} > keys.last ORDER BY key LIMIT 1)"
+        first = f"(SELECT key FROM {terms_of_kind} > '' ORDER BY key LIMIT 1)"
+        keys = f"keys (last) AS (SELECT {first} UNION ALL SELECT {after} FROM keys WHERE last > '')"
+        one = f"SELECT (SELECT run FROM {terms_of_kind} = last ORDER BY run LIMIT 1) FROM keys"
+        return self._unindexed(f" UNION ALL SELECT * FROM (WITH RECURSIVE {keys} {one}) found")
+
+    @cached_property
+    def _changes(self) -> list[terms.Term]:
+        return list(terms.of_changes(self.query, self._unindexed()))
 
     @cached_property
     def _tasks(self) -> list[tuple[str, str]]:
-        rows = self.query(f"SELECT id, task FROM {self.runs_table} r")
+        rows = self.query(f"SELECT id, task FROM {self.origins_table} r")
         return [(id, folded(task)) for id, task in rows]
 
     @cached_property
-    def _places(self) -> list[tuple[str, str, str | None]]:
-        """Each run's id, worktree and remote."""
-        sql = f"SELECT id, root, {_remote_of('r')} FROM {self.runs_table} r"
-        return [(id, root, _address(noted)) for id, root, noted in self.query(sql)]
+    def _places(self) -> list[tuple[str, terms.Place]]:
+        return list(terms.places(self.query, self._one_of_each(terms.PLACE)))
 
-    def _of_project(self, project: str) -> list[str]:
+    def _of_project(self, project: str) -> tuple[str, *tuple[object, ...]]:
         """A run that noted no remote goes with the other runs of its worktree."""
-        ending = folded(f"/{project.strip()}")
-        named = [
-            (id, root, remote)
-            for id, root, remote in self._places
-            if root == project
-            or any(
-                folded(f"/{name}").endswith(ending) for name in (_folder(id, root), remote) if name
-            )
-        ]
-        remotes = {remote for _, _, remote in named if remote}
-        roots = {root for _, root, remote in self._places if remote in remotes}
-        return [id for id, _, _ in named] + [
-            id
-            for id, root, remote in self._places
-            if (remote in remotes if remote else root in roots)
-        ]
+        ending, places = folded(f"/{project.strip()}"), {place for _, place in self._places}
+        named = {
+            place
+            for place in places
+            if place.root == project
+            or any(folded(f"/{n}").endswith(ending) for n in (place.folder, place.remote) if n)
+        }
+        remotes = {place.remote for place in named if place.remote}
+        roots = {place.root for place in places if place.remote in remotes}
+        named |= {p for p in places if (p.remote in remotes if p.remote else p.root in roots)}
+        found = [terms.Term(terms.PLACE, terms.key(*p), id) for id, p in self._places if p in named]
+        return self._having(terms.PLACE, {term.key for term in found}, found)
 
     def _listed(self, condition: str, values: Sequence[object]) -> list[ListedRun]:
         counts = ", ".join(
@@ -213,14 +265,17 @@ class Records(ABC):
             for which in (_DENIALS, of_types([events.GateWaived]))
         )
         page = f"SELECT {_COLUMNS} FROM {self.runs_table} r WHERE {condition}"
-        sql = f"SELECT page.*, {counts}, {_remote_of('page')} FROM ({page}) page {_NEWEST_FIRST}"
+        remote = terms.last_data(events.RemoteNoted, "page.id")
+        sql = f"SELECT page.*, {counts}, {remote} FROM ({page}) page {_NEWEST_FIRST}"
         return [
-            replace(ListedRun(id, root.partition(DISPLACED)[0], *rest), remote=_address(noted))
+            replace(
+                ListedRun(id, root.partition(DISPLACED)[0], *rest), remote=terms.remote_in(noted)
+            )
             for id, root, *rest, noted in self.query(sql, *values)
         ]
 
 
-class _Reader(Store):
+class TolerantStore(Store):
     def _prepare(self, db: sqlite3.Connection) -> None:
         super()._prepare(db)
         # Bytes that are not UTF-8 then fail one run's verification, and not a query of many.
@@ -232,10 +287,10 @@ class LocalRecords(Records):
         "(SELECT *, CASE WHEN json_valid(position) THEN json_extract(position, '$.step') END "
         "AS step, NULL AS machine FROM runs)"
     )
+    origins_table = "runs"
 
     def __init__(self, home: str) -> None:
-        self.store = _Reader(home)
-        self.name = self.store.path
+        self.store = TolerantStore(home)
         self._exists = os.path.exists(self.store.path)  # reading must not create a journal
         self._written: list[int] = []  # taken first, so that it is never newer than what is read
         for file in (self.store.path, f"{self.store.path}-wal"):
@@ -251,24 +306,16 @@ class LocalRecords(Records):
     def query(self, sql: str, *values: object) -> Iterator[Any]:
         return self.store.stream(sql, *values) if self._exists else iter(())
 
-    def among(self, ids: Collection[str]) -> tuple[str, object]:
-        return "id IN (SELECT value FROM json_each(?))", json.dumps(list(ids))
+    @cached_property
+    def is_indexed(self) -> bool:
+        return any(self.query(HAS_TERMS))
+
+    def rows_of(self, texts: Collection[str]) -> tuple[str, object]:
+        return "SELECT value FROM json_each(?)", json.dumps(list(texts))
 
     def stamp(self) -> str:
         last = (number for (number,) in self.query("SELECT max(rowid) FROM events"))
         return "-".join(map(str, (*self._written, *last)))
-
-
-def _remote_of(table: str) -> str:
-    which = of_types([events.RemoteNoted])
-    return f"(SELECT data FROM events WHERE {which} AND run = {table}.id LIMIT 1)"
-
-
-def _address(noted: str | None) -> str | None:
-    try:
-        return str(_parse(noted, "", 0)["address"]) if noted else None
-    except (KeyError, StoreDamaged):
-        return None  # verification reports it
 
 
 def _parse(text: str, run: str, seq: int) -> dict[str, Any]:

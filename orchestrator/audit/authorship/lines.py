@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.audit.authorship.claims import Claims
-from orchestrator.audit.authorship.paths import runs_that_changed
 from orchestrator.audit.authorship.works import Work, Works
 from orchestrator.errors import BadInput
 from orchestrator.gates.wording import few
@@ -78,6 +77,6 @@ def _of_files(git: Git, works: Works, records: Records, names: set[str]) -> list
     """Newest first."""
     committed = works.brought_by(blaming.edits(git, "HEAD", "--", seal_files.FOLDER))
     found = {work.sealed.run: work for work in (*works.on_disk(), *committed)}
-    known = {run for name in names for run in runs_that_changed(records, name)}
+    known = records.ids(Filter(paths=frozenset(names)))
     others = works.recorded(records, known - found.keys())
     return sorted([*found.values(), *others], key=lambda work: work.sealed.time)[::-1]

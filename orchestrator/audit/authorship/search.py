@@ -1,14 +1,15 @@
 """The runs behind a commit or a path, from a store and from a repository's seals."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from orchestrator.audit.authorship.claims import Claims
-from orchestrator.audit.authorship.paths import runs_that_changed
 from orchestrator.audit.authorship.works import Work, Works
 from orchestrator.audit.text import seconds_between
 from orchestrator.errors import BadInput
@@ -19,6 +20,7 @@ from orchestrator.worktree.git import Git, content_id
 from orchestrator.worktree.merging import Merger
 
 _NEAREST = 20  # seals committed after a commit, any of which may be of a run that made it
+_LAST_SECOND = 253_402_300_799  # of the year 9999; git allows later dates
 
 
 class Found(NamedTuple):
@@ -31,28 +33,40 @@ def search(
 ) -> Found:
     """`here` is the repository to look in first."""
     git = _having(commit, here, records) if commit else Git(here)
-    works, ids, sealed = Works(git), chosen.ids, list[Work]()
+    works, narrowed, sealed = Works(git), chosen, list[Work]()
     if commit:
         sealed = _of_commit(git, works, records, str(git.commit(commit)))
-        ids = _both(ids, (work.sealed.run for work in sealed))
+        narrowed = replace(chosen, ids=_both(chosen.ids, (work.sealed.run for work in sealed)))
     if path:
         path = posixpath.normpath(path)
-        if not commit and (here / ".git").exists() and git.commit():
-            sealed = works.brought_by(blaming.edits(git, "HEAD", "--", seal_files.FOLDER))
+        if not commit and (here / ".git").exists() and (head := git.commit()):
+            sealed = works.brought_by(_of_other_runs(_seal_edits(here, head), records))
         below = "" if path == "." else f"{path}/"
         sealed = [work for work in sealed if any(f"{p}/".startswith(below) for p in work.patch)]
-        ids = _both(ids, runs_that_changed(records, path))
+        narrowed = replace(narrowed, paths=frozenset([path]))
     # A seal can answer no other filter.
     if chosen not in (Filter(), Filter(workflow=chosen.workflow)):
         sealed = []
     named = frozenset(work.sealed.run for work in sealed)
-    known = records.heads(Filter(ids=named))
+    known = records.ids(Filter(ids=named))
     rows = [
         works.row(work)
         for work in sorted(sealed, key=lambda work: work.sealed.time, reverse=True)
         if work.sealed.run not in known and chosen.workflow in (None, work.sealed.workflow)
     ]
-    return Found(replace(chosen, ids=ids), rows)
+    return Found(narrowed, rows)
+
+
+@lru_cache(maxsize=4)
+def _seal_edits(root: Path, commit: str) -> list[blaming.Edit]:
+    return blaming.edits(Git(root), commit, "--", seal_files.FOLDER)
+
+
+def _of_other_runs(edits: list[blaming.Edit], records: Records) -> list[blaming.Edit]:
+    """A seal is named after its run, and need not be read if the store has that run."""
+    runs = [posixpath.basename(edit.path).removesuffix(".json") for edit in edits]
+    known = records.ids(Filter(ids=frozenset(runs)))
+    return [edit for edit, run in zip(edits, runs, strict=True) if run not in known]
 
 
 def _both(ids: frozenset[str] | None, others: Iterable[str]) -> frozenset[str]:
@@ -85,7 +99,8 @@ def _of_commit(git: Git, works: Works, records: Records, commit: str) -> list[Wo
     if not all(seal_files.has_seal_path(edit.path) for edit in just_before):
         just_before = []  # their work came with them
     near = {work.sealed.run: work for work in works.brought_by([*just_before, *later])}
-    known = {run for path in by_path for run in runs_that_changed(records, path)}
+    made = int(git.line("log", "-1", "--no-show-signature", "--format=%ct", commit))
+    known = _candidates(records, by_path.values(), made)
     unplaced = works.recorded(records, known - near.keys() - {work.sealed.run for work in brought})
 
     def has_whole_edit(work: Work) -> bool:
@@ -101,14 +116,21 @@ def _of_commit(git: Git, works: Works, records: Records, commit: str) -> list[Wo
             paths = by_path.keys() & work.patch.keys()
             return any(source.commit == commit for p in paths for source in claims.of(work, p))
 
-        made = git.line("log", "-1", "--no-show-signature", "--format=%ct", commit)
-        unplaced.sort(key=lambda work: abs(_seconds(work.sealed.time) - int(made)))
+        unplaced.sort(key=lambda work: abs(_seconds(work.sealed.time) - made))
         likely = [*near.values(), *islice(unplaced, _NEAREST)]
         return brought + [
             work
             for work in (*near.values(), *unplaced)
             if has_whole_edit(work) or (work in likely and has_lines(work))
         ]
+
+
+def _candidates(records: Records, edits: Collection[blaming.Edit], made: int) -> set[str]:
+    """The runs that left a file as these edits do, and some that changed one at about that time."""
+    time = datetime.fromtimestamp(min(made, _LAST_SECOND), UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    same_files = Filter(state="finished", paths=frozenset(edit.path for edit in edits))
+    same_content = Filter(contents=frozenset((edit.path, edit.after) for edit in edits))
+    return records.ids(same_content) | records.around(same_files, time, _NEAREST)
 
 
 def _seconds(time: str) -> float:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from itertools import count
 from typing import Any
 
 import psycopg
 
-from orchestrator.audit.team import database
+from orchestrator.audit.team import database, indexing
 from orchestrator.errors import StoreDamaged
 from orchestrator.journal.records import Records
 
@@ -15,10 +16,10 @@ _ROWS_AT_ONCE = 500
 
 
 class TeamRecords(Records):
-    runs_table = "runs"
+    runs_table, origins_table = "runs", "origins"
 
     def __init__(self, url: str) -> None:
-        self.name, self._cursors = url, count()
+        self._cursors = count()
         try:
             self._connection = database.connect(url)
         except psycopg.Error as error:
@@ -48,8 +49,12 @@ class TeamRecords(Records):
         except psycopg.Error as error:
             raise database.as_store_error(error) from error
 
-    def among(self, ids: Collection[str]) -> tuple[str, object]:
-        return "id = ANY(?::text[])", [id for id in ids if id.isprintable()]
+    @cached_property
+    def is_indexed(self) -> bool:
+        return any(found for (found,) in self.query(indexing.IS_READABLE))
+
+    def rows_of(self, texts: Collection[str]) -> tuple[str, object]:
+        return 'SELECT unnest(?::text[]) COLLATE "C"', [t for t in texts if t.isprintable()]
 
     def stamp(self) -> str:
         """Any transaction that has written to the server changes its snapshot."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import psycopg
 
-from orchestrator.audit.team import database
+from orchestrator.audit.team import database, indexing
 from orchestrator.audit.team.database import Connection
 from orchestrator.audit.verifying.checker import Checker
 from orchestrator.audit.verifying.legality import Broken, require
@@ -41,6 +41,7 @@ def sync(
                 reached = True
                 database.set_up(connection)
                 _ship_all(connection, local, pending, result)
+                indexing.catch_up(connection)
             return result
         except psycopg.Error as error:
             if not (reached and isinstance(error, psycopg.OperationalError)):

@@ -78,7 +78,7 @@ class _Site:
                 stamp = f'"{records.stamp()}"'
                 if request.headers.get("if-none-match") == stamp:
                     return Response(status_code=304)
-                waiting = sum(records.count(pages.WAITING).values())
+                waiting = records.total(pages.WAITING)
                 values: pages.Values = {"stamp": stamp, "waiting": waiting}
                 values |= gather(request, records)
                 return self._page(request, template, **values)

@@ -52,7 +52,7 @@ def paging(request: Request, total: int, size: int = PAGE_SIZE) -> Values:
 def runs(request: Request, records: Records) -> Values:
     values = _filtering(request, records)
     chosen = values["chosen"]
-    total = sum(records.count(chosen).values())
+    total = records.total(chosen)
     values |= paging(request, total)
     listed, changed = _as_shown(request, records, records.runs(chosen, PAGE_SIZE, values["offset"]))
     checks = {run.id: verified(records, run) for run in listed}
@@ -85,9 +85,7 @@ def figures(request: Request, records: Records) -> Values:
     chosen = values["chosen"]
     # Counted as the list behind each counts, where a stopped run is both failed and waiting.
     by_state = {
-        state: sum(records.count(replace(chosen, state=state)).values())
-        if chosen.state in (None, state)
-        else 0
+        state: records.total(replace(chosen, state=state)) if chosen.state in (None, state) else 0
         for state in STATES
     }
     return {**values, "figures": figures_of(records, chosen), "by_state": by_state}

@@ -90,7 +90,7 @@ def runs(
             listed = [{"run": run.id, **asdict(run)} for run in records.runs(chosen, limit)]
             print_json([*listed, *({"id": row["run"], **row} for row in sealed)][:limit])
         else:
-            total = sum(records.count(chosen).values())
+            total = records.total(chosen)
             if total or not sealed:
                 views.show_runs(records.runs(chosen, limit or _LISTED), total, chosen != Filter())
             if sealed:

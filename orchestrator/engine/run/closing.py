@@ -56,8 +56,11 @@ def close(
 
 
 def tidy(home: str, run: str) -> None:
+    from orchestrator.journal import indexing
+
     markers.unmark(home, run)
     cleanup.release(Path(home, "scratch", run))
+    indexing.catch_up(home)
 
 
 def record_releases(store: Store) -> None:
