@@ -13,6 +13,7 @@ from tests.audit import runs
 from tests.support.postgres import sql
 from tests.support.project import cli
 
+pytestmark = pytest.mark.slow
 ODD = 'src/caf\u00e9 "x"/%s.py'
 
 
@@ -29,7 +30,7 @@ def made(branch, monkeypatch):
         sealed = branch.seal({ODD: "x\n"}), branch.seal({"b.txt": None}, "other")
     left = branch.start("quick")
     branch.write({"src/open.py": "x\n", "broken": ""})
-    branch.agent.mode("clear")
+    branch.agent.mode("verify")
     return *sealed, left
 
 
