@@ -17,6 +17,8 @@ from orchestrator.journal.chain import digest
 from tests.support.project import cli
 from tests.support.released import unpack
 
+pytestmark = pytest.mark.slow
+
 REPOSITORY = Path(__file__).parents[2]
 CONFIG = ".modegate/config.yaml"
 # Add a line for each new edition, and never change one.

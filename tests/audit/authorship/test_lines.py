@@ -6,6 +6,8 @@ from orchestrator.engine.moves import sealing
 from tests.support.project import cli
 from tests.support.sealing import lines
 
+pytestmark = pytest.mark.slow
+
 ONE, TWO = "def one():\n    pass\n\n", "def two():\n    pass\n\n"
 
 

@@ -8,6 +8,8 @@ from orchestrator.journal.filters import Filter
 from tests.audit import runs
 from tests.support.project import cli, ok
 
+pytestmark = pytest.mark.slow
+
 
 class Store:
     def __init__(self, url):

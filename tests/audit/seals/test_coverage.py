@@ -16,6 +16,8 @@ from tests.support.gates import Repo, git
 from tests.support.project import cli, ok
 from tests.support.sealing import lines
 
+pytestmark = pytest.mark.slow
+
 
 def in_ci(branch, *clone_options, **options):
     branch.publish()

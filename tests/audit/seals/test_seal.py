@@ -18,6 +18,8 @@ from tests.gates.examples import example
 from tests.support.gates import Repo, git
 from tests.support.project import FILES, PYTEST, ok
 
+pytestmark = pytest.mark.slow
+
 CHECK = {"name": "check", "run": 'echo ran > gate.log; test -z "$BROKEN"'}
 WORK = {"calc.py": "edited = 1\n", "new é.py": "new = 1\n"}
 

@@ -13,6 +13,8 @@ from tests.audit import runs
 from tests.audit.runs import exported, rechained, saved
 from tests.support.project import APPROVE, PLAN, cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def lines(quick):

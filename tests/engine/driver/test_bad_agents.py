@@ -9,6 +9,8 @@ from orchestrator.journal.home import state_home
 from tests.support.driver import REQUEST_CHANGES, step, submit
 from tests.support.project import cli
 
+pytestmark = pytest.mark.slow
+
 
 def log_of(data):
     return Path(state_home(), data["log"])

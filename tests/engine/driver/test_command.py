@@ -13,6 +13,8 @@ from tests.support.driver import MODEGATE, first_then, step, submit
 from tests.support.gates import git
 from tests.support.project import PLAN, cli
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("arguments", "said"),

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.driver import REQUEST_CHANGES, eventually, first_then, step, submit
 from tests.support.flows import NAMES, SIZE, command
 from tests.support.project import APPROVE, cli
+
+pytestmark = pytest.mark.slow
 
 
 def test_outputs_choose_the_path_and_reach_later_prompts_as_data(stage):

@@ -11,6 +11,8 @@ from orchestrator.journal import events
 from tests.support.driver import eventually, step, submit
 from tests.support.project import APPROVE, cli
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("MODEGATE_KILL_SEEDS", "2"))
 STEPS = {
     "code": step("build", check="grep -q second notes.txt"),

@@ -9,6 +9,8 @@ from tests.support.project import APPROVE, CHANGE, FILES, Project, cli, code_of,
 from tests.support.remote import Remote
 from tests.support.team import Team, text
 
+pytestmark = pytest.mark.slow
+
 MINE, FIX = {"a.txt": text(l1="mine")}, {"tax.txt": "rate 2\n"}
 SECRET = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
 

@@ -10,6 +10,8 @@ from orchestrator.policy import sandbox
 from tests.support.hosts.world import require
 from tests.support.project import APPROVE, CHANGE, FILES, PLAN, PYTEST, UNIT, cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 WORK = {"default_action": "allow"}
 # Stand-ins for a suite, which write a report without the cost of starting pytest.
 JUNIT = 'echo \'<testsuite><testcase classname="{0}" name="test_it"/></testsuite>\' > {{report}}'

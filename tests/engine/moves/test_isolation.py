@@ -11,6 +11,8 @@ from orchestrator.worktree.tree import MAX_LISTED
 from tests.support.gates import git
 from tests.support.project import APPROVE, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 KEY = "AKIA" + "QWERTYUIOPASDFGH"
 WORK = {"shop/notes.md": "Done.\n"}
 REPORT = '<testsuite><testcase classname="a" name="b">%s</testcase></testsuite>'

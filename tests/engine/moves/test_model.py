@@ -4,11 +4,14 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from tests.support.project import APPROVE, Project
+
+pytestmark = pytest.mark.slow
 
 NEEDS = {"build": [], "review": ["build"], "scan": ["build"], "ship": ["review", "scan"]}
 AFTER = {
