@@ -6,6 +6,8 @@ from orchestrator.journal.home import state_home
 from tests.support.project import APPROVE, cli, ok
 from tests.support.team import text
 
+pytestmark = pytest.mark.slow
+
 MINE, FIX = {"a.txt": text(l1="mine")}, {"tax.txt": "rate 2\n"}
 PUSH = ("bash", {"command": "git push"})
 

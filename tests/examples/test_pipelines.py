@@ -12,6 +12,8 @@ from tests.support.gates import git
 from tests.support.project import APPROVE, CHANGE, PLAN, PYTEST, UNIT, cli, code_of, ok
 from tests.support.remote import Remote
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

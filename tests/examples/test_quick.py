@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.project import APPROVE, CHANGE, cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 TYPO = {"README.md": "# Calculator\n"}
 
 

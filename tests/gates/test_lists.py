@@ -8,6 +8,8 @@ import pytest
 from tests.support.definitions import Definitions, workflow
 from tests.support.project import APPROVE, PYTEST, Project, cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 RUFF = f"{shlex.quote(sys.executable)} -m ruff check --output-format concise"
 SUITE = f'basename "$PWD" >> "$RAN"; {PYTEST} --junitxml={{report}}'
 TEST = "import calc\n\n\ndef test_one():\n    assert calc.one() == 1\n"

@@ -5,6 +5,8 @@ import pytest
 from tests.support.gates import Repo
 from tests.support.project import APPROVE, CHANGE, FILES, PLAN, PYTEST, UNIT, cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 
 def start(project, run="true"):
     """A run at its review, of one edit to calc.py. `run` is a gate of both steps."""

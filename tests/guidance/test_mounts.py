@@ -6,6 +6,8 @@ from orchestrator.guidance import mounts, overlaps
 from tests.support.definitions import Definitions, mode
 from tests.support.project import ok
 
+pytestmark = pytest.mark.slow
+
 GIVEN = {"context": ["style"], "skills": ["tone"], "agents": {"critic": "@project:agents/critic"}}
 FILES = {
     "context/style.md": "The style.",

@@ -5,6 +5,8 @@ import pytest
 from tests.journeys.model.faults import FAULTS
 from tests.journeys.model.journey import Journey, generate, generate_in_a_team, take
 
+pytestmark = pytest.mark.slow
+
 # A change to the actions or the themes gives each seed another journey: choose these again.
 SEEDS = (4, 10, 14, 70, 72, 441, 484, 912, 2360, 2436)
 TEAM_SEEDS = (0, 1)

@@ -10,6 +10,8 @@ import pytest
 from tests.support.project import APPROVE, Project, cli, code_of, ok
 from tests.support.tools import CRITICAL, NODE_MODULES, advisory_database, need
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Language:

@@ -17,6 +17,8 @@ from orchestrator.journal import database
 from orchestrator.journal.home import state_home
 from tests.support.project import PLAN, cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 READ = ("read_file", {"file_path": "calc.py"})
 
 

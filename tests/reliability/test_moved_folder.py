@@ -20,6 +20,8 @@ from tests.support.hosts.payloads import Session, damage_store
 from tests.support.project import APPROVE, CHANGE, Project, cli, code_of, ok
 from tests.support.released import in_place
 
+pytestmark = pytest.mark.slow
+
 FORBIDDEN = {"file_path": "calc.py", "content": ""}
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support.driver import eventually, first_then, step, submit
 from tests.support.project import PLAN, cli
 
+pytestmark = pytest.mark.slow
+
 TWO = {"a": step("build"), "b": step("build", "a")}
 HANG_ONCE = first_then('setsid sleep 60 & touch "$STAGE/up"; sleep 60', "true")
 

@@ -1,7 +1,11 @@
 """Failed gates, reviews and people's answers: whose turn it is next."""
 
+import pytest
+
 from tests.support.driver import REQUEST_CHANGES, first_then, step, submit
 from tests.support.project import APPROVE, PLAN, cli
+
+pytestmark = pytest.mark.slow
 
 REVIEWED = {"code": step("build"), "review": step("judge", "code")}
 EDIT = 'echo "$N" >> notes.txt'

@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from orchestrator.journal import events
 from tests.support.driver import REQUEST_CHANGES, first_then, step, submit, writing
 from tests.support.project import APPROVE, CHANGE, PLAN, cli
+
+pytestmark = pytest.mark.slow
 
 DIAMOND = {
     "top": step("build"),

@@ -10,6 +10,8 @@ from tests.support.driver import MODEGATE, eventually, step
 from tests.support.flows import SIZE, command, traced
 from tests.support.project import cli, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 

@@ -15,6 +15,8 @@ from tests.support.driver import REQUEST_CHANGES, step
 from tests.support.flows import NAMES, traced
 from tests.support.project import APPROVE, cli
 
+pytestmark = pytest.mark.slow
+
 FIRST, LAST = map(int, os.environ.get("FLOW_SEEDS", "0-4").split("-"))
 INPUTS = {"flag": {"type": "boolean"}, "names": NAMES}
 CLEAN = {"name": "clean", "run": "! grep -rqs BAD src auth"}

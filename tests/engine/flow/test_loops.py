@@ -1,8 +1,12 @@
 """`foreach`, and `each_unit` over several steps."""
 
+import pytest
+
 from tests.support.driver import REQUEST_CHANGES, step
 from tests.support.flows import NAMES, command, traced
 from tests.support.project import cli, code_of, ok
+
+pytestmark = pytest.mark.slow
 
 INPUTS = {"names": NAMES}
 UNITS = [{"id": name, "writes": [f"{name}.txt"], "acceptance": "It is there"} for name in "ab"]

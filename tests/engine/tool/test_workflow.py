@@ -5,6 +5,8 @@ import pytest
 from orchestrator import BadInput, Refused
 from tests.support.project import APPROVE, CHANGE, FILES, PLAN, UNIT, code_of, ok
 
+pytestmark = pytest.mark.slow
+
 BROKEN = {"calc.py": CHANGE["calc.py"].replace("2 * a", "3 * a")}
 MORE = {"calc.py": CHANGE["calc.py"] + "\n\nLIMIT = 1\n"}
 

@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from orchestrator.gates.environment import variables
 from orchestrator.journal.home import state_home
+
+pytestmark = pytest.mark.slow
 
 SHOW = 'echo "region=$SHOP_REGION length=${#SHOP_TOKEN} extra=$HOST_ONLY"; false'
 SERVER = [sys.executable, "-m", "orchestrator.hosts.server"]

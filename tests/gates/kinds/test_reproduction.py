@@ -7,6 +7,8 @@ from tests.support.project import APPROVE, code_of, ok
 from tests.support.suites import Work
 from tests.support.tools import JUNIT, said
 
+pytestmark = pytest.mark.slow
+
 BUG = "def mean(xs):\n    return sum(xs) / len(xs)\n"
 FIX = "def mean(xs):\n    return sum(xs) / len(xs) if xs else 0\n"
 TESTS = "tests/test_stats.py"

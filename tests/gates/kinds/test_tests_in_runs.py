@@ -6,6 +6,8 @@ from tests.support.project import ok
 from tests.support.suites import Work
 from tests.support.tools import JUNIT, NODE_MODULES, PYTEST, need
 
+pytestmark = pytest.mark.slow
+
 A = "tests/test_a.py"
 FINE = "test_fine true\n"
 ROWS = FINE + "test_rate[1] true\ntest_rate[2] grep -q + calc.py\n"

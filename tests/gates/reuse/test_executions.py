@@ -15,6 +15,8 @@ from tests.support.project import APPROVE, CHANGE, FILES, PLAN, cli, ok
 from tests.support.suites import Work
 from tests.support.tools import JUNIT, PYTEST
 
+pytestmark = pytest.mark.slow
+
 TRIPLE = {
     "calc.py": CHANGE["calc.py"] + "\n\ndef triple(a):\n    return 3 * a\n",
     "test_calc.py": CHANGE["test_calc.py"]

@@ -8,6 +8,8 @@ import pytest
 from tests.support.project import CHANGE, FILES, cli, code_of, ok
 from tests.support.tools import NODE_MODULES, PYTEST, RUFF, need
 
+pytestmark = pytest.mark.slow
+
 COVERAGE = {"uses": "coverage", "run": f"{PYTEST} --cov=. --cov-report=xml:{{report}}"}
 LINT = {"uses": "lint", "run": f"{RUFF} check {{changed}}"}
 EXCLUDING = '[tool.coverage.report]\nexclude_also = [\n  "def __repr__",\n]\n'

@@ -15,6 +15,8 @@ from tests.support.project import APPROVE, CHANGE, PLAN
 pytest.importorskip("amplifier_core", reason="amplifier-core comes with the dev extra")
 from tests.support.hosts.amplifier import Amplifier, Person
 
+pytestmark = pytest.mark.slow
+
 
 def delegate(agent, **more):
     return native("delegate", {"agent": agent, **more})

@@ -8,6 +8,8 @@ from tests.support.hosts.other_payloads import Gemini, Opencode, Pi
 from tests.support.hosts.payloads import damage_store
 from tests.support.project import CHANGE
 
+pytestmark = pytest.mark.slow
+
 each = pytest.mark.parametrize("host", [Gemini, Opencode, Pi])
 PATCH = "*** Begin Patch\n*** Add File: a.py\n+x\n*** Delete File: {}\n*** End Patch"
 CONFIG = ".modegate/config.yaml"

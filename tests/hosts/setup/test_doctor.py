@@ -12,6 +12,8 @@ from tests.support.hosts.payloads import damage_store
 from tests.support.hosts.settings import BOTH, change, failures, init, settings
 from tests.support.project import cli
 
+pytestmark = pytest.mark.slow
+
 
 def test_doctor_passes_after_init_and_says_when_the_hook_last_fired(project, claude):
     assert "modegate init" in failures()["hook"]

@@ -14,6 +14,8 @@ from tests.support.adoption import package
 from tests.support.hosts.settings import failures, init
 from tests.support.project import cli
 
+pytestmark = pytest.mark.slow
+
 CONFIG = Path(".modegate/config.yaml")
 RELEASED = f"""{HEADER}version: 1
 gates:

@@ -17,6 +17,8 @@ from tests.support.hosts.payloads import Session, damage_store
 from tests.support.hosts.settings import BOTH, LOCAL, failures, files, init, settings
 from tests.support.project import cli
 
+pytestmark = pytest.mark.slow
+
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "audit.sh"}]}
 THEIRS = {
     LOCAL: {"hooks": {"PreToolUse": [THEIR_HOOK]}, "permissions": {"allow": ["Bash(ls)"]}},

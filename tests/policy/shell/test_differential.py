@@ -14,6 +14,8 @@ from orchestrator.policy.shell.tokens import Tokenizer
 from tests.policy.shell.comparison import disagreement, run_reads
 from tests.policy.shell.generator import command
 
+pytestmark = pytest.mark.slow
+
 
 def test_g1_what_is_judged_read_only_changes_nothing_under_bash(scratch):
     outcome = run_reads(scratch, count=300, seed=1)
