@@ -21,6 +21,8 @@ from orchestrator.guidance.compose import baseline, invariant
 from orchestrator.policy.decide import Decision
 from orchestrator.policy.tools import Call
 
+_Key = str | os.PathLike[str] | None
+
 
 @dataclass(frozen=True)
 class ModeResult:
@@ -96,21 +98,26 @@ class Orchestrator:
         error = None if outcome.ok else {"code": outcome.code, "message": outcome.text}
         return ModeResult(outcome.ok, output, error)
 
-    def approve(self, run: str | None = None, *, for_run: bool = False) -> list[dict[str, Any]]:
+    def approve(
+        self, run: str | None = None, *, for_run: bool = False, sign: _Key = None
+    ) -> list[dict[str, Any]]:
         """Grants what waits for a person, and returns what that was.
 
-        With `for_run`, it grants that kind of call for the rest of the run.
+        With `for_run`, it grants that kind of call for the rest of the run. `sign` is the SSH key
+        to sign with, which a named approval needs.
         """
-        return self._answer(run, True, "", for_run)
+        return self._answer(run, True, "", sign, for_run)
 
-    def reject(self, run: str | None = None, *, reason: str = "") -> list[dict[str, Any]]:
+    def reject(
+        self, run: str | None = None, *, reason: str = "", sign: _Key = None
+    ) -> list[dict[str, Any]]:
         """Refuses what waits for a person. The agent is given the reason."""
-        return self._answer(run, False, reason)
+        return self._answer(run, False, reason, sign)
 
-    def waive(self, gate: str, reason: str, run: str | None = None) -> None:
+    def waive(self, gate: str, reason: str, run: str | None = None, *, sign: _Key = None) -> None:
         """Lets one run go on without one gate. The record and the seal say so."""
         with self._person() as person:
-            person.waive(gate, reason, run)
+            person.waive(gate, reason, run, os.fspath(sign) if sign else None)
 
     def pause(self, run: str | None = None, *, reason: str = "") -> str:
         """Lifts the run from the worktree, and returns its id."""
@@ -127,12 +134,14 @@ class Orchestrator:
             person.abort(run, reason)
 
     def _answer(
-        self, run_id: str | None, granted: bool, reason: str, for_run: bool = False
+        self, run_id: str | None, granted: bool, reason: str, sign: _Key, for_run: bool = False
     ) -> list[dict[str, Any]]:
         with self._person() as person:
             run, requests = person.questions(run_id, for_run=for_run)
-            person.answer(run, requests, granted, reason, for_run=for_run)
-        return [status.request_summary(request) for request in requests]
+            key = os.fspath(sign) if sign else None
+            person.answer(run, requests, granted, reason, for_run=for_run, key=key)
+            run = person.engine.ledger.load(run.id)
+        return [status.request_summary(request, run) for request in requests]
 
     def _folder(self) -> str:
         """The folder that was given, wherever its worktree is now."""

@@ -11,6 +11,12 @@ class Refused(ModegateError):
     """The request was understood, and the rules or the run's state forbid it."""
 
 
+class Waiting(Refused):
+    """It is on the record, and takes effect once more people have signed."""
+
+    exit_code = 3
+
+
 class BadInput(ModegateError):
     """A name, file or argument is wrong."""
 

@@ -1,6 +1,5 @@
 """The commands that only a person may run."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Annotated, Any
@@ -11,8 +10,6 @@ from orchestrator.cli.options import Base, Inputs, Json, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks.project import warnings_at_start
-from orchestrator.engine.driver.history import History
-from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
 from orchestrator.engine.person import Person, require_person
 from orchestrator.engine.run.briefing import already_wrong
@@ -20,19 +17,13 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.pinned_gates import detour_gates
 from orchestrator.engine.run.relocation import is_gone
-from orchestrator.engine.run.state import COMMAND_OF, Run
-from orchestrator.engine.run.status import request_summary, summary
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.status import summary
 from orchestrator.errors import Refused, StoreError
 from orchestrator.gates.wording import counted
 from orchestrator.journal.events import ApprovalRequested
 
 Reason = Annotated[str, typer.Option(help="Why, for the agent and the record.")]
-RequestId = Annotated[
-    int | None, typer.Option("--request", help="Answer this one of several; see `modegate status`.")
-]
-ForRun = Annotated[
-    bool, typer.Option("--for-run", help="Grant this kind of call for the rest of the run.")
-]
 _DIRTY_SHOWN = 20
 
 
@@ -140,36 +131,6 @@ def mode(
         raise typer.Exit(WAITING if outcome.code in AWAITS_PERSON else Refused.exit_code)
 
 
-def approve(
-    run: RunId = None,
-    request: RequestId = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
-    as_json: Json = False,
-    for_run: ForRun = False,
-) -> None:
-    """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
-    with as_person() as person:
-        found, requests = person.questions(run, request, for_run=for_run)
-        if not as_json:
-            show_requests(requests)
-        if sys.stdin.isatty() and not (yes or as_json or typer.confirm("Approve?")):
-            raise Refused(
-                "Not approved. To tell the agent why, run `modegate reject --reason ...`."
-            )
-        person.answer(found, requests, granted=True, for_run=for_run)
-        _report_answer(person, found, requests, "approved", as_json)
-
-
-def reject(
-    run: RunId = None, reason: Reason = "", request: RequestId = None, as_json: Json = False
-) -> None:
-    """Refuse what waits for you. The mode stays as it is, and the agent is given your reason."""
-    with as_person() as person:
-        found, requests = person.questions(run, request)
-        person.answer(found, requests, granted=False, reason=reason)
-        _report_answer(person, found, requests, "rejected", as_json)
-
-
 def show_requests(requests: Sequence[ApprovalRequested]) -> None:
     for request in requests:
         say(request.title, bold=True)
@@ -177,42 +138,6 @@ def show_requests(requests: Sequence[ApprovalRequested]) -> None:
             say("  " + line.replace("\n", "\n    "))
         if request.adopts:
             say("`modegate diff` shows the whole change.")
-
-
-def _report_answer(
-    person: Person, run: Run, requests: Sequence[ApprovalRequested], verb: str, as_json: bool
-) -> None:
-    if as_json:
-        print_json({"run": run.id, verb: [request_summary(request) for request in requests]})
-        return
-    titles = "; ".join(request.title for request in requests)
-    history = History(run.id)
-    history.catch_up(person.engine.store)
-    onward = "Tell the agent to go on."
-    if ended := person.engine.ledger.load(run.id).outcome:
-        onward = f"Run {run.id} has ended as {ended}."
-    elif history.usage.agents or run.started.channel == CHANNEL or not run.place:
-        onward = f"Unless its driver still runs, go on with `modegate run --resume {run.id}`."
-    say(f"{verb.capitalize()} ({titles}). {onward}")
-    for request in person.engine.ledger.load(run.id).awaited():
-        say(f"Still waiting (request {request.seq}): {request.title}", "yellow")
-
-
-def waive(
-    gate: Annotated[str, typer.Argument(help="The gate's name, or a command step that failed.")],
-    reason: Reason,
-    run: RunId = None,
-    as_json: Json = False,
-) -> None:
-    """Let one run go on without one gate. The record and the seal show the waiver."""
-    with as_person() as person:
-        waived = person.waive(gate, reason, run)
-    if as_json:
-        print_json(summary(waived))
-    elif COMMAND_OF + gate in waived.waivers:
-        say(f"The command of step {gate} counts as done in run {waived.id}. The record says so.")
-    else:
-        say(f"The {gate} gate is waived in run {waived.id}. The record and the seal will say so.")
 
 
 def abort(run: RunId = None, reason: Reason = "", as_json: Json = False) -> None:

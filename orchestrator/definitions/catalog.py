@@ -15,6 +15,7 @@ from orchestrator.definitions.compile.workflow_checks import check_workflow, sid
 from orchestrator.definitions.compile.workflows import LoadedWorkflow, WorkflowCompiler
 from orchestrator.definitions.identity import legacy
 from orchestrator.definitions.identity.written import file_digest
+from orchestrator.definitions.load.approvers import read_approvers
 from orchestrator.definitions.load.discovery import Discovery, folder_of
 from orchestrator.definitions.load.sources import Source
 from orchestrator.definitions.problems import DefinitionError, NotFound, Problem, errors, hint
@@ -49,6 +50,7 @@ class Catalog:
             *self.library.texts.problems,
             *self._check_default_workflow(),
         ]
+        self.approvers = read_approvers(self.root, self.shared_problems)
         self.baseline = self._load_baseline()
         self._modes: dict[Source, tuple[LoadedMode | None, list[Problem]]] = {}
         self._workflows: dict[Source, tuple[LoadedWorkflow | None, list[Problem]]] = {}
@@ -223,7 +225,7 @@ class Catalog:
         mounted: dict[str | None, list[Mount]] = {None: self.baseline}
         mounted |= {name: [*self.baseline, *mode.mounts] for name, mode in modes.items()}
         contributed = (mount for mode in self.sound_modes.values() for mount in mode.mounts)
-        return Snapshot(
+        snapshot = Snapshot(
             format=FORMAT,
             workflow=workflow,
             modes={name: mode.spec for name, mode in modes.items()},
@@ -231,6 +233,9 @@ class Catalog:
             library=self.library.items(mounted),
             agents=sorted({mount.name for mount in contributed if mount.kind == "agent"}),
         )
+        if self.approvers:
+            snapshot["approvers"] = self.approvers
+        return snapshot
 
     def _load_baseline(self) -> list[Mount]:
         settings, problems = self.settings, self.shared_problems

@@ -47,6 +47,8 @@ _WARNINGS = {
     "unreachable-mode": "A mode is hidden, has no shortcut, and nothing leads to it.",
     "dead-end": "An agent in this mode can never leave it.",
     "unusable-built-in": "A built-in workflow cannot start with this project's definitions.",
+    "too-few-approvers": "Fewer people can sign than a gate or a waiver needs.",
+    "bad-key": "A line of allowed_signers or revoked_keys is not in OpenSSH's format.",
     "dropped-gate": "A mode that replaces a built-in takes gates out of a built-in workflow.",
     "unmatched-pattern": "A pattern matches nothing, or misses the files that it seems to mean.",
     "wrong-case": "A pattern or a file's name differs from the real one only in case.",

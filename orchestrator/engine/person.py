@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Literal
 
+from orchestrator.engine import signed
 from orchestrator.engine.calls.grants import request_to_grant
-from orchestrator.engine.moves import commands, onward
+from orchestrator.engine.moves import commands, onward, signatures
 from orchestrator.engine.moves.base import follow_base
-from orchestrator.engine.moves.consent import ending_of_rejection
+from orchestrator.engine.moves.consent import end_if_rejected
 from orchestrator.engine.moves.documents import with_documents
 from orchestrator.engine.moves.gate_inputs import GATE_SESSION
 from orchestrator.engine.moves.gates import GateRound
@@ -20,12 +21,14 @@ from orchestrator.engine.moves.transition import Asker
 from orchestrator.engine.run import markers, recovery
 from orchestrator.engine.run.closing import close, tidy
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.members import Caller, person
 from orchestrator.engine.run.move_table import PERSON
 from orchestrator.engine.run.opening import Opening, already_open
 from orchestrator.engine.run.pinned_gates import gate_names, gates_called
-from orchestrator.engine.run.state import COMMAND_OF, Run
-from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew
+from orchestrator.engine.run.quorum import how_to_sign
+from orchestrator.engine.run.state import ABOUT_A_WAIVER, COMMAND_OF, Run
+from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew, Waiting
 from orchestrator.gates import registry
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
@@ -207,14 +210,30 @@ class Person:
         reason: str = "",
         *,
         for_run: bool = False,
+        key: str | None = None,
     ) -> None:
-        """Answers exactly the requests that were shown, or none if any has changed since."""
+        """Answers exactly the requests that were shown, or none if any has changed since.
+
+        With `key`, the answer is signed. A rejection needs no signature, as it grants nothing.
+        """
+        if key:
+            if for_run:
+                raise BadInput("A grant for the whole run is not signed. Leave out --sign.")
+            for request in requests:
+                given_answer = signed.sign(signed.question(run, request), granted, reason, key)
+                signed.accept(self.engine, given_answer, self.channel)
+            return
+        if granted and (named := next((r for r in requests if r.by), None)):
+            raise Refused(
+                f"'{named.title}' takes only signed approvals, given in a terminal. "
+                + how_to_sign(run, named)
+            )
         answer = events.ApprovalGranted if granted else events.ApprovalRejected
         with self.engine.ledger.writing(run.id) as entry:
             if any(request.seq not in entry.run.requests for request in requests):
                 raise Refused("That request was answered or replaced meanwhile. Look at it again.")
             for request in requests:
-                kinds = {"for_run": request.kinds} if for_run else {}
+                kinds: dict[str, Any] = {"for_run": request.kinds} if for_run else {}
                 given = answer(
                     request=request.seq,
                     title=request.title,
@@ -223,15 +242,15 @@ class Person:
                     **kinds,
                 )
                 entry.add(self.actor, given)
-            endings = (ending_of_rejection(entry.run, request) for request in requests)
-            if outcome := None if granted else next(filter(None, endings), None):
-                why = f"Rejected '{requests[0].title}': {reason or 'no reason was given'}"
-                store = self.engine.store
-                entry.run.apply(close(store, run.id, outcome, self.actor, why, self.channel))
+            if not granted:
+                end_if_rejected(self.engine, entry, requests, self.actor, reason, self.channel)
         if entry.run.outcome:
             tidy(self.engine.home, run.id)
 
-    def waive(self, gate: str, reason: str, run_id: str | None = None) -> Run:
+    def waive(
+        self, gate: str, reason: str, run_id: str | None = None, key: str | None = None
+    ) -> Run:
+        """If waivers need signatures, this asks for them, and with `key` gives one."""
         if not reason.strip():
             raise BadInput("A waiver needs a reason, for the record. Give one with --reason.")
         run = commands.catch_up(self.engine, self.engine.ledger.load(self.open_row(run_id).id))
@@ -241,10 +260,42 @@ class Person:
             if not (waived := failed or gates_called(entry.run, gate)):
                 hint = "".join(f" Did you mean '{n}'?" for n in get_close_matches(gate, names, n=1))
                 raise BadInput(f"This run has no gate '{gate}'.{hint} It has: {', '.join(names)}.")
-            for name in waived:
-                waiver = events.GateWaived(gate=name, reason=mask(reason), channel=self.channel)
-                entry.add(self.actor, waiver)
-        return entry.run
+            if any(signatures.names_approvers(entry.run, name) for name in waived):
+                raise Refused(
+                    f"Gate {gate} names its approvers, so it cannot be waived. They give it with "
+                    f"`modegate approve {run.id} --sign KEY`."
+                )
+            if not signatures.quorum_for_waivers(run.snapshot["config"]):
+                for name in waived:
+                    waiver = events.GateWaived(gate=name, reason=mask(reason), channel=self.channel)
+                    entry.add(self.actor, waiver)
+                return entry.run
+            request = self._ask_to_waive(entry, gate, waived, reason)
+        run = entry.run
+        if key:
+            self.answer(run, [request], True, reason, key=key)
+            run = self.engine.ledger.load(run.id)
+        if request.seq in run.requests:
+            raise Waiting(f"The {gate} gate is not waived yet. {how_to_sign(run, request)}")
+        return run
+
+    def _ask_to_waive(
+        self, entry: Entry, gate: str, names: Sequence[str], reason: str
+    ) -> events.ApprovalRequested:
+        """A waiver that is asked for already keeps its reason, and the signatures that it has."""
+        subject = ABOUT_A_WAIVER + ",".join(names)
+        asked = events.ApprovalRequested(
+            kind="waiver",
+            step=entry.run.place,
+            gate=None,
+            subject=subject,
+            title=f"Waive gate {gate}",
+            lines=[mask(reason)],
+            adopts={},
+            blocking=False,
+        )
+        earlier = next((r for r in entry.run.requests.values() if r.subject == subject), None)
+        return earlier or entry.add(self.actor, signatures.with_quorum(entry.run, asked))
 
     def _rows(self) -> list[RunRow]:
         if self.caller is None:

@@ -22,5 +22,5 @@ def report(engine: Engine, row: RunRow | None) -> dict[str, Any]:
         from orchestrator.engine.moves.documents import with_documents
 
         shown = with_documents(engine, run, list(run.requests.values()))
-        facts["requests"] = [request_summary(request) for request in shown]
+        facts["requests"] = [request_summary(request, run) for request in shown]
     return facts

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from orchestrator.gates.protocol import Reply, Result, Submission
+from orchestrator.journal.approvers import Quorum
 
 # A key of the facts that `accept` returns: what to do next, in place of the usual way on.
 ADVICE = "advice"
@@ -85,6 +86,14 @@ class Recorded:
 
     def is_granted(self, subject: str) -> bool:
         return subject in self.replies and self.replies[subject].granted
+
+
+class NamesApprovers:
+    """A gate whose options may say whose signatures its request needs."""
+
+    @classmethod
+    def quorum(cls, options: Mapping[str, Any]) -> Quorum | None:
+        raise NotImplementedError
 
 
 class Attested:

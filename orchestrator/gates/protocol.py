@@ -53,6 +53,8 @@ class Reply:
     actor: str
     reason: str
     carried: bool = False  # the base has moved since it was given
+    signers: Sequence[str] = ()  # the people whose signatures it has
+    request: int = 0  # the id of the request that it answers
 
 
 @dataclass(frozen=True)
@@ -170,7 +172,9 @@ class Context:
             how = "Ask the user to run `modegate approve` or `modegate reject`, and end your turn."
             return Result("waiting", f"a person is asked: {request.title}", [how], request=request)
         if reply.granted:
-            return Result("passed", f"approved by {reply.actor}", facts={"by": reply.actor})
+            signed = {"request": reply.request} if reply.signers else {}
+            summary = f"approved by {', '.join(reply.signers) or reply.actor}"
+            return Result("passed", summary, facts={"by": reply.actor, **signed})
         summary = f"rejected by {reply.actor}: {reply.reason or 'no reason given'}"
         return Result("failed", summary, ["Revise it, then ask again."], request=request)
 

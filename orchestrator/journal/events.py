@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         ChangedFile,
         GateStatus,
         MadeCommits,
+        Signature,
         Tokens,
         Upstream,
     )
@@ -350,7 +351,7 @@ class TransitionRefused(TypedEvent, type="transition.refused"):
 class ApprovalRequested(TypedEvent, type="approval.requested"):
     """A question for a person. The event's seq is the request's id."""
 
-    kind: Literal["gate", "move", "call"]
+    kind: Literal["gate", "move", "call", "waiver"]
     step: str
     gate: str | None
     subject: str  # an answer counts only for the same subject
@@ -363,6 +364,18 @@ class ApprovalRequested(TypedEvent, type="approval.requested"):
     overrules: bool = False  # granting it sets a gate's failure aside
     kinds: Sequence[str] | None = None  # what `approve --for-run` would grant
     unit: str | None = None  # as in `GateChecked`
+    by: Sequence[str] | None = None  # if it needs signatures: patterns for whose, and how many
+    count: int | None = None
+    git_tree: str | None = None  # if they are for the files: the tree that a commit would have
+
+
+class ApprovalSigned(TypedEvent, type="approval.signed"):
+    """One person has approved, and the request waits for more."""
+
+    request: int
+    title: str
+    signature: Signature
+    channel: str
 
 
 class ApprovalAnswered(TypedEvent):
@@ -370,6 +383,7 @@ class ApprovalAnswered(TypedEvent):
     title: str
     reason: str
     channel: str
+    signatures: Sequence[Signature] | None = None  # all of them, the earlier ones included
 
 
 class ApprovalGranted(ApprovalAnswered, type="approval.granted"):

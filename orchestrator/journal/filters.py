@@ -21,6 +21,7 @@ _TAKING_PART = (
     events.SessionJoined,
     events.AuthorNoted,
     events.ArtifactSubmitted,
+    events.ApprovalSigned,
     events.ApprovalGranted,
     events.ApprovalRejected,
     events.CallConfirmed,

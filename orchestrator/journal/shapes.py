@@ -18,6 +18,15 @@ class AdoptedPlan(TypedDict):
     units: list[PlannedUnit]  # in dependency order
 
 
+class Signature(TypedDict):
+    """A person's signed answer, once it has been checked."""
+
+    signer: str
+    labels: list[str]  # every name and key that is the same person
+    claim: str
+    signature: str
+
+
 class ChangedFile(TypedDict):
     path: str
     status: Literal["added", "modified", "deleted"]

@@ -115,6 +115,16 @@ class NotifySpec(TypedDict):
     timeout: float | None  # seconds
 
 
+class QuorumSpec(TypedDict):
+    by: list[str]  # patterns for names in allowed_signers
+    count: int
+
+
+class ApproverFiles(TypedDict):
+    allowed: str
+    revoked: str  # in base64, as it may be binary
+
+
 class ConfigSpec(TypedDict):
     default_workflow: str | None
     gate_policy: GatePolicy | None
@@ -126,6 +136,8 @@ class ConfigSpec(TypedDict):
     sandbox: bool
     target: NotRequired[str]  # the branch that work lands on
     notify: NotRequired[NotifySpec]
+    waivers: NotRequired[QuorumSpec]
+    store: NotRequired[str]  # the URL of the team's store, with no password
     mounts: list[str]  # the baseline: library keys that are mounted in every mode
     observe: NotRequired[bool]
     # The policies that were in force, by each one's path. They are not the project's to write.
@@ -141,3 +153,4 @@ class Snapshot(TypedDict):
     agents: list[str]  # every agent that a mode contributes, pinned or not
     # A digest of the rules in each of a workflow's files. Bare modes and runs of 0.1.0 have none.
     file_digests: NotRequired[dict[str, str]]
+    approvers: NotRequired[ApproverFiles]  # no part of the rules, as people come and go

@@ -51,8 +51,8 @@ FIXED = {
     "it. Leave it as it is; if it must change, ask the person to edit it.",
     "private-state": "is Modegate's own state or key, which no mode may read. For the run's state, "
     'call the mode tool with operation "current".',
-    "people-only": "is a Modegate command for people and hosts. To move on or deliver work, call "
-    "the mode tool; for an approval or a waiver, ask the person.",
+    "people-only": "is for people and hosts, as it steers Modegate or signs in a person's name. "
+    "To move on or deliver work, call the mode tool; for an approval or a waiver, ask the person.",
 }
 
 

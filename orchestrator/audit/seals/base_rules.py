@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from orchestrator.audit.seals import signatures
 from orchestrator.audit.seals.rules import RequiredRules, Rulebook
-from orchestrator.audit.seals.statement import Sealed
+from orchestrator.audit.seals.statement import Sealed, Statement
 from orchestrator.definitions.compile.config import load_config
 from orchestrator.definitions.load.discovery import FOLDERS
 from orchestrator.definitions.problems import DefinitionError, NotFound
@@ -35,11 +36,23 @@ class BaseRules:
             Rulebook(_definitions(history.git, commit, scratch / commit), base)
             for commit in dict.fromkeys((history.base, history.fork))
         ]
+        self._keys_in = self._books[0].catalog().root
         for name in require:
             if not any(name in book.catalog().workflow_files for book in self._books):
                 raise NotFound("workflow", name, self._books[0].catalog().workflow_files)
 
-    def judge(self, sealed: Sealed) -> Ruling:
+    def judge(self, statement: Statement) -> Ruling:
+        """People's signatures go by the base's keys alone, so that a revocation counts at once."""
+        ruling = self._by_definitions(sealed := statement.predicate)
+        if ruling.problems:
+            return ruling
+        signed = signatures.check(sealed, statement.tree, self._keys_in, ruling.followed)
+        names = (f"Signed by {', '.join(row['signers'])}: {row['title']}" for row in signed.good)
+        return ruling._replace(
+            problems=signed.problems, notes=[*ruling.notes, *names, *signed.notes]
+        )
+
+    def _by_definitions(self, sealed: Sealed) -> Ruling:
         rulings = []
         for book in self._books:
             try:

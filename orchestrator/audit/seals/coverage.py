@@ -61,7 +61,7 @@ def verify_range(
     found = find(history, trusted)
     with TemporaryDirectory(prefix="modegate-") as scratch:
         rules = BaseRules(history, base, require, Path(scratch))
-        rulings = {seal: rules.judge(seal.sealed) for seal in found.seals}
+        rulings = {seal: rules.judge(seal.statement) for seal in found.seals}
     refusals = {seal: _refusals(seal, rulings[seal], allow_waivers) for seal in found.seals}
     matching = match(history, [seal for seal in found.seals if not refusals[seal]])
 

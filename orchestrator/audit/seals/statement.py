@@ -23,6 +23,7 @@ class GateResult(BaseModel):
     status: str
     summary: str
     excused: Excused | None = None
+    request: int | None = Field(None, exclude=True)  # the one of `signatures` that it passed on
 
 
 class Skip(BaseModel):
@@ -53,6 +54,23 @@ class Approver(BaseModel):
     actor: str
     title: str
     channel: str
+
+
+class SignedAnswer(BaseModel):
+    claim: str
+    signature: str
+
+
+class Signed(BaseModel):
+    """A request that was granted with signatures."""
+
+    request: int
+    step: str
+    gate: str | None
+    subject: str
+    by: list[str] | None
+    count: int = Field(ge=1)
+    answers: list[SignedAnswer] = Field(max_length=100)
 
 
 class Unlisted(BaseModel):
@@ -86,6 +104,7 @@ class Sealed(BaseModel):
     skips: list[Skip]
     waivers: list[Waiver]
     approvers: list[Approver]
+    signatures: list[Signed] = []
     inputs: dict[str, Any] = {}
     steps: list[StepTaken] = []
 

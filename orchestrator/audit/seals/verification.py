@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.audit.seals import rerun as again
-from orchestrator.audit.seals import results
+from orchestrator.audit.seals import results, signatures
 from orchestrator.audit.seals.keys import Keys, read_file
 from orchestrator.audit.seals.rules import RequiredRules, Rulebook
 from orchestrator.audit.seals.statement import Comparison, Sealed
@@ -34,6 +34,7 @@ class SealReport:
     skips: list[dict[str, Any]] = field(default_factory=list)
     waivers: list[dict[str, Any]] = field(default_factory=list)
     approvers: list[dict[str, Any]] = field(default_factory=list)
+    signatures: list[dict[str, Any]] = field(default_factory=list)  # those that were checked
     inputs: dict[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
     reruns: list[dict[str, Any]] = field(default_factory=list)
@@ -72,8 +73,12 @@ def verify_seal(
     _check_tree(report, comparison, sealed)
     report.problems += results.problems(sealed, allow_waivers)
     report.notes += results.notes(sealed)
-    if require or rerun:
-        rules = RequiredRules(Rulebook(root), require, sealed)
+    rules = RequiredRules(Rulebook(root), require, sealed) if require or rerun else None
+    signed = signatures.check(sealed, statement.tree, root, rules.followed if rules else None)
+    report.signatures = signed.good
+    report.problems += signed.problems
+    report.notes += signed.notes
+    if rules:
         report.problems += rules.problems()
         report.notes += rules.notes()
         if rerun and rules.followed and not report.problems:

@@ -4,16 +4,18 @@ Moves go through the engine's own state machine, and owe the same gates, so that
 hashes recomputed still has to be one that the engine could have written.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from orchestrator.engine.moves import conditions, consent, machine, owed
+from orchestrator.engine.moves import conditions, consent, machine, owed, signatures
 from orchestrator.engine.moves.machine import Move
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.flow import first_place
-from orchestrator.engine.run.state import Run, is_person
-from orchestrator.errors import ModegateError
+from orchestrator.engine.run.state import Run, gates_waived_in, is_person
+from orchestrator.errors import ModegateError, Refused
 from orchestrator.journal import events
+from orchestrator.journal.answers import claim_of
 from orchestrator.journal.chain import Event, digest
+from orchestrator.journal.shapes import Signature
 
 
 class Broken(Exception):
@@ -70,6 +72,43 @@ def check(run: Run, event: Event) -> None:
             _require_evidence(run, event, owed.for_unit(run, event.step))
         case events.ApprovalAnswered():
             require(event.request in run.requests, "it answers no open request")
+            _check_answer(run, event)
+        case events.ApprovalSigned():
+            require(event.request in run.requests, "it answers no open request")
+            request = run.requests[event.request]
+            _check_signatures(run, request, [event.signature], "approve")
+        case events.ApprovalRequested():
+            quorum = signatures.quorum_of(run, event)
+            wanted = (quorum.by, quorum.count) if quorum else (None, None)
+            require((event.by, event.count) == wanted, "it names other approvers than the rules do")
+        case events.GateWaived():
+            _check_waiver(run, event.gate)
+
+
+def _check_answer(run: Run, answer: events.ApprovalAnswered) -> None:
+    request, given = run.requests[answer.request], answer.signatures or ()
+    granted = isinstance(answer, events.ApprovalGranted)
+    _check_signatures(run, request, given, "approve" if granted else "reject")
+    if granted and request.count:
+        require(signatures.people_among(given) >= request.count, "too few people had signed it")
+
+
+def _check_signatures(
+    run: Run, request: events.ApprovalRequested, given: Sequence[Signature], answer: str
+) -> None:
+    for each in given:
+        try:
+            require(claim_of(each)["answer"] == answer, "the opposite answer was signed")
+            require(signatures.checked(run, request, each) == each, "it names another signer")
+        except Refused as error:
+            raise Broken(f"a signature does not count. {str(error).rstrip('.')}") from error
+
+
+def _check_waiver(run: Run, gate: str) -> None:
+    require(not signatures.names_approvers(run, gate), "a named approval cannot be waived")
+    if signatures.quorum_for_waivers(run.snapshot["config"]):
+        signed = any(r.by and gate in gates_waived_in(r.subject) for r, _ in run.signed)
+        require(signed, "the waiver lacks the signatures that the config asks for")
 
 
 def _check_result(run: Run, result: events.GateChecked) -> None:

@@ -151,6 +151,8 @@ def _show_seal(report: SealReport) -> None:
                 say(f"Step {taken['step']} ran for each of: {brief(taken['items'])}")
         for approver in report.approvers:
             say("Granted by {actor} via {channel}: {title}".format(**approver))
+        for signed in report.signatures:
+            say(f"Signed by {', '.join(signed['signers'])}, as checked here: {signed['title']}")
         for waiver in report.waivers:
             say("Gate {gate} was waived by {actor}: {reason}".format(**waiver), "yellow")
         for again in report.reruns:

@@ -63,6 +63,8 @@ def _line(event: Event) -> Line | None:
             return _moved(event)
         case events.ApprovalRequested() if event.blocking:
             return Line(f"needs a person: {event.title}", "yellow")
+        case events.ApprovalSigned():
+            return Line(f"signed by {event.signature['signer']}: {event.title}")
         case events.ApprovalGranted():
             return Line(f"approved: {event.title}")
         case events.ApprovalRejected():

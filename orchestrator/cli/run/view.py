@@ -145,7 +145,7 @@ class JsonView(View):
             "root": run.root,
             "state": ending.state,
             "message": ending.message,
-            "requests": [request_summary(request) for request in ending.requests],
+            "requests": [request_summary(request, run) for request in ending.requests],
             "seal": ending.seal,
             "logs": str(logs),
             "resume": resume_command(run) if _can_resume(run, ending) else None,
@@ -178,6 +178,8 @@ def _can_resume(run: Run, ending: Ending) -> bool:
 def _next_commands(run: Run, ending: Ending) -> list[str]:
     if not _can_resume(run, ending):
         return [f"Run {run.id} has ended as failed."] if run.outcome == "failed" else []
+    if any(request.by for request in ending.requests):  # its message says how to answer
+        return [f"Then continue with: {resume_command(run)}"]
     if ending.state == "waiting":
         return [
             f"Answer with `modegate approve {run.id}` or `modegate reject {run.id} --reason ...`.",

@@ -62,7 +62,13 @@ def show_status(facts: dict[str, Any]) -> None:
     for request in facts["requests"]:
         lead = "Waiting for you" if request["blocking"] else "You can approve"
         say(f"{lead} (request {request['id']}): {request['title']}", "yellow")
-    if facts["requests"]:
+        if request.get("signed_by"):
+            say(f"  Signed by: {', '.join(request['signed_by'])}")
+        if "by" in request:
+            say(f"  Signatures still needed: {request['still_needed']}")
+    if any("by" in request for request in facts["requests"]):
+        say("Read and answer with `modegate approve --sign KEY` or `modegate reject`.")
+    elif facts["requests"]:
         say("Read and answer with `modegate approve` or `modegate reject`.")
 
 

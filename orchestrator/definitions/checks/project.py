@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.checks import graphs, names, patterns, policy, text
+from orchestrator.definitions.checks import approvers, graphs, names, patterns, policy, text
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.load import layout
 from orchestrator.definitions.load.discovery import SHARED, definitions_in, folder_of
@@ -15,9 +15,11 @@ from orchestrator.definitions.problems import Problem, errors
 from orchestrator.errors import BadInput
 
 _REPEATED_AT_START = (
+    "bad-key",
     "dropped-gate",
     "ignored-file",
     "quoted-false",
+    "too-few-approvers",
     "unmatched-pattern",
     "wrong-case",
 )
@@ -63,6 +65,8 @@ def warnings_at_start(catalog: Catalog, workflow: str) -> list[Problem]:
         *catalog.load_workflow(source)[1],
         *(problem for mode in modes for problem in catalog.load_mode(mode)[1]),
         *_patterns(catalog, [source, *modes], with_config=True),
+        *approvers.of_project(catalog),
+        *approvers.of_workflow(catalog, catalog.load_workflow(source)[0]),
     ]
     return sorted({problem for problem in problems if problem.rule in _REPEATED_AT_START})
 
@@ -115,6 +119,7 @@ def _modes(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
             yield from names.lint(mode, catalog)
             yield from text.lint(mode, catalog)
             yield from graph.lint(mode)
+            yield from approvers.of_mode(catalog, mode)
 
 
 def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
@@ -133,6 +138,7 @@ def _workflows(catalog: Catalog, sources: list[Source]) -> Iterator[Problem]:
                 yield problem
         if workflow and not errors(problems):
             yield from graphs.unconnected_steps(workflow)
+            yield from approvers.of_workflow(catalog, workflow)
         twin = source.path.with_suffix(".yml")
         if twin != source.path and twin.exists():
             yield Location(source).problem(
@@ -146,6 +152,7 @@ def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
         *catalog.shared_problems,
         *layout.ignored(catalog.discovery),
         *names.hidden_named(catalog),
+        *approvers.of_project(catalog),
         *text.heavy_baseline(catalog),
     ]
     texts, source = catalog.library.texts, catalog.discovery.source

@@ -44,6 +44,10 @@ class LoadedConfig:
             sandbox=model.sandbox,
             mounts=mounts,
         )
+        if waivers := model.waivers:
+            spec["waivers"] = {"by": waivers.by, "count": waivers.count}
+        if model.store:
+            spec["store"] = model.store
         if model.target:
             spec["target"] = model.target
         if model.observe:

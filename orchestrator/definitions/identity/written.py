@@ -15,7 +15,7 @@ FileKind = Literal["config", "workflow", "mode"]
 # change that introduces it: adding an existing one would fail the seals of those who use it.
 NOT_RULES: dict[FileKind, frozenset[str]] = {
     "config": frozenset(
-        {"version", "default_workflow", "baseline", "max_paired_regions", "notify"}
+        {"version", "default_workflow", "baseline", "max_paired_regions", "notify", "store"}
     ),
     "workflow": frozenset({"name", "description", "max_cost", "max_tokens"})
     | {f"steps.*.{key}" for key in ("parallel", "max_cost", "max_tokens")}

@@ -3,6 +3,7 @@
 import json
 import re
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from pydantic import (
     AfterValidator,
@@ -17,7 +18,14 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from orchestrator.definitions.fields import Dollars, Duration, Strict, TokenCount, reads_as_false
+from orchestrator.definitions.fields import (
+    Dollars,
+    Duration,
+    Signers,
+    Strict,
+    TokenCount,
+    reads_as_false,
+)
 from orchestrator.definitions.load.pins import checked_address, checked_commit
 from orchestrator.definitions.problems import hint
 from orchestrator.journal.snapshot import GatePolicy, Schema, Tier
@@ -101,6 +109,14 @@ def _variable(value: str) -> str:
 def _web_address(value: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#@<>|]+(/[^\s?#<>|]*)?", value):
         raise ValueError("this takes an address such as https://runs.example.com, with no login")
+    return value
+
+
+def _store_url(value: str) -> str:
+    if not value.startswith(("postgresql://", "postgres://")):
+        raise ValueError("this takes a URL such as postgresql://db.example/audit")
+    if re.search(r"//[^/@]*:[^/]*@|password=", unquote(value)):
+        raise ValueError("this would go on the record; put the password in ~/.pgpass or PGPASSWORD")
     return value
 
 
@@ -354,6 +370,10 @@ class Config(Strict):
         {}, description="Namespace: a folder, or a commit of a git repository"
     )
     notify: Annotated[Notify | None, BeforeValidator(_command, Notify | str | None)] = None
+    waivers: Signers | None = Field(None, description="Whose signatures a waiver needs")
+    store: Annotated[Text, AfterValidator(_store_url)] | None = Field(
+        None, description="The team's PostgreSQL, through which people answer a waiting run"
+    )
     sandbox: StrictBool = False
     observe: StrictBool = Field(False, description="Stop nothing, and record what would have been")
     target: Text | None = Field(None, description="The branch that work lands on")

@@ -31,6 +31,7 @@ from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.move_table import SET
 from orchestrator.engine.run.notify import outbox
 from orchestrator.engine.run.notify.notices import tell_of_driver_failure
+from orchestrator.engine.run.quorum import how_to_sign
 from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
@@ -226,6 +227,8 @@ class Driver:
         """Ask a person, because nothing can move without one."""
         person = Person(self._engine, CHANNEL)
         run, requests = person.questions(run.id)
+        if requests[0].by:  # a yes at the prompt is no signature
+            return Ending("waiting", f"The run waits. {how_to_sign(run, requests[0])}", requests)
         if (answer := self._watcher.ask(requests)) is None:
             return Ending("waiting", "The run waits for a person.", requests)
         run = self._engine.ledger.load(run.id)

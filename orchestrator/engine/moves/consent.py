@@ -1,10 +1,14 @@
 """The moves that an agent may make only if a person agrees, or once it has been warned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.engine.moves.machine import Move
 from orchestrator.engine.run import move_table
+from orchestrator.engine.run.closing import close
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.state import ABOUT_A_COMMAND, ABOUT_A_MOVE, Run
 from orchestrator.journal import events
 
@@ -41,6 +45,21 @@ def fails_at_the_limit(run: Run) -> bool:
     if not workflow or workflow.get("on_max_rework") != "fail":
         return False
     return run.reworks >= workflow["max_rework"]
+
+
+def end_if_rejected(
+    engine: Engine,
+    entry: Entry,
+    requests: Sequence[events.ApprovalRequested],
+    actor: str,
+    reason: str,
+    channel: str,
+) -> None:
+    """Closes the run if the rejection of one of these ends it. Tidy it after the transaction."""
+    endings = (ending_of_rejection(entry.run, request) for request in requests)
+    if outcome := next(filter(None, endings), None):
+        why = f"Rejected '{requests[0].title}': {reason or 'no reason was given'}"
+        entry.run.apply(close(engine.store, entry.run.id, outcome, actor, why, channel))
 
 
 def ending_of_rejection(

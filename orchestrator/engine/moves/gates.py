@@ -16,6 +16,8 @@ from orchestrator.engine.moves.gate_inputs import GateInputs
 from orchestrator.engine.moves.isolation import Isolation, planned_paths
 from orchestrator.engine.moves.outcome import Check, cause_of
 from orchestrator.engine.moves.owed import PlacedGate
+from orchestrator.engine.moves.signatures import with_quorum
+from orchestrator.engine.moves.statement import committed_tree
 from orchestrator.engine.moves.suites import beside_other_suites
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
@@ -188,6 +190,10 @@ class GateRound:
                     blocking=blocking,
                     overrules=check.failed and not request.adopts,
                 )
+                asked = with_quorum(entry.run, asked)
+                if asked.by and self.tree and request.subject.endswith(self.tree):
+                    git_tree = committed_tree(self.worktree, self._base_tree, self.tree)
+                    asked.data = {**asked.data, "git_tree": git_tree}
                 entry.request(actor, asked)
 
     def _event(self, check: Check) -> events.GateChecked:

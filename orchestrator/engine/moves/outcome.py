@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from orchestrator import log
+from orchestrator.engine.moves.signatures import quorum_of_gate
 from orchestrator.errors import ModegateError
 from orchestrator.gates.protocol import Result
 from orchestrator.journal.masking import mask
@@ -96,10 +97,16 @@ def failure_text(checks: Sequence[Check], here: str | None) -> str:
 
 def waiting_text(checks: Sequence[Check], *other_titles: str) -> str:
     titles = [c.result.request.title for c in checks if c.result.request and not c.passed]
+    waiting = (check for check in checks if check.result.status == "waiting")
     return (
         f"Waiting for a person: {'; '.join([*titles, *other_titles])}. Ask them to run "
         "`modegate approve` or `modegate reject`, and end your turn. When they have approved, make "
         "this request again."
+    ) + "".join(
+        f" Gate {check.gate['name']} needs the signatures of {quorum.count} of: "
+        f"{', '.join(quorum.by)}. Each runs `modegate approve --sign KEY`."
+        for check in waiting
+        if (quorum := quorum_of_gate(check.gate))
     )
 
 

@@ -148,7 +148,12 @@ def replies(run: Run, place: str) -> Mapping[str, Reply]:
     visit = run.visits[place]
     return {
         subject: Reply(
-            visit.is_granted(subject), answer.actor, answer.reason, answer.seq < run.base.moved
+            visit.is_granted(subject),
+            answer.actor,
+            answer.reason,
+            answer.seq < run.base.moved,
+            [signature["signer"] for signature in answer.signatures or ()],
+            answer.request,
         )
         for subject, answer in visit.replies.items()
     }

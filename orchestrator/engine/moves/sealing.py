@@ -13,7 +13,7 @@ from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.outputs import Outputs, step_facts
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import RunsTests, Seals
+from orchestrator.gates.abilities import NamesApprovers, RunsTests, Seals
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.snapshot import GateSpec
@@ -65,9 +65,26 @@ def seal(entry: Entry, checked: GateRound) -> None:
         local_files=local_files(run),
     )
     content["predicate"] |= _path_taken(run)
+    content["predicate"] |= _signatures(run)
     content["predicate"]["lines"] = _marked_lines(run, checked)
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
     entry.add(events.ENGINE, events.RunSealed(envelope=envelope))
+
+
+def _signatures(run: Run) -> dict[str, Any]:
+    rows = [
+        {
+            "request": request.seq,
+            **{key: request.data.get(key) for key in ("step", "gate", "subject", "by")},
+            "count": request.count or 1,
+            "answers": [
+                {"signer": each["signer"], "claim": each["claim"], "signature": each["signature"]}
+                for each in granted.signatures or ()
+            ],
+        }
+        for request, granted in run.signed
+    ]
+    return {"signatures": rows} if rows else {}
 
 
 def _marked_lines(run: Run, checked: GateRound) -> dict[str, list[line_marks.Stretch]]:
@@ -107,6 +124,7 @@ def _path_taken(run: Run) -> dict[str, Any]:
 def _evidence(gate: GateSpec, result: events.GateChecked) -> dict[str, Any]:
     kind = registry.declared(gate)
     carried = kind.sealed_facts if issubclass(kind, RunsTests) else ()
+    carried = ("request",) if issubclass(kind, NamesApprovers) else carried
     return {
         "step": result.step,
         "gate": result.gate,

@@ -3,7 +3,7 @@
 import json
 from base64 import b64decode
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
@@ -45,13 +45,7 @@ def statement(
     """An in-toto Statement whose subject is the git tree that a commit of `tree` would have."""
     edited = worktree.changes(base_tree, tree)
     touched = {*edited, *folders_of(edited)}
-    nested, outside = worktree.listing().nested, worktree.untracked_leftovers()
-    untouched = [folder for folder in nested if folder not in touched]
-
-    def as_committed(tree: str) -> Entries:
-        entries = worktree.counted(worktree.as_committed(tree, untouched))
-        return {path: entry for path, entry in entries.items() if path not in outside}
-
+    nested, as_committed = worktree.listing().nested, _committer(worktree, edited)
     files = as_committed(tree)
     opened = [folder for folder in nested if folder not in files]
     original = worktree.counted(worktree.history.entries(base_commit))
@@ -100,6 +94,24 @@ def statement(
             "journal": dict(head),
         },
     }
+
+
+def committed_tree(worktree: Worktree, base_tree: str, tree: str) -> str:
+    """The subject that a seal of `tree` would have."""
+    files = _committer(worktree, worktree.changes(base_tree, tree))(tree)
+    return committed.tree_id(files, committed.algorithm_of(tree))
+
+
+def _committer(worktree: Worktree, edited: Mapping[str, str]) -> Callable[[str], Entries]:
+    """What gives the entries that a commit of a tree would have."""
+    touched, outside = {*edited, *folders_of(edited)}, worktree.untracked_leftovers()
+    untouched = [folder for folder in worktree.listing().nested if folder not in touched]
+
+    def as_committed(tree: str) -> Entries:
+        entries = worktree.counted(worktree.as_committed(tree, untouched))
+        return {path: entry for path, entry in entries.items() if path not in outside}
+
+    return as_committed
 
 
 def predicate_of(envelope: Mapping[str, Any]) -> dict[str, Any]:

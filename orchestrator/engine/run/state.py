@@ -15,13 +15,20 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from orchestrator.journal.chain import Event
-    from orchestrator.journal.shapes import AdoptedPlan
+    from orchestrator.journal.shapes import AdoptedPlan, Signature
     from orchestrator.journal.snapshot import GateSpec
 
 # How the subject of a request begins, when it is about a move or a call and not about a gate.
 ABOUT_A_MOVE, ABOUT_A_CALL = "move:", "call:"
 ABOUT_A_COMMAND = "move:run:"
+ABOUT_A_WAIVER = "waiver of "  # then the gates' names, with commas
 COMMAND_OF = "command of "  # with a step's name, what a person waives to count that step as done
+
+
+def gates_waived_in(subject: str) -> list[str]:
+    """The gates that are waived once a request with this subject is granted."""
+    names = subject.removeprefix(ABOUT_A_WAIVER)
+    return names.split(",") if names != subject else []
 
 
 def is_person(actor: str) -> bool:
@@ -63,6 +70,9 @@ class Run(Loops):
         self.requests: dict[int, events.ApprovalRequested] = {}  # unanswered, by id
         self._about_calls: dict[str, dict[str, int]] = {}  # subject -> step -> its last request
         self.approvals: list[events.ApprovalGranted] = []
+        self.signed: list[tuple[events.ApprovalRequested, events.ApprovalGranted]] = []
+        self._first_askings: dict[int, events.ApprovalRequested] = {}  # by the id of a repeat
+        self._signatures: dict[int, list[Signature]] = {}  # by the id of the first asking
         self.waivers: dict[str, events.GateWaived] = {}
         self.adopted: set[tuple[str, str]] = set()  # path and content id
         self.allowed_paths: set[str] = set()
@@ -102,6 +112,14 @@ class Run(Loops):
     def awaited(self) -> list[events.ApprovalRequested]:
         """The open requests whose answer is the only thing that an agent still needs."""
         return [request for request in self.requests.values() if request.blocking]
+
+    def first_asking(self, request: events.ApprovalRequested) -> events.ApprovalRequested:
+        """An open request is recorded again when only `blocking` changes. It is the same asking."""
+        # The record's own, as `request` may be a copy with documents to read.
+        return self._first_askings.get(request.seq) or self.requests[request.seq]
+
+    def signatures_on(self, request: events.ApprovalRequested) -> list[Signature]:
+        return self._signatures.get(self.first_asking(request).seq, [])
 
     def declared_gates(self, place: str) -> list[GateSpec]:
         """A place's gates, skipped ones included."""
@@ -161,6 +179,9 @@ class Run(Loops):
             case events.ApprovalRequested():
                 self._open_request(event)
                 self.visits.setdefault(event.step, Visit(event.seq, ""))  # a command yet to run
+            case events.ApprovalSigned():
+                first = self.first_asking(self.requests[event.request])
+                self._signatures.setdefault(first.seq, []).append(event.signature)
             case events.ApprovalAnswered():
                 self._answer(event)
             case events.CallConfirmed():
@@ -208,6 +229,9 @@ class Run(Loops):
             self.requests.pop(by_step.get(new.step, 0), None)
             by_step[new.step] = new.seq
         else:
+            for old in self.requests.values():
+                if old.kind == new.kind and {**old.data, "blocking": new.blocking} == new.data:
+                    self._first_askings[new.seq] = self.first_asking(old)
             self._drop_requests(lambda request: _topic(request) == _topic(new))
         self.requests[new.seq] = new
 
@@ -325,11 +349,14 @@ class Run(Loops):
     def _answer(self, answer: events.ApprovalAnswered) -> None:
         request = self.requests.pop(answer.request)
         visit = self.visits[request.step]
-        visit.replies[request.subject] = answer
+        if request.kind != "waiver":  # to refuse one is no objection to the step's work
+            visit.replies[request.subject] = answer
         self.base.answer(request.subject, isinstance(answer, events.ApprovalGranted))
         if isinstance(answer, events.ApprovalGranted):
             visit.granted_gates.add(request.gate)
             self.approvals.append(answer)
+            self.signed += [(request, answer)] if answer.signatures else []
+            visit.signed_for.update([request.subject] if request.by else ())
             self.spending.grant(request.subject)
             self.allowed_paths.update(request.paths if answer.for_run else ())
             self.adopted.update(request.adopts.items())
@@ -339,4 +366,9 @@ class Run(Loops):
 
 def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:
     """A request's topic. A new request replaces an open request with the same topic."""
-    return request.step, request.kind, request.gate, request.unit
+    return (
+        request.step,
+        request.kind,
+        request.subject if request.kind == "waiver" else request.gate,
+        request.unit,
+    )

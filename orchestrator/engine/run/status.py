@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from orchestrator.engine.run import markers
+from orchestrator.engine.run.quorum import signed_by, still_needed
 from orchestrator.errors import ModegateError
 from orchestrator.journal.home import state_home
 
@@ -84,13 +85,17 @@ def summary(run: Run | None) -> dict[str, Any]:
         "gates": [
             _gate(run, place, gate["name"]) for place in run.open for gate in run.gates(place)
         ],
-        "requests": [request_summary(request) for request in run.requests.values()],
+        "requests": [request_summary(request, run) for request in run.requests.values()],
         "waivers": list(run.waivers),
         **{key: value for key, value in more.items() if value},
     }
 
 
-def request_summary(request: ApprovalRequested) -> dict[str, Any]:
+def request_summary(request: ApprovalRequested, run: Run | None = None) -> dict[str, Any]:
+    """With `run`, it says who has signed a request that names its approvers, and who may still."""
+    named: dict[str, Any] = {"by": request.by, "count": request.count} if request.by else {}
+    if named and run and request.seq in run.requests:
+        named |= {"signed_by": signed_by(run, request), "still_needed": still_needed(run, request)}
     return {
         "id": request.seq,
         "kind": request.kind,
@@ -98,6 +103,7 @@ def request_summary(request: ApprovalRequested) -> dict[str, Any]:
         "title": request.title,
         "lines": request.lines,
         "blocking": request.blocking,
+        **named,
     }
 
 

@@ -19,6 +19,7 @@ class Visit:
         self.tree = tree
         self.replies: dict[str, events.ApprovalAnswered] = {}  # people's answers, by subject
         self.granted_gates: set[str | None] = set()  # those whose request a person granted
+        self.signed_for: set[str] = set()  # the subjects that named approvers granted
 
     def is_granted(self, subject: str) -> bool:
         return isinstance(self.replies.get(subject), events.ApprovalGranted)
@@ -27,12 +28,16 @@ class Visit:
         self.replies = {subject: reply for subject, reply in self.replies.items() if keep(subject)}
 
     def carry(self, event: events.TreesCarried) -> None:
-        """An answer about a tree goes with the same patch, and is void after a conflict."""
+        """An answer about a tree goes with the same patch, and is void after a conflict.
+
+        Named approvers' answer stays with the tree that they signed, which is all a seal can prove.
+        """
         self.tree = event.of(self.tree)
         self.replies = {
             subject.removesuffix(tree) + event.of(tree): reply
             for subject, reply in self.replies.items()
             if (tree := tree_in(subject)) not in event.conflicted
+            and not (subject in self.signed_for and event.of(tree) != tree)
         }
 
 

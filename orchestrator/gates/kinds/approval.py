@@ -4,15 +4,18 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from orchestrator.definitions.artifacts import Plan
+from orchestrator.definitions.fields import Signers
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import AssignsFault, Attested, Recorded
+from orchestrator.gates.abilities import AssignsFault, Attested, NamesApprovers, Recorded
 from orchestrator.gates.breadth import existing_files
 from orchestrator.gates.changes import tree_request, tree_subject
 from orchestrator.gates.protocol import Context, Gate, Options, Request, Result, Submission
 from orchestrator.gates.sources import SOURCE
 from orchestrator.gates.wording import counted, readable
+from orchestrator.journal.approvers import Quorum
 from orchestrator.journal.events import OUTPUT, PLAN
 from orchestrator.policy.patterns import has_wildcard
 
@@ -23,7 +26,12 @@ _PLAIN_PATH = re.compile(r"[\w./*?\[\]{}:=@+-]+")
 _FILE_TYPES = (*SOURCE, ".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".html", ".css", ".sql")
 
 
-class ApprovalGate(Gate[Options], Attested, AssignsFault):
+class ApprovalOptions(Options, Signers):
+    """With either option, the approval is a named one, and only signatures give it."""
+
+
+class ApprovalGate(Gate[ApprovalOptions], Attested, AssignsFault, NamesApprovers):
+    options_model = ApprovalOptions
     needs_person = True
     recheck = "never"
     depends_on = ("answers",)
@@ -42,17 +50,31 @@ class ApprovalGate(Gate[Options], Attested, AssignsFault):
         if outputs := context.submissions.get(OUTPUT):
             shown = (f"  | {line}" for line in readable(outputs[-1].artifact["value"]))
             request = replace(request, lines=[*request.lines, "The step's output:", *shown])
-        return context.ask(request)
+        result = context.ask(request)
+        if result.status == "waiting" and self.options.model_fields_set:
+            whose = f"{self.options.count} of: {', '.join(self.options.by)}"
+            how = f"It needs the signatures of {whose}. Each runs `modegate approve --sign KEY`."
+            return replace(result, details=[how, "Tell the user so, and end your turn."])
+        return result
 
     def missing(self, record: Recorded) -> str | None:
-        output = _output_part(record.submissions)
+        output, is_named = _output_part(record.submissions), bool(self.options.model_fields_set)
         if plans := record.submissions.get(PLAN):
             own = self._subject(plans[-1].digest + output)
             # In the records of 0.1.0, a plan's subject names no gate.
-            subject = own if own in record.replies else _ABOUT_A_PLAN + plans[-1].digest + output
+            old = _ABOUT_A_PLAN + plans[-1].digest + output
+            subject = own if own in record.replies or is_named else old
         else:
             subject = tree_subject(self.name + output, record.tree)
-        return None if record.is_granted(subject) else "no person had approved"
+        if not record.is_granted(subject):
+            return "no person had approved"
+        too_few = is_named and len(record.replies[subject].signers) < self.options.count
+        return "too few people had signed" if too_few else None
+
+    @classmethod
+    def quorum(cls, options: Mapping[str, Any]) -> Quorum | None:
+        given = ApprovalOptions.model_validate(options)
+        return Quorum(given.by, given.count) if given.model_fields_set else None
 
     def _subject(self, digest: str) -> str:
         return _ABOUT_A_PLAN + digest + ("" if self.name == _USUAL_NAME else f":{self.name}")

@@ -26,6 +26,7 @@ _GNU = frozenset(
     ln ls mkdir mktemp mv nl nproc patch readlink realpath rm sed seq sha256sum shuf sort stat tac
     tail tar tee timeout touch tr truncate uniq wc xargs""".split()  # noqa: SIM905
 )
+_WATCHED = ("git", "modegate", "ssh-keygen")  # under any name
 # Each is `module.function` under programs/, imported when a command needs it.
 _HANDLERS = {
     **dict.fromkeys(SHELLS, "shells.shell"),
@@ -46,6 +47,7 @@ _HANDLERS = {
     **dict.fromkeys(("curl", "wget"), "requests.request"),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "packages.package_manager"),
     "modegate": "control.modegate",
+    "ssh-keygen": "control.ssh_keygen",
 }
 
 
@@ -132,15 +134,15 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
         return
     log = call.shell.log
     if log.written.intersection(map(os.path.normpath, call.paths(call.name))):
-        # This command has just copied or linked the program, perhaps from git or modegate.
-        for original in ("git", "modegate"):
+        # This command has just copied or linked the program, perhaps from one of these.
+        for original in _WATCHED:
             text_scan.note_commands(log, " ".join([original, *call.args]))
     linked_to = (
         os.path.basename(os.path.realpath(call.paths(call.name)[0]))
         if known(folder + call.shell.state.folder)
         else ""
     )
-    name = linked_to if linked_to in ("git", "modegate") else name
+    name = linked_to if linked_to in _WATCHED else name
     plain = Invocation(call.shell, name, call.args)
     with log.collecting() as found:
         plain.runs([name, *call.args])

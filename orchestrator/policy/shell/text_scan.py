@@ -26,6 +26,7 @@ _GAP = r"""[\s'",\[\]\\()]{1,12}"""
 _GIT_OPTIONS = rf"(?:-[\w=./-]{{1,80}}{_GAP}(?:[\w=./-]{{1,80}}{_GAP})??){{0,4}}"
 _PUSH = rf"\bgit(?:{_GAP}{_GIT_OPTIONS}|[-.])(?:push|send-pack)\b"
 _ACTS = rf"(?:\bmodegate|-m{_GAP}orchestrator){_GAP}(?:{'|'.join(_ACTING)})\b"
+_SIGNS = rf"(?s)\bssh-keygen\b.{{0,200}}?-[A-Za-z]{{0,8}}Y(?:{_GAP})?sign"
 _STARTS_PROGRAMS = r"(?i)subprocess|system|popen|spawn|exec|child_process|\bqx\b|%x|\bCommand\b"
 _IMPORTS_MODEGATE = (
     r"""(?m)(?:^|[;:])[ \t]{0,40}(?:from|import)[ \t]+(?:\w+,[ \t]*){0,8}orchestrator\b"""
@@ -46,6 +47,8 @@ def note_commands(log: EffectLog, text: str) -> None:
         log.add("git.push", found.group())
     if ("modegate" in text or "orchestrator" in text) and (found := re.search(_ACTS, text)):
         log.add(CONTROL, found.group())
+    if "ssh-keygen" in text and (found := re.search(_SIGNS, text)):
+        log.add(CONTROL, found.group())
 
 
 def note_statements(call: Invocation, text: str) -> None:
@@ -59,7 +62,7 @@ def note_arguments(call: Invocation) -> None:
         value = argument.rpartition("=")[2] if argument.startswith("-") else argument
         first_word = os.path.basename(value.partition(" ")[0])
         if (
-            first_word in ("git", "modegate", "orchestrator")
+            first_word in ("git", "modegate", "orchestrator", "ssh-keygen")
             or "&& " in argument
             or "; " in argument
         ):

@@ -61,6 +61,7 @@ def units(first, second):
 
 
 SIZED = reading("steps.ask.output.size > 1")
+SSH_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDDRTE1K1ekwj25Fr64+Il1w7LIqInIRLBQ+UK2ai7Kb"
 EXAMPLES = {
     "bad-expression": (reading("steps.ask.output.size + 1"), SIZED),
     "bad-schema": (reading("true", output={"type": "text"}), SIZED),
@@ -146,6 +147,11 @@ EXAMPLES = {
         m(allow_clear=False, allowed_transitions=["editing"]) | {OTHER: mode()},
     ),
     "unusable-built-in": ({"modes/plan.md": mode()}, WHOLE_PLAN_MODE),
+    "too-few-approvers": (
+        {"config.yaml": "waivers: {count: 2}", "allowed_signers": f"a,b {SSH_KEY}"},
+        {"config.yaml": "waivers: {count: 1}", "allowed_signers": f"a,b {SSH_KEY}"},
+    ),
+    "bad-key": ({"allowed_signers": SSH_KEY}, {"allowed_signers": f"a {SSH_KEY}"}),
     "dropped-gate": (
         {
             "modes/plan.md": mode(

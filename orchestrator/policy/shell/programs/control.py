@@ -1,10 +1,12 @@
-"""Modegate's own commands. An agent may run those that report, and no other (G5, G6)."""
+"""Modegate's own commands. An agent may run those that report, and may not sign (G5, G6)."""
 
 from __future__ import annotations
 
 import os
+import re
 
-from orchestrator.policy.effects import CONTROL
+from orchestrator.policy.effects import CONTROL, RAW_EVAL
+from orchestrator.policy.shell import table_effects
 from orchestrator.policy.shell.invocation import Invocation
 from orchestrator.policy.shell.values import ANY
 
@@ -12,6 +14,19 @@ REPORTING = frozenset(
     """status runs show verify export report replay check modes workflows graph explain guidance
     schema test diff suggest""".split()  # noqa: SIM905
 )
+
+
+def ssh_keygen(call: Invocation) -> str:
+    """A signature with a person's key is an approval. Git signs its commits by itself."""
+    for before, argument in zip(["", *call.args], call.args, strict=False):
+        joined = re.fullmatch(r"-[A-Za-z]*?Y(.+)", argument, re.DOTALL)
+        follows = re.fullmatch(r"-[A-Za-z]*Y", before)
+        operation = argument if follows else joined[1] if joined else ""
+        if operation.startswith("sign") or ANY in operation:
+            call.does(CONTROL)
+        elif re.match(f"-?[A-Za-z]*{re.escape(ANY)}", argument) and not before.startswith("-"):
+            call.does(RAW_EVAL)  # it may hold that option
+    return table_effects.apply(call)
 
 
 def modegate(call: Invocation) -> None:

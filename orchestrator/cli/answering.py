@@ -1,0 +1,121 @@
+"""`approve`, `reject` and `waive`."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.output import print_json, say, warn
+from orchestrator.cli.people import Reason, as_person, show_requests
+from orchestrator.engine import signed
+from orchestrator.engine.driver.history import History
+from orchestrator.engine.driver.turns import CHANNEL
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.quorum import how_to_sign
+from orchestrator.engine.run.state import COMMAND_OF, Run
+from orchestrator.engine.run.status import request_summary, summary
+from orchestrator.errors import Refused, Waiting
+from orchestrator.journal.events import ApprovalRequested
+
+RequestId = Annotated[
+    int | None, typer.Option("--request", help="Answer this one of several; see `modegate status`.")
+]
+ForRun = Annotated[
+    bool, typer.Option("--for-run", help="Grant this kind of call for the rest of the run.")
+]
+Sign = Annotated[
+    str | None,
+    typer.Option(
+        metavar="KEY",
+        help="Sign with this SSH key. Where a signature is needed, the default is git's own key.",
+    ),
+]
+
+
+def approve(
+    run: RunId = None,
+    request: RequestId = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask on a terminal.")] = False,
+    as_json: Json = False,
+    for_run: ForRun = False,
+    sign: Sign = None,
+) -> None:
+    """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
+    with as_person() as person:
+        found, requests = person.questions(run, request, for_run=for_run)
+        if not as_json:
+            show_requests(requests)
+        _confirm(skip=yes or as_json)
+        key = sign or (signed.default_key() if requests[0].by else None)
+        person.answer(found, requests, granted=True, for_run=for_run, key=key)
+        _report_answer(person, found, requests, "approved", as_json)
+
+
+def reject(
+    run: RunId = None,
+    reason: Reason = "",
+    request: RequestId = None,
+    as_json: Json = False,
+    sign: Sign = None,
+) -> None:
+    """Refuse what waits for you. The mode stays as it is, and the agent is given your reason."""
+    with as_person() as person:
+        found, requests = person.questions(run, request)
+        person.answer(found, requests, granted=False, reason=reason, key=sign)
+        _report_answer(person, found, requests, "rejected", as_json)
+
+
+def _confirm(*, skip: bool) -> None:
+    if sys.stdin.isatty() and not (skip or typer.confirm("Approve?")):
+        raise Refused("Not approved. To tell the agent why, run `modegate reject --reason ...`.")
+
+
+def _report_answer(
+    person: Person, run: Run, requests: Sequence[ApprovalRequested], verb: str, as_json: bool
+) -> None:
+    run = person.engine.ledger.load(run.id)
+    is_open = requests[0].seq in run.requests
+    if as_json:
+        answered = [request_summary(request, run) for request in requests]
+        print_json({"run": run.id, "signed" if is_open else verb: answered})
+        return
+    titles = "; ".join(request.title for request in requests)
+    history = History(run.id)
+    history.catch_up(person.engine.store)
+    onward = "Tell the agent to go on."
+    if is_open:
+        verb, onward = "signed", how_to_sign(run, requests[0])
+    elif run.outcome:
+        onward = f"Run {run.id} has ended as {run.outcome}."
+    elif history.usage.agents or run.started.channel == CHANNEL or not run.place:
+        onward = f"Unless its driver still runs, go on with `modegate run --resume {run.id}`."
+    say(f"{verb.capitalize()} ({titles}). {onward}")
+    for request in run.awaited():
+        if request.seq != requests[0].seq:
+            say(f"Still waiting (request {request.seq}): {request.title}", "yellow")
+
+
+def waive(
+    gate: Annotated[str, typer.Argument(help="The gate's name, or a command step that failed.")],
+    reason: Reason,
+    run: RunId = None,
+    as_json: Json = False,
+    sign: Sign = None,
+) -> None:
+    """Let one run go on without one gate. The record and the seal show the waiver."""
+    with as_person() as person:
+        try:
+            waived = person.waive(gate, reason, run, sign)
+        except Waiting:
+            if sign or not (key := signed.default_key()):
+                raise
+            warn(f"A waiver needs signatures here, so it is signed with {key}.")
+            waived = person.waive(gate, reason, run, key)
+    if as_json:
+        print_json(summary(waived))
+    elif COMMAND_OF + gate in waived.waivers:
+        say(f"The command of step {gate} counts as done in run {waived.id}. The record says so.")
+    else:
+        say(f"The {gate} gate is waived in run {waived.id}. The record and the seal will say so.")
