@@ -18,6 +18,9 @@ inputs:
   key:
     description: Public keys to trust besides the base's signers. A file or a folder on each line.
     default: ""
+  policy:
+    description: An organisation's policy to hold the seals to. Keep it outside the checkout.
+    default: ""
   base:
     description: Where the rules and the signers come from. Default is the target branch.
     default: ""
@@ -47,6 +50,7 @@ runs:
         INPUT_ALLOW_REBASE: ${{ inputs.allow-rebase }}
         INPUT_ALLOW_WAIVERS: ${{ inputs.allow-waivers }}
         INPUT_KEY: ${{ inputs.key }}
+        INPUT_POLICY: ${{ inputs.policy }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_HEAD: ${{ inputs.head }}
         INPUT_PYTHON: ${{ inputs.python }}

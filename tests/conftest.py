@@ -40,7 +40,7 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("SHELL", "/bin/bash")
     moved = (*MOVED_SETTINGS, "CLAUDE_CODE_SHELL", "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME")
-    for name in (*SESSION_VARIABLES, *moved, "MODEGATE_DEBUG"):
+    for name in (*SESSION_VARIABLES, *moved, "MODEGATE_DEBUG", "MODEGATE_POLICY"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -33,3 +33,7 @@ Base = Annotated[
         help="Judge work that exists already: all that differs from where HEAD left REV.",
     ),
 ]
+PolicyFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--policy", metavar="FILE", help="An organisation's policy to hold it to."),
+]

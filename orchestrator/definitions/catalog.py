@@ -18,8 +18,10 @@ from orchestrator.definitions.identity.written import file_digest
 from orchestrator.definitions.load.approvers import read_approvers
 from orchestrator.definitions.load.discovery import Discovery, folder_of
 from orchestrator.definitions.load.sources import Source
+from orchestrator.definitions.organisation import Organisation, files_in_force
 from orchestrator.definitions.problems import DefinitionError, NotFound, Problem, errors, hint
 from orchestrator.journal.snapshot import ConfigSpec, ModeSpec, Snapshot, WorkflowSpec
+from orchestrator.policy.organisation import protected_patterns
 
 FORMAT = 1
 # Commands that hosts keep for themselves, so that no shortcut can have them.
@@ -30,13 +32,21 @@ class Catalog:
     """Files are read at most once, so make a new catalog to see changes."""
 
     def __init__(
-        self, root: Path, kinds: Kinds, extra: Sequence[Path] = (), edition: Path | None = None
+        self,
+        root: Path,
+        kinds: Kinds,
+        extra: Sequence[Path] = (),
+        edition: Path | None = None,
+        policies: Sequence[Path] | None = None,
     ) -> None:
         """`kinds` are the kinds of gate. `extra` files override the project's own.
 
         `edition` is a folder of earlier built-in rules, which then stand in for the present ones.
+        `policies` are the files of the organisation's policy, by default those in force here.
         """
         self.root = Path(os.path.abspath(root))
+        files = files_in_force() if policies is None else policies
+        self.organisation = Organisation(files, kinds, self.root)
         config = next((path for path in extra if folder_of(path) == "config"), None)
         self.settings = load_config(self.root, kinds, config)
         self.discovery = Discovery(self.root, self.settings.bundles, extra, edition)
@@ -80,7 +90,9 @@ class Catalog:
         """Every mode that loads. The named one must, and so must those that it leads to."""
         if name is not None and name not in self.mode_files:
             raise self._no_such_mode(name)
-        self._refuse(self._problems_of(self._closure([name] if name else [], _named_modes)))
+        if name is not None:  # with no name no run starts, and a broken policy is not in the way
+            reached = self._problems_of(self._closure([name], _named_modes))
+            self._refuse([*self.organisation.problems, *reached])
         return self._snapshot(None, self.modes())
 
     def modes(self) -> dict[str, ModeSpec]:
@@ -98,7 +110,12 @@ class Catalog:
 
     def config(self) -> ConfigSpec:
         self._refuse([])
-        return self.settings.spec(self.root, [mount.key for mount in self.baseline])
+        spec = self.settings.spec(self.root, [mount.key for mount in self.baseline])
+        if self.organisation.policies:
+            spec["organisation"] = self.organisation.policies
+            # Listed with the project's own too, so that plans and the sandbox keep to them.
+            spec["protect"] += [pattern for pattern, _ in protected_patterns(spec)]
+        return spec
 
     def shortcuts(self) -> dict[str, str]:
         """Each shortcut's mode. The first to claim one, in order of discovery, keeps it."""
@@ -153,7 +170,7 @@ class Catalog:
         if name not in self.workflow_files:
             raise NotFound("workflow", name, self.workflow_files)
         workflow, problems = self.load_workflow(self.workflow_files[name])
-        self._refuse(problems)
+        self._refuse([*self.organisation.problems, *problems])
         assert workflow is not None  # it is missing only after an error
         return workflow, {n: self.sound_modes[n] for n in self._modes_of(workflow.spec)}
 
@@ -174,6 +191,7 @@ class Catalog:
         # Proofs about a graph that lacks parts would only add false alarms.
         if not errors(problems):
             problems += check_workflow(checked, {n: self.sound_modes[n].spec for n in names})
+            problems += self.organisation.unmet_by(workflow.spec, source)
         if source.built_in and not errors(problems):
             problems += self._dropped_gates(workflow.spec)
         return workflow, problems

@@ -1,7 +1,7 @@
 """What is wrong with a definition, and where."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -27,6 +27,10 @@ class Problem:
     @property
     def severity(self) -> Severity:
         return RULES[self.rule][0]
+
+    def within(self, what: str) -> "Problem":
+        """For a file whose name may not say what it is."""
+        return replace(self, message=f"in {what}, {self.message}")
 
     def __str__(self) -> str:
         location = f"{self.file}:{self.line}:{self.column}"

@@ -14,6 +14,7 @@ from orchestrator.engine.moves.documents import with_documents
 from orchestrator.engine.moves.gate_inputs import GATE_SESSION
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_to_set
+from orchestrator.engine.moves.organisation import require_waivable
 from orchestrator.engine.moves.outcome import Outcome
 from orchestrator.engine.moves.owed import gates_of
 from orchestrator.engine.moves.starting import start
@@ -260,6 +261,7 @@ class Person:
             if not (waived := failed or gates_called(entry.run, gate)):
                 hint = "".join(f" Did you mean '{n}'?" for n in get_close_matches(gate, names, n=1))
                 raise BadInput(f"This run has no gate '{gate}'.{hint} It has: {', '.join(names)}.")
+            require_waivable(entry.run, waived)
             if any(signatures.names_approvers(entry.run, name) for name in waived):
                 raise Refused(
                     f"Gate {gate} names its approvers, so it cannot be waived. They give it with "

@@ -111,6 +111,8 @@ def judge(
     """
     try:
         effects = effects_of(call, run_paths) if effects is None else effects
+        if forbidden := organisations_denial(call, run_paths, effects):
+            return forbidden
     except BadInput as error:
         return Decision("deny", "bad-input", str(error))
     decision = _apply_rules(call, effects, rules["modes"][mode], run_paths, plan)
@@ -120,6 +122,44 @@ def judge(
 
     found = objection(rules, mode, call.agent_type(), granted)
     return Decision("deny", *found) if found else decision
+
+
+def organisations_denial(
+    call: Call, run_paths: RunPaths, effects: Sequence[Effect] | None = None
+) -> Decision | None:
+    """The denial by the organisation's policy, if there is one. It may raise `BadInput`."""
+    config = run_paths.config
+    if "organisation" not in config or call.tool in INFRASTRUCTURE:
+        return None
+    from orchestrator.policy import organisation
+
+    effects = effects_of(call, run_paths) if effects is None else effects
+    if config["commands"] or config["tools"]:
+        # What the config says of a program or a tool may add to what is known, and hides nothing.
+        untaught = run_paths.with_config({**config, "commands": {}, "tools": {}})
+        effects = list(dict.fromkeys([*effects, *effects_of(call, untaught)]))
+    mode = organisation.as_mode(config)
+    rulings, allowed = [], default_rule(mode)
+    for effect in _that_count(effects, mode, run_paths):
+        resolved = _resolved(effect, run_paths)
+        if found := organisation.protection(effect, run_paths):
+            rulings.append(Ruling(resolved, "block", f"protect: {found[0]}", found[1]))
+        elif (rule := effect_rule(mode, resolved, allowed, run_paths, None)) is not allowed:
+            rulings.append(_ruling(resolved, rule))
+    runs_commands = ["bash"] if call.tool == "load_skill" and effects else []
+    if named := tool_rule(mode, (call.tool, call.native, *runs_commands)):
+        rulings.append(_ruling(None, named))
+    if not rulings:
+        return None
+    first = rulings[0]
+    what = describe(first.effect, run_paths) if first.effect else f"the tool {call.native}"
+    reason = (
+        f"The organisation's policy does not allow {what} (rule `{first.rule}` at "
+        f"{first.source}). {organisation.NO_WAY_ROUND}"
+    )
+    for ruling in rulings:
+        ruling.rule = f"{organisation.RULE} {ruling.rule}"
+    return Decision("deny", first.rule, reason, rulings)
 
 
 def _apply_rules(
@@ -177,18 +217,22 @@ def _ruling(effect: Effect | None, rule: Rule) -> Ruling:
 def _rule_on(
     effect: Effect, mode: ModeSpec, fallback: Rule, run_paths: RunPaths, plan: Sequence[str] | None
 ) -> Ruling:
-    fixed = _fixed_rule(effect, run_paths)
-    if effect.target and effect.capability in ON_PATHS:
-        folder_mark = os.sep if effect.target.endswith(os.sep) and not effect.recursive else ""
-        resolved = os.path.realpath(effect.target)
-        reads_rules = effect.capability == READ and run_paths.covers(".modegate", resolved)
-        capability = "policy.read" if reads_rules else effect.capability
-        effect = Effect(capability, resolved + folder_mark, effect.recursive)
+    fixed, effect = _fixed_rule(effect, run_paths), _resolved(effect, run_paths)
     if fixed:
         return Ruling(effect, "block", fixed, "every mode")
     if effect.capability in (READ, WRITE) and run_paths.host_notes(effect):
         return Ruling(effect, "safe", HOST_NOTES, "every mode")
     return _ruling(effect, effect_rule(mode, effect, fallback, run_paths, plan))
+
+
+def _resolved(effect: Effect, run_paths: RunPaths) -> Effect:
+    if not (effect.target and effect.capability in ON_PATHS):
+        return effect
+    folder_mark = os.sep if effect.target.endswith(os.sep) and not effect.recursive else ""
+    resolved = os.path.realpath(effect.target)
+    reads_rules = effect.capability == READ and run_paths.covers(".modegate", resolved)
+    capability = "policy.read" if reads_rules else effect.capability
+    return Effect(capability, resolved + folder_mark, effect.recursive)
 
 
 def _fixed_rule(effect: Effect, run_paths: RunPaths) -> str | None:

@@ -6,7 +6,7 @@ import os
 import sys
 
 from orchestrator.policy import sensitive
-from orchestrator.policy.patterns import has_wildcard, matches, reaches_below, readings
+from orchestrator.policy.patterns import anywhere, has_wildcard, matches, reaches_below, readings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -131,6 +131,20 @@ class RunPaths:
         only_makes = path.endswith(os.sep) and not recursive
         return any(self._protects(spelling, recursive, only_makes) for spelling in spellings)
 
+    def lists(self, pattern: str, path: str, recursive: bool = False) -> bool:
+        """Like `protected`, by one pattern of a `protect:` list alone."""
+        named = [] if has_wildcard(pattern) else [_through_links(self._anchor(pattern))]
+        return any(
+            self._holds_listed([pattern, *named], spelling, recursive)
+            or (recursive and any(inside(spelling, each) for each in named))
+            for spelling in {os.path.abspath(path), os.path.realpath(path)}
+        )
+
+    def with_config(self, config: ConfigSpec) -> RunPaths:
+        other = RunPaths(self.root, self.home, config)
+        other._roots, other.persons_edits = self._roots, self.persons_edits
+        return other
+
     def protected_paths(self) -> list[str]:
         """The protected paths that need no wildcard, resolved. Some may not exist."""
         if self._protected is None:
@@ -168,10 +182,12 @@ class RunPaths:
                 return True
             if recursive and inside(folded, guarded):
                 return True
-        patterns = self.config["protect"]
+        return self._holds_listed(self.config["protect"], path, recursive)
+
+    def _holds_listed(self, patterns: list[str], path: str, recursive: bool) -> bool:
         if self._listed(patterns, path):
             return True
-        below = os.walk(path) if recursive and patterns and in_worktree else ()
+        below = os.walk(path) if recursive and patterns and self.relative(path) is not None else ()
         return any(
             self._listed(patterns, os.path.join(folder, name))
             for folder, _, names in below
@@ -190,8 +206,7 @@ class RunPaths:
         return True
 
     def _listed(self, patterns: list[str], path: str) -> bool:
-        """As in .gitignore, a config pattern with no slash applies in every folder."""
-        return any(self.covers(p if "/" in p else f"**/{p}", path) for p in readings(patterns))
+        return any(self.covers(pattern, path) for pattern in anywhere(patterns))
 
     def _secret_by_name(self, path: str) -> bool:
         name = _original(os.path.basename(path).lower())

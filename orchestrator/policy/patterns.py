@@ -19,6 +19,16 @@ def readings(listed: list[str]) -> list[str]:
     return [*listed, *(f".{pattern}" for pattern in listed if pattern.startswith("/"))]
 
 
+def anywhere(listed: list[str]) -> list[str]:
+    """As in .gitignore, a listed pattern with no slash applies in every folder."""
+    return [pattern if "/" in pattern else f"**/{pattern}" for pattern in readings(listed)]
+
+
+def covered_by_list(listed: list[str], path: str) -> bool:
+    """Whether a list such as `protect:` covers a path that is relative to the project's root."""
+    return any(matches(pattern, path) for pattern in anywhere(listed))
+
+
 def name_matches(pattern: str, name: str) -> bool:
     if pattern == name or not has_wildcard(pattern):
         return pattern == name

@@ -60,6 +60,7 @@ PROTECTED_SYSTEM = (
     "/etc/gemini-cli",
     "/etc/gitconfig",
     "/etc/github-copilot",
+    "/etc/modegate",
     "/etc/opencode",
     "/Library/Application Support/ClaudeCode",
     "/Library/Application Support/Cursor",

@@ -12,6 +12,7 @@ from orchestrator.audit.seals.base_rules import BaseRules, Ruling, target_of
 from orchestrator.audit.seals.finding import Found, Seal, find
 from orchestrator.audit.seals.keys import SIGNERS, Keys
 from orchestrator.audit.seals.matching import Match, Matching, match
+from orchestrator.audit.seals.organisation import Policies
 from orchestrator.audit.seals.reasons import advice, reasons
 from orchestrator.errors import BadInput
 from orchestrator.gates.wording import counted, few
@@ -48,11 +49,13 @@ def verify_range(
     allow_waivers: bool = False,
     allow_rebase: bool = False,
     rerun: bool = False,
+    policies: Sequence[Path] = (),
 ) -> RangeReport:
     """Rules and signers are read from commits of `base`. An empty `base` is the target branch.
 
     Unusable input raises `BadInput`.
     """
+    organisation = Policies(policies, root)
     base = base or target_of(Git(root))
     history = Range(Git(root), base, head)
     base = base.removeprefix("refs/remotes/")  # from here on, only a name in messages
@@ -63,6 +66,8 @@ def verify_range(
         rules = BaseRules(history, base, require, Path(scratch))
         rulings = {seal: rules.judge(seal.statement) for seal in found.seals}
     refusals = {seal: _refusals(seal, rulings[seal], allow_waivers) for seal in found.seals}
+    for seal in found.seals:
+        refusals[seal] += organisation.problems(seal.sealed, seal.patch or ())
     matching = match(history, [seal for seal in found.seals if not refusals[seal]])
 
     report.changed, report.uncovered = len(matching.changed), matching.uncovered
@@ -86,6 +91,7 @@ def verify_range(
         report.notes.append(f"{head} has no commit that {base} lacks.")
     if matching.matches and not require:
         report.notes.append(f"Any workflow of {base} would pass. Add --require NAME.")
+    report.notes += organisation.notes()
     report.ok = not report.problems
     return report
 

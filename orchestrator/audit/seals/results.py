@@ -29,6 +29,10 @@ def notes(sealed: Sealed) -> list[str]:
         "The gates used files that are not committed, as a person allowed": sealed.local_files,
     }
     found = [f"{what}: {', '.join(few(names))}" for what, names in lists.items() if names]
+    for policy in sealed.organisation.policies if sealed.organisation else ():
+        found.append(
+            one_line(f"Made under the organisation's {policy.name} ({policy.digest[:12]}).")
+        )
     return found + few([_skipped(taken) for taken in sealed.steps if taken.skipped])
 
 

@@ -23,7 +23,7 @@ class Rulebook:
 
     def catalog(self, edition: Path | None = None) -> Catalog:
         if edition not in self._catalogs:
-            self._catalogs[edition] = Catalog(self._root, kinds(), edition=edition)
+            self._catalogs[edition] = Catalog(self._root, kinds(), edition=edition, policies=())
         return self._catalogs[edition]
 
 

@@ -24,6 +24,7 @@ class GateResult(BaseModel):
     summary: str
     excused: Excused | None = None
     request: int | None = Field(None, exclude=True)  # the one of `signatures` that it passed on
+    kind: str | None = Field(None, exclude=True)
 
 
 class Skip(BaseModel):
@@ -80,6 +81,20 @@ class Unlisted(BaseModel):
     tree_without: str
 
 
+class NamedPolicy(BaseModel):
+    name: str
+    digest: str
+    require: list[str]
+    block: list[str]
+    protect: list[str]
+    unwaivable: list[str]
+
+
+class UnderPolicy(BaseModel):
+    version: str  # of the Modegate that made the seal
+    policies: list[NamedPolicy]
+
+
 class Sealed(BaseModel):
     """The parts of the predicate that verification uses. docs/seals.md describes them all."""
 
@@ -107,6 +122,7 @@ class Sealed(BaseModel):
     signatures: list[Signed] = []
     inputs: dict[str, Any] = {}
     steps: list[StepTaken] = []
+    organisation: UnderPolicy | None = None
 
     @property
     def skipped_steps(self) -> set[str]:
@@ -182,6 +198,14 @@ class Comparison:
         return [
             path for path in self._sealed.dirty if self.files.get(path, "") == changes.get(path)
         ]
+
+    @property
+    def changed(self) -> set[str]:
+        """The files that the run changed, and those from before it that the commit took along."""
+        sealed = self._sealed
+        own = sealed.changes.keys() - sealed.dirty if sealed.patch is None else sealed.patch
+        unlisted = differing(self.base or {}, self.files) if self.inherited_unlisted else ()
+        return {*own, *self.inherited, *unlisted}
 
     @property
     def matches(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from orchestrator.audit.seals import rerun as again
 from orchestrator.audit.seals import results, signatures
 from orchestrator.audit.seals.keys import Keys, read_file
+from orchestrator.audit.seals.organisation import Policies
 from orchestrator.audit.seals.rules import RequiredRules, Rulebook
 from orchestrator.audit.seals.statement import Comparison, Sealed
 from orchestrator.errors import Refused
@@ -49,12 +50,14 @@ def verify_seal(
     require: Sequence[str] = (),
     allow_waivers: bool = False,
     rerun: bool = False,
+    policies: Sequence[Path] = (),
 ) -> SealReport:
     """`commit` defaults to HEAD, and `keys` to this machine's. Unusable input raises `BadInput`.
 
     The required workflow is read from the files in `root`, never from `commit`: the caller chooses
     the rules by choosing the checkout.
     """
+    organisation = Policies(policies, root)
     commit_id = resolve(Git(root), commit or "HEAD")
     content, trusted = read_file(seal_file, "seal"), Keys.given(keys) or Keys.own()
     report = SealReport(commit_id, next(iter(trusted.pems)))
@@ -72,7 +75,8 @@ def verify_seal(
     comparison = Comparison(Git(root), statement, commit_id, content)
     _check_tree(report, comparison, sealed)
     report.problems += results.problems(sealed, allow_waivers)
-    report.notes += results.notes(sealed)
+    report.problems += organisation.problems(sealed, comparison.changed)
+    report.notes += [*results.notes(sealed), *organisation.notes()]
     rules = RequiredRules(Rulebook(root), require, sealed) if require or rerun else None
     signed = signatures.check(sealed, statement.tree, root, rules.followed if rules else None)
     report.signatures = signed.good

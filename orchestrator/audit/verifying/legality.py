@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from orchestrator.engine.moves import conditions, consent, machine, owed, signatures
 from orchestrator.engine.moves.machine import Move
+from orchestrator.engine.moves.organisation import require_waivable
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.flow import first_place
 from orchestrator.engine.run.state import Run, gates_waived_in, is_person
@@ -59,6 +60,11 @@ def check(run: Run, event: Event) -> None:
             require(
                 event.digest == digest(event.artifact), "its artifact does not match its digest"
             )
+        case events.GateWaived():
+            try:
+                require_waivable(run, [event.gate])
+            except ModegateError as error:
+                raise Broken("the organisation's policy makes that gate unwaivable") from error
         case events.GateChecked():
             _check_result(run, event)
         case events.ConditionTaken():

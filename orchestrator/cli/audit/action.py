@@ -46,12 +46,17 @@ def _verify(env: Mapping[str, str]) -> RangeReport:
         Path(find_root(os.getcwd())),
         env.get("INPUT_BASE") or _base(event),
         env.get("INPUT_HEAD") or pull_head or "HEAD",
-        keys=[Path(line.strip()) for line in env.get("INPUT_KEY", "").splitlines() if line.strip()],
+        keys=_files(env, "INPUT_KEY"),
+        policies=_files(env, "INPUT_POLICY"),
         require=env.get("INPUT_REQUIRE", "").replace(",", " ").split(),
         allow_waivers=_switch(env, "allow-waivers"),
         allow_rebase=_switch(env, "allow-rebase"),
         rerun=_switch(env, "rerun"),
     )
+
+
+def _files(env: Mapping[str, str], name: str) -> list[Path]:
+    return [Path(line.strip()) for line in env.get(name, "").splitlines() if line.strip()]
 
 
 def _base(event: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ from orchestrator.audit.text import brief, one_line
 from orchestrator.audit.verifying.verification import Verification, verify_file, verify_run
 from orchestrator.cli.audit.options import StoreUrl
 from orchestrator.cli.audit.range_view import show_range
-from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.options import Json, PolicyFiles, RunId
 from orchestrator.cli.output import print_json, say, table
 from orchestrator.errors import BadInput, Refused
 from orchestrator.worktree.roots import find_root
@@ -57,6 +57,7 @@ def verify(
     rerun: Annotated[
         bool, typer.Option("--rerun", help="Run the seals' automatic gates again, here.")
     ] = False,
+    policy: PolicyFiles = None,
     as_json: Json = False,
 ) -> None:
     """Check a branch (--range), a seal, or that a record is whole and who signed it.
@@ -70,6 +71,8 @@ def verify(
         )
     if not seal and span is None and (require or allow_waivers or rerun):
         raise BadInput("--require, --allow-waivers and --rerun go with --seal FILE or --range.")
+    if policy and not seal and span is None:
+        raise BadInput("--policy goes with --seal FILE or --range.")
     if commit and not seal:
         raise BadInput("--commit goes with --seal FILE.")
     if allow_rebase and span is None:
@@ -85,6 +88,7 @@ def verify(
             allow_waivers=allow_waivers,
             allow_rebase=allow_rebase,
             rerun=rerun,
+            policies=policy or [],
         )
     elif seal:
         result = verify_seal(
@@ -95,6 +99,7 @@ def verify(
             require=require or [],
             allow_waivers=allow_waivers,
             rerun=rerun,
+            policies=policy or [],
         )
     elif file:
         result = verify_file(file, keys=[*Keys.given(keys).pems], allow_open=allow_open)

@@ -10,7 +10,7 @@ import typer
 
 from orchestrator.audit.text import printable
 from orchestrator.cli.authoring.project import project_catalog, project_root
-from orchestrator.cli.options import Json
+from orchestrator.cli.options import Json, PolicyFiles
 from orchestrator.cli.output import print_json, say
 from orchestrator.definitions.checks import project
 from orchestrator.definitions.checks.sarif import sarif
@@ -36,10 +36,11 @@ def check(
     form: Annotated[Literal["text", "json", "sarif"], typer.Option("--format")] = "text",
     as_json: Json = False,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    policy: PolicyFiles = None,
 ) -> None:
     """Find mistakes in modes, workflows and the config. Exits 1 if any is an error."""
     root = project_root()
-    findings = project.check(root, kinds(), paths or ())
+    findings = project.check(root, kinds(), paths or (), policy or ())
     counts = Counter(problem.severity for problem in findings.problems)
     failed = bool(counts["error"] or (strict and counts["warning"]))
     if as_json or form == "json":

@@ -14,6 +14,7 @@ from orchestrator.definitions.artifacts import ARTIFACTS
 from orchestrator.definitions.importers import roo
 from orchestrator.definitions.load.models import NAME, Config, ModeFile, OverlayFile, Workflow
 from orchestrator.definitions.load.sources import Source
+from orchestrator.definitions.organisation import OrganisationPolicy
 from orchestrator.definitions.problems import NotFound
 from orchestrator.definitions.scaffolds import SCAFFOLDS
 from orchestrator.definitions.schemas import json_schema
@@ -26,6 +27,7 @@ _SCHEMAS: dict[str, type[BaseModel]] = {
     "workflow": Workflow,
     "mode": ModeFile,
     "config": Config,
+    "policy": OrganisationPolicy,
     "overlay": OverlayFile,
     "scenarios": ScenarioFile,
     **ARTIFACTS,

@@ -74,7 +74,7 @@ class _Player:
 
     def __init__(self, folder: Path) -> None:
         self.root, self.home = folder / "shop", str(folder / "state")
-        hidden = (*SESSION_VARIABLES, "CLAUDE_PROJECT_DIR", "XDG_CONFIG_HOME")
+        hidden = (*SESSION_VARIABLES, "CLAUDE_PROJECT_DIR", "MODEGATE_POLICY", "XDG_CONFIG_HOME")
         # The user's own definitions and git settings have no part in the demo, and git's
         # variables could point it at their repository.
         for name in [name for name in os.environ if name in hidden or name.startswith("GIT_")]:

@@ -11,6 +11,7 @@ from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.load import layout
 from orchestrator.definitions.load.discovery import SHARED, definitions_in, folder_of
 from orchestrator.definitions.load.sources import Location, Source
+from orchestrator.definitions.organisation import files_in_force
 from orchestrator.definitions.problems import Problem, errors
 from orchestrator.errors import BadInput
 
@@ -32,11 +33,16 @@ class CheckResult:
     workflows: int
 
 
-def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> CheckResult:
-    """Check the whole project, or only `paths`, as if those files were installed in it."""
+def check(
+    root: Path, kinds: Kinds, paths: Sequence[Path] = (), policies: Sequence[Path] = ()
+) -> CheckResult:
+    """Check the whole project, or only `paths`, as if those files were installed in it.
+
+    `policies` hold besides the organisation's that are in force here.
+    """
     given = [Path(os.path.abspath(path)) for path in paths]
     files = [file for path in given if path != root for file in _files_at(path)]
-    catalog = Catalog(root, kinds, files)
+    catalog = Catalog(root, kinds, files, policies=files_in_force(policies))
     kinds_given = {file: folder_of(file) for file in files}
     # The config and the shared files affect every definition, so naming one checks them all.
     whole = not given or root in given or not {*kinds_given.values()} <= {"modes", "workflows"}
@@ -48,6 +54,7 @@ def check(root: Path, kinds: Kinds, paths: Sequence[Path] = ()) -> CheckResult:
     modes = chosen("modes", catalog.mode_files)
     workflows = chosen("workflows", catalog.workflow_files)
     problems = [*_modes(catalog, modes), *_workflows(catalog, workflows)]
+    problems += catalog.organisation.problems
     shared = [f for f, kind in kinds_given.items() if kind in SHARED or f.name == "SKILL.md"]
     problems += _project(catalog, shared) if whole else errors(catalog.shared_problems)
     problems += [p for p in text.paired_regions(catalog) if whole or p.path in kinds_given]

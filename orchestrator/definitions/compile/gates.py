@@ -25,6 +25,9 @@ class Kind(Protocol):
     @property
     def needs_person(self) -> bool: ...
 
+    @property
+    def recheck(self) -> str: ...
+
 
 Kinds = Mapping[str, Kind]
 _PATTERN_OPTIONS: tuple[Use, ...] = ("exclude", "files", "paths")

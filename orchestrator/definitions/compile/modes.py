@@ -154,9 +154,8 @@ def _rules(mode: Mode, document: Document, problems: list[Problem]) -> list[Rule
     for tier in TIERS:
         for index, entry in enumerate(getattr(mode.tools, tier)):
             location = document.at("mode", "tools", tier, index)
-            parts = _ENTRY.fullmatch(entry)
-            name, scope = (parts[1], parts[2] and parts[2].strip()) if parts else (entry, None)
-            if warning := _entry_warning(name, scope):
+            name, scope = split_entry(entry)
+            if warning := entry_warning(name, scope):
                 problems.append(location.problem("unknown-capability", warning))
             if tier != "safe" and (meant := _intended_capability(name)):
                 name = meant  # a misspelt restriction still applies
@@ -184,7 +183,13 @@ def _intended_capability(name: str) -> str | None:
     return None if name in BROADER or "*" in name else nearest(name, BROADER, cutoff=0.87)
 
 
-def _entry_warning(name: str, scope: str | None) -> str | None:
+def split_entry(entry: str) -> tuple[str, str | None]:
+    """The capability or tool that an entry names, and its scope."""
+    parts = _ENTRY.fullmatch(entry)
+    return (parts[1], parts[2] and parts[2].strip()) if parts else (entry, None)
+
+
+def entry_warning(name: str, scope: str | None) -> str | None:
     """Why an entry under `tools` looks like a mistake, or None if it looks right."""
     if not _TOOL.fullmatch(name):
         return f"'{name}' is no tool or capability; quote an entry that has a comma in its scope"

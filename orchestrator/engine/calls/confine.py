@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 
-from orchestrator.policy import sandbox
+from orchestrator.policy import organisation, sandbox
 from orchestrator.policy.decide import Decision
 from orchestrator.policy.effects import EGRESS, EXECUTE, READ, REMOTE_READ, SECRET, lineage
 from orchestrator.policy.rules import tier_of, writes_files
@@ -30,13 +30,18 @@ def confine_call(call: Call, decision: Decision, mode: ModeSpec, run_paths: RunP
         decision.command = shlex.join(words)
         return decision
     only_fetches = REMOTE_READ in used and EXECUTE not in used  # a fetch writes inside .git
+
+    def is_open(capability: str) -> bool:
+        allowed = capability in used or tier_of(mode, capability) == "safe"
+        return allowed and not organisation.blocks(run_paths.config, capability)
+
     # The call's known effects have just been judged, so the sandbox need not block them.
     decision.command = sandbox.wrap(
         command,
         run_paths,
         writable=writes_files(mode) or only_fetches,
-        network=EGRESS in used or tier_of(mode, EGRESS) == "safe",
-        secrets=SECRET in used or tier_of(mode, SECRET) == "safe",
+        network=is_open(EGRESS),
+        secrets=is_open(SECRET),
         cwd=call.cwd,
     )
     return decision

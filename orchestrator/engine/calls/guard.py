@@ -12,7 +12,7 @@ from orchestrator.engine.run.members import Caller, Member, member_of, switch_no
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.journal import events
 from orchestrator.journal.store import Store
-from orchestrator.policy.decide import Decision, judge
+from orchestrator.policy.decide import Decision, judge, organisations_denial
 from orchestrator.policy.paths import RunPaths, inside
 from orchestrator.policy.tools import INFRASTRUCTURE
 from orchestrator.worktree import roots
@@ -120,7 +120,8 @@ class Guard:
 
             raise Refused(missing(row))
         if not active:
-            return JudgedCall(member, caller, call, _with_no_mode(member), None, run_paths)
+            decision = organisations_denial(call, run_paths) or _with_no_mode(member)
+            return JudgedCall(member, caller, call, decision, None, run_paths)
         name = acting_mode(rules["modes"][active], caller)
         if name != active:
             rules = self.store.rules(row.id, name)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.engine.moves import conditions
 from orchestrator.engine.moves.gate_inputs import baseline_key
 from orchestrator.engine.moves.gates import GateRound
+from orchestrator.engine.moves.organisation import check_protected
 from orchestrator.engine.moves.owed import PlacedGate
 from orchestrator.engine.moves.write_scopes import is_writing
 from orchestrator.engine.run.flow import is_conditional
@@ -15,6 +16,7 @@ from orchestrator.gates.abilities import ChecksEarly, ChecksEdits
 def check_step(gates: GateRound, place: str, own: Sequence[PlacedGate], *, ahead: bool) -> None:
     """Runs a place's `own` gates. With `ahead`, also those of later steps that can tell already."""
     run = gates.run
+    gates.checks += check_protected(run, place, gates.worktree, gates.tree)
     if place not in run.steps or place not in run.open:
         gates.check(own)
         return

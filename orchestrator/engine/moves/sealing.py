@@ -1,6 +1,7 @@
 """The seal: signed last, at the finish, over evidence that holds for the final tree."""
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,11 @@ def seal(entry: Entry, checked: GateRound) -> None:
     )
     content["predicate"] |= _path_taken(run)
     content["predicate"] |= _signatures(run)
+    if policies := run.snapshot["config"].get("organisation"):
+        named = [
+            {**policy, "digest": digest({**policy, "name": ""})} for policy in policies.values()
+        ]
+        content["predicate"]["organisation"] = {"version": version("modegate"), "policies": named}
     content["predicate"]["lines"] = _marked_lines(run, checked)
     envelope = signing.sign(engine.home, PAYLOAD_TYPE, content)
     entry.add(events.ENGINE, events.RunSealed(envelope=envelope))

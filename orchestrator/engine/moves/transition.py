@@ -10,6 +10,7 @@ from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.basis import Basis, basis
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import Move, judge, permitted
+from orchestrator.engine.moves.organisation import protects
 from orchestrator.engine.moves.outcome import Outcome, run_changed
 from orchestrator.engine.moves.proof import Proof, prove
 from orchestrator.engine.moves.refusals import MoveDenied, why_not_entered
@@ -81,7 +82,7 @@ def _fire(
         )
     log.debug("move permitted", kind=move.kind, to=move.target)
     followed = Outcome(None)
-    if move.row.gates and (run.workflow or run.gates(move.source or "")):
+    if move.row.gates and (run.workflow or run.gates(move.source or "") or protects(run)):
         run, followed = follow_base(engine, run, asker.actor)
         if not followed.ok:
             with engine.ledger.writing(run.id) as entry:

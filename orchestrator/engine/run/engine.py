@@ -1,7 +1,7 @@
 """The engine of one worktree: what every operation on its runs is handed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -42,6 +42,7 @@ class Engine:
         self.home = os.path.realpath(home) if home else state_home()
         self.progress = progress
         self.deadline = deadline
+        self.policies: Sequence[Path] | None = None  # in place of the organisation's in force
         self.store = Store(self.home)
         self.ledger = Ledger(self.store)
 
@@ -83,7 +84,7 @@ class Engine:
         from orchestrator.definitions.catalog import Catalog
         from orchestrator.gates.registry import kinds
 
-        return Catalog(root or self.require_root(), kinds())
+        return Catalog(root or self.require_root(), kinds(), policies=self.policies)
 
     def open_rows(self) -> list[RunRow]:
         """The worktree's open run, or else its sessions' runs: waiting ones first, then newest."""

@@ -102,12 +102,14 @@ def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Findi
     except ModegateError as error:
         yield Finding("config", "failed", str(error), CHECK)
         return
+    yield from _check_organisation(catalog)
     for gate in config["gates"].values():
         if not gate["skip"]:
             yield _check_gate(gate, config, engine.root)
-    yield from _check_workflow(catalog, config, engine.root)
     if "notify" in config:
         yield from check_notifier(engine.home, engine.root)
+    if not catalog.organisation.problems:
+        yield from _check_workflow(catalog, config, engine.root)
     if not config["sandbox"]:
         yield Finding("sandbox", "ok", "off: what a program does is caught at the gates")
     elif why := sandbox.probe():
@@ -118,6 +120,15 @@ def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Findi
             if name in hosts and host.sandbox_clash:
                 fix = f"Set `sandbox: false` where {name} is used."
                 yield Finding("sandbox", "warning", host.sandbox_clash, fix)
+
+
+def _check_organisation(catalog: Catalog) -> Iterator[Finding]:
+    organisation = catalog.organisation
+    for problem in organisation.problems:
+        fix = "No run can start until this is put right. Tell whoever keeps the policy."
+        yield Finding("organisation", "failed", str(problem), fix)
+    for path in () if organisation.problems else organisation.policies:
+        yield Finding("organisation", "ok", f"its policy in {path} is in force")
 
 
 def _check_workflow(catalog: Catalog, config: ConfigSpec, root: Path) -> Iterator[Finding]:

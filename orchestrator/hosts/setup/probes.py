@@ -48,6 +48,7 @@ def trial_run() -> Iterator[Trial]:
         trial = Trial(Path(temporary, "project").resolve(), Path(temporary, "state"))
         (trial.folder / ".modegate").mkdir(parents=True)
         with Engine(trial.folder, str(trial.home)) as engine:
+            engine.policies = ()  # a broken one is a finding of its own
             Person(engine, "doctor").set_mode("explore")
         yield trial
 
