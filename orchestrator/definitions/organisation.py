@@ -1,10 +1,10 @@
 """An organisation's policy: finding its files, reading them, and what they ask of a workflow."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from packaging.version import InvalidVersion, Version
 from pydantic import AfterValidator, Field
@@ -66,6 +66,16 @@ def files_in_force(given: Iterable[Path] = ()) -> list[Path]:
 
 def is_older(actual: str, wanted: str | None) -> bool:
     return wanted is not None and Version(actual) < Version(wanted)
+
+
+def lacking_rules(policy: OrganisationSpec, others: Collection[Mapping[str, Any]]) -> list[str]:
+    """The entries of a policy that none of the others has."""
+    return [
+        f"{key}: {entry}"
+        for key in ("require", "block", "protect", "unwaivable")
+        for entry in policy[key]
+        if not any(entry in other[key] for other in others)
+    ]
 
 
 class Organisation:

@@ -8,7 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.audit.seals.statement import Sealed
-from orchestrator.definitions.organisation import Organisation, files_in_force, is_older
+from orchestrator.definitions.organisation import (
+    Organisation,
+    files_in_force,
+    is_older,
+    lacking_rules,
+)
 from orchestrator.definitions.problems import DefinitionError
 from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import few
@@ -39,12 +44,7 @@ class Policies:
 
 def _not_in_force(policy: OrganisationSpec, sealed: Sealed) -> Iterator[str]:
     had = sealed.organisation
-    lacking = [
-        f"{key}: {entry}"
-        for key in ("require", "block", "protect", "unwaivable")
-        for entry in policy[key]
-        if not (had and any(entry in getattr(each, key) for each in had.policies))
-    ]
+    lacking = lacking_rules(policy, [each.model_dump() for each in had.policies] if had else [])
     again = "Run the workflow again with the policy in force."
     if not had and (lacking or policy["min_version"]):
         yield f"a run must be made under its rules, and this one had no policy. {again}"

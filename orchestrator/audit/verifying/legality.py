@@ -60,11 +60,6 @@ def check(run: Run, event: Event) -> None:
             require(
                 event.digest == digest(event.artifact), "its artifact does not match its digest"
             )
-        case events.GateWaived():
-            try:
-                require_waivable(run, [event.gate])
-            except ModegateError as error:
-                raise Broken("the organisation's policy makes that gate unwaivable") from error
         case events.GateChecked():
             _check_result(run, event)
         case events.ConditionTaken():
@@ -111,6 +106,10 @@ def _check_signatures(
 
 
 def _check_waiver(run: Run, gate: str) -> None:
+    try:
+        require_waivable(run, [gate])
+    except Refused as error:
+        raise Broken("the organisation's policy makes that gate unwaivable") from error
     require(not signatures.names_approvers(run, gate), "a named approval cannot be waived")
     if signatures.quorum_for_waivers(run.snapshot["config"]):
         signed = any(r.by and gate in gates_waived_in(r.subject) for r, _ in run.signed)

@@ -1,15 +1,19 @@
 """What an organisation's policy asks of a run's change, and of waivers."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
+from orchestrator.definitions.organisation import Organisation, files_in_force, lacking_rules
+from orchestrator.definitions.problems import DefinitionError
 from orchestrator.engine.moves.outcome import Check
 from orchestrator.engine.run.pinned_gates import all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import Refused
 from orchestrator.gates.changes import described
 from orchestrator.gates.protocol import Result
+from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import counted, few
-from orchestrator.journal.snapshot import GateSpec
+from orchestrator.journal.snapshot import GateSpec, Snapshot
 from orchestrator.policy.organisation import protected_patterns, unwaivable
 from orchestrator.policy.paths import inside
 from orchestrator.policy.patterns import covered_by_list
@@ -55,4 +59,18 @@ def require_waivable(run: Run, names: Iterable[str]) -> None:
                 f"Gate {spec['name']} cannot be waived: the organisation's policy ({path}) makes "
                 f"{spec['kind']} gates unwaivable. Mend what it reports, or end the run with "
                 "`modegate abort`."
+            )
+
+
+def require_begun_under_policy(snapshot: Snapshot, root: Path) -> None:
+    """For a run from another machine, which keeps the rules that it began with."""
+    here = Organisation(files_in_force(), kinds(), root)
+    if here.problems:
+        raise DefinitionError(here.problems)
+    pinned = snapshot["config"].get("organisation", {}).values()
+    for path, policy in here.policies.items():
+        if lacking := lacking_rules(policy, pinned):
+            raise Refused(
+                f"The organisation's policy here ({path}) has rules that this run began without: "
+                f"{'; '.join(few(lacking))}. Finish it where it began, or start it again here."
             )
