@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.options import Json, RunId
+from orchestrator.cli.options import Json, PackKeys, RunId
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.cli.people import Reason, as_person, show_requests
+from orchestrator.cli.temporal.options import Temporal
 from orchestrator.engine import signed
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.driver.turns import CHANNEL
@@ -16,7 +18,7 @@ from orchestrator.engine.person import Person
 from orchestrator.engine.run.quorum import how_to_sign
 from orchestrator.engine.run.state import COMMAND_OF, Run
 from orchestrator.engine.run.status import request_summary, summary
-from orchestrator.errors import Refused, Waiting
+from orchestrator.errors import BadInput, Refused, Waiting
 from orchestrator.journal.events import ApprovalRequested
 
 RequestId = Annotated[
@@ -41,15 +43,36 @@ def approve(
     as_json: Json = False,
     for_run: ForRun = False,
     sign: Sign = None,
+    temporal: Temporal = None,
+    key: PackKeys = None,
 ) -> None:
     """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
+    if temporal:
+        from orchestrator.cli.temporal.people import answer
+
+        if for_run:
+            raise BadInput("A signed answer grants one request. Leave --for-run out.")
+        with as_person() as person:
+            review = partial(_review, as_json=as_json, asks=not yes)
+            answer(
+                person,
+                temporal,
+                key,
+                run,
+                request,
+                granted=True,
+                sign=sign,
+                review=review,
+                as_json=as_json,
+            )
+        return
     with as_person() as person:
         found, requests = person.questions(run, request, for_run=for_run)
         if not as_json:
             show_requests(requests)
         _confirm(skip=yes or as_json)
-        key = sign or (signed.default_key() if requests[0].by else None)
-        person.answer(found, requests, granted=True, for_run=for_run, key=key)
+        sign = sign or (signed.default_key() if requests[0].by else None)
+        person.answer(found, requests, granted=True, for_run=for_run, key=sign)
         _report_answer(person, found, requests, "approved", as_json)
 
 
@@ -59,12 +82,38 @@ def reject(
     request: RequestId = None,
     as_json: Json = False,
     sign: Sign = None,
+    temporal: Temporal = None,
+    key: PackKeys = None,
 ) -> None:
     """Refuse what waits for you. The mode stays as it is, and the agent is given your reason."""
+    if temporal:
+        from orchestrator.cli.temporal.people import answer
+
+        with as_person() as person:
+            review = partial(_review, as_json=as_json, asks=False)
+            answer(
+                person,
+                temporal,
+                key,
+                run,
+                request,
+                granted=False,
+                reason=reason,
+                sign=sign,
+                review=review,
+                as_json=as_json,
+            )
+        return
     with as_person() as person:
         found, requests = person.questions(run, request)
         person.answer(found, requests, granted=False, reason=reason, key=sign)
         _report_answer(person, found, requests, "rejected", as_json)
+
+
+def _review(requests: Sequence[ApprovalRequested], *, as_json: bool, asks: bool) -> None:
+    if not as_json:
+        show_requests(requests)
+        _confirm(skip=not asks)
 
 
 def _confirm(*, skip: bool) -> None:
@@ -103,16 +152,27 @@ def waive(
     run: RunId = None,
     as_json: Json = False,
     sign: Sign = None,
+    temporal: Temporal = None,
+    key: PackKeys = None,
 ) -> None:
     """Let one run go on without one gate. The record and the seal show the waiver."""
-    with as_person() as person:
+
+    def action(person: Person, run: str | None) -> Run:
         try:
-            waived = person.waive(gate, reason, run, sign)
+            return person.waive(gate, reason, run, sign)
         except Waiting:
-            if sign or not (key := signed.default_key()):
+            if sign or not (default := signed.default_key()):
                 raise
-            warn(f"A waiver needs signatures here, so it is signed with {key}.")
-            waived = person.waive(gate, reason, run, key)
+            warn(f"A waiver needs signatures here, so it is signed with {default}.")
+            return person.waive(gate, reason, run, default)
+
+    with as_person() as person:
+        if temporal:
+            from orchestrator.cli.temporal.people import act
+
+            waived = act(person, temporal, key, run, action)
+        else:
+            waived = action(person, run)
     if as_json:
         print_json(summary(waived))
     elif COMMAND_OF + gate in waived.waivers:

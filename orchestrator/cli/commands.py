@@ -22,6 +22,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "run": ("run.command", "Drive a whole workflow with headless agents"),
         "pack": ("packs", "Write an open run to a signed file, for another clone"),
         "unpack": ("packs", "Put a packed run and its change in this clone"),
+        "worker": ("run.worker", "Take steps of runs from a Temporal task queue"),
     },
     "Write modes and workflows": {
         "check": ("authoring.checking", "Find mistakes in modes, workflows and the config"),

@@ -12,10 +12,10 @@ from orchestrator.cli.people import as_person
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import summary
-from orchestrator.gates.wording import few
 from orchestrator.journal import signing
 from orchestrator.packs import packing, unpacking
 from orchestrator.packs.file import Pack, opened, trusted
+from orchestrator.temporal.store import RunStore
 
 
 def pack(
@@ -29,10 +29,10 @@ def pack(
     """
     with as_person() as person:
         row = person.open_row(run)
-        secret = packing.pack(person.engine, row, output)
+        warnings = packing.pack(person.engine, row, output)
         key = signing.public_key_path(person.engine.home)
-    if secret:
-        warn(f"The pack has these files, which may hold secrets: {', '.join(few(secret))}.")
+    for line in warnings:
+        warn(line)
     if as_json:
         print_json({"run": row.id, "file": str(output), "key": str(key)})
         return
@@ -45,13 +45,16 @@ def unpack(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="What `modegate pack` wrote.")],
     key: PackKeys = None,
     as_json: Json = False,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="FILE is the id of a run that Temporal workers have.")
+    ] = False,
 ) -> None:
     """Put a packed run and its change in this clone, and start no agent.
 
     `modegate run --resume FILE` does this, and then drives the run.
     """
     with as_person() as person:
-        run = take_in(person, file, key)
+        run = _fetch(person, str(file), key) if remote else take_in(person, file, key)
     if as_json:
         print_json(summary(run))
         return
@@ -69,11 +72,19 @@ def take_in(
     check: Callable[[Pack], object] = lambda pack: None,
 ) -> Run:
     """`check` may refuse the pack before anything is written."""
-    engine = person.engine
-    with opened(file, trusted(engine.home, keys)) as found:
+    with opened(file, trusted(person.engine.home, keys)) as found:
         check(found)
-        spared = [file, *(each for key in keys or () for each in (key, *key.glob("*.pub")))]
-        arrived = unpacking.unpack(engine, found, person.actor, person.channel, spared=spared)
+        return _unpack(person, found, [file, *(keys or ())])
+
+
+def _fetch(person: Person, run: str, keys: list[Path] | None) -> Run:
+    with RunStore(person.engine.root, person.engine.home, keys).opened(run) as stored:
+        return _unpack(person, stored.pack, keys or [])
+
+
+def _unpack(person: Person, found: Pack, given: list[Path]) -> Run:
+    engine, spared = person.engine, [f for path in given for f in (path, *path.glob("*.pub"))]
+    arrived = unpacking.unpack(engine, found, person.actor, person.channel, spared=spared)
     run = engine.ledger.load(found.manifest.run)
     if not arrived:
         warn(f"This machine has run {run.id} already, with all that the pack has.")

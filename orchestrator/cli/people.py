@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from orchestrator.cli.options import Base, Inputs, Json, RunId
+from orchestrator.cli.options import Base, Inputs, Json, PackKeys, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
+from orchestrator.cli.temporal.options import Temporal
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
@@ -140,8 +141,21 @@ def show_requests(requests: Sequence[ApprovalRequested]) -> None:
             say("`modegate diff` shows the whole change.")
 
 
-def abort(run: RunId = None, reason: Reason = "", as_json: Json = False) -> None:
+def abort(
+    run: RunId = None,
+    reason: Reason = "",
+    as_json: Json = False,
+    temporal: Temporal = None,
+    key: PackKeys = None,
+) -> None:
     """End the run where it stands. This works even when the journal is damaged."""
+    if temporal:
+        from orchestrator.cli.temporal.people import abort_on_workers
+
+        with as_person() as person:
+            done = abort_on_workers(person, temporal, key, run, reason)
+        print_json({"message": done}) if as_json else say(done)
+        return
     with as_person() as person:
         gone = None
         with suppress(StoreError):

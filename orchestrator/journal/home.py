@@ -5,6 +5,8 @@ import sys
 
 # A run's own worktree is REPOSITORY.worktrees/RUN. Lists of runs go by the repository's name.
 WORKTREES_SUFFIX = ".worktrees"
+# Each step that a worker takes has a state folder in this one, within the machine's own.
+STEP_HOMES = "worker-steps"
 
 
 def state_home() -> str:
@@ -15,6 +17,12 @@ def state_home() -> str:
     else:
         base = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     return os.path.realpath(os.path.join(os.path.expanduser(base), "modegate"))
+
+
+def machine_home(home: str) -> str:
+    """The state folder that has the keys, all of which is kept from agents."""
+    outer, name = os.path.split(os.path.dirname(home))
+    return outer if name == STEP_HOMES else home
 
 
 def journal_path(home: str) -> str:

@@ -17,12 +17,13 @@ from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from orchestrator.errors import BadInput, ModegateError, Refused
 from orchestrator.journal.chain import Event, canonical
+from orchestrator.journal.home import machine_home
 
 HEAD_TYPE = "application/vnd.modegate.head+json"
 
 
 def public_key_path(home: str) -> Path:
-    return Path(home, "keys", "signing.pub")
+    return Path(machine_home(home), "keys", "signing.pub")
 
 
 def public_key(home: str) -> str:
@@ -69,7 +70,7 @@ def head_claim(run: str, closing: Event) -> dict[str, Any]:
 
 
 def _private_key(home: str) -> Ed25519PrivateKey:
-    path = Path(home, "keys", "signing.pem")
+    path = Path(machine_home(home), "keys", "signing.pem")
     try:
         if not path.exists():
             _generate(path)

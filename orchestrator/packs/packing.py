@@ -1,6 +1,7 @@
 """Writing a run to a pack. The run itself stays as it is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ from orchestrator.engine.moves.change import worktree_of
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
+from orchestrator.gates.wording import few
 from orchestrator.journal.store import RunRow
 from orchestrator.packs import file as pack_file
 from orchestrator.policy.paths import RunPaths
@@ -22,29 +24,40 @@ from orchestrator.worktree.tree import Worktree
 
 
 def pack(engine: Engine, row: RunRow, file: Path) -> list[str]:
-    """Packs an open run that nothing is driving. Returns its files that may hold secrets."""
+    """Returns what the person should know of the pack."""
+    with at_rest(engine, row) as run:
+        worktree = worktree_of(engine, run)
+        _keep_out_of_the_change(worktree, run, file)
+        # A command may hold a secret, or name a path of this machine.
+        options = asdict(RunFolder(engine.home, run.id).options()) | {"agent_command": None}
+        return warnings(engine, run, write(engine, run, worktree, file, options))
+
+
+@contextmanager
+def at_rest(engine: Engine, row: RunRow) -> Iterator[Run]:
+    """A run that can be packed, and that no driver can take until the block ends."""
     if not row.workflow:
         raise BadInput(f"Run {row.id} is a bare mode. Only a workflow's run can be packed.")
-    with (folder := RunFolder(engine.home, row.id)).held():
+    if row.closed:
+        raise Refused(f"Run {row.id} is already {row.state}. See `modegate show {row.id}`.")
+    with RunFolder(engine.home, row.id).held():
         run = commands.catch_up(engine, engine.ledger.load(row.id))
         run.require_not_paused()
         if run.flow.running:
             raise Refused(commands.busy(run.flow.running).message)
-        worktree = worktree_of(engine, run)
-        if not (run.started.upstream and worktree.exact):
+        if not (run.started.upstream and worktree_of(engine, run).exact):
             raise Refused(f"Run {run.id} was begun by Modegate 0.1.0, and must be finished here.")
-        _keep_out_of_the_change(worktree, run, file)
-        # A command may hold a secret, or name a path of this machine.
-        options = asdict(folder.options()) | {"agent_command": None}
-        manifest = write(engine, run, worktree, file, options)
+        yield run
+
+
+def warnings(engine: Engine, run: Run, manifest: pack_file.Manifest) -> list[str]:
+    worktree = worktree_of(engine, run)
     paths = RunPaths(run.root, engine.home, run.snapshot["config"])
-    changed = {
-        path
-        for tree in manifest.git.trees
-        for path, content in worktree.changes(manifest.git.base, tree).items()
-        if content
-    }
-    return sorted(path for path in changed if paths.secret(f"{run.root}/{path}"))
+    changes = (worktree.changes(manifest.git.base, tree).items() for tree in manifest.git.trees)
+    held = {path for change in changes for path, content in change if content}
+    secret = sorted(path for path in held if paths.secret(f"{run.root}/{path}"))
+    told = f"The pack has these files, which may hold secrets: {', '.join(few(secret))}."
+    return [told] if secret else []
 
 
 def write(

@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 from orchestrator.engine.driver.folder import Options, RunFolder
 from orchestrator.engine.moves import sealing
 from orchestrator.engine.moves.isolation import planned_paths
+from orchestrator.engine.moves.organisation import require_begun_under_policy
 from orchestrator.engine.run import markers, members, relocation
 from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
@@ -55,6 +56,7 @@ def unpack(
         raise already_open(others[0].id, others[0].workflow)
     if not run.outcome:
         require_startable(run.snapshot, root, "")
+        require_begun_under_policy(run.snapshot, root)
     places = (file.resolve() for file in spared)
     inside = [file.relative_to(root).as_posix() for file in places if file.is_relative_to(root)]
     landing = Landing(root, pack.manifest.git, pack.folder, inside)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from orchestrator.journal.home import machine_home
 from orchestrator.policy import sensitive
 from orchestrator.policy.patterns import anywhere, has_wildcard, matches, reaches_below, readings
 
@@ -37,7 +38,7 @@ class RunPaths:
         self, root: str | os.PathLike[str], home: str, config: ConfigSpec, twin: str | None = None
     ) -> None:
         self.root = os.path.realpath(root)
-        self.home = os.path.realpath(home)
+        self.home = machine_home(os.path.realpath(home))
         self.config = config
         self._roots = [twin, self.root] if twin else [self.root]
         self._user = os.path.realpath(os.path.expanduser("~"))

@@ -23,7 +23,7 @@ def addresses(git: Git) -> dict[str, str]:
 
 def commits_on(git: Git, remote: str, among: Sequence[str], since: Sequence[str]) -> set[str]:
     """Those of these commits that a branch of the remote has. None is an ancestor of `since`."""
-    listed = _ask(git, ["ls-remote", "--heads", "--", remote]).splitlines()
+    listed = ask(git, ["ls-remote", "--heads", "--", remote]).splitlines()
     heads = {ref: id_ for id_, _, ref in (row.partition("\t") for row in listed)}
     here = git.existing(list(heads.values()))
     found = git.reachable(here, since).intersection(among)
@@ -38,15 +38,20 @@ def commits_on(git: Git, remote: str, among: Sequence[str], since: Sequence[str]
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": as_alternate(git.path("objects")),
         }
         flags = ["--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"]
-        _ask(git, ["fetch", "--quiet", "--refmap=", *flags, "--stdin", "--", remote], apart, moved)
+        ask(git, ["fetch", "--quiet", "--refmap=", *flags, "--stdin", "--", remote], apart, moved)
         fetched = Git(git.root, env=apart)
         return fetched.reachable(fetched.existing(list(heads.values())), since).intersection(among)
 
 
-def _ask(
-    git: Git, args: list[str], env: Mapping[str, str] | None = None, lines: Sequence[str] = ()
+def ask(
+    git: Git,
+    args: list[str],
+    env: Mapping[str, str] | None = None,
+    lines: Sequence[str] = (),
+    timeout: float | None = None,
 ) -> str:
     """Runs git with the person's own settings, and with no terminal to ask for a password on."""
+    timeout = timeout or TIMEOUT
     inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
     with subprocess.Popen(
         ["git", *args],
@@ -59,10 +64,10 @@ def _ask(
         start_new_session=True,
     ) as process:
         try:
-            output, errors = process.communicate("".join(f"{line}\n" for line in lines), TIMEOUT)
+            output, errors = process.communicate("".join(f"{line}\n" for line in lines), timeout)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
-            raise CannotCheck(f"no answer in {TIMEOUT} s") from None
+            raise CannotCheck(f"no answer in {timeout} s") from None
     if process.returncode:
         raise CannotCheck(errors.strip().partition("\n")[0])
     return output

@@ -16,6 +16,7 @@ from orchestrator.cli.output import WAITING, warn
 from orchestrator.cli.people import given_inputs
 from orchestrator.cli.run.packed import arrive, names_a_file
 from orchestrator.cli.run.view import View, choose_view
+from orchestrator.cli.temporal.options import Detach, Queue, Temporal
 from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
 from orchestrator.engine.driver.history import History
@@ -30,7 +31,7 @@ from orchestrator.hosts.headless.step_agents import AGENTS, StepAgents, extend_h
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.worktree.linked import branch_of, new_worktree
 
-_EXIT_CODES = {"finished": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
+_EXIT_CODES = {"finished": 0, "handed over": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
 _NO_HOOK = (
     "The agent command has no hook: nothing stops its actions as they happen, and it is checked "
     "only by the gates."
@@ -67,6 +68,9 @@ def run(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print events as JSON Lines.")] = False,
     key: PackKeys = None,
+    temporal: Temporal = None,
+    queue: Queue = None,
+    detach: Detach = False,
 ) -> None:
     """Take a workflow to its end, with a fresh headless agent for each step.
 
@@ -79,26 +83,38 @@ def run(
         raise BadInput(
             "A run keeps its task, inputs, base and worktree. Leave those out with --resume."
         )
+    if not temporal and (queue or detach):
+        raise BadInput("--queue and --detach are for a run on workers. Add --temporal ADDRESS.")
+    if temporal and worktree:
+        raise BadInput("Workers have clones of their own. Leave --worktree out with --temporal.")
     view = choose_view(as_json)
+    given = partial(with_overrides, agent=agent, command=agent_command, model=model, jobs=jobs)
     with Engine() as engine, _sigterm_as_ctrl_c():
         require_person(engine.home)
         if resume and names_a_file(resume):
-            given = partial(
-                _with_overrides, agent=agent, command=agent_command, model=model, jobs=jobs
-            )
-            resume = arrive(engine, Path(resume), key, workflow, given)
-        if resume:
+            resume = arrive(engine, Path(resume), key, workflow, None if temporal else given)
+        if temporal:
+            from orchestrator.cli.run.handover import handover
+
+            with handover(engine, temporal, key, view, queue) as workers:
+                if resume:
+                    found = workers.resume(resume, given)
+                else:
+                    snapshot, values = _compiled(engine, workflow or "", inputs)
+                    found = workers.begin(snapshot, task, values, base, given(Options()))
+                ending = workers.leave(found) if detach else workers.follow(found)
+        elif resume:
             found = _driven_run(engine, resume, workflow)
             folder = RunFolder(engine.home, found.id)
-            options = _with_overrides(folder.options(), agent, agent_command, model, jobs)
+            options = given(folder.options())
             ending = _resume(engine, found, folder, options, view)
         else:
-            options = _with_overrides(Options(), agent, agent_command, model, jobs)
+            options = given(Options())
             ending = _begin(engine, workflow or "", task, inputs, base, worktree, options, view)
     raise typer.Exit(_EXIT_CODES.get(ending.state, Refused.exit_code))
 
 
-def _with_overrides(
+def with_overrides(
     saved: Options, agent: str | None, command: str | None, model: str | None, jobs: int | None
 ) -> Options:
     if agent is not None and command is not None:
@@ -127,6 +143,16 @@ def _driven_run(engine: Engine, prefix: str, workflow: str | None) -> Run:
     return found
 
 
+def _compiled(
+    engine: Engine, workflow: str, pairs: list[str] | None
+) -> tuple[Snapshot, dict[str, Any]]:
+    catalog = engine.catalog()
+    snapshot = catalog.for_workflow(workflow)
+    for problem in warnings_at_start(catalog, workflow):
+        warn(str(problem))
+    return snapshot, checked_inputs(snapshot, given_inputs(catalog, workflow, pairs))
+
+
 def _begin(
     engine: Engine,
     workflow: str,
@@ -137,12 +163,8 @@ def _begin(
     options: Options,
     view: View,
 ) -> Ending:
-    catalog = engine.catalog()
-    snapshot = catalog.for_workflow(workflow)
-    for problem in warnings_at_start(catalog, workflow):
-        warn(str(problem))
+    snapshot, inputs = _compiled(engine, workflow, pairs)
     assert snapshot["workflow"]
-    inputs = checked_inputs(snapshot, given_inputs(catalog, workflow, pairs))
     step_agents = StepAgents(snapshot["workflow"], options)
     if not worktree and (rows := engine.open_rows()) and rows[0].workflow:
         instead = f"Carry on with `modegate run --resume {rows[0].id}`, or add --worktree."

@@ -26,9 +26,12 @@ def arrive(
     file: Path,
     keys: list[Path] | None,
     workflow: str | None,
-    with_overrides: Callable[[Options], Options],
+    with_overrides: Callable[[Options], Options] | None,
 ) -> str:
-    """Unpacks the run, unless this command could not then drive it. Returns its id."""
+    """Unpacks the run, unless this command could not then drive it. Returns its id.
+
+    With no `with_overrides`, workers will drive it, and they may have an agent of their own.
+    """
     from orchestrator.cli.packs import (
         take_in,
     )  # most runs need none of this, and it is slow to load
@@ -40,7 +43,7 @@ def arrive(
         if workflow not in (None, name := run.workflow["name"]):
             raise BadInput(f"Run {run.id} is of workflow {name}. Leave '{workflow}' out.")
         saved = options_of(pack) if folder.options() == Options() else folder.options()
-        if not run.outcome:
+        if with_overrides and not run.outcome:
             StepAgents(run.workflow, with_overrides(saved))
 
     return take_in(Person(engine, CHANNEL), file, keys, check).id

@@ -22,7 +22,7 @@ from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event
 from orchestrator.journal.events import ApprovalRequested
 
-_RESUMABLE = ("failed", "waiting", "interrupted")
+_RESUMABLE = ("failed", "waiting", "interrupted", "handed over")
 
 
 def choose_view(as_json: bool) -> "View":
@@ -31,8 +31,8 @@ def choose_view(as_json: bool) -> "View":
     return LiveView() if sys.stdout.isatty() else View()
 
 
-def resume_command(run: Run) -> str:
-    return f"modegate run --resume {run.id}"
+def resume_command(run: Run, flags: str) -> str:
+    return f"modegate run --resume {run.id}{flags}"
 
 
 class View:
@@ -40,6 +40,7 @@ class View:
 
     def __init__(self) -> None:
         self._seen = 0  # events up to this seq came before a resume, and are not printed
+        self.flags = ""  # what a command needs to reach the run, if workers have it
 
     def begin(self, run: Run, obstacles: dict[str, str], branch: str | None) -> None:
         say(f"Started run {run.id}: workflow {run.started.workflow}.", bold=True)
@@ -89,8 +90,9 @@ class View:
             totals = ", ".join(
                 [counted(usage.agents, "agent"), *usage_texts(usage.tokens, usage.cost)]
             )
-            say(f"{totals}. Logs: {logs}")
-        for line in _next_commands(run, ending):
+            where = ", in the workers' state folders" if self.flags else ""
+            say(f"{totals}. Logs: {logs}{where}")
+        for line in _next_commands(run, ending, self.flags):
             say(line)
 
     def _announce(self, text: str) -> None:
@@ -148,7 +150,7 @@ class JsonView(View):
             "requests": [request_summary(request, run) for request in ending.requests],
             "seal": ending.seal,
             "logs": str(logs),
-            "resume": resume_command(run) if _can_resume(run, ending) else None,
+            "resume": resume_command(run, self.flags) if _can_resume(run, ending) else None,
             **asdict(usage),
         }
         print(json.dumps({"type": "driver.ended", "data": data}))
@@ -175,17 +177,25 @@ def _can_resume(run: Run, ending: Ending) -> bool:
     return ending.state in _RESUMABLE and not run.outcome
 
 
-def _next_commands(run: Run, ending: Ending) -> list[str]:
+def _next_commands(run: Run, ending: Ending, flags: str) -> list[str]:
     if not _can_resume(run, ending):
         return [f"Run {run.id} has ended as failed."] if run.outcome == "failed" else []
-    if any(request.by for request in ending.requests):  # its message says how to answer
-        return [f"Then continue with: {resume_command(run)}"]
+    if (
+        any(request.by for request in ending.requests) and not flags
+    ):  # its message says how to answer
+        return [f"Then continue with: {resume_command(run, flags)}"]
     if ending.state == "waiting":
         return [
-            f"Answer with `modegate approve {run.id}` or `modegate reject {run.id} --reason ...`.",
-            f"Then continue with: {resume_command(run)}",
+            f"Answer with `modegate approve {run.id}{flags}` or "
+            f"`modegate reject {run.id}{flags} --reason ...`.",
+            f"Then continue with: {resume_command(run, flags)}",
         ]
     titles = "; ".join(request.title for request in run.requests.values())
     untold = titles and not run.flow.stop  # a failure's own text gives the choices
-    offer = [f"With `modegate approve {run.id}` you can: {titles}."] if untold else []
-    return [*offer, f"The run is still open. Continue with: {resume_command(run)}"]
+    offer = [f"With `modegate approve {run.id}{flags}` you can: {titles}."] if untold else []
+    if flags and ending.state == "failed":
+        offer.append(
+            f"Add{flags} to `approve`, `reject`, `waive` and `abort`. For anything else, bring the "
+            f"run here with `modegate unpack {run.id} --remote`."
+        )
+    return [*offer, f"The run is still open. Continue with: {resume_command(run, flags)}"]

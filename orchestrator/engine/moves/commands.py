@@ -58,6 +58,7 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
         outcome = fire(engine, run, Intent(RUN, ENGINE, None, None, step), Asker(ENGINE, channel))
         if not outcome.ok:
             return outcome
+        engine.keep_safe()
         engine.progress(f"{label}: running")
         ran = run_shell(
             run.steps[step]["run"],
@@ -72,6 +73,7 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
             ran.stdout.hide(secret)
             ran.stderr.hide(secret)
         run = _record_end(engine, engine.ledger.load(run.id), ran)
+        engine.keep_safe()
     return stopped(run) if run.flow.stop else outcome
 
 

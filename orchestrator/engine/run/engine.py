@@ -42,6 +42,8 @@ class Engine:
         self.home = os.path.realpath(home) if home else state_home()
         self.progress = progress
         self.deadline = deadline
+        # Called once a command step's start or end is recorded, for a journal that will not last.
+        self.keep_safe: Callable[[], None] = lambda: None
         self.policies: Sequence[Path] | None = None  # in place of the organisation's in force
         self.store = Store(self.home)
         self.ledger = Ledger(self.store)

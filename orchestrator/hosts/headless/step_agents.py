@@ -26,9 +26,9 @@ class StepAgents:
     def __init__(self, workflow: WorkflowSpec, options: Options) -> None:
         self._steps = {name: step for name, step in workflow["steps"].items() if step["mode"]}
         self._options = options
-        _require_known(options.agent, "--agent")
+        require_known(options.agent, "--agent")
         for name, step in self._steps.items():
-            _require_known(step["agent"], f"The `agent` of step {name}")
+            require_known(step["agent"], f"The `agent` of step {name}")
             if not (step["agent"] or options.agent or options.agent_command):
                 raise BadInput(
                     f"Step {name} has no agent. Give --agent ({_CHOICES}), or --agent-command."
@@ -49,7 +49,7 @@ class StepAgents:
         return agents
 
 
-def _require_known(host: str | None, where: str) -> None:
+def require_known(host: str | None, where: str) -> None:
     if host is not None and host not in AGENTS:
         raise BadInput(
             f"{where} is '{host}', and must be one of: {_CHOICES}. "

@@ -1,0 +1,1 @@
+"""The commands and flags that need the `temporal` extra."""

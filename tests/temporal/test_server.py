@@ -1,0 +1,140 @@
+"""Real workers on a real Temporal server."""
+
+import asyncio
+import json
+import signal
+
+import pytest
+
+from benchmarks.temporal import soak
+from orchestrator.temporal.client import LOST_AFTER, connect
+from tests.support.driver import eventually
+from tests.support.project import cli
+from tests.support.temporal import PATIENCE, DevServer, Worker
+
+pytestmark = pytest.mark.service
+CODE = "quince-and-medlar"  # it is in the task, the change, and the output of a gate and a command
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with DevServer(tmp_path_factory.mktemp("temporal")) as started:
+        yield started
+
+
+@pytest.fixture
+def flags(server, tmp_path, monkeypatch):
+    monkeypatch.setenv(LOST_AFTER, "5")
+    return ("--temporal", server.address, "--key", tmp_path / "keys")
+
+
+@pytest.fixture
+def workers(shipping, server, tmp_path):
+    made = [Worker(shipping.remote, server, tmp_path / "keys") for _ in range(2)]
+    yield made
+    for worker in made:
+        worker.kill()
+
+
+def done(ran, code=0):
+    assert ran.code == code, ran.out + ran.err
+    return ran
+
+
+def last(ran):
+    return json.loads(ran.out.splitlines()[-1])["data"]
+
+
+def history(server, run):
+    async def fetch():
+        handle = (await connect(server.address)).get_workflow_handle(f"modegate-{run}")
+        return (await handle.fetch_history()).events, (await handle.describe()).raw_description
+
+    return asyncio.run(fetch())
+
+
+def test_a_run_waits_with_no_worker_and_a_signed_answer_finishes_it(
+    shipping, server, workers, flags, people, ledger, monkeypatch
+):
+    monkeypatch.setenv(LOST_AFTER, "600")  # no worker is lost here, however busy the machine
+    first, second = workers
+    first.start()
+    shipping.write({"mine.txt": "Uncommitted\n"})
+    agent = f'test -e mine.txt && echo {CODE} >> b.txt && pwd >> "{ledger}"'
+    asked = done(cli("run", "asks", "--task", CODE, "--agent-command", agent, *flags), 3)
+    run = asked.out.split()[2].rstrip(":")
+    assert f"| {CODE}" in asked.out and f"modegate approve {run} --temporal" in asked.out
+    assert cli("status", "--json").json["run"] is None
+    assert not history(server, run)[1].pending_activities
+    first.process.terminate()
+    assert first.process.wait(PATIENCE) == 0
+
+    done(cli("approve", run, "--sign", people.key("stranger"), *flags), 1)
+    unsigned = ("--workflow-id", f"modegate-{run}", "--name", "answer", "--input", '"yes"')
+    assert server.cli("workflow", "signal", *unsigned).returncode == 0
+    assert CODE in done(cli("approve", run[:6], "--sign", people.key("lead"), *flags)).out
+    second.start()
+    assert "is finished" in done(cli("run", "--resume", run, *flags)).out
+
+    assert "An answer was refused" in second.log.read_text()
+    assert (shipping.root / "b.txt").read_text() == f"b\n{CODE}\n"
+    assert len(set(ledger.read_text().splitlines())) == 2  # each step had a clone of its own
+    shipping.git("add", "b.txt", ".modegate")
+    shipping.git("commit", "-qm", "Work")
+    done(cli("verify", "--range", "origin/main..HEAD", "--key", second.key))
+    done(cli("verify", run, "--key", second.key))
+    told = b"".join(event.SerializeToString() for event in history(server, run)[0])
+    assert run.encode() in told and b"SSH SIGNATURE" in told
+    assert CODE.encode() not in told and b"b.txt" not in told and len(told) < 20_000
+    assert {place.ip for place in server.listens_on()} == {"127.0.0.1"}
+
+
+def test_a_lost_workers_step_is_taken_up_and_a_person_decides_on_its_command(
+    shipping, workers, flags, ledger, tmp_path
+):
+    frozen, killed = workers
+    began, go, hold = tmp_path / "began", tmp_path / "go", ledger.with_suffix(".hold")
+    hold.touch()
+    waits = f'touch "{began}"; while [ ! -e "{go}" ]; do sleep 0.1; done'
+    agent = ("--agent-command", f'echo "$WORKER" >> b.txt; {waits}')
+    run = last(done(cli("run", "ships", *agent, "--detach", "--json", *flags)))["run"]
+    frozen.start()
+    eventually(began.exists, PATIENCE)
+    frozen.process.send_signal(signal.SIGSTOP)
+    go.touch()
+    killed.start()
+    eventually(ledger.read_text, PATIENCE)
+    killed.kill()
+    hold.unlink()
+    frozen.process.send_signal(signal.SIGCONT)
+
+    [request] = last(done(cli("run", "--resume", run, "--json", *flags), 3))["requests"]
+    assert request["title"] == "Run the command of step ship again"
+    done(cli("waive", "ship", run, "--reason", "It had shipped", *flags))
+    done(cli("run", "--resume", run, *flags))
+    assert (shipping.root / "b.txt").read_text() == f"b\n{killed.root.name}\n"
+    assert len(ledger.read_text().splitlines()) == 1
+
+
+def test_a_failed_run_is_mended_by_hand_and_handed_back_and_another_is_aborted(
+    shipping, workers, flags, monkeypatch
+):
+    monkeypatch.setenv(LOST_AFTER, "600")
+    idle = last(done(cli("run", "ships", "--detach", "--json", *flags)))["run"]
+    done(cli("abort", idle, *flags))
+    assert "aborted" in done(cli("run", "--resume", idle, *flags), 1).out
+
+    workers[0].start()
+    assert "has no agent" in done(cli("run", "ships", *flags), 1).out
+    failed = last(done(cli("run", "quick", "--agent-command", "touch broken", "--json", *flags), 1))
+    assert "failed after 3 attempts" in failed["message"]
+    done(cli("unpack", failed["run"], "--remote", *flags[2:]))
+    (shipping.root / "broken").unlink()
+    done(cli("run", "--resume", failed["run"], "--agent-command", "echo c > c.txt", *flags))
+    assert (shipping.root / "c.txt").exists() and shipping.status()["run"] is None
+
+
+def test_a_short_soak(tmp_path):
+    counts = soak(tmp_path, 5, most_kills=3)
+    assert counts["runs that verify"] == counts["commands that ran once"] == 5
+    assert counts["workers killed"] and counts["server restarts"] == 1
