@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 from uuid import uuid4
 
+from orchestrator.audit import relay
 from orchestrator.engine import pausing
 from orchestrator.engine.calls.guard import Guard
 from orchestrator.engine.person import Person, require_person
@@ -15,7 +16,6 @@ from orchestrator.engine.report import report
 from orchestrator.engine.run import status
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
-from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import BadInput, StoreError
 from orchestrator.guidance.compose import baseline, invariant
 from orchestrator.policy.decide import Decision
@@ -71,7 +71,9 @@ class Orchestrator:
     def status(self, run: str | None = None) -> dict[str, Any]:
         """What `modegate status --json` prints."""
         with self._engine() as engine:
-            return report(engine, engine.find(run))
+            row = engine.find(run)
+            relay.catch_up(engine, row.id if row else None, engine.progress)
+            return report(engine, row)
 
     def start(
         self,
@@ -154,7 +156,8 @@ class Orchestrator:
         with self._engine() as engine:
             with suppress(StoreError):  # each action deals with a journal that cannot be used
                 engine.catch_up()
-            yield Person(engine, "api")
+            with relay.around_a_persons_command(engine):
+                yield Person(engine, "api")
 
     @contextmanager
     def _engine(self) -> Iterator[Engine]:
@@ -209,7 +212,9 @@ class Session:
     def mode(self, operation: str, **arguments: Any) -> ModeResult:
         """Calls the mode tool."""
         with self._orchestrator._engine() as engine:
-            result = call_mode_tool(engine, self._caller, {**arguments, "operation": operation})
+            result = relay.call_mode_tool(
+                engine, self._caller, {**arguments, "operation": operation}
+            )
         return ModeResult(**result)
 
     def guidance(self) -> str:

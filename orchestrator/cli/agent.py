@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.audit.relay import call_mode_tool
 from orchestrator.cli.output import WAITING, print_json, warn
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
 from orchestrator.engine.person import require_person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
-from orchestrator.engine.tool.operations import call_mode_tool
 from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts import hook_hosts
 

@@ -10,6 +10,7 @@ import typer
 from orchestrator.cli.options import Json, PackKeys, RunId
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.cli.people import Reason, as_person, show_requests
+from orchestrator.cli.remote_answer import answer_through
 from orchestrator.cli.temporal.options import Temporal
 from orchestrator.engine import signed
 from orchestrator.engine.driver.history import History
@@ -26,6 +27,12 @@ RequestId = Annotated[
 ]
 ForRun = Annotated[
     bool, typer.Option("--for-run", help="Grant this kind of call for the rest of the run.")
+]
+Store = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL", help="Answer another machine's run, through the team's PostgreSQL."
+    ),
 ]
 Sign = Annotated[
     str | None,
@@ -45,13 +52,20 @@ def approve(
     sign: Sign = None,
     temporal: Temporal = None,
     key: PackKeys = None,
+    store: Store = None,
 ) -> None:
     """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
+    if for_run and (temporal or store or sign):
+        raise BadInput("A signed answer grants one request. Leave --for-run out.")
+    if store is not None:
+        confirm = partial(_confirm, skip=yes or as_json)
+        answer_through(
+            store, run, request, granted=True, key=sign, as_json=as_json, confirm=confirm
+        )
+        return
     if temporal:
         from orchestrator.cli.temporal.people import answer
 
-        if for_run:
-            raise BadInput("A signed answer grants one request. Leave --for-run out.")
         with as_person() as person:
             review = partial(_review, as_json=as_json, asks=not yes)
             answer(
@@ -84,8 +98,12 @@ def reject(
     sign: Sign = None,
     temporal: Temporal = None,
     key: PackKeys = None,
+    store: Store = None,
 ) -> None:
     """Refuse what waits for you. The mode stays as it is, and the agent is given your reason."""
+    if store is not None:
+        answer_through(store, run, request, granted=False, reason=reason, key=sign, as_json=as_json)
+        return
     if temporal:
         from orchestrator.cli.temporal.people import answer
 

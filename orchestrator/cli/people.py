@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from orchestrator.audit import relay
 from orchestrator.cli.options import Base, Inputs, Json, PackKeys, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
 from orchestrator.cli.temporal.options import Temporal
@@ -34,7 +35,8 @@ def as_person() -> Iterator[Person]:
         require_person(engine.home)
         with suppress(StoreError):  # the command itself deals with a journal that cannot be used
             engine.catch_up()
-        yield Person(engine, "cli")
+        with relay.around_a_persons_command(engine):
+            yield Person(engine, "cli")
 
 
 def start(

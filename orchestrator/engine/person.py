@@ -73,6 +73,16 @@ def require_person(home: str, *, unless: str | None = None) -> None:
         )
 
 
+def first_to_answer(
+    requests: Sequence[events.ApprovalRequested],
+) -> events.ApprovalRequested | None:
+    """One answer grants one request (G5). Setting a gate's failure aside comes last."""
+    pool = [request for request in requests if request.blocking] or requests
+    if about_a_move := [request for request in pool if request.kind != "call"]:
+        return min(about_a_move, key=lambda request: request.overrules)
+    return pool[-1] if pool else None
+
+
 class Person:
     """A person acting through one channel. With `caller`, from inside that agent's session."""
 
@@ -195,12 +205,8 @@ class Person:
             return run, [run.requests[request]]
         if not run.awaited():
             run = self._raise_requests(run)
-        # One answer grants one request (G5). Setting a gate's failure aside comes last.
-        for pool in (run.awaited(), list(run.requests.values())):
-            if about_a_move := [event for event in pool if event.kind != "call"]:
-                return run, [min(about_a_move, key=lambda event: event.overrules)]
-            if pool:
-                return run, pool[-1:]
+        if first := first_to_answer(list(run.requests.values())):
+            return run, [first]
         raise Refused(f"Nothing in run {run.id} waits for a person. See `modegate status`.")
 
     def answer(

@@ -51,7 +51,7 @@ def sign(asked: Question, granted: bool, reason: str = "", key: str | None = Non
 
 def check(run: Run, answer: Any) -> tuple[events.ApprovalRequested, str]:
     """The request and the signer, or `Refused` if `accept` would refuse this answer."""
-    request, signature = _judged(run, answer)
+    request, signature = judged(run, answer)
     return request, signature["signer"]
 
 
@@ -61,7 +61,7 @@ def accept(engine: Engine, answer: Any, channel: str) -> Accepted:
     if not (claim["run"].isprintable() and engine.store.run(claim["run"])):
         raise Refused("That answer is for a run that this machine does not have.")
     # ssh-keygen runs before the lock is taken, so that junk holds up no hook.
-    _, signature = _judged(engine.ledger.load(claim["run"]), answer)
+    _, signature = judged(engine.ledger.load(claim["run"]), answer)
     actor, reason = f"person:{signature['signer']}", mask(claim["reason"])
     with engine.ledger.writing(claim["run"]) as entry:
         run, request = entry.run, _request_of(entry.run, answer)
@@ -84,7 +84,8 @@ def accept(engine: Engine, answer: Any, channel: str) -> Accepted:
     return Accepted(run, request, signature["signer"], request.seq not in run.requests)
 
 
-def _judged(run: Run, answer: Any) -> tuple[events.ApprovalRequested, Signature]:
+def judged(run: Run, answer: Any) -> tuple[events.ApprovalRequested, Signature]:
+    """As `check`, with all that would be recorded of the signature."""
     request = _request_of(run, answer)
     try:
         signature = checked(run, request, answer, now())
@@ -115,7 +116,7 @@ def _with(run: Run, request: events.ApprovalRequested, new: Signature) -> list[S
     if people_among(given) < len(given):
         raise Refused(
             f"{new['signer']} has signed this already, and one person counts once. "
-            f"Still needed: {still_needed(run, request)}."
+            f"Still needed: {still_needed(run, request) or 'nobody'}."
         )
     return given
 

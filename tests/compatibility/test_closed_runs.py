@@ -8,7 +8,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from tests.support.postgres import Postgres
+from orchestrator.audit.team.database import HAS_ANSWERS
+from tests.support.postgres import Postgres, sql
 from tests.support.project import cli
 from tests.support.released import unpack
 
@@ -73,7 +74,21 @@ def test_a_teams_store_opens_and_takes_more(closed, tmp_path_factory, monkeypatc
             connection.execute((closed / "team.sql").read_bytes())
         for export in (closed / "exports").iterdir():
             assert_reads_whole(export, "--store", url)
-        assert not succeeds("sync", "--to", url, "--json").json["sent"]
+
+        # Only the owner's sync adds the table for answers. It changes no row, and keeps the roles.
+        tables = ("format", "origins", "events", "heads")
+        before = [sql(url, f"SELECT * FROM modegate.{name} ORDER BY 1, {name}") for name in tables]
+        sql(url, "CREATE ROLE sender LOGIN; GRANT USAGE ON SCHEMA modegate TO sender")
+        sql(url, "GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA modegate TO sender")
+        senders = url.replace("owner@", "sender@")
+        for role, has_table in ((senders, False), (url, True), (url, True)):
+            assert not succeeds("sync", "--to", role, "--json").json["sent"]
+            assert sql(url, HAS_ANSWERS) == [(has_table,)]
+        after = [sql(url, f"SELECT * FROM modegate.{name} ORDER BY 1, {name}") for name in tables]
+        assert after == before and all(before)
+        sql(senders, "INSERT INTO modegate.answers VALUES ('run', 'request', '', '')")
+        for export in (closed / "exports").iterdir():
+            assert_reads_whole(export, "--store", senders)
 
         # The store has this run as it stood while it was open.
         other = unpack("code", tmp_path_factory.mktemp("other"))

@@ -12,6 +12,8 @@ from orchestrator.journal.chain import FORMAT, canonical
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
+HAS_ANSWERS = "SELECT to_regclass('modegate.answers') IS NOT NULL"
+_IS_OWNER = "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = 'events'::regclass"
 _DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "30", "tcp_user_timeout": "60000"}
 
 # Silences what psycopg logs after a lost connection: we report that ourselves.
@@ -53,12 +55,17 @@ def is_set_up(connection: Connection) -> bool:
 
 
 def set_up(connection: Connection) -> None:
-    """Make the tables, unless they are there. Several machines may try this at once."""
+    """Make the tables, unless they are there. Several machines may try this at once.
+
+    A store of 0.1.0 lacks `answers`. Its owner adds that, and other senders go on without it.
+    """
     with connection.transaction():
         lock(connection, "tables")
         if not is_set_up(connection):
             connection.execute(files(__package__).joinpath("schema.sql").read_bytes())
             connection.execute("INSERT INTO format VALUES (%s)", [FORMAT])
+        if connection.execute(f"{_IS_OWNER} AND NOT ({HAS_ANSWERS})").fetchone() == (True,):
+            connection.execute(files(__package__).joinpath("answers.sql").read_bytes())
 
 
 def lock(connection: Connection, name: str) -> None:

@@ -11,10 +11,10 @@ from orchestrator.audit.team import database, indexing
 from orchestrator.audit.team.database import Connection
 from orchestrator.audit.verifying.checker import Checker
 from orchestrator.audit.verifying.legality import Broken, require
-from orchestrator.errors import StoreDamaged
+from orchestrator.errors import Refused, StoreDamaged
 from orchestrator.journal.chain import GENESIS, Event, canonical
 from orchestrator.journal.filters import Filter
-from orchestrator.journal.records import ListedRun, Records
+from orchestrator.journal.records import ListedRun, LocalRecords, Records
 
 PATIENCE = 30.0  # seconds to wait for a server that went away during a sync
 _PAUSE = 0.25
@@ -52,6 +52,20 @@ def sync(
             elif time.monotonic() > deadline:
                 raise database.as_store_error(error) from error
             time.sleep(_PAUSE)
+
+
+def send_one(home: str, url: str, run_id: str) -> None:
+    """Sends one run now, or raises. Somebody waits, so it neither retries nor queues for long."""
+    result = SyncResult()
+    try:
+        with LocalRecords(home) as local, database.connect(url) as connection:
+            connection.execute("SET lock_timeout = '5s'")
+            database.set_up(connection)
+            _ship_all(connection, local, [local.find(run_id)], result)
+    except psycopg.Error as error:
+        raise database.as_store_error(error) from error
+    if why := result.refused.get(run_id):
+        raise Refused(why)
 
 
 def _ship_all(

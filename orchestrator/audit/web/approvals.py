@@ -12,10 +12,12 @@ from typing import Literal
 
 from orchestrator.audit.reading.overview import state_of
 from orchestrator.audit.reading.timeline import Entry, describe
+from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.engine.moves.documents import with_documents
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
-from orchestrator.errors import StoreDamaged
+from orchestrator.engine.run.quorum import still_needed
+from orchestrator.errors import ModegateError, StoreDamaged
 from orchestrator.journal import events
 from orchestrator.journal.home import state_home
 from orchestrator.journal.records import ListedRun, LocalRecords, Records
@@ -30,6 +32,8 @@ class Question:
     run: ListedRun
     requests: Sequence[Request]
     differences: list[str] | None = None  # from the question that it replaces, as a unified diff
+    needed: str | None = None  # whose signatures it still needs
+    may_be_signed: bool = False  # the run has approvers
 
     @property
     def key(self) -> str:
@@ -43,6 +47,7 @@ class Fate:
     kind: Literal["open", "granted", "rejected", "replaced", "withdrawn"]
     requests: list[Request] = field(default_factory=list)
     answer: Entry | None = None
+    needed: str | None = None
 
 
 class Asking:
@@ -56,6 +61,11 @@ class Asking:
                 record.append(event)
         self._run = state_of(record)
         self._open = list(self._run.requests.values()) if self._run else []
+        if self._run and self._open and not self._is_local and self._has_approvers:
+            from orchestrator.audit.team.answers import count_waiting
+
+            with suppress(ModegateError, *MALFORMED):
+                count_waiting(records, self._run)
         self._asked = {event.seq: event for event in record if isinstance(event, Request)}
         self._answers = {
             event.data.get("request"): event
@@ -63,10 +73,25 @@ class Asking:
             if isinstance(event, events.ApprovalAnswered)
         }
 
+    @property
+    def _has_approvers(self) -> bool:
+        return bool(self._run and "approvers" in self._run.snapshot)
+
+    def _needed(self, requests: Sequence[Request]) -> str | None:
+        with suppress(ModegateError, *MALFORMED):
+            return still_needed(self._run, requests[0]) if self._run and requests else None
+        return None
+
+    def _question(
+        self, requests: Sequence[Request], differences: list[str] | None = None
+    ) -> Question:
+        needed = self._needed(requests)
+        return Question(self._listed, requests, differences, needed, self._has_approvers)
+
     def questions(self, shown: Iterable[Sequence[int]] = ()) -> list[Question]:
         """The open ones, but for those that are `shown` or that stand in for one that is."""
         known = {id for ids in shown for id in (*ids, *(r.seq for r in self.fate(ids).requests))}
-        return [Question(self._listed, self._in_full(group)) for group in self._groups(known)]
+        return [self._question(self._in_full(group)) for group in self._groups(known)]
 
     def fate(self, ids: Sequence[int]) -> Fate:
         if not ids or not set(ids) <= self._asked.keys():
@@ -74,7 +99,7 @@ class Asking:
         shown = [self._asked[id] for id in ids]
         answers = [self._answers[id] for id in ids if id in self._answers]
         if not answers and len(same := self._asking_the_same(shown, self._open)) == len(shown):
-            return Fate("open", same)
+            return Fate("open", same, needed=self._needed(same))
         if not answers:  # it may have been asked again, and answered then
             later = (r for r in self._asked.values() if r.seq > ids[0] and r.seq in self._answers)
             answers = [self._answers[r.seq] for r in self._asking_the_same(shown, list(later))]
@@ -90,7 +115,7 @@ class Asking:
         old = self._in_full([self._asked[id] for id in ids])
         new = self._in_full(self.fate(ids).requests)
         lines = list(unified_diff(_lines(old), _lines(new), n=1, lineterm=""))[2:]
-        return Question(self._listed, new, [line for line in lines if not line.startswith("@@")])
+        return self._question(new, [line for line in lines if not line.startswith("@@")])
 
     @staticmethod
     def _asking_the_same(shown: Sequence[Request], among: Sequence[Request]) -> list[Request]:
@@ -107,7 +132,9 @@ class Asking:
         for request in self._open:
             if request.seq in but or not _is_whole(request):
                 continue
-            if request.kind != "call":
+            if request.by:  # it is signed by itself
+                groups[request.seq] = [request]
+            elif request.kind != "call":
                 groups.setdefault((request.step, request.blocking), []).append(request)
             elif request.blocking:
                 groups[request.seq] = [request]

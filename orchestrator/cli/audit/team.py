@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.audit import relay
 from orchestrator.audit.archive import archive_run
 from orchestrator.audit.reading.stores import open_records, require_extra
 from orchestrator.audit.verifying.verification import key_in
@@ -14,6 +15,7 @@ from orchestrator.cli.audit.options import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.person import require_person
+from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.wording import counted
 from orchestrator.journal.filters import Filter, parse_time
@@ -45,14 +47,19 @@ def sync(
 ) -> None:
     """Ship this machine's runs to your team's PostgreSQL. Only new events are sent.
 
-    It is safe to repeat or to interrupt. A run whose history was rewritten is refused.
+    It is safe to repeat or to interrupt. A run whose history was rewritten is refused. Signed
+    answers that wait in the store are picked up.
     """
     require_person(state_home())
     require_extra("postgres", "psycopg")
     from orchestrator.audit.team.sync import sync
 
     with open_records() as local:
-        result = sync(local, to, Filter(project_named(project)), warn)
+        result = sync(local, to, chosen := Filter(project_named(project)), warn)
+        still_open = [r.id for r in local.runs(chosen) if not (r.closed or r.id in result.refused)]
+    if still_open:
+        with Engine() as engine:
+            relay.after_sync(engine, still_open, to, warn)
     if as_json:
         print_json(asdict(result))
     else:

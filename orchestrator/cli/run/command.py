@@ -14,6 +14,7 @@ from orchestrator.cli.main import INTERRUPTED
 from orchestrator.cli.options import Base, Inputs, PackKeys
 from orchestrator.cli.output import WAITING, warn
 from orchestrator.cli.people import given_inputs
+from orchestrator.cli.run.elsewhere import Elsewhere, Store, Wait
 from orchestrator.cli.run.packed import arrive, names_a_file
 from orchestrator.cli.run.view import View, choose_view
 from orchestrator.cli.temporal.options import Detach, Queue, Temporal
@@ -71,6 +72,8 @@ def run(
     temporal: Temporal = None,
     queue: Queue = None,
     detach: Detach = False,
+    store: Store = None,
+    wait: Wait = False,
 ) -> None:
     """Take a workflow to its end, with a fresh headless agent for each step.
 
@@ -87,7 +90,7 @@ def run(
         raise BadInput("--queue and --detach are for a run on workers. Add --temporal ADDRESS.")
     if temporal and worktree:
         raise BadInput("Workers have clones of their own. Leave --worktree out with --temporal.")
-    view = choose_view(as_json)
+    view, elsewhere = choose_view(as_json), Elsewhere(store, wait)
     given = partial(with_overrides, agent=agent, command=agent_command, model=model, jobs=jobs)
     with Engine() as engine, _sigterm_as_ctrl_c():
         require_person(engine.home)
@@ -107,10 +110,12 @@ def run(
             found = _driven_run(engine, resume, workflow)
             folder = RunFolder(engine.home, found.id)
             options = given(folder.options())
-            ending = _resume(engine, found, folder, options, view)
+            ending = _resume(engine, found, folder, options, view, elsewhere)
         else:
             options = given(Options())
-            ending = _begin(engine, workflow or "", task, inputs, base, worktree, options, view)
+            ending = _begin(
+                engine, workflow or "", task, inputs, base, worktree, options, view, elsewhere
+            )
     raise typer.Exit(_EXIT_CODES.get(ending.state, Refused.exit_code))
 
 
@@ -162,6 +167,7 @@ def _begin(
     worktree: bool,
     options: Options,
     view: View,
+    elsewhere: Elsewhere,
 ) -> Ending:
     snapshot, inputs = _compiled(engine, workflow, pairs)
     assert snapshot["workflow"]
@@ -181,7 +187,7 @@ def _begin(
         folder.save(options)
         started = opening.open()
         view.begin(started, opening.obstacles, branch_of(started.id) if worktree else None)
-        return _drive(opening.engine, started, folder, step_agents, options, view)
+        return _drive(opening.engine, started, folder, step_agents, options, view, elsewhere)
 
 
 def _prepare_in_worktree(
@@ -201,7 +207,14 @@ def _prepare_in_worktree(
         return Person(engine, CHANNEL).prepare(snapshot, task, run_id, inputs=inputs, base=base)
 
 
-def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, view: View) -> Ending:
+def _resume(
+    engine: Engine,
+    found: Run,
+    folder: RunFolder,
+    options: Options,
+    view: View,
+    elsewhere: Elsewhere,
+) -> Ending:
     assert found.workflow
     with folder.held():
         if found.outcome:
@@ -215,7 +228,7 @@ def _resume(engine: Engine, found: Run, folder: RunFolder, options: Options, vie
         folder.save(options)
         view.resume(found)
         with Engine(found.root, engine.home) as run_engine:
-            return _drive(run_engine, found, folder, step_agents, options, view)
+            return _drive(run_engine, found, folder, step_agents, options, view, elsewhere)
 
 
 def _drive(
@@ -225,16 +238,21 @@ def _drive(
     step_agents: StepAgents,
     options: Options,
     view: View,
+    elsewhere: Elsewhere,
 ) -> Ending:
     if step_agents.has_command:
         warn(_NO_HOOK)
     engine.progress = view.progress
-    driver = Driver(
-        engine, folder, step_agents.agents(current.root, engine.home), view, options.jobs
-    )
-    with view.watching():
-        ending = driver.drive()
-    view.end(engine.ledger.load(current.id), ending, driver.history.usage, folder.path)
+    agents = step_agents.agents(current.root, engine.home)
+
+    def drive() -> Ending:
+        with view.watching():
+            return Driver(engine, folder, agents, view, options.jobs).drive()
+
+    ending = elsewhere.attend(engine, current, drive, view.resume)
+    history = History(current.id)
+    history.catch_up(engine.store)
+    view.end(engine.ledger.load(current.id), ending, history.usage, folder.path)
     return ending
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orchestrator.audit import relay
 from orchestrator.audit.text import brief, step_lines
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.report import report as facts_of
@@ -15,6 +16,7 @@ _STEPS_SHOWN = 40
 def report(run: str | None, as_json: bool) -> None:
     with Engine() as engine:
         row = engine.find(run)
+        relay.catch_up(engine, row.id if row else None, warn)
         facts = facts_of(engine, row)
         if row and (absence := engine.absence(row)):
             warn(absence)

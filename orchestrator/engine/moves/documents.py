@@ -28,9 +28,20 @@ def with_documents(
             lines = _documents(engine, run, request)
         except ModegateError as error:
             lines = [f"The documents cannot be shown: {error}"]
-        shown.append(copied := copy(request))
-        copied.data = {**request.data, "lines": [*request.lines, *lines]}
+        shown.append(_extended(request, lines))
     return shown
+
+
+def with_outputs(run: Run, request: events.ApprovalRequested) -> events.ApprovalRequested:
+    """As much of `with_documents` as the record has, for an approver on another machine."""
+    is_about_files = _tree_of(run, request) is not None
+    return _extended(request, list(_outputs_before(run, request.step)) if is_about_files else [])
+
+
+def _extended(request: events.ApprovalRequested, lines: list[str]) -> events.ApprovalRequested:
+    copied = copy(request)
+    copied.data = {**request.data, "lines": [*request.lines, *lines]}
+    return copied
 
 
 def _documents(engine: Engine, run: Run, request: events.ApprovalRequested) -> list[str]:

@@ -14,10 +14,17 @@ def signed_by(run: Run, request: ApprovalRequested) -> list[str]:
     return [signature["signer"] for signature in run.signatures_on(request)]
 
 
+def has_enough(run: Run, request: ApprovalRequested) -> bool:
+    """Of an open request, true only in a copy that counts the answers on their way to the run."""
+    return len(run.signatures_on(request)) >= (request.count or 1)
+
+
 def still_needed(run: Run, request: ApprovalRequested) -> str | None:
     """As in "1 more of: ana, ben". None for a request that anybody may answer."""
     if not request.by:
         return None
+    if has_enough(run, request):
+        return "none, once the run has picked up those that were sent"
     from orchestrator.journal.approvers import ALLOWED, Approvers  # too slow for every status
 
     approvers, given = Approvers(run.snapshot.get("approvers")), run.signatures_on(request)

@@ -56,7 +56,7 @@ def call_as(
     caller: Caller, arguments: dict[str, Any], home: str, progress: Callable[[str], None]
 ) -> dict[str, Any]:
     # Imported here to keep the server's start short, because the session waits for it.
-    from orchestrator.engine.tool.operations import call_mode_tool
+    from orchestrator.audit.relay import call_mode_tool
     from orchestrator.hosts.hook.lifecycle import engine_for
 
     with engine_for(caller, home, progress=progress) as engine:
