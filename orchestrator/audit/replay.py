@@ -13,6 +13,7 @@ from orchestrator.audit.reading.timeline import call_text
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.load.discovery import folder_of
+from orchestrator.engine.calls.apart import UnitPaths
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, StoreDamaged
 from orchestrator.gates.registry import kinds
@@ -58,7 +59,11 @@ class Replay:
             then, now = self._paths(run)
             for event in remaining:
                 if isinstance(event, events.CallEvent) and event.rule not in _UNJUDGED:
-                    self._compare(run, event, then, now)
+                    session = event.actor.removeprefix("agent:").partition("/")[0]
+                    if agent := run.apart.get(session):
+                        self._compare(run.seen_by(session), event, *self._paths(run, agent.root))
+                    else:
+                        self._compare(run, event, then, now)
                 run.apply(event)
                 if isinstance(event, events.RunRelocated):
                     then, now = self._paths(run)
@@ -80,9 +85,13 @@ class Replay:
         """Drafts of modes in which no replayed call was made, and of which nothing was learnt."""
         return [draft for draft in self._drafts if draft.stem not in self._used]
 
-    def _paths(self, run: Run) -> tuple[RunPaths, RunPaths]:
+    def _paths(self, run: Run, apart: str | None = None) -> tuple[RunPaths, RunPaths]:
         """By the run's own config, and by today's."""
         then, home = run.snapshot["config"], state_home()
+        if apart:
+            return UnitPaths(apart, home, then, run.root), UnitPaths(
+                apart, home, self._config, run.root
+            )
         return RunPaths(run.root, home, then), RunPaths(run.root, home, self._config)
 
     def _rules(self, mode: str) -> Snapshot | None:

@@ -13,7 +13,6 @@ from orchestrator.cli.people import Reason, as_person, show_requests
 from orchestrator.cli.remote_answer import answer_through
 from orchestrator.cli.temporal.options import Temporal
 from orchestrator.engine import signed
-from orchestrator.engine.driver.history import History
 from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.quorum import how_to_sign
@@ -149,14 +148,12 @@ def _report_answer(
         print_json({"run": run.id, "signed" if is_open else verb: answered})
         return
     titles = "; ".join(request.title for request in requests)
-    history = History(run.id)
-    history.catch_up(person.engine.store)
     onward = "Tell the agent to go on."
     if is_open:
         verb, onward = "signed", how_to_sign(run, requests[0])
     elif run.outcome:
         onward = f"Run {run.id} has ended as {run.outcome}."
-    elif history.usage.agents or run.started.channel == CHANNEL or not run.place:
+    elif run.spending.total.agents or run.started.channel == CHANNEL or not run.place:
         onward = f"Unless its driver still runs, go on with `modegate run --resume {run.id}`."
     say(f"{verb.capitalize()} ({titles}). {onward}")
     for request in run.awaited():

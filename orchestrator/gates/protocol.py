@@ -164,6 +164,8 @@ class Context:
     # Shares executions between built-in kinds. None while the files on disk are not `tree`.
     once: Once | None = None
     base_ancestors: Sequence[str] = ()  # other commits whose history is no part of the change
+    # For a unit that was built apart: its own files, and the tree that its change was put on.
+    on_trial: tuple[Sequence[str], str] | None = None
 
     def ask(self, request: Request) -> Result:
         """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""

@@ -282,6 +282,14 @@ class UnitFinished(TypedEvent, type="unit.finished"):
     merged: bool | None = None  # it was built apart, and need not be the first that was left
 
 
+class UnitRefused(TypedEvent, type="unit.refused"):
+    """A unit that was built apart could not be tried, as after a conflict."""
+
+    step: str
+    unit: str
+    reason: str
+
+
 class ChangeMeasured(TypedEvent, type="change.measured"):
     """What the conditions after it read of the change."""
 

@@ -1,4 +1,4 @@
-"""Figures across runs: failed gates, denied calls, reworks, waivers and waits for people."""
+"""Figures across runs: failed gates, denied calls, reworks, waivers, waits and cost."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.audit.reading.damaged import or_none
 from orchestrator.audit.text import seconds_between
+from orchestrator.engine.run.spending import MAX_COST, MAX_TOKENS, Spending
 from orchestrator.engine.run.state import COMMAND_OF
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
@@ -17,6 +18,7 @@ from orchestrator.journal.records import ABOUT_A_CALL, UNREADABLE, Records
 
 _BACK = ("rework", "reopen")  # the moves that count as rework
 _COUNTED = (
+    events.AgentExited,
     events.ApprovalGranted,
     events.ApprovalRejected,
     events.ApprovalRequested,
@@ -100,6 +102,8 @@ class Figures:
     waivers: list[dict[str, Any]]  # gate, waivers
     waits: list[dict[str, Any]]  # for, waits, seconds, median_seconds
     unreadable: list[str] = field(default_factory=list)  # runs with events that are not counted
+    costs: list[dict[str, Any]] = field(default_factory=list)  # step, runs, text, and as in `usage`
+    usage: dict[str, Any] | None = None  # of all the agents that the driver started
 
 
 def figures_of(records: Records, chosen: Filter) -> Figures:
@@ -119,6 +123,7 @@ def figure_name(kind: str, *names: object) -> str:
         "rework": "the work went from {} back to {}",
         "waiver": "gate {} was waived",
         "wait": "a person was waited for: {}",
+        "cost": "step {} had an agent",
         UNREADABLE: "an event cannot be read",
     }[kind].format(*names)
 
@@ -139,6 +144,7 @@ class _Tally:
         self.reworks: Counter[tuple[str, str]] = Counter()
         self.waits: dict[str, list[float]] = {}
         self.runs: dict[str, set[str]] = {}  # by the figure's name
+        self.spending = Spending(None)
         self._run = ""
 
     def add(self, run: str, record: Iterable[Event]) -> None:
@@ -175,6 +181,13 @@ class _Tally:
             source, target = or_none(lambda: event.source), or_none(lambda: event.target)
             self.reworks[str(source), str(target)] += 1
             self._note("rework", source, target)
+        elif isinstance(event, events.AgentExited):
+            step = str(or_none(lambda: event.step))
+            try:
+                self.spending.add(step, event.tokens, event.cost)
+            except (KeyError, TypeError):
+                self._note(UNREADABLE)
+            self._note("cost", step)
         elif event.type == UNREADABLE:
             self._note(UNREADABLE)
 
@@ -211,4 +224,20 @@ class _Tally:
                 for title, times in sorted(self.waits.items(), key=lambda item: -sum(item[1]))
             ],
             unreadable=sorted(self.runs.get(figure_name(UNREADABLE), ())),
+            costs=self._costs(),
+            usage=self.spending.total.to_json() if self.spending.steps else None,
         )
+
+    def _costs(self) -> list[dict[str, Any]]:
+        steps = self.spending.steps
+        return [
+            {
+                "step": step,
+                "runs": len(self.runs[figure_name("cost", step)]),
+                "text": steps[step].sentence(),
+                **steps[step].to_json(),
+            }
+            for step in sorted(
+                steps, key=lambda s: (-steps[s].against(MAX_COST), -steps[s].against(MAX_TOKENS))
+            )
+        ]

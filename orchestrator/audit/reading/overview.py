@@ -15,6 +15,7 @@ from orchestrator.audit.verifying.verification import Verification, verify_run
 from orchestrator.definitions.artifacts import Plan, Verdict
 from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.outputs import step_facts
+from orchestrator.engine.run.spending import Usage
 from orchestrator.engine.run.state import Run, is_person
 from orchestrator.engine.run.status import request_summary, step_state
 from orchestrator.errors import StoreDamaged
@@ -61,12 +62,14 @@ class Step:
     seconds: float
     gates: list[Evidence]
     facts: dict[str, Any] = field(default_factory=dict)  # its condition, items, command and output
+    usage: dict[str, Any] | None = None  # what the driver's agents reported, if it started any
 
     @property
     def lines(self) -> list[str]:
         """Its condition and items, in words."""
         facts = {key: value for key, value in self.facts.items() if key != "output"}
-        return step_lines(facts, skipped=self.state == "skipped")
+        used = [Usage.from_json(self.usage).sentence()] if self.usage else []
+        return [*step_lines(facts, skipped=self.state == "skipped"), *used]
 
     @property
     def output(self) -> str:
@@ -96,6 +99,7 @@ class RunOverview:
     timeline: list[Entry] = field(default_factory=list)
     change: Change = field(default_factory=lambda: Change(lacks="The record cannot be read."))
     refused_moves: int = 0
+    usage: dict[str, Any] | None = None
 
 
 def overview_of(
@@ -201,6 +205,7 @@ class _Collector:
         overview.steps = [self._step(run, p) for p in dict.fromkeys([*order, *run.visits]) if p]
         overview.reworks, overview.inputs = run.reworks, dict(run.started.inputs or {})
         overview.failure = why_stopped(run)
+        overview.usage = run.spending.total.to_json() if run.spending.steps else None
         overview.requests = [request_summary(request) for request in run.requests.values()]
         overview.change = change_of(run)
         verdicts = _submitted(run, events.VERDICT)
@@ -241,9 +246,9 @@ class _Collector:
         ]
         seconds = round(self._seconds.get(place, 0.0), 3)
         facts = step_facts(run, place) if place in run.steps else {}
-        return Step(
-            str(place), str(run.mode_name(place) or ""), needs, state, seconds, gates, facts
-        )
+        usage = run.spending.steps[place].to_json() if place in run.spending.steps else None
+        mode = str(run.mode_name(place) or "")
+        return Step(str(place), mode, needs, state, seconds, gates, facts, usage)
 
     def _evidence(self, run: Run, place: str, gate: str, skip: str | None) -> Evidence:
         if why := skip or run.started.left_out.get(gate):

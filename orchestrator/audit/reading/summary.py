@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.audit.reading.overview import RunOverview
 from orchestrator.audit.text import to_the_minute
+from orchestrator.engine.run.spending import Usage
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import events
 
@@ -25,6 +26,7 @@ def summary_of(overview: RunOverview) -> list[tuple[str, list[str]]]:
             if gate.excused and not gate.stale
         ],
         "Approved": list(_approved(overview)) or ["By nobody."],
+        "Cost": [Usage.from_json(overview.usage).sentence()] if overview.usage else [],
     }
     return [(label, list(dict.fromkeys(lines))) for label, lines in rows.items() if lines]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from orchestrator.audit.reading.damaged import or_none
 from orchestrator.audit.text import brief, duration, one_line
 from orchestrator.audit.verifying.checker import MALFORMED
+from orchestrator.engine.run.spending import MAX_COST, amount
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
@@ -205,7 +206,8 @@ def _wording(event: Event) -> Wording | None:
         case events.AuthorNoted():
             return "quiet", "Became an author", []
         case events.AgentStarted():
-            return "plain", f"Started {event.agent} for {event.step}, attempt {event.attempt}", []
+            work = f"{event.step}{_of_unit(event.unit)}"
+            return "plain", f"Started {event.agent} for {work}, attempt {event.attempt}", []
         case events.AgentExited():
             return _agent_exited(event)
         case events.WarningsRead():
@@ -225,7 +227,9 @@ def _wording(event: Event) -> Wording | None:
         case events.GateWaived():
             return "wait", f"Waived gate {event.gate}", [event.reason]
         case events.UnitFinished():
-            return "good", f"Finished unit {event.unit}", []
+            return "good", f"{'Merged' if event.merged else 'Finished'} unit {event.unit}", []
+        case events.UnitRefused():
+            return "bad", f"Refused unit {event.unit}", [event.reason]
         case events.ChangeMeasured():
             size = f"{counted(len(event.paths), 'file')}, {counted(event.lines, 'line')}"
             return "quiet", f"Measured the change: {size}", few(event.paths)
@@ -305,7 +309,7 @@ def _checked(event: events.GateChecked) -> Wording:
     early = " (checked ahead of its step)" if event.early else ""
     return (
         TONES[status],
-        f"Gate {event.gate} {verb}: {one_line(event.summary)}{note}{early}",
+        f"Gate {event.gate} {verb}: {one_line(event.summary)}{note}{early}{_of_unit(event.unit)}",
         details,
     )
 
@@ -343,12 +347,17 @@ def _submitted(event: events.ArtifactSubmitted) -> Wording:
     return "plain", f"Submitted the {event.name}{verdict}: {one_line(gist)}", details
 
 
+def _of_unit(unit: str | None) -> str:
+    return f", unit {one_line(unit, 60)}" if unit else ""
+
+
 def _agent_exited(event: events.AgentExited) -> Wording:
     facts = ["time unknown" if event.seconds is None else duration(event.seconds)]
     if tokens := event.tokens:
         facts.append(f"{tokens['input']:,} tokens in, {tokens['output']:,} out")
-    if event.cost:
-        facts.append(f"${event.cost:.2f}")
+    if event.cost is not None:
+        facts.append(amount(MAX_COST, event.cost))
     title = f"{event.agent} {'failed' if event.problem else 'ended'} in {event.step}"
+    title += _of_unit(event.unit)
     details = [event.problem, f"Log: {event.log}"] if event.problem else []
     return "bad" if details else "plain", f"{title} ({', '.join(facts)})", details

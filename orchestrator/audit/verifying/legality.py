@@ -68,6 +68,10 @@ def check(run: Run, event: Event) -> None:
             require(event.actor == events.ENGINE, f"{event.actor} cannot end a command")
             require(run.flow.running == event.step, f"step {event.step} had not been started")
             require(event.exit_code == 0 or not event.succeeded, "it counts a failure as success")
+        case events.AgentStarted():
+            require(not run.spending.used_up(event.step), "a budget was used up")
+        case events.UnitFinished() if event.merged:
+            _check_merge(run, event)
         case events.UnitFinished():
             require(run.has_later_units(event.step), f"step {event.step} had no open unit")
             _require_evidence(run, event, owed.for_unit(run, event.step))
@@ -114,6 +118,21 @@ def _check_waiver(run: Run, gate: str) -> None:
     if signatures.quorum_for_waivers(run.snapshot["config"]):
         signed = any(r.by and gate in gates_waived_in(r.subject) for r, _ in run.signed)
         require(signed, "the waiver lacks the signatures that the config asks for")
+
+
+def _check_merge(run: Run, merged: events.UnitFinished) -> None:
+    step, unit = merged.step, merged.unit
+    require(merged.actor == events.ENGINE, f"{merged.actor} cannot merge a unit")
+    apart = step in run.open and run.steps[step].get("parallel") and step not in run.flow.groups
+    left = {each["id"] for each in run.units_left(step)}
+    require(apart and unit in left, f"step {step} had no unit {unit} to build apart")
+    planned = run.plan.artifact["units"] if run.plan else ()
+    needs = (need for each in planned if each["id"] == unit for need in each.get("needs", ()))
+    require(left.isdisjoint(needs), f"the units that {unit} needs were not finished")
+    due = owed.for_unit(run, step)
+    _require_evidence(run, merged, due)
+    units = {run.evidence[step, gate["name"]].unit for _, gate in due}
+    require(units <= {unit}, "its evidence is about another unit")
 
 
 def _check_result(run: Run, result: events.GateChecked) -> None:

@@ -10,6 +10,7 @@ from orchestrator.audit.reading.summary import summary_of
 from orchestrator.audit.reading.timeline import Entry
 from orchestrator.audit.text import duration, one_line, step_lines, to_the_minute
 from orchestrator.cli.output import say, table
+from orchestrator.engine.run.spending import Usage
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.records import ListedRun
 
@@ -89,7 +90,8 @@ def show_overview(overview: RunOverview) -> None:
             ),
         )
         for step in overview.steps:
-            for line in step_lines(step.facts, skipped=step.state == "skipped"):
+            used = [Usage.from_json(step.usage).sentence()] if step.usage else []
+            for line in [*step_lines(step.facts, skipped=step.state == "skipped"), *used]:
                 say(f"{step.name}: {line}")
         say()
     _show_timeline(overview.timeline)
@@ -142,12 +144,17 @@ def show_figures(figures: Figures) -> None:
         }
         for wait in figures.waits
     ]
+    costs = [
+        {"step": row["step"], "runs": row["runs"], "used": row["text"]} for row in figures.costs
+    ]
+    spent = [(f"Cost: {Usage.from_json(figures.usage).sentence()}", costs)] if figures.usage else []
     for heading, rows in (
         ("Gates that fail most", figures.gates),
         ("Rules that deny most", figures.rules),
         ("Rework", figures.reworks),
         ("Waivers", figures.waivers),
         ("Waiting for people", waits),
+        *spent,
     ):
         say(f"\n{heading}{'' if rows else ': none'}")
         if rows:

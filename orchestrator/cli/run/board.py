@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from orchestrator.audit.text import duration, printable
+from orchestrator.audit.text import duration, one_line, printable
 from orchestrator.cli.run.lines import GATE_COLORS, Line, agent_at_work
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import step_state
@@ -71,8 +71,9 @@ class Board:
         # If not all steps fit, the open ones are preferred, then those still to come.
         nearest = sorted(steps, key=lambda step: (step not in run.open, step in run.done))
         shown = set(nearest[:_MAX_ROWS])
-        self._rows = [self._row(run, step) for step in steps if step in shown]
-        self._title = f"Run {run.id}, {len(run.done)} of {len(steps)} steps done"
+        self._rows = [row for step in steps if step in shown for row in self._rows_of(run, step)]
+        done = f"Run {run.id}, {len(run.done)} of {len(steps)} steps done"
+        self._title = ", ".join([done, *run.spending.total.texts()[-1:]])
         self.activity = ""
 
     def _start(self) -> None:
@@ -85,18 +86,30 @@ class Board:
         self._live = None
 
     def _track_time(self, event: Event) -> None:
-        if isinstance(event, events.AgentStarted):
+        if isinstance(event, events.AgentStarted) and not event.root:
             self._agents[event.step] = event
         elif isinstance(event, events.AgentExited):
             self._agents.pop(event.step, None)
         if isinstance(event, events.AgentExited | events.GateChecked | events.CommandEnded):
             self._seconds[event.step] += event.seconds or 0
 
+    def _rows_of(self, run: Run, step: str) -> Iterator[_Row]:
+        """The step's, and one for each agent that builds a unit of it apart."""
+        yield self._row(run, step)
+        for agent in [each for each in run.apart.values() if each.step == step][:_MAX_ROWS]:
+            name = Text(printable(f"    {one_line(agent.unit or '', 30)}"))
+            since = datetime.fromisoformat(agent.time).timestamp()
+            yield _Row(name, printable(f"{agent.agent}, attempt {agent.attempt}"), 0, since, Text())
+
     def _row(self, run: Run, step: str) -> _Row:
         state, agent = step_state(run, step), self._agents.get(step)
         mark, style = _STEP_MARKS[state]
         waits = any(request.step == step for request in run.awaited())
         doing = agent_at_work(agent) if agent else "waits for a person" if waits else ""
+        if state == "active" and run.steps[step].get("parallel") and run.units and not doing:
+            doing = f"{len(run.units) - len(run.units_left(step))} of {len(run.units)} units done"
+        if usage := run.spending.steps.get(step):
+            doing = "  ".join(filter(None, [doing, *usage.texts()[-1:]]))
         since = datetime.fromisoformat(agent.time).timestamp() if agent else None
         gates = Text(" ").join(_gate(run, step, gate["name"], state) for gate in run.gates(step))
         name = Text(printable(f"{mark} {step}"), style)

@@ -19,8 +19,8 @@ from orchestrator.cli.run.packed import arrive, names_a_file
 from orchestrator.cli.run.view import View, choose_view
 from orchestrator.cli.temporal.options import Detach, Queue, Temporal
 from orchestrator.definitions.checks.project import warnings_at_start
+from orchestrator.engine.driver.budgets import blind_spots
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
-from orchestrator.engine.driver.history import History
 from orchestrator.engine.driver.loop import Driver, Ending, closed
 from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.person import Person, require_person
@@ -58,7 +58,7 @@ def run(
     model: Annotated[str | None, typer.Option(help="The model that --agent uses.")] = None,
     jobs: Annotated[
         int | None,
-        typer.Option(min=1, help=f"Read-only steps to run at once. Default: {DEFAULT_JOBS}."),
+        typer.Option(min=1, help=f"Agents to run at once. Default: {DEFAULT_JOBS}."),
     ] = None,
     worktree: Annotated[
         bool, typer.Option("--worktree", help="Work in a new git worktree, on a new branch.")
@@ -218,10 +218,8 @@ def _resume(
     assert found.workflow
     with folder.held():
         if found.outcome:
-            history = History(found.id)
-            history.catch_up(engine.store)
             ending = closed(engine, found)
-            view.end(found, ending, history.usage, folder.path)
+            view.end(found, ending, folder.path)
             return ending
         step_agents = StepAgents(found.workflow, options)
         prove_hooks(Path(found.root), step_agents.hosts)
@@ -244,15 +242,15 @@ def _drive(
         warn(_NO_HOOK)
     engine.progress = view.progress
     agents = step_agents.agents(current.root, engine.home)
+    for line in blind_spots(current, agents):
+        warn(line)
 
     def drive() -> Ending:
         with view.watching():
-            return Driver(engine, folder, agents, view, options.jobs).drive()
+            return Driver(engine, folder, agents, view, options.jobs, view.warn).drive()
 
     ending = elsewhere.attend(engine, current, drive, view.resume)
-    history = History(current.id)
-    history.catch_up(engine.store)
-    view.end(engine.ledger.load(current.id), ending, history.usage, folder.path)
+    view.end(engine.ledger.load(current.id), ending, folder.path)
     return ending
 
 

@@ -12,7 +12,6 @@ from orchestrator.cli.output import warn
 from orchestrator.cli.run.view import View
 from orchestrator.cli.temporal.remote import Remote, as_shown, reached
 from orchestrator.engine.driver.folder import Options, RunFolder
-from orchestrator.engine.driver.history import Usage
 from orchestrator.engine.driver.loop import Ending
 from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.moves.sealing import file_of
@@ -22,7 +21,6 @@ from orchestrator.engine.run.members import person
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.hosts.headless.step_agents import StepAgents
-from orchestrator.journal.events import AgentExited
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.packs import packing
 from orchestrator.packs.file import Pack
@@ -98,18 +96,14 @@ class Handover:
         with self._store.opened(run.id) as stored:
             self._show(pack := stored.pack)
             ending = self._ending(pack, problem)
-            usage = Usage()
-            for event in pack.events():
-                if isinstance(event, AgentExited):
-                    usage.add(event)
-            self._view.end(pack.run, ending, usage, Path("runs", run.id))
+            self._view.end(pack.run, ending, Path("runs", run.id))
         return ending
 
     def leave(self, run: Run, state: Any = "handed over") -> Ending:
         if run.outcome:
             return self.follow(run)
         ending = Ending(state, "The workers go on with the run.")
-        self._view.end(run, ending, Usage(), Path("runs", run.id))
+        self._view.end(run, ending, Path("runs", run.id))
         return ending
 
     def _send_own(self, run_id: str, options: Options, after: str | None) -> None:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from orchestrator.audit.text import duration, one_line
+from orchestrator.engine.run.spending import Usage
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 
@@ -23,13 +24,10 @@ def describe(event: Event) -> Line | None:
     step = getattr(event, "step", "")
     if isinstance(event, events.TransitionFired):
         step = event.source or event.target or ""
+    if isinstance(event, events.AgentExited | events.GateChecked) and event.unit:
+        step += f", unit {one_line(event.unit, 60)}"
     text = one_line(line.text)
     return Line(f"{time:%H:%M:%S}  {f'{step}: ' if step else ''}{text}", line.color)
-
-
-def usage_texts(tokens: dict[str, int] | None, cost: float | None) -> list[str]:
-    used = [f"{tokens['input']:,} tokens in and {tokens['output']:,} out"] if tokens else []
-    return used if cost is None else [*used, f"${cost:.2f}"]
 
 
 def agent_at_work(agent: events.AgentStarted) -> str:
@@ -53,7 +51,9 @@ def _line(event: Event) -> Line | None:
         case events.GateChecked():
             return _checked(event)
         case events.UnitFinished():
-            return Line(f"unit {event.unit} done", "green")
+            return Line(f"unit {event.unit} {'merged' if event.merged else 'done'}", "green")
+        case events.UnitRefused():
+            return Line(event.reason, "red")
         case events.CommandEnded() if event.succeeded:
             item = "" if event.item is None else f" for item {event.item + 1}"
             return Line(f"command{item} ended after {duration(event.seconds or 0)}")
@@ -73,9 +73,10 @@ def _line(event: Event) -> Line | None:
 
 
 def _exited(event: events.AgentExited) -> Line:
+    (usage := Usage()).add(event.tokens, event.cost)
     if event.problem:
-        return Line(f"agent {event.problem}", "red")
-    facts = [duration(event.seconds or 0), *usage_texts(event.tokens, event.cost)]
+        return Line(", after ".join([f"agent {event.problem}", *usage.texts()[-1:]]), "red")
+    facts = [duration(event.seconds or 0), *usage.texts()]
     return Line(f"agent ended after {', '.join(facts)}")
 
 

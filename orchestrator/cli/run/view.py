@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,7 @@ import typer
 from orchestrator.cli.output import say, warn
 from orchestrator.cli.people import show_opening, show_requests
 from orchestrator.cli.run.board import Board
-from orchestrator.cli.run.lines import describe, usage_texts
-from orchestrator.engine.driver.history import Usage
+from orchestrator.cli.run.lines import Line, describe
 from orchestrator.engine.driver.loop import Answer, Ending
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
@@ -66,6 +64,9 @@ class View:
     def progress(self, text: str) -> None:
         warn(text)
 
+    def warn(self, text: str) -> None:
+        warn(text)
+
     def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         if not sys.stdin.isatty():
             return None
@@ -76,7 +77,7 @@ class View:
             say()
             return None
 
-    def end(self, run: Run, ending: Ending, usage: Usage, logs: Path) -> None:
+    def end(self, run: Run, ending: Ending, logs: Path) -> None:
         say()
         show_requests(ending.requests)
         if ending.state == "finished":
@@ -86,12 +87,11 @@ class View:
         if ending.seal:
             advice = "" if run.flow.after_seal else " Commit it with the change."
             say(f"Seal: {ending.seal}.{advice}")
-        if usage.agents:
-            totals = ", ".join(
-                [counted(usage.agents, "agent"), *usage_texts(usage.tokens, usage.cost)]
-            )
+        if (total := run.spending.total).agents:
+            for step, usage in run.spending.steps.items() if total.texts() else ():
+                say(f"{step}: {usage.sentence()}")
             where = ", in the workers' state folders" if self.flags else ""
-            say(f"{totals}. Logs: {logs}{where}")
+            say(f"{total.sentence()}. Logs: {logs}{where}")
         for line in _next_commands(run, ending, self.flags):
             say(line)
 
@@ -122,6 +122,9 @@ class LiveView(View):
     def progress(self, text: str) -> None:
         self._board.activity = text
 
+    def warn(self, text: str) -> None:
+        self._board.print(Line(text, "yellow"))
+
     def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         with self._board.hidden():
             return super().ask(requests)
@@ -141,7 +144,7 @@ class JsonView(View):
     def ask(self, requests: Sequence[ApprovalRequested]) -> Answer | None:
         return None
 
-    def end(self, run: Run, ending: Ending, usage: Usage, logs: Path) -> None:
+    def end(self, run: Run, ending: Ending, logs: Path) -> None:
         data: dict[str, Any] = {
             "run": run.id,
             "root": run.root,
@@ -151,7 +154,8 @@ class JsonView(View):
             "seal": ending.seal,
             "logs": str(logs),
             "resume": resume_command(run, self.flags) if _can_resume(run, ending) else None,
-            **asdict(usage),
+            **run.spending.total.to_json(),
+            "steps": {step: usage.to_json() for step, usage in run.spending.steps.items()},
         }
         print(json.dumps({"type": "driver.ended", "data": data}))
 

@@ -23,7 +23,7 @@ from orchestrator.definitions.language.syntax import (
 from orchestrator.definitions.language.values import misfits
 from orchestrator.definitions.load.documents import KeyPath
 from orchestrator.definitions.load.sources import Location
-from orchestrator.definitions.problems import Problem, hint
+from orchestrator.definitions.problems import Problem, hint, route
 from orchestrator.journal.snapshot import Schema, StepSpec
 
 _FOR_AGENTS = (
@@ -102,10 +102,23 @@ class StepChecks:
         if step["each_unit"] and "foreach" in step:
             message = "a step has one loop; keep either 'foreach' or 'each_unit'"
             yield key_at("foreach").problem("invalid-value", message)
+        if step.get("parallel") and step["mode"] and (why := self._one_by_one(name, step)):
+            yield key_at("parallel").problem("ignored-key", why)
         asks = any(self.kinds[g["kind"]].needs_person and not g["skip"] for g in step["gates"])
         if "on_reject" in step and step["mode"] and not asks:
             message = "nobody can reject this step; add 'approval' to its gates"
             yield key_at("on_reject").problem("ignored-key", message)
+
+    def _one_by_one(self, name: str, step: StepSpec) -> str | None:
+        if not step["each_unit"]:
+            return "'parallel' builds a plan's units at once; add 'each_unit: true'"
+        for group in self.workflow.spec.get("unit_groups", ()):
+            if name in group:
+                return (
+                    f"{route(group)} take each unit together, so the units go one by one; to build "
+                    "them at once, remove 'each_unit' from the other steps"
+                )
+        return None
 
     def _expressions(self, name: str, step: StepSpec) -> None:
         self.sources[name] = []

@@ -100,7 +100,7 @@ class Guard:
         member = self.member(caller)
         if not member or not member.mode:
             return ""
-        run = Ledger(self.store).load(member.row.id)
+        run = Ledger(self.store).load(member.row.id).seen_by(caller.session)
         mode = acting_mode(run.snapshot["modes"][member.mode], caller)
         return briefing.guidance(
             run, member.step, mode, subagent=bool(caller.agent), driven=bool(member.bound)
@@ -109,10 +109,16 @@ class Guard:
     def _judge(self, member: Member, caller: Caller, call: Call) -> JudgedCall:
         row, active = member.row, member.mode or ""
         rules = self.store.rules(row.id, active)
-        twin = None
-        if call.cwd != row.root:
-            twin = _other_worktree(row.root, call.cwd) or _old_path(self.home, row, call)
-        run_paths = RunPaths(row.root, self.home, rules["config"], twin)
+        twin, scope = None, row.position["scope"]
+        if own := member.apart(caller.session):
+            from orchestrator.engine.calls.apart import UnitPaths
+
+            run_paths: RunPaths = UnitPaths(own["root"], self.home, rules["config"], row.root)
+            scope = own["scope"]
+        else:
+            if call.cwd != row.root:
+                twin = _other_worktree(row.root, call.cwd) or _old_path(self.home, row, call)
+            run_paths = RunPaths(row.root, self.home, rules["config"], twin)
         run_paths.persons_edits = lambda: self._dirty_at_start(row.id)
         # A session's own mode governs it in any folder, so it needs none.
         if member.adrift and row.session is None and call.tool != "mode":
@@ -126,9 +132,7 @@ class Guard:
         if name != active:
             rules = self.store.rules(row.id, name)
         mode = rules["modes"][name]
-        decision = judge(
-            call, rules, name, run_paths, row.position["scope"], granted=name != active
-        )
+        decision = judge(call, rules, name, run_paths, scope, granted=name != active)
         if decision.verdict == "deny":
             decision.reason += _way_forward(member, caller, decision)
         elif call.tool == "bash" and rules["config"]["sandbox"]:
@@ -192,6 +196,8 @@ def _hold_between_steps(judged: JudgedCall) -> None:
 
 def _way_forward(member: Member, caller: Caller, decision: Decision) -> str:
     position = member.row.position
+    if (own := member.apart(caller.session)) and decision.rule == "protected-path":
+        return f" Other worktrees are protected too. Work only in your own: {own['root']}."
     if not decision.rule.endswith("block") and not decision.rule.startswith("block"):
         return ""  # the rule applies in every mode, and its reason says what to do
     if caller.agent or member.bound:

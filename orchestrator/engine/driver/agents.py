@@ -1,15 +1,19 @@
 """All that the driver knows of an agent: how to start one, and how to read what it printed."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import Any, Protocol
 
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.journal.snapshot import ConfigSpec, ModeSpec
 
 SHOWN_LINES = 5
 _TOOL_REPLY = re.compile(r"^\{\n(?:  .*\n)+\}$", re.MULTILINE)  # as `modegate tool` prints one
+_USAGE = re.compile(r'^[ \t]*\{.*"usage".*\}\s*$', re.MULTILINE)
+_MOST = 10**15
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,13 @@ class Agent(Protocol):
     def hooked(self) -> bool:
         """Whether a hook judges the agent's calls, and gives it guidance and the `mode` tool."""
 
+    @property
+    def reports(self) -> Sequence[str]:
+        """The budgets, `max_cost` and `max_tokens`, whose measure it is known to report."""
+
+    def at(self, root: Path) -> "Agent":
+        """The same agent in another worktree. Raises `Refused` if it would have no hook there."""
+
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         """A program that reads its prompt from stdin, with the permissions that the modes need."""
 
@@ -51,6 +62,10 @@ class CommandAgent:
     name = "command"
     model = None
     hooked = False
+    reports = ()
+
+    def at(self, root: Path) -> "CommandAgent":
+        return self
 
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         return ["/bin/sh", "-c", self.script]
@@ -59,7 +74,33 @@ class CommandAgent:
         return prompt
 
     def report(self, output: str, since: float) -> Report:
-        return Report(last_lines(_TOOL_REPLY.sub(_unless_refusal, output)))
+        """Of the lines that give its usage, the last counts."""
+        lines = {line: usage for line in _USAGE.findall(output) if (usage := _usage_in(line))}
+        last = next((lines[n] for n in reversed(_USAGE.findall(output)) if n in lines), Report())
+        rest = _USAGE.sub(lambda line: "" if line[0] in lines else line[0], output)
+        words = last_lines(_TOOL_REPLY.sub(_unless_refusal, rest))
+        return Report(words, last.tokens, last.cost)
+
+
+def _usage_in(line: str) -> Report | None:
+    try:
+        said = json.loads(line)
+    except (RecursionError, ValueError):
+        return None
+    if said.get("type") != "usage":
+        return None
+    given = said["tokens"] if isinstance(said.get("tokens"), dict) else {}
+    return reported(given.get("input"), given.get("output"), said.get("cost"))
+
+
+def reported(sent: Any, received: Any, cost: Any = None, said: str = "") -> Report:
+    """What is no sound amount is unknown: it must not count as nothing, or lower a total."""
+    sent, received, cost = (
+        each if type(each) in (int, float) and 0 <= each <= _MOST else None
+        for each in (sent, received, cost)
+    )
+    tokens = None if None in (sent, received) else {"input": int(sent), "output": int(received)}
+    return Report(last_lines(said), tokens, None if cost is None else float(cost))
 
 
 def _unless_refusal(reply: re.Match[str]) -> str:

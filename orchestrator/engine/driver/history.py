@@ -9,28 +9,15 @@ from orchestrator.journal.store import Store
 
 
 @dataclass
-class Usage:
-    """Totals over a run's agents. Tokens and cost stay None until a host reports some."""
-
-    agents: int = 0
-    tokens: dict[str, int] | None = None
-    cost: float | None = None
-
-    def add(self, exited: events.AgentExited) -> None:
-        self.agents += 1
-        if tokens := exited.tokens:
-            self.tokens = {kind: n + (self.tokens or {}).get(kind, 0) for kind, n in tokens.items()}
-        if exited.cost is not None:
-            self.cost = (self.cost or 0) + exited.cost
-
-
-@dataclass
 class History:
     run: str
     seq: int = 0
-    usage: Usage = field(default_factory=Usage)
     # The steps whose last agent succeeded, so their gates run next.
     delivered: set[str] = field(default_factory=set)
+    built: set[tuple[str, str | None]] = field(default_factory=set)  # the same, by step and unit
+    just_merged: set[str] = field(default_factory=set)  # the steps whose last work was a merge
+    in_place: dict[str, str | None] = field(default_factory=dict)  # the last such agent's unit
+    sessions: dict[tuple[str, str | None], str] = field(default_factory=dict)  # each unit's last
     unfinished: dict[str, events.AgentStarted] = field(default_factory=dict)  # agents, by session
     sent_back_by: dict[str, str] = field(default_factory=dict)
     asked: dict[int, Sequence[str]] = field(default_factory=dict)  # what each request showed
@@ -48,11 +35,17 @@ class History:
         match event:
             case events.AgentStarted():
                 self.unfinished[event.session] = event
+                self.sessions[event.step, event.unit] = event.session
+                self.built.discard((event.step, event.unit))
                 self.delivered.discard(event.step)
+                self.just_merged.discard(event.step)
+                if not event.root:
+                    self.in_place[event.step] = event.unit
             case events.AgentExited():
-                del self.unfinished[event.session]
-                self.usage.add(event)
-                if event.problem is None:
+                started = self.unfinished.pop(event.session)
+                if event.problem is None and started.root:
+                    self.built.add((event.step, event.unit))
+                elif event.problem is None:
                     self.delivered.add(event.step)
             case events.ApprovalRequested():
                 self.asked[event.seq] = event.lines
@@ -61,6 +54,10 @@ class History:
             case events.CommandEnded():
                 self.failure = None
             case events.UnitFinished():
+                self.built.discard((event.step, event.unit))
+                self.in_place.pop(event.step, None)
+                if event.merged:
+                    self.just_merged.add(event.step)
                 self.delivered.discard(event.step)
             case events.TransitionFired():
                 self._moved(event)
@@ -68,6 +65,9 @@ class History:
     def _moved(self, move: events.TransitionFired) -> None:
         source, target = move.source or "", move.target or ""
         self.sent_back_by.pop(source, None)
+        self.in_place.pop(source, None)
+        self.just_merged -= {source, *move.reopened}
+        self.built = {each for each in self.built if each[0] not in (source, *move.reopened)}
         if move.kind == "rework":
             self.delivered -= {source, *move.reopened}
             self.sent_back_by[target] = source

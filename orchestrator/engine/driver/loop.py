@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from orchestrator.engine.driver import prompt
+from orchestrator.engine.driver import budgets, prompt
 from orchestrator.engine.driver.agents import Agent
 from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.driver.history import History
@@ -17,9 +17,11 @@ from orchestrator.engine.driver.turns import (
     NextTurn,
     Turn,
     check_step,
+    check_unit,
     engines_turn,
     try_move,
 )
+from orchestrator.engine.driver.units import Units
 from orchestrator.engine.moves import sealing
 from orchestrator.engine.moves.advancing import stop_if_unfilled
 from orchestrator.engine.moves.machine import intent_for_step
@@ -32,6 +34,7 @@ from orchestrator.engine.run.move_table import SET
 from orchestrator.engine.run.notify import outbox
 from orchestrator.engine.run.notify.notices import tell_of_driver_failure
 from orchestrator.engine.run.quorum import how_to_sign
+from orchestrator.engine.run.spending import ABOUT_A_BUDGET
 from orchestrator.engine.run.state import ABOUT_A_CALL, Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
@@ -71,6 +74,8 @@ class _Effort:
     attempts: int = 0
     voided_checks: int = 0
     setback: str = ""  # why it needs another agent
+    strayed: bool = False
+    given_up: bool = False
     log: Path | None = None
 
 
@@ -84,12 +89,16 @@ class Driver:
         agents: Mapping[str, Agent],
         watcher: Watcher,
         jobs: int,
+        warn: Callable[[str], None] | None = None,
     ) -> None:
         self.history = History(folder.run)
         self._engine, self._agents, self._watcher, self._jobs = engine, agents, watcher, jobs
         self._pool = AgentPool(engine, folder)
         self._efforts: dict[tuple[str, int, int | None], _Effort] = defaultdict(_Effort)
-        self._waiting: set[str] = set()
+        self._units = Units(engine, self.history, jobs, warn or engine.progress)
+        # What waits for a person: a step, and the unit of it if that is built apart.
+        self._waiting: set[tuple[str, str | None]] = set()
+        self._unfunded: set[str] = set()  # the steps that need an agent, past a budget
         self._stale: Counter[str] = Counter()
         self._failure: Ending | None = None
 
@@ -106,6 +115,7 @@ class Driver:
             ending = Ending("failed", str(error))
         finally:
             self._pool.stop_all()
+            self._units.clear_up(self._engine.ledger.load(self.history.run))
         run = self._refresh()
         if ending.state == "failed":
             tell_of_driver_failure(self._engine.home, run, ending.message)
@@ -114,6 +124,7 @@ class Driver:
     def _take_over(self) -> None:
         run = self._refresh()
         self._pool.clear_up(self.history.unfinished)
+        self._units.clear_up(run)
         if run.in_detour:
             raise Refused(f"The run is on a detour. End it with `modegate mode {run.step}`.")
         if not run.authors and not run.done:
@@ -135,12 +146,18 @@ class Driver:
             self._failure = Ending("handed over")
         if not run.awaited():
             self._waiting.clear()  # answered from elsewhere, or overtaken by a rework
+        self._unfunded = {s for s in self._unfunded if s in run.open and run.spending.used_up(s)}
         busy = self._pool.busy
         is_held = not run.open and bool(self._waiting)
         has_room = len(busy) < self._jobs and not (self._failure or is_held)
         if run.flow.is_used and not (self._failure or is_held) and self._engine_moved(run):
             return None
-        if has_room and (step := next_step(run, busy, self._waiting)):
+        if (parallel := self._units.step(run)) and self._unit_moved(run, parallel, has_room):
+            return None
+        held = self._unfunded | {step for step, _ in self._waiting}
+        if parallel and not self._units.goes_in_place(run, parallel):
+            held.add(parallel)
+        if has_room and (step := next_step(run, busy, held)):
             self._advance(run, step)
         elif not busy:
             return self._failure or self._ask_a_person(run)
@@ -157,6 +174,24 @@ class Driver:
         elif next_turn.turn is not Turn.MOVED:
             self._take_turn(after, after.place, self._effort(after, after.place), next_turn)
         return True
+
+    def _unit_moved(self, run: Run, step: str, has_room: bool) -> bool:
+        """Tries a unit that is built, or else starts the agent of one that is ready."""
+        for unit in self._units.built(run, step):
+            effort = self._effort(run.seen_from(step, unit), step)
+            if not (effort.setback or effort.given_up or (step, unit) in self._waiting):
+                next_turn = check_unit(self._engine, run, step, unit)
+                effort.strayed = next_turn.strayed
+                after = self._engine.ledger.load(run.id)
+                self._take_turn(after.seen_from(step, unit), step, effort, next_turn)
+                return True
+        at_work = self._pool.units_apart
+        for unit in self._units.ready(run, step) if has_room and step not in self._unfunded else ():
+            if unit not in at_work and (step, unit) not in self._waiting:
+                view = run.seen_from(step, unit)
+                self._start_agent(view, step, self._effort(view, step))
+                return True
+        return False
 
     def _effort(self, run: Run, step: str) -> _Effort:
         return self._efforts[step, run.visits[step].seq, run.active_unit(step)]
@@ -178,19 +213,30 @@ class Driver:
     def _is_delivered(self, run: Run, step: str, effort: _Effort) -> bool:
         """Whether our agent delivered the work, or a person has seen an earlier session's work."""
         asked = [r.subject for r in run.awaited() if r.step == step]
-        seen = any(not s.startswith(ABOUT_A_CALL) for s in (*asked, *run.visits[step].replies))
+        subjects = (*asked, *run.visits[step].replies)
+        seen = any(not subject.startswith((ABOUT_A_CALL, ABOUT_A_BUDGET)) for subject in subjects)
+        merged = step in self.history.just_merged
         first = not effort.attempts and run.active_unit(step) is None
-        return step in self.history.delivered or (seen and first)
+        return step in self.history.delivered or (first and (seen or merged))
 
     def _start_agent(self, run: Run, step: str, effort: _Effort) -> None:
-        agent = self._agents[step]
+        if run.spending.used_up(step):
+            return self._unfunded.add(step)
+        agent, site, setback = self._agents[step], None, effort.setback
+        if not run.focus:
+            self._units.bring_home(run, step)
+        elif opened := self._units.open(run, step, agent, strayed=effort.strayed):
+            agent, site, setback = opened.agent, opened.site, "\n".join([setback, *opened.notes])
+        else:
+            return None
         text = prompt.compose(
-            self._engine, run, step, self.history, hooked=agent.hooked, setback=effort.setback
+            self._engine, run, step, self.history, hooked=agent.hooked, setback=setback.strip()
         )
         effort.attempts, effort.voided_checks, effort.setback = effort.attempts + 1, 0, ""
-        self._pool.start(run, step, agent, effort.attempts, text)
+        return self._pool.start(run, step, agent, effort.attempts, text, site)
 
     def _agent_ended(self, run: Run, ended: Ended) -> None:
+        run = run.seen_from(ended.step, ended.unit) if ended.unit else run
         effort = self._effort(run, ended.step)
         effort.log = ended.log
         if ended.setback:
@@ -198,20 +244,24 @@ class Driver:
             self._take_turn(run, ended.step, effort, next_turn)
 
     def _take_turn(self, run: Run, step: str, effort: _Effort, next_turn: NextTurn) -> None:
-        turn, reason = next_turn.turn, next_turn.reason
+        turn, reason, unit = next_turn.turn, next_turn.reason, run.unit_apart
+        work = f"Unit {unit} of step {step}" if unit else f"Step {step}"
+        own = f"agent:{self.history.sessions.get((step, unit), '') if unit else ''}"
         effort.voided_checks += turn is Turn.GATES
-        calls = (r for r in run.awaited() if (r.kind, r.step) == ("call", step))
+        asked = (r for r in run.awaited() if (r.kind, r.step) == ("call", step))
+        calls = (request for request in asked if request.actor.startswith(own))
         if turn is Turn.PERSON or (turn is Turn.AGENT and any(calls)):
-            self._waiting.add(step)
+            self._waiting.add((step, unit))
         elif turn is Turn.AGENT and effort.attempts < run.steps[step]["attempts"]:
             effort.setback = reason
         elif turn is Turn.AGENT:
-            spent = counted(effort.attempts, "attempt")
-            self._fail(f"Step {step} failed after {spent}.", reason, f"Its log: {effort.log}")
+            spent, effort.given_up = counted(effort.attempts, "attempt"), True
+            self._fail(f"{work} failed after {spent}.", reason, f"Its log: {effort.log}")
         elif turn is Turn.REVIEWER:
             self._count_stale_review(run, reason)
         elif turn is Turn.NOBODY or effort.voided_checks >= _GATE_TRIES:
-            self._fail(f"Step {step} cannot go on.", reason)
+            effort.given_up = True
+            self._fail(f"{work} cannot go on.", reason)
 
     def _count_stale_review(self, run: Run, reason: str) -> None:
         """Count a return to a stale review. It is not rework, so `max_rework` does not limit it."""
@@ -225,6 +275,9 @@ class Driver:
 
     def _ask_a_person(self, run: Run) -> Ending | None:
         """Ask a person, because nothing can move without one."""
+        for step in sorted(self._unfunded)[:1]:  # with no agent at work, the amounts are final
+            if refusal := budgets.ask_for_more(self._engine, run, step):
+                return Ending("failed", refusal)
         person = Person(self._engine, CHANNEL)
         run, requests = person.questions(run.id)
         if requests[0].by:  # a yes at the prompt is no signature
@@ -234,8 +287,9 @@ class Driver:
         run = self._engine.ledger.load(run.id)
         if all(request.seq in run.requests for request in requests):  # or another was quicker
             person.answer(run, requests, answer.granted, answer.reason)
-        for step in self._waiting.intersection(run.open):
-            self._effort(run, step).attempts = 0  # what a person asks for is new work
+        for step, unit in self._waiting:
+            if step in run.open:  # what a person asks for is new work
+                self._effort(run.seen_from(step, unit) if unit else run, step).attempts = 0
         self._waiting.clear()
         return None
 

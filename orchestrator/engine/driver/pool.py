@@ -18,10 +18,13 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.state import Run
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
+from orchestrator.worktree import lending
+from orchestrator.worktree.apart import Site
 
 DEFAULT_TIMEOUT = 3600.0  # seconds
 _NOT_RUN = (126, 127)  # the shell's codes for "not executable" and "not found"
 _SIGNALLED = 128
+_UNIT = "MODEGATE_UNIT"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Ended:
     log: Path
     setback: str
     hopeless: bool
+    unit: str | None = None  # if it was built apart
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class _Working:
     since: int  # the run's last event before it started
     started: events.AgentStarted
     process: AgentProcess
+    site: Site | None
 
 
 class AgentPool:
@@ -53,8 +58,15 @@ class AgentPool:
     def busy(self) -> list[str]:
         return [working.started.step for working in self._working.values()]
 
-    def start(self, run: Run, step: str, agent: Agent, attempt: int, prompt: str) -> None:
-        session, index = f"driver-{secrets.token_hex(6)}", run.active_unit(step)
+    @property
+    def units_apart(self) -> set[str | None]:
+        return {working.started.unit for working in self._working.values() if working.site}
+
+    def start(
+        self, run: Run, step: str, agent: Agent, attempt: int, prompt: str, site: Site | None = None
+    ) -> None:
+        """With `site`, the agent works in that worktree, which is closed when it ends."""
+        session, unit = f"driver-{secrets.token_hex(6)}", run.unit_at(step)
         name = f"{run.seq:05}-{re.sub(r'[^A-Za-z0-9_-]', '_', step)[:60]}"
         log, prompt_file = (self._folder.path / f"{name}.{kind}" for kind in ("log", "prompt"))
         prompt_file.write_text(agent.stdin(prompt), encoding="utf-8", errors="replace")
@@ -64,20 +76,23 @@ class AgentPool:
             agent=agent.name,
             model=agent.model,
             attempt=attempt,
-            unit=None if index is None else run.units[index]["id"],
+            unit=unit["id"] if unit else None,
+            root=str(site.root) if site else None,
             log=log.relative_to(self._engine.home).as_posix(),
         )
         self._bind(run, started)
         process = AgentProcess(
             agent.command(modes_of(run, step), run.snapshot["config"]),
-            cwd=run.root,
-            env=self._environment(run, step, session),
+            cwd=started.root or run.root,
+            env=self._environment(run, started),
             prompt=prompt_file,
             log=log,
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             on_end=lambda: self._ended.put(session),
         )
-        self._working[session] = _Working(agent, run.visits[step].seq, run.seq, started, process)
+        self._working[session] = _Working(
+            agent, run.visits[step].seq, run.seq, started, process, site
+        )
 
     def wait(self, seconds: float) -> Ended | None:
         """The next agent to end, if one does in time."""
@@ -117,11 +132,17 @@ class AgentPool:
             # Last, so that the next load of the run reads this event too.
             members.join(self._engine.store, run.id, caller, step)
 
-    def _environment(self, run: Run, step: str, session: str) -> dict[str, str]:
+    def _environment(self, run: Run, started: events.AgentStarted) -> dict[str, str]:
+        found = {name: value for name, value in os.environ.items() if name != _UNIT}
+        if started.root:
+            found |= lending.variables(Path(run.root), Path(started.root), found)
+        if started.unit:
+            found[_UNIT] = started.unit.replace("\0", "")
         # So that `modegate tool` is found even when our own environment is not activated.
-        path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
-        ours = {"MODEGATE_RUN": run.id, "MODEGATE_STEP": step, "MODEGATE_HOME": self._engine.home}
-        return {**os.environ, **ours, SESSION: session, "PATH": path, "PWD": run.root}
+        path = os.pathsep.join([*os.get_exec_path(found), sysconfig.get_path("scripts")])
+        ours = {"MODEGATE_RUN": run.id, "MODEGATE_STEP": started.step, SESSION: started.session}
+        where = {"MODEGATE_HOME": self._engine.home, "PATH": path, "PWD": started.root or run.root}
+        return {**found, **ours, **where}
 
     def _release(self, session: str, *, outdated: bool = False) -> Ended:
         working = self._working.pop(session)
@@ -130,13 +151,16 @@ class AgentPool:
         problem = _problem(process) or report.fault
         if outdated:
             problem = process.stopped  # even if it had just succeeded, the visit is over
+        if working.site:
+            working.site.close()
         self._record(started, problem, report, process)
         lines = [f"The agent {problem}.", *(f"  {mask(line)}" for line in report.last_words)]
         if problem:
             lines += self._refusals(working)
         hopeless = process.exit_code in _NOT_RUN or bool(problem and problem == report.fault)
         log = Path(self._engine.home, started.log)
-        return Ended(started.step, log, "\n".join(lines) if problem else "", hopeless)
+        setback, unit = "\n".join(lines) if problem else "", started.unit if working.site else None
+        return Ended(started.step, log, setback, hopeless, unit)
 
     def _refusals(self, working: _Working) -> list[str]:
         """What was wrong with each artifact whose last submission by this agent was refused."""
@@ -179,7 +203,8 @@ class AgentPool:
         store = self._engine.store
         with store.transaction():
             if (row := store.run(self._folder.run)) and not row.closed:
-                store.append(row.id, events.ENGINE, exited)
+                with self._engine.ledger.writing(row.id, while_paused=True) as entry:
+                    entry.add(events.ENGINE, exited)
 
 
 def _problem(process: AgentProcess) -> str | None:

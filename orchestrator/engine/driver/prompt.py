@@ -61,6 +61,11 @@ def _deliverables(run: Run, step: str) -> Iterator[str]:
             f"Build only unit {unit['id']} of the plan ({index + 1} of {len(run.units)}), in "
             f"these files: {', '.join(unit['files'])}. Other agents build the other units."
         )
+    if run.focus:
+        yield (
+            "This folder is a worktree of your own, and its files are merged when you end. "
+            "Stay in it, and do not use `git stash`, which all worktrees share."
+        )
     if (index := run.flow.item_index(step)) is not None:
         items = run.flow.items[step]
         yield f"Do only item {index + 1} of {len(items)}. Other agents do the other items."
@@ -99,6 +104,7 @@ def _failures(run: Run, step: str, source: str | None = None) -> str:
     for (place, gate), event in run.evidence.items():
         earlier = event.seq < run.visits[step].seq
         relevant = place in (source, step) or place in run.done  # the finish rechecks every step
+        relevant = relevant and event.unit in (None, run.unit_apart)
         if event.status == "failed" and relevant and earlier == bool(source):
             lines += [f"{gate} failed: {event.summary}", *(f"  {d}" for d in event.details)]
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from orchestrator.engine.driver.schedule import edits_files, goes_alone
-from orchestrator.engine.moves import advancing, owed
+from orchestrator.engine.moves import advancing, merging, owed
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_for_step, steps_before
@@ -18,12 +18,15 @@ from orchestrator.engine.run.flow_notes import how_to_submit, why_stopped
 from orchestrator.engine.run.move_table import CLEAR, ENGINE, SET, Intent
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
-from orchestrator.gates.abilities import AssignsFault, PerUnit
+from orchestrator.gates.abilities import AssignsFault, ChecksEdits, PerUnit
 from orchestrator.gates.changes import PatternIndex
 from orchestrator.journal import events
 
 CHANNEL = "driver"
 _NOTHING_TO_REWORK = "No earlier step can change the code, so the review's objection stands."
+_ONE_BY_ONE = (
+    "If the unit has to install something, resume with `--jobs 1`: it then works in place."
+)
 
 
 class Turn(Enum):
@@ -39,6 +42,7 @@ class Turn(Enum):
 class NextTurn:
     turn: Turn
     reason: str = ""
+    strayed: bool = False  # a unit that was built apart may have changed files that are not its own
 
 
 def try_move(engine: Engine, run: Run, intent: Intent) -> Outcome:
@@ -67,6 +71,22 @@ def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
     if outcome.ok or run.active_unit(step) != unit:
         return NextTurn(Turn.MOVED)
     return _after_refusal(engine, run, step, outcome, moved)
+
+
+def check_unit(engine: Engine, run: Run, step: str, unit: str) -> NextTurn:
+    """Merges a unit that was built apart, if it passes."""
+    outcome = merging.try_unit(engine, run, step, unit, events.ENGINE)
+    if outcome.ok:
+        return NextTurn(Turn.MOVED)
+    if outcome.code == merging.UNIT_REFUSED:
+        return NextTurn(Turn.AGENT, outcome.message, strayed=True)
+    run = engine.ledger.load(run.id)
+    if failed := [check for check in outcome.checks if check.result.status == "failed"]:
+        strayed = any(registry.can(check.gate, ChecksEdits) for check in failed)
+        return NextTurn(Turn.AGENT, failure_text(failed, step), strayed)
+    if errors := [check for check in outcome.checks if check.failed]:
+        return NextTurn(Turn.NOBODY, f"{_error_text(run, errors)}\n{_ONE_BY_ONE}")
+    return _stalled(run, outcome)
 
 
 def engines_turn(engine: Engine, run: Run) -> NextTurn | None:

@@ -51,8 +51,10 @@ class GateInputs:
     def context(self, place: str, gate: PinnedGate, message: str | None = None) -> Context:
         """Build a gate's context. `place` is the gate's own, except when taking a baseline."""
         run, plan = self._run, self.plan
-        if plan and (unit := run.active_unit(place)) is not None:
-            plan = plan.model_copy(update={"units": plan.ordered()[: unit + 1]})
+        if plan and (opened := run.units_opened(place)) is not None:
+            units = plan.ordered()
+            plan = plan.model_copy(update={"units": [units[index] for index in opened]})
+        unit = run.unit_at(place)
         key = baseline_key(gate.spec)
         baseline = run.baselines.get(key) or self.baselines.get(key)
         return Context(
@@ -82,6 +84,7 @@ class GateInputs:
                 run, place, plan.files if plan else None, self._tree, self._engine.home
             ),
             once=self.once(gate, gate.spec["name"]),
+            on_trial=(unit["files"], run.tried_on) if unit and run.tried_on else None,
         )
 
     def once(self, gate: PinnedGate, user: str) -> Once:
@@ -89,17 +92,20 @@ class GateInputs:
 
     @cached_property
     def _earlier(self) -> list[Evidence]:
-        moved = self._run.base.moved
+        run, moved = self._run, self._run.base.moved
         return [
             Evidence(e.gate, e.kind, e.status, e.tree, e.facts, e.seq < moved)
-            for e in self._run.results
+            for e in run.results
+            # What another unit's trial showed is of code that is not there, unless it was merged.
+            if e.unit in (None, run.unit_apart) or e.unit in run.merged.get(e.step, ())
         ]
 
     def reuse_key(self, pinned: PinnedGate, gate: Gate[Any], context: Context) -> str:
         """A digest of everything that this gate's result depends on (G4)."""
         run, spec = self._run, pinned.spec
+        units = context.plan.units if context.plan else ()
         declared = {
-            "plan": context.plan and run.plan and [run.plan.digest, len(context.plan.units)],
+            "plan": run.plan and [run.plan.digest, sorted(unit.id for unit in units)],
             "artifact": [each.seq for each in context.submissions.get(gate.artifact or "", ())],
             "peers": context.peers,
             "answers": [

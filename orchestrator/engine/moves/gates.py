@@ -189,6 +189,7 @@ class GateRound:
                     adopts=dict(request.adopts),
                     blocking=blocking,
                     overrules=check.failed and not request.adopts,
+                    unit=self.run.unit_apart,
                 )
                 asked = with_quorum(entry.run, asked)
                 if asked.by and self.tree and request.subject.endswith(self.tree):
@@ -210,6 +211,7 @@ class GateRound:
             key=check.key,
             reused=check.reused,
             early=check.early or None,
+            unit=self.run.unit_apart,
         )
 
     def _prepared(self, spec: GateSpec) -> Gate[Any]:

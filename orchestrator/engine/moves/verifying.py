@@ -34,10 +34,10 @@ def verify(engine: Engine, run: Run, place: str, actor: str, *, advance: bool) -
 
 
 def finish_unit(engine: Engine, run: Run, place: str, actor: str) -> Outcome:
-    index = run.units_done.get(place, 0)
-    done, following = run.units[index], run.units[index + 1]
+    done, following, *later = run.units_left(place)
+    number = len(run.units) - len(later)
     message = (
-        f"Unit {done['id']} passed. Unit {following['id']} ({index + 2} of {len(run.units)}) is "
+        f"Unit {done['id']} passed. Unit {following['id']} ({number} of {len(run.units)}) is "
         f"now open, and only its files are writable: {', '.join(following['files'])}."
     )
     return _check(engine, run, place, actor, owed.for_unit(run, place), message, done["id"])
@@ -55,12 +55,27 @@ def _check(
     run, followed = follow_base(engine, run, actor)
     if not followed.ok:
         return followed
-    before, gates = basis(run, place), GateRound(engine, run)
+    gates = GateRound(engine, run)
     gates.notes += followed.notes
+    return judge(gates, place, actor, due, success, unit)
+
+
+def judge(
+    gates: GateRound,
+    place: str,
+    actor: str,
+    due: Sequence[owed.PlacedGate],
+    success: str,
+    unit: str | None,
+) -> Outcome:
+    """Runs the gates and records their results. If they pass, `unit` is finished."""
+    engine, run = gates.engine, gates.run
+    before = basis(run, place)
     check_step(gates, place, due, ahead=not run.has_later_units(place))
     checks, edits = gates.checks, gates.edits()
     failed, passed = any(c.failed for c in checks), all(c.passed for c in checks)
-    noted = change.measured(run, gates.worktree, gates.tree)
+    stays = not run.focus or (unit and passed)  # a change on trial is not yet the run's
+    noted = stays and change.measured(run, gates.worktree, gates.tree)
     with engine.ledger.writing(run.id) as entry:
         if edits:
             gates.record_preparations(entry)
@@ -73,7 +88,11 @@ def _check(
         gates.record_requests(entry, actor, blocking=not failed)
         if unit and passed:
             finished = events.UnitFinished(
-                step=place, unit=unit, tree=gates.tree, evidence=evidence
+                step=place,
+                unit=unit,
+                tree=gates.tree,
+                evidence=evidence,
+                merged=bool(run.focus) or None,
             )
             entry.add(actor, finished)
     if failed:

@@ -126,7 +126,9 @@ def _plan_notes(run: Run, place: str) -> list[str]:
     if index is None:
         return [*lines, f'Its files: {files}. The mode tool\'s "current" gives the whole plan.']
     opens = 'When it is done, the mode tool\'s "verify" opens the next.'
-    if group := run.flow.groups.get(origin_of(place)):
+    if run.focus:
+        opens = "Other agents build other units meanwhile, so stay in the worktree that you are in."
+    elif group := run.flow.groups.get(origin_of(place)):
         opens = f"Each unit goes through these steps before the next: {', '.join(group)}."
     return [
         *lines,

@@ -23,6 +23,7 @@ class Loops(Progress):
         # Step -> the units that were built in worktrees of their own, in any order, and merged.
         self.merged: dict[str, set[str]] = {}
         self.apart: dict[str, events.AgentStarted] = {}  # the agents in such worktrees, by session
+        self.tried_on: str | None = None  # see `seen_from`
 
     def submitted(self, place: str, artifact: str) -> list[events.ArtifactSubmitted]:
         """The artifacts submitted at a place, oldest first."""
@@ -40,7 +41,9 @@ class Loops(Progress):
     def has_later_units(self, place: str) -> bool:
         """Whether this step cannot be left yet, because units remain after the open one."""
         alone = place in self.steps and place not in self.flow.groups
-        return alone and self.active_unit(place) is not None and len(self.units_left(place)) > 1
+        if not alone or self.active_unit(place) is None:
+            return False
+        return bool(self.focus) or len(self.units_left(place)) > 1
 
     def units_opened(self, place: str) -> list[int] | None:
         """The finished units and the open one, if the step goes unit by unit."""
@@ -50,11 +53,30 @@ class Loops(Progress):
         merged = self.merged.get(place, ())
         return [n for n, u in enumerate(self.units) if n < done or n == index or u["id"] in merged]
 
-    def seen_from(self, step: str, unit: str) -> Self:
-        """The run with this unit as the step's open one. It is for reading, and not for `apply`."""
+    def unit_at(self, place: str) -> PlannedUnit | None:
+        index = self.active_unit(place)
+        return None if index is None else self.units[index]
+
+    @property
+    def unit_apart(self) -> str | None:
+        """The unit that the run is `seen_from`."""
+        return self.focus and self.units[self.focus[1]]["id"]
+
+    def seen_by(self, session: str) -> Self:
+        agent = self.apart.get(session)
+        if not (agent and any(unit["id"] == agent.unit for unit in self.units)):
+            return self
+        return self.seen_from(agent.step, agent.unit or "")
+
+    def seen_from(self, step: str, unit: str, tried_on: str | None = None) -> Self:
+        """The run with this unit as the step's open one. It is for reading, and not for `apply`.
+
+        `tried_on` is the tree that the unit's change has been put on, for its gates.
+        """
         view = object.__new__(type(self))
         vars(view).update(vars(self))
         view.focus = step, next(n for n, each in enumerate(self.units) if each["id"] == unit)
+        view.tried_on = tried_on
         return view
 
     def _finish_unit(self, finished: events.UnitFinished) -> None:

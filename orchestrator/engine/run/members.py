@@ -10,6 +10,7 @@ from orchestrator.worktree import roots
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from orchestrator.journal.shapes import UnitPlace
     from orchestrator.journal.store import RunRow, Store
 
 
@@ -69,6 +70,10 @@ class Member:
     def step(self) -> str:
         return self.bound or self.row.position["step"]
 
+    def apart(self, session: str) -> UnitPlace | None:
+        """Where the session builds its unit, if it has a worktree of its own."""
+        return self.row.position.get("apart", {}).get(session)
+
     @property
     def mode(self) -> str | None:
         """The member's mode. None before the first mode, or once a driven agent's step is over."""
@@ -122,7 +127,8 @@ def locate_member(store: Store, caller: Caller) -> Member | None:
     """Like `find_member`, once any rename of the folders concerned is on the record."""
     member = find_member(store, caller)
     if member and member.joined:
-        inside = (caller.cwd + os.sep).startswith(member.row.root + os.sep)
+        root = own["root"] if (own := member.apart(caller.session)) else member.row.root
+        inside = (caller.cwd + os.sep).startswith(root + os.sep)
         if inside and markers.is_anchored(store.home, member.row):
             return member
     from orchestrator.engine.run import relocation

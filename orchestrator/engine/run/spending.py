@@ -14,6 +14,13 @@ WHOLE_RUN = ""  # in place of a step's name
 MAX_COST, MAX_TOKENS = "max_cost", "max_tokens"
 
 
+def amount(key: str, value: float) -> str:
+    """So much of what `max_cost` or `max_tokens` counts."""
+    if key == MAX_TOKENS:
+        return f"{value:,.0f} tokens"
+    return f"${value:,.2f}" if value >= 0.1 or value == round(value, 2) else f"${value:.4f}"
+
+
 class Usage:
     """Totals over some agents. Tokens and cost stay None until one of them reports some."""
 
@@ -25,11 +32,13 @@ class Usage:
         self.without_tokens = self.without_cost = 0
 
     def add(self, tokens: Mapping[str, int] | None, cost: float | None) -> None:
-        self.agents += 1
         if tokens:
-            self.tokens = {kind: n + (self.tokens or {}).get(kind, 0) for kind, n in tokens.items()}
+            self.tokens = {
+                k: tokens[k] + (self.tokens or {}).get(k, 0) for k in ("input", "output")
+            }
         if cost is not None:
             self.cost = round((self.cost or 0) + cost, 9)
+        self.agents += 1
         self.without_tokens += not tokens
         self.without_cost += cost is None
 
@@ -37,8 +46,28 @@ class Usage:
         """What is known to count against `max_cost` or `max_tokens`."""
         return (self.cost or 0) if key == MAX_COST else sum((self.tokens or {}).values())
 
+    def texts(self) -> list[str]:
+        """The tokens and the cost. It is empty if neither is known."""
+        tokens, texts = self.tokens, []
+        if tokens:
+            used = f"{tokens['input']:,} tokens in and {tokens['output']:,} out"
+            texts.append("at least " * bool(self.without_tokens) + used)
+        if self.cost is not None:
+            texts.append("at least " * bool(self.without_cost) + amount(MAX_COST, self.cost))
+        return texts
+
+    def sentence(self) -> str:
+        agents = f"{self.agents} agent{'s' * (self.agents != 1)}"
+        unknown = ["cost unknown"] if self.cost is None else []
+        return ", ".join([agents, *self.texts(), *unknown])
+
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Usage:
+        vars(usage := cls()).update({key: fields[key] for key in vars(cls())})
+        return usage
 
 
 class Budget:

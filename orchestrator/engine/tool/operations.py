@@ -1,12 +1,14 @@
 """What each operation of the mode tool does."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 from orchestrator import log
 from orchestrator.definitions.problems import DefinitionError, NotFound
 from orchestrator.engine.calls.guard import acting_mode
-from orchestrator.engine.moves import onward, starting
+from orchestrator.engine.moves import merging, onward, starting
 from orchestrator.engine.moves.machine import intent_to_set
 from orchestrator.engine.moves.outcome import Outcome
 from orchestrator.engine.moves.refusals import MoveDenied
@@ -98,6 +100,7 @@ class _Call:
         if not (run and self.member and name):
             return results.success({"active_mode": None, "message": "No mode is active."})
         mode, place = run.snapshot["modes"][name], self.member.step
+        run = run.seen_by(self.caller.session)
         return results.success(
             {
                 "active_mode": name,
@@ -187,7 +190,13 @@ class _Call:
 
     def verify(self) -> Json:
         run, place = self._place("verification_failed")
-        outcome = verify(self.engine, run, place, self.caller.actor, advance=may_move(self.role))
+        actor = self.caller.actor
+        if unit := run.seen_by(self.caller.session).unit_apart:
+            outcome = merging.try_unit(self.engine, run, place, unit, actor)
+            if outcome.code == merging.UNIT_REFUSED:
+                outcome = replace(outcome, code="verification_failed")
+        else:
+            outcome = verify(self.engine, run, place, actor, advance=may_move(self.role))
         if not outcome.ok:
             return results.refusal(outcome)
         return results.success(
@@ -195,8 +204,10 @@ class _Call:
         )
 
     def diff(self) -> Json:
-        run, _ = self._place("verification_failed")
-        return show_change(self.engine, run, self._mode_name() or "", self.caller.actor, self.name)
+        run, place = self._place("verification_failed")
+        unit, mode = run.seen_by(self.caller.session).unit_apart, self._mode_name() or ""
+        with merging.shown(self.engine, run, place, unit) if unit else nullcontext():
+            return show_change(self.engine, run, mode, self.caller.actor, self.name)
 
     def load(self) -> Json:
         try:

@@ -12,6 +12,7 @@ from orchestrator.policy.paths import RunPaths
 
 _PROTECTED = "protected, so only a person may change it"
 _UNPLANNED = "not in the approved plan"
+_NOT_THE_UNITS = "not among this unit's files"
 
 
 class ScopeOptions(Options):
@@ -23,16 +24,15 @@ class ScopeGate(Gate[ScopeOptions], PerUnit, ChecksEdits):
     depends_on = ("plan", "answers")
 
     def check(self, context: Context) -> Result:
-        changes = unadopted(context, context.base_tree)
+        # A unit that was built apart answers for its own change, and for nobody else's.
+        since = context.on_trial[1] if context.on_trial else context.base_tree
+        changes = unadopted(context, since)
         causes = dict(self._strays(context, changes))
-        for path in _from_other_steps(context, [p for p in causes if causes[p] != _PROTECTED]):
+        excusable = [p for p in causes if causes[p] not in (_PROTECTED, _NOT_THE_UNITS)]
+        for path in _from_other_steps(context, excusable):
             del causes[path]
         if not causes:
-            every = (
-                context.worktree.changes(context.base_tree, context.tree)
-                if context.adopted
-                else changes
-            )
+            every = context.worktree.changes(since, context.tree) if context.adopted else changes
             adopted = f", and {len(every) - len(changes)} that a person adopted" * (
                 every != changes
             )
@@ -51,12 +51,15 @@ class ScopeGate(Gate[ScopeOptions], PerUnit, ChecksEdits):
         """Each change that this step may not make, and why."""
         run_paths = RunPaths(context.root, context.home, context.config)
         planned = PatternIndex(context.plan.files if context.plan and self.options.plan else ["**"])
+        own = context.on_trial and PatternIndex(context.on_trial[0])
         allowed = allowed_among(context, changes)
         for path in changes:
             if run_paths.protected(str(context.root / path)):
                 yield path, _PROTECTED
             elif path in allowed:
                 continue
+            elif own and not any(own.covering(path)):
+                yield path, _NOT_THE_UNITS
             elif not any(planned.covering(path)):
                 yield path, _UNPLANNED
             elif not context.scopes.may_write(path):

@@ -2,9 +2,10 @@
 
 import json
 
-from orchestrator.engine.driver.agents import Report, last_lines
+from orchestrator.engine.driver.agents import Report, reported
+from orchestrator.engine.run.spending import MAX_COST, MAX_TOKENS
 from orchestrator.hosts.common_format import MODE_TOOL
-from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
+from orchestrator.hosts.headless.host import HeadlessHost, Message
 from orchestrator.hosts.headless.permissions import Permissions
 
 _INPUT = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
@@ -12,6 +13,7 @@ _INPUT = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 
 class ClaudeCode(HeadlessHost):
     name = "claude-code"
+    reports = (MAX_COST, MAX_TOKENS)
 
     def arguments(self, permissions: Permissions) -> list[str]:
         wanted = {
@@ -40,8 +42,8 @@ class ClaudeCode(HeadlessHost):
         models = message["modelUsage"].values()  # unlike `usage`, this counts subagents
         sent = sum(usage[kind] for usage in models for kind in _INPUT)
         said = message.get("result") or "\n".join(message.get("errors", ()))
-        used = tokens(sent, sum(usage["outputTokens"] for usage in models))
-        return Report(last_lines(said), used, float(message["total_cost_usd"]))
+        received = sum(usage["outputTokens"] for usage in models)
+        return reported(sent, received, message["total_cost_usd"], said)
 
 
 AGENT = ClaudeCode

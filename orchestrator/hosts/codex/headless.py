@@ -1,13 +1,15 @@
 """`codex exec`, in the narrowest of Codex's own sandboxes that the step can work in."""
 
-from orchestrator.engine.driver.agents import Report, last_lines
-from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
+from orchestrator.engine.driver.agents import Report, last_lines, reported
+from orchestrator.engine.run.spending import MAX_TOKENS
+from orchestrator.hosts.headless.host import HeadlessHost, Message
 from orchestrator.hosts.headless.permissions import Permissions
 from orchestrator.policy.rules import can_write
 
 
 class Codex(HeadlessHost):
     name = "codex"
+    reports = (MAX_TOKENS,)
 
     def arguments(self, permissions: Permissions) -> list[str]:
         # Programs such as test runners need to write their caches.
@@ -21,7 +23,7 @@ class Codex(HeadlessHost):
         if message["type"] != "turn.completed":
             return None
         usage = message["usage"]
-        return Report(tokens=tokens(usage["input_tokens"], usage["output_tokens"]))
+        return reported(usage["input_tokens"], usage["output_tokens"])
 
 
 AGENT = Codex

@@ -1,7 +1,8 @@
 """Gemini CLI with no terminal. There it drops every tool that it would have to ask about."""
 
-from orchestrator.engine.driver.agents import Report, last_lines
-from orchestrator.hosts.headless.host import HeadlessHost, Message, tokens
+from orchestrator.engine.driver.agents import Report, reported
+from orchestrator.engine.run.spending import MAX_TOKENS
+from orchestrator.hosts.headless.host import HeadlessHost, Message
 from orchestrator.hosts.headless.permissions import Permissions
 from orchestrator.hosts.protocol import SERVER
 
@@ -10,6 +11,7 @@ _ESCAPED = "A backslash was put before each at sign above. It is no part of the 
 
 class Gemini(HeadlessHost):
     name = "gemini"
+    reports = (MAX_TOKENS,)
 
     def arguments(self, permissions: Permissions) -> list[str]:
         wanted = {
@@ -34,7 +36,7 @@ class Gemini(HeadlessHost):
         if message["type"] != "result":
             return None
         said, stats = message.get("error", {}).get("message", ""), message["stats"]
-        return Report(last_lines(said), tokens(stats["input_tokens"], stats["output_tokens"]))
+        return reported(stats["input_tokens"], stats["output_tokens"], said=said)
 
 
 AGENT = Gemini

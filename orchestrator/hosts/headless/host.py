@@ -4,11 +4,15 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from orchestrator.engine.driver.agents import Report, last_lines
+from orchestrator.errors import Refused
 from orchestrator.hosts import memos
 from orchestrator.hosts.headless.permissions import Permissions
+from orchestrator.hosts.setup.install import in_force, installers
+from orchestrator.hosts.setup.project import Project
 from orchestrator.journal.snapshot import ConfigSpec, ModeSpec
 
 Message = dict[str, Any]
@@ -19,6 +23,7 @@ _CLOCK_SLACK = 0.05  # seconds by which a file's time can lag the clock
 class HeadlessHost(ABC):
     name: ClassVar[str]  # as in the registry
     hooked: ClassVar[bool] = True
+    reports: ClassVar[tuple[str, ...]] = ()
 
     root: str
     home: str
@@ -35,6 +40,16 @@ class HeadlessHost(ABC):
     def command(self, modes: Sequence[ModeSpec], config: ConfigSpec) -> list[str]:
         model = [f"--model={self.model}"] if self.model else []
         return [*self.arguments(Permissions(modes, config)), *model]
+
+    def at(self, root: Path) -> Self:
+        """The hook was proved in the run's worktree. A host may not trust it in this one."""
+        [host] = map(in_force, installers(Project(root), [self.name]))
+        if not host.installed_hook():
+            raise Refused(f"{self.name} would find no hook in {root}")
+        if failed := next((f for f in host.findings() if f.state == "failed"), None):
+            where = f"Trust {root.parent}, where each unit's worktree is made."
+            raise Refused(f"{failed.detail}. {where if failed.check == 'trust' else failed.fix}")
+        return replace(self, root=str(root))
 
     def stdin(self, prompt: str) -> str:
         return prompt
@@ -56,7 +71,3 @@ class HeadlessHost(ABC):
                 continue  # The line is a warning, or the host has changed its format.
             if report:
                 yield report
-
-
-def tokens(sent: int, received: int) -> dict[str, int]:
-    return {"input": int(sent), "output": int(received)}

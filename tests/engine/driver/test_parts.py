@@ -57,25 +57,15 @@ class Record:
         assert self.history.catch_up(self) == [event]
         return self.history
 
-    def agent(self, step, problem=None, tokens=None, cost=None):
-        assert step not in self.add(events.AgentStarted(step=step, session="s")).delivered
+    def agent(self, step, problem=None):
+        agent = {"step": step, "session": "s", "unit": None}
+        assert step not in self.add(events.AgentStarted(**agent)).delivered
         assert list(self.history.unfinished) == ["s"]
-        spent = {"tokens": tokens, "cost": cost}
-        return self.add(events.AgentExited(step=step, session="s", problem=problem, **spent))
+        return self.add(events.AgentExited(**agent, problem=problem))
 
     def move(self, kind, source, target, reopened=()):
         fired = events.TransitionFired(kind=kind, source=source, target=target, reopened=reopened)
         return self.add(fired)
-
-
-def test_usage_is_unknown_until_a_host_reports_it_and_is_then_summed():
-    record = Record()
-    usage = record.agent("a").usage
-    assert (usage.agents, usage.tokens, usage.cost) == (1, None, None)
-    record.agent("a", tokens={"input": 3}, cost=0.25)
-    record.agent("a", tokens={"input": 4, "output": 1}, cost=0.5)
-    record.agent("a")
-    assert (usage.agents, usage.tokens, usage.cost) == (4, {"input": 7, "output": 1}, 0.75)
 
 
 def test_a_step_is_delivered_only_while_its_last_agent_ended_well_on_this_unit():
@@ -83,7 +73,7 @@ def test_a_step_is_delivered_only_while_its_last_agent_ended_well_on_this_unit()
     assert (record.agent("a").delivered, record.history.unfinished) == ({"a"}, {})
     assert record.agent("a", "exited with code 1").delivered == set()
     record.agent("a")
-    assert record.add(events.UnitFinished(step="a")).delivered == set()
+    assert record.add(events.UnitFinished(step="a", unit="u")).delivered == set()
 
 
 def test_rework_undoes_every_reopened_step_but_a_stale_review_only_itself():
