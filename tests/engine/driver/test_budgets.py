@@ -31,7 +31,7 @@ def test_past_the_runs_budget_a_person_decides_and_the_cost_shows_everywhere(sta
     assert done.code == 3 and "Raise max_cost of the run to $2.25" in done.out
     assert stage.resume().code == 3 and stage.steps == ["a"]
 
-    project.reject("Too dear")
+    project.reject(reason="Too dear")
     done = stage.resume()
     assert done.code == 1 and "refused to raise it: Too dear" in done.out and stage.steps == ["a"]
 
