@@ -43,8 +43,8 @@ def test_past_the_runs_budget_a_person_decides_and_the_cost_shows_everywhere(sta
     for command in ("show", "report"):
         shown = cli(command).out.replace("&#36;", "$")
         assert total in shown and "1 agent, 900 tokens in and 100 out, $1.25" in shown
-    assert total in cli("stats").out
-    figures = cli("stats", "--json").json
+    assert total in cli("runs", "--figures").out
+    figures = cli("runs", "--figures", "--json").json
     assert [(row["step"], row["cost"]) for row in figures["costs"]] == [
         ("a", 1.25),
         ("c", 0.5),
