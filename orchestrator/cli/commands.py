@@ -34,6 +34,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "test": ("authoring.checking", "Run your scenarios, with no model"),
         "new": ("authoring.drafting", "Scaffold a mode or a workflow"),
         "schema": ("authoring.drafting", "Print a JSON Schema for your editor"),
+        "bundle": ("bundles", "Add, update or fetch modes and workflows shared through git"),
         "import": ("authoring.drafting", "Convert Roo Code or Kilo modes"),
     },
     "Audit": {

@@ -9,12 +9,13 @@ import typer
 
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, warn
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts import hosts_with
 from orchestrator.journal.home import state_home
 from orchestrator.worktree.roots import find_root
 
 if TYPE_CHECKING:
+    from orchestrator.hosts.setup.init import SetUp
     from orchestrator.hosts.setup.install import Changed
     from orchestrator.hosts.setup.project import Project
 
@@ -42,7 +43,6 @@ def init(
     user: User = False,
 ) -> None:
     """Turn Modegate on in this project, for the hosts that are installed or named."""
-    from orchestrator.hosts.setup.gates import gate_lines
     from orchestrator.hosts.setup.init import set_up
     from orchestrator.hosts.setup.user import covered_by_user, set_up_for_user
 
@@ -54,10 +54,19 @@ def init(
         done.notes += covered_by_user(project, done.hosts)
     if as_json:
         print_json({**asdict(done), "changed": _as_json(done.changed)})
-        return
-    where = f"every repository, by the settings in {project.root}" if user else project.root
+    else:
+        _show_set_up(done, project.root, user)
+    if done.bundles.failures:
+        raise Refused("\n".join([*done.bundles.failures, "No run can start until then."]))
+
+
+def _show_set_up(done: "SetUp", root: Path, user: bool) -> None:
+    from orchestrator.hosts.setup.gates import gate_lines
+
+    where = f"every repository, by the settings in {root}" if user else root
     say(f"Modegate is set up for {', '.join(done.hosts)} in {where}")
-    _show_changes(done.changed, project.root)
+    _show_changes(done.changed, root)
+    _section("Bundles", done.bundles.lines)
     _section("Gate commands, in .modegate/config.yaml", [*gate_lines(done.gates, done.tried)])
     _section("Notes", done.notes)
     _section("Next", [*done.next_steps, "`modegate doctor` proves that the hook is live."])

@@ -73,6 +73,7 @@ class Catalog:
             "config": file_digest("config", self.settings.document),
             f"workflow {name}": file_digest("workflow", workflow.document),
             **{f"mode {n}": file_digest("mode", mode.document) for n, mode in modes.items()},
+            **{f"bundle {n}": pin.rev for n, pin in self.settings.pins.items()},
         }
         return snapshot
 
@@ -116,6 +117,11 @@ class Catalog:
             # Listed with the project's own too, so that plans and the sandbox keep to them.
             spec["protect"] += [pattern for pattern, _ in protected_patterns(spec)]
         return spec
+
+    def require_bundles(self) -> None:
+        """A bundle that is missing is reported alone, as other errors may only follow from it."""
+        if self.settings.unusable_bundles:
+            raise DefinitionError(self.settings.unusable_bundles)
 
     def shortcuts(self) -> dict[str, str]:
         """Each shortcut's mode. The first to claim one, in order of discovery, keeps it."""
@@ -168,6 +174,7 @@ class Catalog:
 
     def _workflow_and_modes(self, name: str) -> tuple[LoadedWorkflow, dict[str, LoadedMode]]:
         if name not in self.workflow_files:
+            self.require_bundles()
             raise NotFound("workflow", name, self.workflow_files)
         workflow, problems = self.load_workflow(self.workflow_files[name])
         self._refuse([*self.organisation.problems, *problems])
@@ -212,6 +219,7 @@ class Catalog:
 
     def _no_such_mode(self, name: str) -> NotFound:
         """An agent may read this, so it gives no hidden mode away."""
+        self.require_bundles()
         return NotFound("mode", name, [n for n, mode in self.modes().items() if mode["advertised"]])
 
     def _mode(self, name: str) -> LoadedMode | None:
@@ -235,6 +243,7 @@ class Catalog:
         return [problem for name in names for problem in self.load_mode(self.mode_files[name])[1]]
 
     def _refuse(self, problems: list[Problem]) -> None:
+        self.require_bundles()
         if found := errors([*self.shared_problems, *problems]):
             raise DefinitionError(found)
 

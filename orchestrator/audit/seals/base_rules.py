@@ -33,12 +33,13 @@ class BaseRules:
     def __init__(self, history: Range, base: str, require: Sequence[str], scratch: Path) -> None:
         self._require = require
         self._books = [
-            Rulebook(_definitions(history.git, commit, scratch / commit), base)
+            Rulebook(_definitions(history.git, commit, scratch / commit), base, history.git.root)
             for commit in dict.fromkeys((history.base, history.fork))
         ]
         self._keys_in = self._books[0].catalog().root
         for name in require:
             if not any(name in book.catalog().workflow_files for book in self._books):
+                self._books[0].catalog().require_bundles()
                 raise NotFound("workflow", name, self._books[0].catalog().workflow_files)
 
     def judge(self, statement: Statement) -> Ruling:

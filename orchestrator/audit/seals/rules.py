@@ -5,26 +5,48 @@ from pathlib import Path
 
 from orchestrator.audit.seals.statement import Sealed
 from orchestrator.definitions.catalog import Catalog
+from orchestrator.definitions.compile.config import load_config
 from orchestrator.definitions.identity import legacy, workflow_digest
 from orchestrator.definitions.identity.editions import editions
+from orchestrator.definitions.load import bundle_cache
 from orchestrator.definitions.problems import DefinitionError
+from orchestrator.engine.person import require_person
 from orchestrator.engine.run.flow import is_conditional
+from orchestrator.errors import Refused
 from orchestrator.gates.registry import kinds
 from orchestrator.gates.wording import few
+from orchestrator.journal.home import state_home
 from orchestrator.journal.snapshot import Snapshot
+from orchestrator.worktree import bundles
 
 
 class Rulebook:
     """The definitions in a folder, compiled once however many seals they judge."""
 
-    def __init__(self, root: Path, owner: str = "this checkout") -> None:
-        self._root, self.owner = root, owner
+    def __init__(self, root: Path, owner: str = "this checkout", clone: Path | None = None) -> None:
+        """`clone` is the repository that `root` was extracted from, if it was."""
+        self._root, self.owner, self._clone = root, owner, clone or root
         self._catalogs: dict[Path | None, Catalog] = {}
 
     def catalog(self, edition: Path | None = None) -> Catalog:
+        if not self._catalogs:
+            self._fetch_bundles()
         if edition not in self._catalogs:
             self._catalogs[edition] = Catalog(self._root, kinds(), edition=edition, policies=())
         return self._catalogs[edition]
+
+    def _fetch_bundles(self) -> None:
+        """Those that this machine lacks, as in CI. An agent may verify, but reach no network."""
+        for name, pin in load_config(self._root, kinds()).pins.items():
+            if not bundle_cache.folder_of_commit(pin.rev).exists():
+                try:
+                    require_person(state_home())
+                except Refused:
+                    raise Refused(
+                        f"The rules of {self.owner} need bundle {name} at {pin.rev[:12]}, which an "
+                        "agent's session does not fetch. Ask the person to run this command."
+                    ) from None
+                bundles.fetch(self._clone, name, pin)
 
 
 class RequiredRules:

@@ -15,16 +15,18 @@ from orchestrator.cli.output import print_json, say
 from orchestrator.definitions.checks import project
 from orchestrator.definitions.checks.sarif import sarif
 from orchestrator.definitions.load.discovery import definitions_in
+from orchestrator.definitions.load.pins import described
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.registry import kinds
-from orchestrator.gates.wording import counted
+from orchestrator.gates.wording import counted, few
 from orchestrator.guidance import overlaps
 from orchestrator.journal.home import state_home
 
 SCENARIOS = ".modegate/scenarios"
 
 _COLORS = {"error": "red", "warning": "yellow", "note": None}
+_KINDS = ("modes", "workflows")
 _FIELDS = ("file", "line", "column", "severity", "rule", "message", "excerpt")
 
 
@@ -46,12 +48,17 @@ def check(
     if as_json or form == "json":
         problems = [{key: getattr(p, key) for key in _FIELDS} for p in findings.problems]
         checked = {"modes": findings.modes, "workflows": findings.workflows}
-        print_json({"ok": not failed, "checked": checked, "problems": problems})
+        bundles = {"bundles": findings.bundles} if findings.bundles else {}
+        print_json({"ok": not failed, "checked": checked, "problems": problems, **bundles})
     elif form == "sarif":
         print_json(sarif(findings.problems, root))
     else:
         for problem in findings.problems:
             _show(problem)
+        for name, bundle in findings.bundles.items():
+            has = (f"{kind} {', '.join(few(bundle[kind]))}" for kind in _KINDS if bundle[kind])
+            origin = described(bundle["git"], bundle["rev"])
+            say(f"Bundle {name}, from {origin}, has {'; '.join(has) or 'no mode or workflow'}.")
         found = ", ".join(counted(counts[s], s) for s in ("error", "warning") if counts[s])
         checked_text = (
             f"{counted(findings.modes, 'mode')} and {counted(findings.workflows, 'workflow')}"

@@ -59,6 +59,7 @@ def modes(
 def workflows(as_json: Json = False) -> None:
     """List the workflows that can start here, with their steps in order."""
     catalog = project_catalog()
+    catalog.require_bundles()
     usable = catalog.workflows()
     if as_json:
         keys = ("name", "description", "source", "require", "inputs")

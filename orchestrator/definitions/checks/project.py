@@ -2,11 +2,20 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from orchestrator.definitions.catalog import Catalog
-from orchestrator.definitions.checks import approvers, graphs, names, patterns, policy, text
+from orchestrator.definitions.checks import (
+    approvers,
+    bundles,
+    graphs,
+    names,
+    patterns,
+    policy,
+    text,
+)
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.load import layout
 from orchestrator.definitions.load.discovery import SHARED, definitions_in, folder_of
@@ -17,6 +26,7 @@ from orchestrator.errors import BadInput
 
 _REPEATED_AT_START = (
     "bad-key",
+    "bundle-clash",
     "dropped-gate",
     "ignored-file",
     "quoted-false",
@@ -31,6 +41,7 @@ class CheckResult:
     problems: list[Problem]
     modes: int
     workflows: int
+    bundles: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 def check(
@@ -43,6 +54,8 @@ def check(
     given = [Path(os.path.abspath(path)) for path in paths]
     files = [file for path in given if path != root for file in _files_at(path)]
     catalog = Catalog(root, kinds, files, policies=files_in_force(policies))
+    if catalog.settings.unusable_bundles:
+        return CheckResult(sorted(errors(catalog.settings.problems)), 0, 0)
     kinds_given = {file: folder_of(file) for file in files}
     # The config and the shared files affect every definition, so naming one checks them all.
     whole = not given or root in given or not {*kinds_given.values()} <= {"modes", "workflows"}
@@ -59,7 +72,7 @@ def check(
     problems += _project(catalog, shared) if whole else errors(catalog.shared_problems)
     problems += [p for p in text.paired_regions(catalog) if whole or p.path in kinds_given]
     problems += _patterns(catalog, [*modes, *workflows], with_config=whole)
-    return CheckResult(sorted(set(problems)), len(modes), len(workflows))
+    return CheckResult(sorted(set(problems)), len(modes), len(workflows), bundles.in_use(catalog))
 
 
 def warnings_at_start(catalog: Catalog, workflow: str) -> list[Problem]:
@@ -69,6 +82,7 @@ def warnings_at_start(catalog: Catalog, workflow: str) -> list[Problem]:
     problems = [
         *catalog.shared_problems,
         *layout.ignored(catalog.discovery),
+        *bundles.clashes(catalog),
         *catalog.load_workflow(source)[1],
         *(problem for mode in modes for problem in catalog.load_mode(mode)[1]),
         *_patterns(catalog, [source, *modes], with_config=True),
@@ -158,6 +172,7 @@ def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
     problems = [
         *catalog.shared_problems,
         *layout.ignored(catalog.discovery),
+        *bundles.clashes(catalog),
         *names.hidden_named(catalog),
         *approvers.of_project(catalog),
         *text.heavy_baseline(catalog),

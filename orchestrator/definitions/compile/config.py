@@ -7,16 +7,18 @@ from pathlib import Path
 
 from orchestrator.definitions.compile.gates import GateResolver, Kinds
 from orchestrator.definitions.compile.patterns import WrittenPattern, listed
+from orchestrator.definitions.load import bundle_cache
 from orchestrator.definitions.load.discovery import FOLDERS, RESERVED_NAMESPACES
 from orchestrator.definitions.load.documents import Document, read_yaml
 from orchestrator.definitions.load.layout import misnamed
-from orchestrator.definitions.load.models import Config
+from orchestrator.definitions.load.models import Config, Pin
 from orchestrator.definitions.load.sources import Fragment, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem
 from orchestrator.journal.snapshot import ConfigSpec
 
 CONFIG = ".modegate/config.yaml"
+_UNUSABLE = "unusable-bundle"
 _WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s;&|<>()]+)""")
 
 
@@ -30,6 +32,14 @@ class LoadedConfig:
     bundles: dict[str, Path]
     patterns: list[WrittenPattern]
     problems: list[Problem]
+
+    @property
+    def pins(self) -> dict[str, Pin]:
+        return {name: pin for name, pin in self.model.bundles.items() if isinstance(pin, Pin)}
+
+    @property
+    def unusable_bundles(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.rule == _UNUSABLE]
 
     def spec(self, root: Path, mounts: list[str]) -> ConfigSpec:
         model = self.model
@@ -104,17 +114,29 @@ def _bundles(
 ) -> dict[str, Path]:
     bundles = {}
     for name, written in model.bundles.items():
-        if not isinstance(written, str):
-            message = "a bundle from git cannot be fetched yet; give a folder"
-            problems.append(document.at("bundles", name).problem("invalid-value", message))
-            continue
-        folder = Path(os.path.normpath(root / os.path.expanduser(written)))
         if name in RESERVED_NAMESPACES:
             message = f"the namespace '{name}' is Modegate's own; choose another"
             problems.append(document.key_at("bundles", name).problem("invalid-value", message))
-        elif not os.path.isdir(folder):
-            message = f"there is no folder '{written}'; give it relative to the project's root"
-            problems.append(document.at("bundles", name).problem("invalid-value", message))
+        elif isinstance(written, Pin):
+            if message := _why_unusable(name, written.rev):
+                problems.append(document.key_at("bundles", name).problem(_UNUSABLE, message))
+            else:
+                bundles[name] = bundle_cache.files_of_commit(written.rev)
+        elif os.path.isdir(folder := os.path.normpath(root / os.path.expanduser(written))):
+            bundles[name] = Path(folder)
         else:
-            bundles[name] = folder
+            message = f"there is no folder '{written}'; give it relative to the project's root"
+            if "://" in written or written.endswith(".git"):
+                message = "a repository is given as {git: URL, rev: COMMIT}; a folder as its path"
+            problems.append(document.at("bundles", name).problem("invalid-value", message))
     return bundles
+
+
+def _why_unusable(name: str, rev: str) -> str | None:
+    if not bundle_cache.folder_of_commit(rev).exists():
+        fault = "is not on this machine"
+    elif edit := bundle_cache.fault(rev):
+        fault = f"has been changed on this machine ({edit})"
+    else:
+        return None
+    return f"bundle {name} at {rev[:12]} {fault}; a person runs `modegate bundle fetch`"

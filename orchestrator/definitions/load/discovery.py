@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from orchestrator.definitions.load.bundle_cache import is_cached
 from orchestrator.definitions.load.sources import BUILT_IN, Location, Source
 from orchestrator.policy.paths import inside
 
@@ -52,12 +53,15 @@ class Discovery:
         self.root = root
         home = Path.home()
         built_in = {name: BUILT_INS / name for name in ("modes", "workflows")}
+        shared = [_layer(name, folder, f"@{name}:") for name, folder in bundles.items()]
         self.layers = [
             _layer("project", root / ".modegate", ".modegate/"),
             _layer("project", root / ".amplifier", ".amplifier/", "modes"),
+            # What the project pins is the same for everyone, so no personal file may hide it.
+            *(layer for layer in shared if is_cached(layer.base)),
             _layer("user", home / ".modegate", "~/.modegate/"),
             _layer("user", home / ".amplifier", "~/.amplifier/", "modes"),
-            *(_layer(name, folder, f"@{name}:") for name, folder in bundles.items()),
+            *(layer for layer in shared if not is_cached(layer.base)),
             Layer("modegate", built_in["modes"], f"{BUILT_IN}modes/", built_in),
         ]
         if edition:
@@ -87,7 +91,8 @@ class Discovery:
     def source(self, path: Path) -> Source:
         if path not in self._sources:
             label = self._label(path)
-            shown = os.path.relpath(path, self.root) if label.startswith("@") else label
+            is_editable = label.startswith("@") and not is_cached(path)
+            shown = os.path.relpath(path, self.root) if is_editable else label
             self._sources[path] = Source(path, label, shown)
         return self._sources[path]
 

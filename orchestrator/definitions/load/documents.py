@@ -45,6 +45,7 @@ class Document:
     nulls: set[KeyPath] = field(default_factory=set)
     # The file of each part, if `extends` put several together.
     origins: dict[KeyPath, Source] = field(default_factory=dict)
+    bases: list[Source] = field(default_factory=list)  # the files that it extends, nearest first
 
     def at(self, *path: str | int) -> Location:
         """Where a value starts. If there is no such value, where its nearest parent starts."""

@@ -57,7 +57,7 @@ def read_extended(
             keys.pop("shortcut", None)
         whole = _merge(whole, _parts(own.data, own, ()), ())
     (whole.value[top[0]].value if top else whole.value).pop("extends")
-    merged = Document(source, documents[0].first_line)
+    merged = Document(source, documents[0].first_line, bases=sources[1:])
     merged.replaced = [each for document in documents for each in document.replaced]
     merged.data = _place(whole, merged, ())
     return merged, sources

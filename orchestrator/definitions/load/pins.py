@@ -2,7 +2,9 @@
 
 import re
 
+COMMIT = re.compile(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
 SCHEMES = ("https", "http", "ssh", "git", "file")
+_LOGIN = re.compile(r"""(?<=://)(?!git@)[^\s"]{1,2000}(?=@)|(?<=\w\?)\w+=[^\s"',}]+""")
 
 
 def checked_address(value: str) -> str:
@@ -17,9 +19,18 @@ def checked_address(value: str) -> str:
 
 
 def checked_commit(value: object) -> str:
-    if not (isinstance(value, str) and re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", value)):
+    if not (isinstance(value, str) and COMMIT.fullmatch(value)):
         raise ValueError(
             "'rev' takes a full commit id, because a branch, a tag or a short id can come to mean "
             "other content; `git rev-parse` in the bundle's repository gives it"
         )
     return value.lower()
+
+
+def without_logins(text: str) -> str:
+    """Text with stars for each address's login and query. Columns stay where they were."""
+    return _LOGIN.sub(lambda found: "*" * len(found[0]), text)
+
+
+def described(address: str, rev: str) -> str:
+    return f"{without_logins(address)} at {rev[:12]}"

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.definitions.load.pins import without_logins
 from orchestrator.definitions.problems import DefinitionError, Problem
 
 MAX_BYTES = 1024 * 1024
@@ -27,6 +28,10 @@ class Source:
     @property
     def built_in(self) -> bool:
         return self.label.startswith(BUILT_IN)
+
+    @property
+    def bundle(self) -> str | None:
+        return self.label[1:].partition(":")[0] if self.label.startswith("@") else None
 
     @cached_property
     def text(self) -> str:
@@ -60,7 +65,7 @@ class Location(NamedTuple):
 
     def problem(self, rule: str, message: str) -> Problem:
         source = self.source
-        excerpt = source.lines[min(self.line, len(source.lines)) - 1][:200]
+        excerpt = without_logins(source.lines[min(self.line, len(source.lines)) - 1][:2200])[:200]
         return Problem(source.shown, self.line, self.column, rule, message, excerpt, source.path)
 
     def failure(self, rule: str, message: str) -> DefinitionError:

@@ -85,15 +85,15 @@ def _with_gates(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     lines = text.splitlines(keepends=True)
     pairs = {key.value: (key, value) for key, value in (top.value if top else ())}
     if "gates" not in pairs:
-        at = max((_last_line(value) + 1 for _, value in pairs.values()), default=len(lines))
+        at = max((last_line(value) + 1 for _, value in pairs.values()), default=len(lines))
         return "".join([*lines[:at], _dumped({"gates": new}), *lines[at:]])
     key, block = pairs["gates"]
     if not old or block.flow_style or aliases:
-        edits = [(key.start_mark.line, _last_line(block), _dumped({"gates": new}))]
+        edits = [(key.start_mark.line, last_line(block), _dumped({"gates": new}))]
     else:
-        margin, end = " " * block.start_mark.column, _last_line(block)
+        margin, end = " " * block.start_mark.column, last_line(block)
         edits = [
-            (name.start_mark.line, _last_line(value), indent(_dumped(new, name.value), margin))
+            (name.start_mark.line, last_line(value), indent(_dumped(new, name.value), margin))
             for name, value in block.value
             if old[name.value] != new.get(name.value)
         ]
@@ -114,7 +114,7 @@ def _dumped(settings: dict[str, Any], only: str | None = None) -> str:
     return yaml.dump(chosen, Dumper=_Dumper, **options) if chosen else ""
 
 
-def _last_line(node: Any) -> int:
+def last_line(node: Any) -> int:
     """A block's own end mark lies at the next key, past any comments before that."""
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.gates.detect.trial import Outcome
+from orchestrator.hosts.setup.bundles import Fetched, fetch_all
 from orchestrator.hosts.setup.command_lines import is_on_path
 from orchestrator.hosts.setup.gates import adopt
 from orchestrator.hosts.setup.install import INSTALLERS, Changed, detect_hosts, install, installers
@@ -23,16 +24,19 @@ class SetUp:
     gates: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     tried: dict[str, Outcome] = field(default_factory=dict)
+    bundles: Fetched = field(default_factory=Fetched)
 
 
 def set_up(
     project: Project, named: Sequence[str], progress: Callable[[str], None] | None = None
 ) -> SetUp:
     """With `progress`, the gates' commands are tried, and it is told of each."""
+    fetched = fetch_all(project.root)  # first, as the hosts are told of its modes' shortcuts
     found = named or detect_hosts(project)
     hosts = installers(project, found or [FALLBACK_HOST])
     names = [host.name for host in hosts]
     done = SetUp(names, install(project, names), [f"{h.name}: {h.next_steps}" for h in hosts])
+    done.bundles = fetched
     if not found:
         done.notes.append(f"found no host, so chose {FALLBACK_HOST}; `--host` names another")
     done.notes += [note for host in hosts for note in _notes(host)]

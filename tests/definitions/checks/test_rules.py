@@ -26,6 +26,10 @@ def after(need, **keys):
     return {"needs": [need], **keys}
 
 
+def two_bundles(**first):
+    return {CONFIG: "bundles: {a: a, b: b}", f"../a/{M}": mode(**first), f"../b/{M}": mode()}
+
+
 def styled(text, body=f"Follow the style. {BODY}"):
     return {STYLE: text, **m(body, contributes={"context": ["style"]})}
 
@@ -194,6 +198,11 @@ EXAMPLES = {
     "heavy-baseline": (always_on("word " * 410), always_on("word " * 390)),
     "heavy-body": (m("word " * 1250 + BODY), m("word " * 1150 + BODY)),
     "tiny-contribution": (styled("Be brief."), styled(PROSE)),
+    "unusable-bundle": (
+        {CONFIG: f"bundles: {{acme: {{git: ../acme, rev: {'a' * 40}}}}}"},
+        {CONFIG: "bundles: {acme: acme}", "../acme/README.md": ""},
+    ),
+    "bundle-clash": (two_bundles(), two_bundles(extends="drafting")),
     "paired-regions": ({STYLE: PAIR}, {STYLE: LONE}),
 }
 
