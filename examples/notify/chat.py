@@ -30,6 +30,8 @@ def message(notice):
     lines = [what + (" (only observed)" if notice["observed"] else ""), notice["task"]]
     for request in notice["requests"][:MAX_REQUESTS]:
         lines += [request["title"], *request["lines"][:1]]
+        if needed := request.get("still_needed"):
+            lines.append(f"Still needed: {needed}")
     lines.append(notice["failure"])
     return "\n".join([*(inert(line) for line in lines if line), notice["link"]])
 

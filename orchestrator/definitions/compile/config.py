@@ -118,8 +118,8 @@ def _bundles(
             message = f"the namespace '{name}' is Modegate's own; choose another"
             problems.append(document.key_at("bundles", name).problem("invalid-value", message))
         elif isinstance(written, Pin):
-            if message := _why_unusable(name, written.rev):
-                problems.append(document.key_at("bundles", name).problem(_UNUSABLE, message))
+            if why := _why_unusable(name, written.rev):
+                problems.append(document.key_at("bundles", name).problem(_UNUSABLE, why))
             else:
                 bundles[name] = bundle_cache.files_of_commit(written.rev)
         elif os.path.isdir(folder := os.path.normpath(root / os.path.expanduser(written))):

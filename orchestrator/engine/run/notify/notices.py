@@ -59,7 +59,7 @@ def notice_of(run: Run, event: str, why: str | None = None) -> dict[str, Any]:
         "project": os.path.basename(run.root.partition(WORKTREES_SUFFIX + os.sep)[0]),
         "branch": run.base.branch,
         "task": run.task,
-        "requests": [request_summary(request) for request in awaited],
+        "requests": [request_summary(request, run) for request in awaited],
         "failure": (why or why_stopped(run)) if event == "failed" else None,
     }
     return {
