@@ -36,7 +36,8 @@ def write_seal(record: Iterable[Event], stream: TextIO) -> None:
     sealed = [event for event in record if isinstance(event, events.RunSealed)]
     if not sealed:
         raise Refused(
-            "This run has no seal. A workflow with a `seal` gate gets one as it finishes."
+            "This run has no seal. A workflow with a `seal` gate gets one as it finishes, "
+            "unless it is only observed."
         )
     stream.write(json.dumps(sealed[-1].envelope) + "\n")
 

@@ -22,7 +22,7 @@ _TONES = {
     **TONES,
     **dict.fromkeys(("finished", "done", "approve"), "good"),
     **dict.fromkeys(("aborted", "request_changes", "critical"), "bad"),
-    **dict.fromkeys(("major", "paused"), "wait"),
+    **dict.fromkeys(("major", "observed", "paused"), "wait"),
     "active": "move",
 }
 # What would start markup, a link, a mention or a formula, on GitHub or in CommonMark.

@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from orchestrator.audit.reading.observed import WouldHaveStopped
 from orchestrator.audit.reading.timeline import call_text
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.errors import BadInput
@@ -96,13 +97,18 @@ class Suggestions:
         self._asked: Counter[Stopped] = Counter()
         self._denied: set[Stopped] = set()
         self._runs = 0
+        self._observed = WouldHaveStopped()
 
     def add(self, record: Iterable[Event]) -> None:
         self._runs += 1
         for event in record:
-            if isinstance(event, events.CallAsked | events.CallPending):
+            self._observed.see(event)
+            if not isinstance(event, events.CallEvent):
+                continue
+            would = event.would if isinstance(event, events.CallObserved) else None
+            if would == "ask" or isinstance(event, events.CallAsked | events.CallPending):
                 self._asked[_stopped(event)] += 1
-            elif isinstance(event, events.CallDenied):
+            elif would == "deny" or isinstance(event, events.CallDenied):
                 self._denied.add(_stopped(event))
 
     def to_json(self) -> dict[str, Any]:
@@ -123,6 +129,7 @@ class Suggestions:
             "prompts": self._asked.total(),
             "removed": sum(suggestion.prompts for suggestion in chosen),
             "suggestions": [asdict(suggestion) for suggestion in chosen],
+            "observed": self._observed.rows(),
         }
 
     def _suggestion(self, line: Line, prompts: int, example: str) -> Suggestion:

@@ -34,7 +34,9 @@ _NOTABLE = (
     events.ApprovalRequested,
     events.BaseMoved,
     events.CallDenied,
+    events.CallObserved,
     events.GateWaived,
+    events.MoveObserved,
     events.RunPaused,
     events.RunResumed,
     events.RunSealed,
@@ -84,6 +86,8 @@ def spans_of(record: Iterable[Event]) -> list[trace.ReadableSpan]:
         follow(event)
         last = event
     root.attributes["modegate.state"] = run.state
+    if run.observed:
+        root.attributes["modegate.observed"] = True
     root.failure = f"The run {run.state}." if run.state in ("failed", "aborted") else None
     resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME", "modegate")})
     return [_finished(span, trace_id, resource, _time(last)) for span in spans]

@@ -9,6 +9,7 @@ import typer
 from orchestrator.audit import relay
 from orchestrator.cli.options import Base, Inputs, Json, PackKeys, RunId
 from orchestrator.cli.output import WAITING, print_json, say, warn
+from orchestrator.cli.status.view import OBSERVED
 from orchestrator.cli.temporal.options import Temporal
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks.project import warnings_at_start
@@ -76,6 +77,8 @@ def given_inputs(catalog: Catalog, workflow: str, pairs: list[str] | None) -> di
 
 def show_opening(run: Run, obstacles: dict[str, str]) -> None:
     """Lists the files that were already changed, and the gates that cannot run (`obstacles`)."""
+    if run.observed:
+        say(OBSERVED, "yellow")
     if run.started.base:
         files = counted(run.change.total if run.change else 0, "file")
         say(f"Its base is commit {(run.base.commit or '')[:12]}, and {files} changed since then.")

@@ -26,6 +26,7 @@ def on_stop(
         return None
     # A hook cannot wait for a remote, so a pull that the run has yet to follow counts as an edit.
     place, gates = run.place, GateRound(engine, run)
+    can_hold = can_hold and not run.observed
     earlier = run.stops.get(caller.actor, [])
     cause, reason = _objection_to(message, gates)
     hold = bool(reason)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         ChangedFile,
         GateStatus,
         MadeCommits,
+        Objection,
         Signature,
         Tokens,
         Upstream,
@@ -58,6 +59,10 @@ class RemoteNoted(TypedEvent, type="remote.noted"):
     """Apart from the first event, which is too large to read for every run in a list."""
 
     address: str  # host and path, which all clones of the remote share
+
+
+class RunObserved(TypedEvent, type="run.observed"):
+    """The run enforces none of the project's rules. Like `RemoteNoted`, it is there for lists."""
 
 
 class RunPaused(TypedEvent, type="run.paused"):
@@ -209,6 +214,12 @@ class CallPending(CallEvent, type="call.pending"):
     """The host could not ask, so the call was denied until a person approves it."""
 
 
+class CallObserved(CallEvent, type="call.observed"):
+    """It was allowed only because the run is observed."""
+
+    would: str  # deny, ask or warn
+
+
 class CallConfirmed(TypedEvent, type="call.confirmed"):
     """A call that a person allowed went ahead."""
 
@@ -346,6 +357,15 @@ class TransitionFired(TypedEvent, type="transition.fired"):
     reopened: Sequence[str]
     channel: str
     plan: AdoptedPlan | None = None  # if the place that was left delivered one
+
+
+class MoveObserved(TypedEvent, type="move.observed"):
+    """The move or the unit that follows went ahead only because the run is observed."""
+
+    step: str | None
+    mode: str | None
+    target: str | None
+    objections: Sequence[Objection]
 
 
 class TransitionRefused(TypedEvent, type="transition.refused"):

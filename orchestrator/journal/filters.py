@@ -26,6 +26,7 @@ _TAKING_PART = (
     events.ApprovalRejected,
     events.CallConfirmed,
     events.CallDenied,
+    events.CallObserved,
     events.GateWaived,
     events.TransitionFired,
 )

@@ -52,6 +52,7 @@ class ListedRun:
     denials: int
     waivers: int
     remote: str | None = None  # its host and path
+    observed: bool = False
 
     @property
     def project(self) -> str:
@@ -262,16 +263,18 @@ class Records(ABC):
     def _listed(self, condition: str, values: Sequence[object]) -> list[ListedRun]:
         counts = ", ".join(
             f"(SELECT count(*) FROM events WHERE {which} AND run = page.id)"
-            for which in (_DENIALS, of_types([events.GateWaived]))
+            for which in (_DENIALS, of_types([events.GateWaived]), of_types([events.RunObserved]))
         )
         page = f"SELECT {_COLUMNS} FROM {self.runs_table} r WHERE {condition}"
         remote = terms.last_data(events.RemoteNoted, "page.id")
         sql = f"SELECT page.*, {counts}, {remote} FROM ({page}) page {_NEWEST_FIRST}"
         return [
             replace(
-                ListedRun(id, root.partition(DISPLACED)[0], *rest), remote=terms.remote_in(noted)
+                ListedRun(id, root.partition(DISPLACED)[0], *rest),
+                remote=terms.remote_in(noted),
+                observed=bool(observed),
             )
-            for id, root, *rest, noted in self.query(sql, *values)
+            for id, root, *rest, observed, noted in self.query(sql, *values)
         ]
 
 

@@ -81,6 +81,14 @@ class UnitPlace(TypedDict):
     scope: list[str]
 
 
+class Objection(TypedDict):
+    """What would have stopped a move, had the run been governed."""
+
+    rule: str
+    would: str  # deny, ask or warn
+    reason: str
+
+
 class Position(TypedDict):
     """All that the hook needs of a run's state. It stays small however large the run is."""
 
@@ -92,5 +100,6 @@ class Position(TypedDict):
     next: list[str]
     finishes: bool
     between: NotRequired[bool]  # no step is open, so nothing may be changed
+    observed: NotRequired[bool]
     branch: NotRequired[str]  # the one that a workflow is about
     apart: NotRequired[dict[str, UnitPlace]]  # by session

@@ -124,6 +124,19 @@ def judge(
     return Decision("deny", *found) if found else decision
 
 
+def judge_without_a_mode(call: Call, run_paths: RunPaths) -> Decision:
+    """The decision by the organisation's policy and the fixed rules alone."""
+    from orchestrator.policy import organisation
+
+    try:
+        effects = effects_of(call, run_paths)
+        forbidden = organisations_denial(call, run_paths, effects)
+    except BadInput as error:
+        return Decision("deny", "bad-input", str(error))
+    mode = organisation.as_mode(run_paths.config)
+    return forbidden or _apply_rules(call, effects, mode, run_paths, None)
+
+
 def organisations_denial(
     call: Call, run_paths: RunPaths, effects: Sequence[Effect] | None = None
 ) -> Decision | None:

@@ -142,8 +142,8 @@ class RunPaths:
         )
 
     def with_config(self, config: ConfigSpec) -> RunPaths:
-        other = RunPaths(self.root, self.home, config)
-        other._roots, other.persons_edits = self._roots, self.persons_edits
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), config=config, _protected=None)
         return other
 
     def protected_paths(self) -> list[str]:

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from orchestrator.audit.reading.damaged import or_none
+from orchestrator.audit.reading.observed import WouldHaveStopped
 from orchestrator.audit.text import seconds_between
 from orchestrator.engine.run.spending import MAX_COST, MAX_TOKENS, Spending
 from orchestrator.engine.run.state import COMMAND_OF
@@ -24,10 +25,13 @@ _COUNTED = (
     events.ApprovalRequested,
     events.CallAsked,
     events.CallDenied,
+    events.CallObserved,
     events.CallPending,
     events.GateChecked,
     events.GateWaived,
+    events.MoveObserved,
     events.RunClosed,
+    events.RunObserved,
     events.TransitionFired,
 )
 
@@ -102,6 +106,8 @@ class Figures:
     waivers: list[dict[str, Any]]  # gate, waivers
     waits: list[dict[str, Any]]  # for, waits, seconds, median_seconds
     unreadable: list[str] = field(default_factory=list)  # runs with events that are not counted
+    observed_runs: int = 0
+    observed: list[dict[str, Any]] = field(default_factory=list)  # mode, rule, would, what, times
     costs: list[dict[str, Any]] = field(default_factory=list)  # step, runs, text, and as in `usage`
     usage: dict[str, Any] | None = None  # of all the agents that the driver started
 
@@ -120,6 +126,8 @@ def figure_name(kind: str, *names: object) -> str:
     return {
         "gate": "gate {} failed",
         "rule": "{} mode denied a call by the rule {}",
+        "would": "{} mode would have stopped something by the rule {}",
+        "observed": "the rules were only observed",
         "rework": "the work went from {} back to {}",
         "waiver": "gate {} was waived",
         "wait": "a person was waited for: {}",
@@ -145,6 +153,7 @@ class _Tally:
         self.waits: dict[str, list[float]] = {}
         self.runs: dict[str, set[str]] = {}  # by the figure's name
         self.spending = Spending(None)
+        self.observed = WouldHaveStopped()
         self._run = ""
 
     def add(self, run: str, record: Iterable[Event]) -> None:
@@ -188,6 +197,11 @@ class _Tally:
             except (KeyError, TypeError):
                 self._note(UNREADABLE)
             self._note("cost", step)
+        elif isinstance(event, events.RunObserved):
+            self._note("observed")
+        elif isinstance(event, events.CallObserved | events.MoveObserved):
+            for mode, rule in self.observed.see(event):
+                self._note("would", mode, rule)
         elif event.type == UNREADABLE:
             self._note(UNREADABLE)
 
@@ -223,6 +237,8 @@ class _Tally:
                 }
                 for title, times in sorted(self.waits.items(), key=lambda item: -sum(item[1]))
             ],
+            observed_runs=len(self.runs.get(figure_name("observed"), ())),
+            observed=self.observed.rows(),
             unreadable=sorted(self.runs.get(figure_name(UNREADABLE), ())),
             costs=self._costs(),
             usage=self.spending.total.to_json() if self.spending.steps else None,

@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.audit.reading.change import Change, change_of
 from orchestrator.audit.reading.figures import Waits
+from orchestrator.audit.reading.observed import WouldHaveStopped
 from orchestrator.audit.reading.timeline import Entry, describe, folded_timeline
 from orchestrator.audit.text import seconds_between, step_lines
 from orchestrator.audit.verifying.checker import MALFORMED
@@ -99,6 +100,7 @@ class RunOverview:
     timeline: list[Entry] = field(default_factory=list)
     change: Change = field(default_factory=lambda: Change(lacks="The record cannot be read."))
     refused_moves: int = 0
+    would_have_stopped: list[dict[str, Any]] = field(default_factory=list)  # if it was observed
     usage: dict[str, Any] | None = None
 
 
@@ -128,6 +130,7 @@ def overview_of(
     overview.timeline = list(entries)
     overview.waited_seconds = sum(seconds for _, seconds in collector.waits.all())
     overview.decisions = collector.decisions
+    overview.would_have_stopped = collector.observed.rows()
     overview.refused_moves = sum(
         (entry.type, entry.tone) == (events.TransitionRefused.TYPE, "bad")
         for entry in overview.timeline
@@ -154,6 +157,7 @@ class _Collector:
     def __init__(self) -> None:
         self.run: Run | None = None
         self.waits = Waits()
+        self.observed = WouldHaveStopped()
         self.decisions: list[Entry] = []
         self._seconds: dict[str, float] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
@@ -176,6 +180,7 @@ class _Collector:
     def _see(self, event: Event) -> None:
         self._pass_time(event.time)
         self.waits.see(event)
+        self.observed.see(event)
         if self.run is None:
             # Read as a start whatever its type says, in case the type is what was damaged.
             as_start: dict[str, Any] = {**event.to_json(), "type": events.RunStarted.TYPE}

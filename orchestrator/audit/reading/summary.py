@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.audit.reading.observed import WOULD
 from orchestrator.audit.reading.overview import RunOverview
 from orchestrator.audit.text import to_the_minute
 from orchestrator.engine.run.spending import Usage
@@ -18,6 +19,7 @@ def summary_of(overview: RunOverview) -> list[tuple[str, list[str]]]:
         "Stale": [f"{', '.join(stale)}: passed before the run went back"] if stale else [],
         "Failing": [f"{g.gate}: {g.summary}" for g in gates if g.status in ("failed", "error")],
         "Refused": [", ".join(_refused(overview)) or "Nothing."],
+        "Observed": list(_observed(overview)),
         "Waived": [f"{g.gate}, {g.summary}" for g in gates if g.status == "waived"],
         "Skipped": [f"{g.gate}: {g.summary}" for g in gates if g.status == "skipped"],
         "Excused": [
@@ -54,6 +56,14 @@ def _refused(overview: RunOverview) -> Iterator[str]:
     ):
         if number:
             yield f"{counted(number, noun)} {verb}"
+
+
+def _observed(overview: RunOverview) -> Iterator[str]:
+    for row in overview.would_have_stopped:
+        verb, what = WOULD.get(row["would"], "stopped"), counted(row["times"], row["what"])
+        yield f"`{row['rule']}` in {row['mode']} mode would have {verb} {what}"
+    if overview.run.observed and not overview.would_have_stopped:
+        yield "No rule would have stopped anything."
 
 
 def _approved(overview: RunOverview) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.audit.reading.damaged import or_none
+from orchestrator.audit.reading.observed import WOULD
 from orchestrator.audit.text import brief, duration, one_line
 from orchestrator.audit.verifying.checker import MALFORMED
 from orchestrator.engine.run.spending import MAX_COST, amount
@@ -36,6 +37,8 @@ _MOVES = {
     "enter": "Opened {target}",
     "complete": "Completed {source}",
     "finish": "Completed {source}, the last step",
+    "jump": "Jumped from {source} to {target}",
+    "quit": "Left {source}, with the run unfinished",
     "leave": "Left {source}",
     "seal": "Completed {source}, the last step before the seal",
     "end": "Finished after the seal",
@@ -173,6 +176,13 @@ def _wording(event: Event) -> Wording | None:
             return _call_with_reason(event, "wait", "Asked the person about")
         case events.CallPending():
             return _call_with_reason(event, "wait", "Held for approval")
+        case events.CallObserved():
+            return _call_with_reason(event, "wait", f"Allowed, but would have {WOULD[event.would]}")
+        case events.MoveObserved():
+            lines = [f"{each['rule']}: {each['reason']}" for each in event.objections]
+            return "wait", "Went on, where a governed run would have stopped", lines
+        case events.RunObserved():
+            return "wait", "Observed only: the project's rules stop nothing in this run", []
         case events.CallConfirmed():
             return "good", "Let the call go ahead", list(event.paths)
         case events.RunStarted():

@@ -6,7 +6,7 @@ hashes recomputed still has to be one that the engine could have written.
 
 from collections.abc import Iterable, Sequence
 
-from orchestrator.engine.moves import conditions, consent, machine, owed, signatures
+from orchestrator.engine.moves import conditions, consent, machine, observing, owed, signatures
 from orchestrator.engine.moves.machine import Move
 from orchestrator.engine.moves.organisation import require_waivable
 from orchestrator.engine.run import move_table
@@ -17,6 +17,7 @@ from orchestrator.journal import events
 from orchestrator.journal.answers import claim_of
 from orchestrator.journal.chain import Event, digest
 from orchestrator.journal.shapes import Signature
+from orchestrator.policy.organisation import unwaivable
 
 
 class Broken(Exception):
@@ -56,6 +57,10 @@ def check(run: Run, event: Event) -> None:
             raise Broken("the run had started already")
         case events.TransitionFired():
             _check_transition(run, event)
+        case events.RunObserved() | events.CallObserved() | events.MoveObserved():
+            require(run.observed, "the run was governed")
+        case events.RunSealed():
+            require(not run.observed, "an observed run has no seal")
         case events.ArtifactSubmitted():
             require(
                 event.digest == digest(event.artifact), "its artifact does not match its digest"
@@ -167,15 +172,19 @@ def _check_condition(run: Run, taken: events.ConditionTaken) -> None:
 
 def _check_transition(run: Run, fired: events.TransitionFired) -> None:
     move = _replayed(run, fired)
-    if move is None or (move.row.gates and run.has_later_units(fired.source or "")):
+    if move is None or (
+        move.row.gates and run.has_later_units(fired.source or "") and not run.observed
+    ):
         route = f"from {fired.source or 'nowhere'} to {fired.target or 'the end'}"
         raise Broken(f"the definitions allow no '{fired.kind}' move {route}")
     require(set(fired.reopened) == set(move.reopened), "it reopens the wrong steps")
-    if needed := consent.missing(run, move):
+    if not run.observed and (needed := consent.missing(run, move)):
         raise Broken(f"no person agreed to it. {needed.why.rstrip('.')}")
     adopts = move_table.ADOPT_PLAN in move.row.effects
     require(adopts or not fired.plan, "it adopts a plan, which such a move does not")
-    if objection := owed.flow_objection(run, move, fired.tree):
+    if move.row not in move_table.OBSERVED and (
+        objection := owed.flow_objection(run, move, fired.tree)
+    ):
         raise Broken(objection)
     due = [*owed.on_leaving(run, move, fired.tree), *owed.rechecks(run, move, fired.tree)]
     _require_evidence(run, fired, due)
@@ -188,10 +197,12 @@ def _replayed(run: Run, fired: events.TransitionFired) -> Move | None:
     unattended = fired.source is None and fired.kind != "enter"
     if fired.target is not None and not unattended and fired.mode != run.mode_name(fired.target):
         return None
-    for verb in {row.verb for row in move_table.TABLE if row.kind == fired.kind}:
-        move = machine.permitted(run, move_table.Intent(verb, role, fired.source, fired.mode, step))
-        if move and (move.kind, move.target) == (fired.kind, fired.target):
-            return move
+    rows = (*move_table.TABLE, *move_table.OBSERVED)
+    for verb in {row.verb for row in rows if row.kind == fired.kind}:
+        intent = move_table.Intent(verb, role, fired.source, fired.mode, step)
+        for move in (machine.permitted(run, intent), observing.forced(run, intent)):
+            if move and (move.kind, move.target) == (fired.kind, fired.target):
+                return move
     return None
 
 
@@ -199,6 +210,8 @@ def _require_evidence(
     run: Run, event: events.TransitionFired | events.UnitFinished, gates: Iterable[owed.PlacedGate]
 ) -> None:
     for place, gate in gates:
+        if run.observed and not unwaivable(run.snapshot["config"], gate["kind"]):
+            continue
         name, result = f"gate {gate['name']} of {place}", run.evidence.get((place, gate["name"]))
         if result is None or result.seq not in event.evidence:
             raise Broken(f"it has no evidence for {name}")

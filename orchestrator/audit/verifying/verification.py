@@ -16,6 +16,7 @@ from orchestrator.journal.chain import Event
 from orchestrator.journal.home import state_home
 from orchestrator.journal.records import ListedRun, LocalRecords, Records
 
+ONLY_OBSERVED = "The project's rules were not enforced, and the run has no seal."
 _MAX_KEY_BYTES = 1 << 16
 _START_GAP = 5  # seconds; a run's row and its first event each read the clock, in one transaction
 
@@ -37,6 +38,7 @@ class Verification:
     key: str | None = None
     signer: str | None = None
     notes: list[str] = field(default_factory=list)
+    observed: bool = False  # its record may be whole, and still it proves nothing of the work
 
     @property
     def sentence(self) -> str:
@@ -44,6 +46,8 @@ class Verification:
             return self.problem
         whose = {"given": "the key that you gave", "this machine": "this machine's key"}
         held = f"The chain of {self.events} events is whole, and every transition had its evidence."
+        if self.observed:
+            held = f"{ONLY_OBSERVED} The chain of {self.events} events is whole."
         if not self.key:
             return held
         return f"{held} Signed by {whose.get(self.signer or '', 'key')} {self.key[:12]}."
@@ -103,6 +107,7 @@ def _verify(checker: Checker, record: Iterable[Event], keys: Sequence[str]) -> V
     run = checker.run
     state = run.state if run and not problem else None
     result = Verification(True, run.id if run else None, state, checker.seq, checker.head)
+    result.observed = bool(run and run.observed)
     if problem or not run:
         result.fail(problem or "The record has no events.", checker.seq + 1)
     elif checker.closing:

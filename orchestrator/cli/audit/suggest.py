@@ -8,7 +8,7 @@ from orchestrator.audit.reading.stores import open_records
 from orchestrator.audit.suggestions import CONFIG, Suggestions
 from orchestrator.cli.audit.reading import Since
 from orchestrator.cli.options import Json
-from orchestrator.cli.output import print_json, say
+from orchestrator.cli.output import print_json, say, table
 from orchestrator.journal.filters import Filter
 from orchestrator.worktree.roots import find_root
 
@@ -29,6 +29,10 @@ def suggest(since: Since = None, as_json: Json = False) -> None:
 
 def _show(result: dict[str, Any]) -> None:
     prompts, removed = result["prompts"], result["removed"]
+    if result["observed"]:
+        say("In observed runs, these rules would have stopped a call or a move:", bold=True)
+        table(list(result["observed"][0]), (list(row.values()) for row in result["observed"]))
+        say()
     if not prompts:
         say("No call in this project's record was put to a person, so there is nothing to suggest.")
         return

@@ -106,6 +106,8 @@ def verify(
     else:
         with open_run(run, store) as (records, listed):
             result = verify_run(records, listed, keys=[*Keys.given(keys).pems])
+    if isinstance(result, Verification) and result.observed:
+        result.fail(f"It was only observed. {result.sentence} Read it with `modegate show`.")
     if as_json:
         print_json(asdict(result))
     elif isinstance(result, RangeReport):

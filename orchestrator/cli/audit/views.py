@@ -32,7 +32,7 @@ def show_runs(runs: Sequence[ListedRun], total: int, filtered: bool) -> None:
                 run.id,
                 to_the_minute(run.started),
                 f"{run.project} ({run.machine})" if run.machine else run.project,
-                run.workflow or f"({run.step or 'no'} mode)",
+                (run.workflow or f"({run.step or 'no'} mode)") + ", observed" * run.observed,
                 run.state
                 if run.closed or not (run.workflow and run.step)
                 else f"{run.state} in {run.step}",
@@ -102,6 +102,8 @@ def show_overview(overview: RunOverview) -> None:
 def _show_summary(overview: RunOverview) -> None:
     checked, change = overview.verification, overview.change
     lead, color = ("Verified.", "green") if checked.ok else ("FAILS verification.", "red")
+    if checked.ok and checked.observed:
+        lead, color = "Observed only.", "yellow"
     say(" ".join([lead, checked.sentence, *(checked.notes if checked.ok else [])]), color)
     files = [f"{line_counts(file):>10}  {one_line(file['path'], 4096)}" for file in change.files]
     if len(files) > _FILES:
@@ -135,6 +137,8 @@ def _indented(text: str, margin: str) -> str:
 def show_figures(figures: Figures) -> None:
     states = ", ".join(f"{number:,} {state}" for state, number in sorted(figures.states.items()))
     say(f"{counted(figures.runs, 'run')}{states and ': '}{states}", bold=True)
+    if figures.observed_runs:
+        say(f"Only observed: {figures.observed_runs:,}. What they let pass is no denial.", "yellow")
     waits = [
         {
             "for": wait["for"],
@@ -151,6 +155,11 @@ def show_figures(figures: Figures) -> None:
     for heading, rows in (
         ("Gates that fail most", figures.gates),
         ("Rules that deny most", figures.rules),
+        *(
+            [("Rules that would have stopped most", figures.observed)]
+            if figures.observed_runs
+            else []
+        ),
         ("Rework", figures.reworks),
         ("Waivers", figures.waivers),
         ("Waiting for people", waits),

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from orchestrator.audit.reading.observed import WOULD
 from orchestrator.audit.text import duration, one_line
 from orchestrator.engine.run.spending import Usage
 from orchestrator.journal import events
@@ -44,6 +45,11 @@ def _line(event: Event) -> Line | None:
             return _exited(event)
         case events.CallDenied():
             return Line(f"denied a {event.native} call ({event.rule})")
+        case events.CallObserved():
+            return Line(f"would have {WOULD[event.would]} a {event.native} call ({event.rule})")
+        case events.MoveObserved():
+            rules = ", ".join(each["rule"] for each in event.objections)
+            return Line(f"observed only, so it goes on past: {rules}", "yellow")
         case events.ArtifactSubmitted():
             return Line(f"{event.name} submitted")
         case events.ArtifactRefused():
@@ -99,7 +105,7 @@ def _moved(event: events.TransitionFired) -> Line | None:
     if event.kind == "unskip":
         return Line("its condition holds now, so it runs after all", "yellow")
     if event.kind == "seal":
-        return Line("done, and the change is sealed", "green")
+        return Line("done, and the steps with after_seal are next", "green")
     if event.kind == "complete" and event.reopened:
         return Line("done with this round", "green")
     return Line("done", "green") if event.source or event.kind == "pass" else None

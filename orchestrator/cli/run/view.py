@@ -13,6 +13,7 @@ from orchestrator.cli.output import say, warn
 from orchestrator.cli.people import show_opening, show_requests
 from orchestrator.cli.run.board import Board
 from orchestrator.cli.run.lines import Line, describe
+from orchestrator.cli.status.view import OBSERVED
 from orchestrator.engine.driver.loop import Answer, Ending
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
@@ -82,6 +83,8 @@ class View:
         show_requests(ending.requests)
         if ending.state == "finished":
             say(f"Run {run.id} is finished. Its work is in {run.root}.", "green", bold=True)
+        if run.observed:
+            say(OBSERVED, "yellow")
         if ending.message:
             say(ending.message, "yellow" if ending.requests else "red")
         if ending.seal:
@@ -152,6 +155,7 @@ class JsonView(View):
             "message": ending.message,
             "requests": [request_summary(request, run) for request in ending.requests],
             "seal": ending.seal,
+            **({"observed": True} if run.observed else {}),
             "logs": str(logs),
             "resume": resume_command(run, self.flags) if _can_resume(run, ending) else None,
             **run.spending.total.to_json(),

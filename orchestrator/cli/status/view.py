@@ -11,6 +11,10 @@ from orchestrator.engine.run.members import switch_note
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
 _STEPS_SHOWN = 40
+OBSERVED = (
+    "Observed only: the project's rules stop nothing, and there is no seal. "
+    "`modegate show` lists what they would have stopped."
+)
 
 
 def report(run: str | None, as_json: bool) -> None:
@@ -39,6 +43,8 @@ def show_status(facts: dict[str, Any]) -> None:
     what = f"workflow {facts['workflow']}" if facts["workflow"] else "a bare mode"
     whose = f", for session {facts['session']} alone" if facts["session"] else ""
     say(f"Run {facts['run']}: {what}{whose}, {facts['state']}", bold=True)
+    if facts.get("observed"):
+        say(OBSERVED, "yellow")
     if facts["task"]:
         say(f"Task: {facts['task']}")
     for name, value in facts.get("inputs", {}).items():

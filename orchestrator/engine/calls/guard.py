@@ -60,6 +60,11 @@ class Guard:
                 judged = self._judge(member, caller, call)
                 if member.row.position.get("between") and not member.bound:
                     _hold_between_steps(judged)
+                lifted = False
+                if member.row.position.get("observed") and judged.decision.verdict != "allow":
+                    from orchestrator.engine.calls.observing import lifts
+
+                    lifted = lifts(judged)
                 with self.store.transaction():
                     row = self.store.run(member.row.id)
                     if (
@@ -69,7 +74,7 @@ class Guard:
                         or row.root != member.row.root
                     ):
                         continue  # the run moved while the call was being judged
-                    self._record(judged, can_ask, batch, pending_verdict)
+                    self._record(judged, can_ask, batch, pending_verdict, lifted)
                 if os.environ.get("MODEGATE_DEBUG"):
                     _log_decision(judged)
                 return judged.decision
@@ -133,6 +138,8 @@ class Guard:
             rules = self.store.rules(row.id, name)
         mode = rules["modes"][name]
         decision = judge(call, rules, name, run_paths, scope, granted=name != active)
+        if row.position.get("observed"):  # no sandbox, and no advice for a call that goes ahead
+            return JudgedCall(member, caller, call, decision, mode, run_paths)
         if decision.verdict == "deny":
             decision.reason += _way_forward(member, caller, decision)
         elif call.tool == "bash" and rules["config"]["sandbox"]:
@@ -155,9 +162,14 @@ class Guard:
         can_ask: bool,
         batch: Callable[[], str | None] | None,
         pending_verdict: str,
+        lifted: bool,
     ) -> None:
         store, run, verdict = self.store, judged.member.row.id, judged.decision.verdict
-        if verdict == "warn":
+        if lifted:
+            from orchestrator.engine.calls.observing import record
+
+            record(store, judged)
+        elif verdict == "warn":
             from orchestrator.engine.calls.warning import settle_warning
 
             settle_warning(store, judged, batch() if batch else None)

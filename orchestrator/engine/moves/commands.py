@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from orchestrator.engine.moves import conditions, owed
+from orchestrator.engine.moves import conditions, observing, owed
 from orchestrator.engine.moves.gate_inputs import GATE_SESSION
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.outcome import STEP_FAILED, Outcome
@@ -264,6 +264,7 @@ def _ask(entry: Entry, step: str, tree: str, edited: Sequence[str]) -> None:
         lines += [failure.summary, *(f"  {line}" for line in failure.details)]
     if edited:
         lines += ["These files were changed outside any step:", *(f"  {p}" for p in few(edited))]
+    lines += observing.went_past(run)
     lines.append("A rejection ends the run as failed.")
     if failure:
         lines.append(

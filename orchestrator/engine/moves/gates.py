@@ -9,7 +9,7 @@ from typing import Any
 
 from orchestrator import log
 from orchestrator.definitions.artifacts import Plan
-from orchestrator.engine.moves import owed, side_by_side
+from orchestrator.engine.moves import observing, owed, side_by_side
 from orchestrator.engine.moves.baselines import Baselines, user_of
 from orchestrator.engine.moves.change import worktree_of
 from orchestrator.engine.moves.gate_inputs import GateInputs
@@ -187,7 +187,7 @@ class GateRound:
                     title=mask(request.title),
                     lines=[mask(line) for line in request.lines],
                     adopts=dict(request.adopts),
-                    blocking=blocking,
+                    blocking=blocking and observing.holds(self.run, check),
                     overrules=check.failed and not request.adopts,
                     unit=self.run.unit_apart,
                 )
@@ -286,6 +286,10 @@ class GateRound:
             return Check(place, spec, Result("waived", f"Waived by {who}: {waiver.reason}"))
         if awaited := self._approval_before(place, spec):
             return Check(place, spec, Result("waiting", f"not run until {awaited} has passed"))
+        if registry.can(spec, RunsAnyCommand) and (
+            unrun := observing.withheld(self.run, place, spec, self.tree)
+        ):
+            return Check(place, spec, unrun)
         self._gate_ran = True
         try:
             gate, pinned = registry.build(spec), self.inputs.at(place, spec)

@@ -14,7 +14,7 @@ from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_for_step, permitted
 from orchestrator.engine.moves.outcome import Outcome
 from orchestrator.engine.moves.refusals import MoveDenied, explain
-from orchestrator.engine.moves.transition import Asker, fire, record_denial
+from orchestrator.engine.moves.transition import Asker, deny, fire
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow import is_conditional, is_the_engines
@@ -49,7 +49,7 @@ def request(engine: Engine, run: Run, intent: Intent, asker: Asker) -> Outcome:
         return fire(engine, run, intent, asker)
     # Conditions read the change, so the base comes first.
     run, followed = follow_base(engine, run, asker.actor)
-    if not followed.ok:
+    if not (followed.ok or run.observed):
         return followed
     outcome = _ahead(engine, run, intent, asker)
     return replace(outcome, notes=[*followed.notes, *outcome.notes])
@@ -59,18 +59,18 @@ def _ahead(engine: Engine, run: Run, intent: Intent, asker: Asker) -> Outcome:
     move, place = permitted(run, intent), run.place
     if place not in run.open:
         if intent.step in run.flow.skipped and not advancing.has_work(run) and _due(run):
-            return record_denial(engine, run, intent.name, _skipped(run, intent), asker)
+            return deny(engine, run, intent, _skipped(run, intent), asker)
         return _Way(engine, intent, asker).go(run)
     if not _engine_is_next(run, place):
         if move and move.row.gates == move_table.ALL_GATES:
             return _Way(engine, intent, asker).go(run)
         if intent.step in run.flow.skipped:
-            return record_denial(engine, run, intent.name, _skipped(run, intent), asker)
+            return deny(engine, run, intent, _skipped(run, intent), asker)
         if intent.step in run.flow.after_seal and is_closing(run):
             return _Way(engine, intent, asker).go(run)
         return fire(engine, run, intent, asker)
     if denied := _foreseen_refusal(engine, run, intent):
-        return record_denial(engine, run, intent.name, denied, asker)
+        return deny(engine, run, intent, denied, asker)
     way = _Way(engine, intent, asker)
     left = way.fire(run, Intent(HAND_OVER, intent.role, place, name=intent.name))
     return way.go(engine.ledger.load(run.id)) if left.ok else left

@@ -105,8 +105,12 @@ def command_subject(step: str, tree: str) -> str:
 
 
 def command_needs_consent(run: Run, step: str, tree: str) -> bool:
-    """A command that failed, or that would run on files which no step left, waits for a person."""
-    if step not in run.flow.failures and run.flow.settled_tree in (None, tree):
+    """A command that failed, or that would run on files which no step left, waits for a person.
+
+    So does one that only an observed run could have come to.
+    """
+    unproved = run.unheeded or (run.observed and step in run.flow.after_seal)
+    if step not in run.flow.failures and run.flow.settled_tree in (None, tree) and not unproved:
         return False
     return not (step in run.visits and run.visits[step].is_granted(command_subject(step, tree)))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from orchestrator.engine.moves import conditions, consent, owed
+from orchestrator.engine.moves import conditions, consent, observing, owed
 from orchestrator.engine.moves.consent import Consent
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.leaving import check_step
@@ -21,6 +21,7 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput
 from orchestrator.gates import registry
 from orchestrator.gates.wording import few
+from orchestrator.journal.shapes import Objection
 from orchestrator.policy.rules import can_write
 
 
@@ -33,11 +34,16 @@ class Proof:
     waits: bool = False  # a person's answer is all that is missing
     reopening: Move | None = None  # the engine's move back to a stale review
     ends: bool = False  # the run ends as failed
+    unheeded: tuple[Objection, ...] = ()  # what an observed run goes past
 
 
 def prove(gates: GateRound, move: Move) -> Proof:
     run = gates.run
     needed = consent.missing(run, move)
+    # With no limit on rework, a driver could go round for ever.
+    limited = needed and needed.code == "rework_limit" and move.intent.role == move_table.ENGINE
+    if observing.is_lenient(run, move) and not limited:
+        return _observe(gates, move, needed)
     if needed and (refusal := _refusal_before_gates(run, move, needed)):
         return refusal
     if objection := _flow_refusal(gates, move):
@@ -59,6 +65,32 @@ def prove(gates: GateRound, move: Move) -> Proof:
         return Proof(Outcome(None, checks=checks))
     text = f"{needed.why} {waiting_text(checks, needed.title)}" if needed else waiting_text(checks)
     return Proof(Outcome("approval_required", text, checks), needed, waits=True)
+
+
+def _observe(gates: GateRound, move: Move, needed: Consent | None) -> Proof:
+    """Runs the same gates, and refuses only for what holds in an observed run too."""
+    run, checks = gates.run, gates.checks
+    if move.row not in move_table.OBSERVED and (objection := _flow_refusal(gates, move)):
+        return Proof(Outcome("verification_failed", objection))
+    if move.row.gates and move.source is not None:
+        check_step(gates, move.source, owed.on_leaving(run, move, gates.tree), ahead=True)
+    gates.check(owed.rechecks(run, move, gates.tree))
+    if _begins_writing(gates, move):
+        gates.take_baselines()
+    found = [observing.objection(needed.code, needed.code, needed.why)] if needed else []
+    if edits := gates.edits():
+        checks.clear()
+        if "organisation" in run.snapshot["config"]:
+            return Proof(files_changed(edits))
+        found.append(observing.objection("files_changed", None, ", ".join(few(edits))))
+    if all(check.passed for check in checks if observing.holds(run, check)):
+        unheeded = (*found, *observing.objections_of(checks))
+        return Proof(Outcome(None, checks=checks), unheeded=unheeded)
+    checks[:] = [check for check in checks if check.passed or observing.holds(run, check)]
+    gates.notes.append(observing.STILL_HOLDS)
+    if any(check.failed for check in checks):
+        return _failure(gates, move)
+    return Proof(Outcome("approval_required", waiting_text(checks), checks), waits=True)
 
 
 def _refusal_before_gates(run: Run, move: Move, needed: Consent) -> Proof | None:

@@ -15,6 +15,7 @@ class MoveDenied(Refused):
     def __init__(self, code: str, message: str, **extra: Any) -> None:
         super().__init__(message)
         self.code = code
+        self.cause = message.partition(". ")[0]  # without the advice
         self.extra = extra
 
 

@@ -30,7 +30,7 @@ def seal(entry: Entry, checked: GateRound) -> None:
     ran = [step for step in run.done if step not in run.flow.skipped]
     gates = [pair for step in ran for pair in gates_of(run, step)]
     sealing = (gate for step in run.steps for gate in run.gates(step) if registry.can(gate, Seals))
-    if not run.workflow or all(gate["name"] in run.waivers for gate in sealing):
+    if run.observed or not run.workflow or all(gate["name"] in run.waivers for gate in sealing):
         return
     from orchestrator.journal import signing  # slow to import, and most moves do not need it
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator import log
 from orchestrator.definitions.artifacts import Plan
-from orchestrator.engine.moves import change, conditions, consent, sealing
+from orchestrator.engine.moves import change, conditions, consent, observing, sealing
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.basis import Basis, basis
 from orchestrator.engine.moves.gates import GateRound
@@ -24,7 +24,7 @@ from orchestrator.engine.run.move_table import Intent
 from orchestrator.engine.run.opening import Opening
 from orchestrator.engine.run.state import Run
 from orchestrator.journal import events
-from orchestrator.journal.shapes import AdoptedPlan, PlannedUnit
+from orchestrator.journal.shapes import AdoptedPlan, Objection, PlannedUnit
 from orchestrator.policy.rules import can_write
 
 
@@ -71,30 +71,63 @@ def record_denial(
     return outcome
 
 
+def deny(
+    engine: Engine,
+    run: Run,
+    intent: Intent,
+    denied: MoveDenied,
+    asker: Asker,
+    successor: Callable[[], Opening] | None = None,
+) -> Outcome:
+    """Refuse a request, or in an observed run, make the move all the same."""
+    if (move := observing.forced(run, intent)) is None:
+        if observing.evades_policy(run, intent):
+            denied = MoveDenied(denied.code, f"{denied} {observing.STILL_HOLDS}", **denied.extra)
+        return record_denial(engine, run, intent.name, denied, asker)
+    unheeded = observing.objection(denied.code, denied.code, denied.cause)
+    return _make(engine, run, move, asker, successor, [unheeded])
+
+
 def _fire(
     engine: Engine, run: Run, intent: Intent, asker: Asker, successor: Callable[[], Opening] | None
 ) -> Outcome:
     try:
         move = judge(run, intent)
     except MoveDenied as denied:
-        return record_denial(
-            engine, run, intent.name, _clarified(engine, run, intent, denied), asker
-        )
+        return deny(engine, run, intent, _clarified(engine, run, intent, denied), asker, successor)
+    return _make(engine, run, move, asker, successor, [])
+
+
+def _make(
+    engine: Engine,
+    run: Run,
+    move: Move,
+    asker: Asker,
+    successor: Callable[[], Opening] | None,
+    unheeded: list[Objection],
+) -> Outcome:
     log.debug("move permitted", kind=move.kind, to=move.target)
     followed = Outcome(None)
     if move.row.gates and (run.workflow or run.gates(move.source or "") or protects(run)):
         run, followed = follow_base(engine, run, asker.actor)
-        if not followed.ok:
+        if not followed.ok and observing.is_lenient(run, move):
+            unheeded.append(observing.objection("base", followed.code, followed.message))
+        elif not followed.ok:
             with engine.ledger.writing(run.id) as entry:
                 _add_refusal(entry, move.source, move.target, followed, asker)
             return followed
-    if move.row.gates and run.has_later_units(move.source or ""):
+    has_units = move.row.gates and run.has_later_units(move.source or "")
+    if has_units and run.observed and move.intent.role != move_table.ENGINE:
+        unheeded.append(observing.objection("each_unit", None, "Units of the plan remain."))
+    elif has_units:
         outcome = finish_unit(engine, run, move.source or "", asker.actor)
         return replace(outcome, code=outcome.code or "step_not_ready")
 
     before, gates = basis(run, move.source), GateRound(engine, run)
     gates.notes += followed.notes
     proof = prove(gates, move)
+    unheeded += proof.unheeded
+    gates.notes += observing.note(unheeded) if proof.outcome.ok else []
     noted = proof.outcome.ok and move.row.gates and change.measured(run, gates.worktree, gates.tree)
 
     opening = successor() if successor and proof.outcome.ok else None
@@ -104,7 +137,7 @@ def _fire(
             if proof.outcome.ok:
                 if noted:
                     entry.add(events.ENGINE, noted)
-                _commit(entry, gates, move, asker, opening)
+                _commit(entry, gates, move, asker, opening, unheeded)
             else:
                 _refuse(entry, gates, move, asker, proof)
     except BaseException as error:
@@ -128,15 +161,23 @@ def _clarified(engine: Engine, run: Run, intent: Intent, denied: MoveDenied) -> 
 
 def _require_unchanged(run: Run, move: Move, before: Basis | None) -> None:
     """Check under the lock that the run is unchanged, so only one of two racing moves wins."""
-    if basis(run, move.source) != before or permitted(run, move.intent) != move:
+    possible = (permitted(run, move.intent), observing.forced(run, move.intent))
+    if basis(run, move.source) != before or move not in possible:
         raise _Overtaken
 
 
 def _commit(
-    entry: Entry, gates: GateRound, move: Move, asker: Asker, opening: Opening | None
+    entry: Entry,
+    gates: GateRound,
+    move: Move,
+    asker: Asker,
+    opening: Opening | None,
+    unheeded: list[Objection],
 ) -> None:
     _note_unseen_author(entry, gates, move, asker)
     evidence = gates.record(entry)
+    if unheeded:
+        entry.add(events.ENGINE, observing.event(entry.run, move.source, move.target, unheeded))
     entry.add(asker.actor, _transition(entry.run, move, gates.tree, evidence, asker))
     if move.row.target == move_table.STEP and move.kind != "return":
         conditions.fill_prompt(entry, move.target, conditions.Reading(gates))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.engine.moves import change, owed
+from orchestrator.engine.moves import change, observing, owed
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.basis import basis
 from orchestrator.engine.moves.gates import GateRound
@@ -74,6 +74,14 @@ def judge(
     check_step(gates, place, due, ahead=not run.has_later_units(place))
     checks, edits = gates.checks, gates.edits()
     failed, passed = any(c.failed for c in checks), all(c.passed for c in checks)
+    # In an observed run, a unit's end is a move like any other.
+    lenient = run.observed and all(c.passed for c in checks if observing.holds(run, c))
+    unheeded = list(observing.objections_of(checks)) if lenient and unit else []
+    if lenient and unit:
+        failed, passed = False, True
+        gates.notes += observing.note(unheeded)
+    elif lenient and not passed:
+        gates.notes.append("The run is only observed, so this will not hold it: you may go on.")
     stays = not run.focus or (unit and passed)  # a change on trial is not yet the run's
     noted = stays and change.measured(run, gates.worktree, gates.tree)
     with engine.ledger.writing(run.id) as entry:
@@ -86,6 +94,8 @@ def judge(
             entry.add(events.ENGINE, noted)
         evidence = gates.record(entry)
         gates.record_requests(entry, actor, blocking=not failed)
+        if unheeded:
+            entry.add(events.ENGINE, observing.event(run, place, place, unheeded))
         if unit and passed:
             finished = events.UnitFinished(
                 step=place,
@@ -101,6 +111,8 @@ def judge(
         )
     if not run.has_later_units(place) and not unit and (advice := flow_advice(gates, place)):
         return Outcome("verification_failed", advice, checks, notes=gates.notes)
+    if lenient and not passed:
+        return Outcome(None, f"A governed run would wait for a person here. {way_on(run)}", checks)
     if not passed:
         return Outcome("approval_required", waiting_text(checks), checks, notes=gates.notes)
     return Outcome(None, success, checks, notes=gates.notes)

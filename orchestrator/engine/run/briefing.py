@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from orchestrator.engine.run.state import Run
 
 _SHOWN = 12  # items of a list; the rest are counted
+_OBSERVED = (
+    "This run is only observed: a call or a move that breaks this mode's rules goes ahead and is "
+    "recorded, and there is no seal. Keep to the rules all the same, and wait for no approval "
+    "unless a reply asks you to."
+)
 
 
 def guidance(run: Run, place: str, mode: str, *, subagent: bool, driven: bool) -> str:
@@ -56,6 +61,8 @@ def notes(run: Run, place: str) -> list[str]:
     ]
     if run.workflow and (switch := switch_note(run.root, run.base.branch)):
         lines.insert(0, switch)
+    if run.observed:
+        lines.insert(0, _OBSERVED)
     for reply in run.visits[place].replies.values():
         if isinstance(reply, events.ApprovalRejected):
             reason = reply.reason or "no reason was given"

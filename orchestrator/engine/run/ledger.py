@@ -32,6 +32,8 @@ def position(run: Run) -> Position:
     }
     if run.is_between_steps:
         stored["between"] = True
+    if run.observed:
+        stored["observed"] = True
     if run.workflow and run.base.branch:
         stored["branch"] = run.base.branch
     if run.apart:

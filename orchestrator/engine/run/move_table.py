@@ -249,6 +249,16 @@ TABLE = (
     Row("leave", START, MODE, CLOSED, (AGENT,),
         edge=True, consent=True, gates=OWN_GATES, effects=(ADOPT_PLAN,)),
 )
+# The machine has none of these. They are what an observed run makes of a request that it refuses.
+OBSERVED = (
+    *(Row("jump", SET, source, STEP, _EITHER,
+          gates=OWN_GATES, effects=(ADOPT_PLAN, REOPEN_STEPS, REDO_STEPS))
+      for source in (STEP, DETOUR)),
+    *(Row("jump", SET, source, MODE, _EITHER, gates=OWN_GATES, effects=(ADOPT_PLAN, EXTEND_PATH))
+      for source in (MODE, DETOUR)),
+    *(Row("quit", CLEAR, source, CLOSED, _EITHER, gates=OWN_GATES)
+      for source in (STEP, MODE, DETOUR)),
+)
 # fmt: on
 
 
@@ -269,10 +279,10 @@ def sort_of(run: Progress, place: str | None) -> str:
     return STEP if run.workflow else MODE
 
 
-def rows_from(run: Progress, source: str | None) -> Iterator[Row]:
+def rows_from(run: Progress, source: str | None, also: tuple[Row, ...] = ()) -> Iterator[Row]:
     """The rows that lead out of this sort of place, in this sort of run."""
     sort, absent = sort_of(run, source), MODE if run.workflow else STEP
-    return (row for row in TABLE if row.source == sort and row.target != absent)
+    return (row for row in (*TABLE, *also) if row.source == sort and row.target != absent)
 
 
 def edges(run: Progress, source: str | None, verb: str, mode: str | None) -> Iterator[Row]:
@@ -293,4 +303,4 @@ def has_edge(run: Progress, source: str | None, verb: str, target_mode: str | No
 
 def row_of(run: Progress, kind: str, source: str | None) -> Row:
     """The row of a completed move. Rows of one kind from one sort of place have equal effects."""
-    return next(row for row in rows_from(run, source) if row.kind == kind)
+    return next(row for row in rows_from(run, source, OBSERVED) if row.kind == kind)

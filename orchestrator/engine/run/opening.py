@@ -134,6 +134,8 @@ class Opening:
             raise already_open(taken.id, taken.workflow)
         store.add_run(self.id, root, started.session, started.workflow, started.task)
         store.append(self.id, self.actor, started)
+        if started.snapshot["config"].get("observe"):
+            store.append(self.id, events.ENGINE, events.RunObserved())
         if remote := self._found.remote:
             store.append(self.id, events.ENGINE, events.RemoteNoted(address=mask(remote)))
         if self._found.change:

@@ -51,6 +51,8 @@ class Run(Loops):
         self.departures: dict[str, Departure] = {}
         self.set_by_person = self.workflow is None and is_person(started.actor)
         self.reworks = 0
+        self.observed = self.snapshot["config"].get("observe", False)
+        self.unheeded: list[events.MoveObserved] = []  # what it went past, if it is
         self.spending = Spending(self.workflow)
         self.outcome: str | None = None
         self.closed_because = ""
@@ -147,6 +149,8 @@ class Run(Loops):
                 self._move(event)
             case events.TransitionRefused() if event.code == "warned":
                 self.warned_moves.add(event.target)
+            case events.MoveObserved():
+                self.unheeded.append(event)
             case events.ArtifactSubmitted():
                 self._submit(event)
             case events.GateChecked():

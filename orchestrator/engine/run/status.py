@@ -35,6 +35,8 @@ def prompt_text(cwd: str, session: str | None = None) -> str:
     words = [f"[{member.mode or 'no mode'}]"]
     if member.row.workflow:
         words.append(f"{member.row.workflow}:{member.step.partition('/')[0]}".rstrip(":"))
+    if member.row.position.get("observed"):
+        words.append("observed")
     if member.row.state != "active":
         words.append(member.row.state)
     return " ".join(words)
@@ -62,7 +64,7 @@ def summary(run: Run | None) -> dict[str, Any]:
     from orchestrator.engine.run.flow_notes import why_stopped  # not for the status line
     from orchestrator.engine.run.outputs import step_facts
 
-    more = {"inputs": run.started.inputs, "failure": why_stopped(run)}
+    more = {"inputs": run.started.inputs, "failure": why_stopped(run), "observed": run.observed}
     order = run.workflow["order"] if run.workflow else []
     return {
         "run": run.id,

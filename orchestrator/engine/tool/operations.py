@@ -151,6 +151,11 @@ class _Call:
                 raise already_open(other.id, other.workflow)
             if run and run.workflow:
                 raise already_open(run.id, run.workflow["name"])
+            if run and not run.observed and snapshot["config"].get("observe"):
+                raise Refused(
+                    "The config now has `observe: true`, and this run is governed. Only a person "
+                    "may put an observed run in its place, with `modegate start`."
+                )
             task, run_id = str(self.arguments.get("task") or ""), new_id()
             inputs = self.arguments.get("inputs")
             checked_inputs(snapshot, inputs)  # before a bare mode's gates run, or a person is asked
@@ -270,7 +275,8 @@ class _Call:
 
     def _whereabouts(self, run: Run, place: str) -> Json:
         step = origin_of(place) if run.workflow else None
-        return {"run": run.id, "workflow": run.workflow and run.workflow["name"], "step": step}
+        where = {"run": run.id, "workflow": run.workflow and run.workflow["name"], "step": step}
+        return where | ({"observed": True} if run.observed else {})
 
     def _arrived(self, run_id: str, previous: str | None, outcome: Outcome) -> Json:
         """A `set` finishes the run too, if every step that remained was skipped or a command."""

@@ -103,6 +103,9 @@ def _check_definitions(engine: Engine, hosts: Collection[str]) -> Iterator[Findi
         yield Finding("config", "failed", str(error), CHECK)
         return
     yield from _check_organisation(catalog)
+    if config.get("observe"):
+        fix = "To enforce the rules, remove `observe` from the config."
+        yield Finding("observe", "warning", "runs are only observed, and have no seal", fix)
     for gate in config["gates"].values():
         if not gate["skip"]:
             yield _check_gate(gate, config, engine.root)
