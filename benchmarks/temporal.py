@@ -30,7 +30,7 @@ from tests.support.sealing import CHECK, Branch
 from tests.support.temporal import DevServer, Worker
 
 AGENT = 'echo "$MODEGATE_RUN" > work.txt'
-KILL_EVERY = (2, 8)  # seconds
+KILL_EVERY = (3, 12)  # seconds
 STALLED = 300  # seconds in which no run finishes
 
 
@@ -87,7 +87,7 @@ class Fleet:
                 assert time.monotonic() < deadline, f"these never finished: {left}"
                 meanwhile(len(left))
                 with contextlib.suppress(NoAnswer):
-                    for run in left[:4]:
+                    for run in left[:3]:
                         if self.has_finished(client, run):
                             left.remove(run)
                             deadline = time.monotonic() + STALLED

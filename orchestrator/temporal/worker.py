@@ -8,7 +8,7 @@ from datetime import timedelta
 from threading import Event
 
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from orchestrator import log
@@ -76,4 +76,5 @@ def _take(post: turns.Post, turn: Turn, dropped: Event) -> Progress:
         text = f"A worker failed with {type(error).__name__}. See {log.errors_path()} there."
     post.tell(turn.run, text)
     passing = isinstance(error, Overtaken | Unreachable | OSError)
-    raise ApplicationError(text, non_retryable=not passing)
+    told = ApplicationErrorCategory.BENIGN  # or the SDK would print it again, with a traceback
+    raise ApplicationError(text, non_retryable=not passing, category=told)

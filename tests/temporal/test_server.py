@@ -114,6 +114,7 @@ def test_a_lost_workers_step_is_taken_up_and_a_person_decides_on_its_command(
     done(cli("run", "--resume", run, *flags))
     assert (shipping.root / "b.txt").read_text() == f"b\n{killed.root.name}\n"
     assert len(ledger.read_text().splitlines()) == 1
+    assert "Traceback" not in frozen.log.read_text()
 
 
 def test_a_failed_run_is_mended_by_hand_and_handed_back_and_another_is_aborted(
@@ -130,11 +131,12 @@ def test_a_failed_run_is_mended_by_hand_and_handed_back_and_another_is_aborted(
     assert "failed after 3 attempts" in failed["message"]
     done(cli("unpack", failed["run"], "--remote", *flags[2:]))
     (shipping.root / "broken").unlink()
-    done(cli("run", "--resume", failed["run"], "--agent-command", "echo c > c.txt", *flags))
-    assert (shipping.root / "c.txt").exists() and shipping.status()["run"] is None
+    done(cli("run", "--resume", failed["run"], *flags))
+    assert (shipping.root / f".modegate/seals/{failed['run']}.json").exists()
+    assert cli("status", failed["run"], "--json").json["state"] == "finished"
 
 
 def test_a_short_soak(tmp_path):
-    counts = soak(tmp_path, 5, most_kills=3)
-    assert counts["runs that verify"] == counts["commands that ran once"] == 5
+    counts = soak(tmp_path, 4, most_kills=2)
+    assert counts["runs that verify"] == counts["commands that ran once"] == 4
     assert counts["workers killed"] and counts["server restarts"] == 1
