@@ -25,6 +25,7 @@ from orchestrator.packs.file import Stop
 from orchestrator.packs.unpacking import options_of
 from orchestrator.temporal.messages import WAITING, Progress, Turn
 from orchestrator.temporal.store import RunStore, Stored, Visit
+from orchestrator.worktree.travel import clones
 
 CHANNEL = "temporal"
 _SETUP_TIMEOUT = 3600.0  # seconds
@@ -82,6 +83,7 @@ def _visit(
     prepare = partial(_prepare, post, turn.run, agents)
     with post.store.visiting(stored, events.ENGINE, CHANNEL, prepare) as visit:
         engine, home = visit.engine, post.store.home
+        prove_hooks(engine.root, agents.hosts)
         for answer in answers:
             with suppress(Refused):  # an earlier one has settled its request
                 signed.accept(engine, answer, CHANNEL)
@@ -109,8 +111,8 @@ def _prepare(post: Post, run: str, agents: StepAgents, root: Path) -> None:
             post.tell(run, "\n".join(excerpt(mask(f"{ran.stdout.text}\n{ran.stderr.text}"))))
             raise Refused("The worker's --setup command failed. The worker printed its output.")
     if agents.hosts:
-        install(Project(root), agents.hosts)
-        prove_hooks(root, agents.hosts)
+        changed = install(Project(root), agents.hosts)
+        clones.ignore(root, [each.path for each in changed if each.action == "created"])
 
 
 def _drive(

@@ -1,6 +1,7 @@
 """A short-lived clone of a checkout, for one step."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.worktree import remotes
@@ -25,3 +26,10 @@ def make(checkout: Path, root: Path, commit: str, *, submodules: bool) -> None:
     git("checkout", "--quiet", "--detach", commit)
     if submodules:
         remotes.ask(git, ["submodule", "update", "--init", "--recursive"], timeout=_PATIENCE)
+
+
+def ignore(root: Path, files: Iterable[Path]) -> None:
+    """Keeps what was set up for this clone alone out of the run's change."""
+    (listing := root / ".git/info/exclude").parent.mkdir(exist_ok=True)
+    with open(listing, "a", encoding="utf-8") as stream:
+        stream.writelines(f"/{file.relative_to(root).as_posix()}\n" for file in files)

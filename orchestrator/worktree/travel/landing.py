@@ -15,6 +15,7 @@ from orchestrator.worktree.git import (
     PIECE,
     Entries,
     Git,
+    content_id,
     differing,
     records,
     terminated,
@@ -25,6 +26,7 @@ from orchestrator.worktree.tree import Worktree
 from orchestrator.worktree.unlisted import folders_of
 
 _NAMED = 10
+_LINK = "120000"
 _FOLDER = "folder"  # in place of an entry
 
 
@@ -74,17 +76,17 @@ class Landing:
         }
         self._hand_to(git, COMMITS)
         self._check_out(spare_branch)
-        self._hand_to(worktree.reader, TREES)
-        at_head = worktree.counted(git.entries(cargo.head))
+        at_head = committed.counted(git, git.entries(cargo.head), exact=True)
         paths = {*differing(at_head, self._wanted), *edited} - cargo.nested.keys()
-        self._write(worktree, paths)
+        self._write(paths)
         prepare()
+        self._hand_to(worktree.reader, TREES)
         worktree.leave_out(cargo.frozen | left_out)
         if (tree := worktree.fingerprint()) == cargo.tree:
             return
         # This clone converts line endings in another way, or ignores a file that the other did not.
         unlike = [path for path, _, entry in worktree.compare(tree, cargo.tree) if entry]
-        self._write(worktree, unlike)
+        self._write(unlike)
         flags = ("--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
         if unlike:
             git("add", *flags, stdin=terminated(unlike), ok=(0, 128))
@@ -170,7 +172,7 @@ class Landing:
         file, algorithm = self._root / path, committed.algorithm_of(self._cargo.head)
         if file.is_symlink():
             return (
-                f"120000 {committed.object_id('blob', os.fsencode(os.readlink(file)), algorithm)}"
+                f"{_LINK} {committed.object_id('blob', os.fsencode(os.readlink(file)), algorithm)}"
             )
         if not file.is_file():
             return _FOLDER if file.exists() else ""
@@ -203,7 +205,7 @@ class Landing:
         in_use = branch != current and git.line("for-each-ref", "--format=%(worktreepath)", ref)
         return not in_use and branches.contains(git, self._cargo.head, tip)
 
-    def _write(self, worktree: Worktree, paths: Iterable[str]) -> None:
+    def _write(self, paths: Iterable[str]) -> None:
         wanted = self._wanted
         paths = [path for path in paths if self._on_disk(path) != wanted.get(path, "")]
         for path in sorted(paths):  # a link goes before anything is done below its name
@@ -213,11 +215,17 @@ class Landing:
                 with suppress(OSError):
                     os.removedirs(file.parent)
         files = [path for path in paths if not wanted.get(path, GITLINK).startswith(GITLINK)]
-        for path, write in worktree.stand_ins(wanted, files).items():
+        blobs = self._reader.stream([content_id(wanted[path]) for path in files])
+        for path, (_, pieces) in zip(files, blobs, strict=True):
             (file := self._root / path).parent.mkdir(parents=True, exist_ok=True)
             if file.is_dir():
                 shutil.rmtree(file)  # only empty folders are left in it
-            write(file)
+            if wanted[path].startswith(_LINK):
+                file.symlink_to(os.fsdecode(b"".join(pieces)))
+                continue
+            with open(file, "xb") as stream:
+                stream.writelines(pieces)
+            file.chmod(int(wanted[path][3:6], 8))
 
 
 def _named(paths: list[str]) -> str:
