@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.machines import Machine
+from tests.support.organisation import policies  # noqa: F401 (a fixture)
 
 
 @pytest.fixture

@@ -91,6 +91,12 @@ def test_two_copies_that_both_carried_on_are_told_apart(branch, other, file, tmp
     assert third.cli("verify", run).code == 0
 
 
+def test_a_run_that_began_without_this_machines_policy_is_refused(branch, other, file, policies):
+    packed(branch, file)
+    policies.named(block=["git.push"])
+    assert "has rules that this run began without" in refusal(other, file, own_key())
+
+
 def test_g5_an_agent_cannot_pack_or_resume(branch, file, monkeypatch):
     run = packed(branch, file)
     for words in (f"pack {run} --output /tmp/p", "unpack /tmp/p", "run --resume /tmp/p", "worker"):

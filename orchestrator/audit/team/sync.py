@@ -13,12 +13,16 @@ from orchestrator.audit.verifying.checker import Checker
 from orchestrator.audit.verifying.legality import Broken, require
 from orchestrator.errors import Refused, StoreDamaged
 from orchestrator.journal.chain import GENESIS, Event, canonical
+from orchestrator.journal.events import RunArrived
 from orchestrator.journal.filters import Filter
 from orchestrator.journal.records import ListedRun, LocalRecords, Records
 
 PATIENCE = 30.0  # seconds to wait for a server that went away during a sync
 _PAUSE = 0.25
-_REWRITTEN = "Its history was rewritten, or restored from a backup: the team's copy"
+_REWRITTEN = (
+    "Two copies of it have both carried on, or its history was rewritten or restored from a "
+    "backup: the team's copy"
+)
 
 
 @dataclass
@@ -103,13 +107,17 @@ def _ship(connection: Connection, local: Records, run: ListedRun) -> int:
                 "VALUES (%s, %s, %s, %s, %s, %s)",
                 [*origin, socket.gethostname()],
             )
-        checker = Checker()
+        checker, held = Checker(), list[Event]()
+        record = _until_last_arrivals(local.events(run.id), held)
         with connection.cursor().copy("COPY events FROM STDIN") as copy:
-            for e in _checked_after(local.events(run.id), checker, seq, head):
+            for e in _checked_after(record, checker, seq, head):
                 actor, data = database.escaped(e.actor), canonical(e.data)
                 copy.write_row((run.id, e.seq, e.type, e.time, actor, data, e.prev, e.hash))
-        state = checker.run
-        if state is None or (state.id, checker.head) != (run.id, run.head):
+        if checker.seq < seq and _went_on_elsewhere(connection, run.id, checker.head):
+            return 0
+        require(checker.seq >= seq, f"{_REWRITTEN} has {seq} events, and this one {checker.seq}.")
+        state, last = checker.run, held[-1].hash if held else checker.head
+        if state is None or (state.id, last) != (run.id, run.head):
             raise Broken(f"Its events stop at {checker.seq}, which is not the head in the index.")
         if checker.seq > seq:
             closed = checker.closing and checker.closing.time
@@ -133,4 +141,18 @@ def _checked_after(
             require(event.hash == head, f"{_REWRITTEN} differs at or before event {seq}.")
         elif event.seq > seq:
             yield event
-    require(checker.seq >= seq, f"{_REWRITTEN} has {seq} events, and this one {checker.seq}.")
+
+
+def _until_last_arrivals(record: Iterator[Event], held: list[Event]) -> Iterator[Event]:
+    """A copy that was only unpacked must not shut out the one that carries on."""
+    for event in record:
+        held.append(event)
+        if not isinstance(event, RunArrived):
+            yield from held
+            held.clear()
+
+
+def _went_on_elsewhere(connection: Connection, run: str, head: str) -> bool:
+    """Whether the team's copy has this one's events, and then an arrival from its pack."""
+    query = "SELECT 1 FROM events WHERE run = %s AND prev = %s AND type = %s"
+    return bool(connection.execute(query, [run, head, RunArrived.TYPE]).fetchone())
