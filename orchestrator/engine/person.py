@@ -280,6 +280,11 @@ class Person:
                 return entry.run
             request = self._ask_to_waive(entry, gate, waived, reason)
         run = entry.run
+        if key and list(request.lines) != [mask(reason)]:
+            raise Waiting(
+                f"That waiver is asked for already, with another reason. Read it and sign with "
+                f"`modegate approve {run.id} --request {request.seq} --sign KEY`."
+            )
         if key:
             self.answer(run, [request], True, reason, key=key)
             run = self.engine.ledger.load(run.id)

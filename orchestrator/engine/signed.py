@@ -90,9 +90,7 @@ def judged(run: Run, answer: Any) -> tuple[events.ApprovalRequested, Signature]:
     try:
         signature = checked(run, request, answer, now())
     except Refused as error:
-        needed = still_needed(run, request)
-        onward = f"Still needed: {needed}." if needed else "Sign with another key."
-        raise Refused(f"{error} A run goes by the keys that it began with. {onward}") from error
+        raise Refused(f"{error} {_onward(run, request)}") from error
     if answers.claim_of(answer)["answer"] == "approve":
         _with(run, request, signature)
     return request, signature
@@ -116,9 +114,19 @@ def _with(run: Run, request: events.ApprovalRequested, new: Signature) -> list[S
     if people_among(given) < len(given):
         raise Refused(
             f"{new['signer']} has signed this already, and one person counts once. "
-            f"Still needed: {still_needed(run, request) or 'nobody'}."
+            + _onward(run, request)
         )
     return given
+
+
+def _onward(run: Run, request: events.ApprovalRequested) -> str:
+    needed = still_needed(run, request) or "anybody listed"
+    others = [
+        f" For '{other.title}', add --request {other.seq}."
+        for other in run.requests.values()
+        if other.seq != request.seq and other.kind != "call"
+    ]
+    return f"By the keys that the run began with, it still needs {needed}.{''.join(others)}"
 
 
 def _waive(entry: Entry, request: events.ApprovalRequested, actor: str, channel: str) -> None:

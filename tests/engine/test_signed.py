@@ -8,7 +8,12 @@ import pytest
 
 from orchestrator.audit.verifying.checker import Checker
 from orchestrator.audit.verifying.legality import Broken
+from orchestrator.audit.web import approvals as web
+from orchestrator.engine.person import Person
+from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.members import Caller
 from orchestrator.errors import Refused
+from orchestrator.hosts.hook import typed_commands
 from orchestrator.journal import events
 from orchestrator.journal.chain import canonical
 from tests.support.approvers import Approvers, hand_in
@@ -18,6 +23,8 @@ from tests.support.project import PLAN, cli, code_of, ok
 pytestmark = pytest.mark.slow
 
 TWO = {"uses": "approval", "by": ["*@example.com"], "count": 2}
+
+FINDING = {"id": "f1", "severity": "major", "path": "b.txt", "line": 1, "message": "Say why"}
 
 
 @pytest.fixture
@@ -89,7 +96,7 @@ def test_g5_only_two_different_listed_people_approve(branch, people):
     assert "Approved" in cli("approve").out
     ok(branch.agent.mode("clear"))
     assert cli("verify", run).code == 0
-    assert "Signed by ana@example.com, ben@example.com" in cli("show", run).out
+    assert "as it stands, signed by ana@example.com, ben@example.com" in cli("show", run).out
 
 
 def test_g5_no_unsigned_route_gives_a_named_approval(branch, people):
@@ -102,6 +109,11 @@ def test_g5_no_unsigned_route_gives_a_named_approval(branch, people):
     with pytest.raises(Refused, match=command):
         branch.approve()
     assert cli("approve", "--sign", "missing").code == 2
+    with pytest.raises(Refused, match=command):
+        web.answer(run, [branch.status()["requests"][0]["id"]], True, "")
+    with Engine() as engine, pytest.raises(Refused, match=command):
+        caller = Caller("agent", str(branch.root))
+        typed_commands._carry_out(Person(engine, "claude-code", caller), caller, "approve", "")
 
     # Nor does a record that says otherwise verify.
     branch.approve(sign=people.key("ana"))
@@ -196,6 +208,20 @@ def test_certificates_and_a_binary_revocation_list(branch, people):
     assert "revoked" in said[0].err and "Approved" in said[3].out
 
 
+def test_each_named_gate_has_its_own_approvers(branch, people):
+    people.allow(branch.root, "ana", "ben")
+    gates = [{"name": name, "uses": "approval", "by": f"{name}@*"} for name in ("ana", "ben")]
+    branch.define(workflows={"named": {"steps": {"work": {"gates": gates}}}})
+    branch.start("named")
+    branch.agent.mode("clear")
+    his = branch.status()["requests"][1]["id"]
+    assert f"for gate ben', add --request {his}" in cli("approve", "--sign", people.key("ben")).err
+    assert cli("approve", "--request", his, "--sign", people.key("ben")).code == 0
+    assert code_of(branch.agent.mode("clear")) == "approval_required"
+    branch.approve(sign=people.key("ana"))
+    ok(branch.agent.mode("clear"))
+
+
 def test_signed_files_are_asked_about_again_on_a_new_base(branch, people):
     people.allow(branch.root, "ana")
     waiting(branch, {"uses": "approval", "by": "ana@*"})
@@ -212,8 +238,12 @@ def test_waivers_can_need_signatures(branch, people):
     run, _ = waiting(branch, {"name": "check", "run": "false"}, config)
     asked = cli("waive", "check", "--reason", "It is down")
     assert asked.code == 3 and "2 of: ana@example.com, ben@example.com" in asked.err
-    assert cli("waive", "check", "--reason", "Yes", "--sign", people.key("dev")).code == 1
-    assert cli("waive", "check", "--reason", "Yes", "--sign", people.key("ana")).code == 3
+    for name, reason, said in (
+        ("dev", "It is down", "may not answer"),
+        ("ben", "What I have not read", "with another reason"),
+        ("ana", "It is down", "1 more of: ben@example.com"),
+    ):
+        assert said in cli("waive", "check", "--reason", reason, "--sign", people.key(name)).err
     assert code_of(branch.agent.mode("clear")) == "verification_failed"
     assert "It is down" in cli("approve", "--sign", people.key("ben")).out
     seal = ok(branch.agent.mode("clear")).output["seal"]
@@ -223,6 +253,17 @@ def test_waivers_can_need_signatures(branch, people):
     assert "as checked here: Waive gate check" in cli(*verify).out
     people.allow(branch.root, "ana")
     assert "The waiver of gate check needs the signatures of 2" in cli(*verify).out
+
+
+def test_to_overrule_a_gate_needs_a_waivers_signatures(branch, people):
+    people.allow(branch.root, "ana")
+    waiting(branch, "verdict", {"waivers": {"count": 1}})
+    objection = {"verdict": "request_changes", "summary": "Not yet", "findings": [FINDING]}
+    ok(branch.reviewer.mode("submit", name="verdict", artifact=objection))
+    assert "takes only signed approvals" in cli("approve").err
+    branch.approve(sign=people.key("ana"))
+    ok(branch.agent.mode("clear"))
+    assert cli("verify").code == 0
 
 
 def test_the_driver_asks_for_signatures_and_not_for_a_yes(branch, people, tmp_path, monkeypatch):
@@ -253,6 +294,12 @@ def test_g5_an_agent_cannot_sign(branch):
         assert decision.rule in ("people-only", "protected-path"), command
     for command in ("ssh-keygen -t ed25519 -f test-key", "ssh-keygen -Y verify -f a -s sign"):
         assert branch.agent.decide("bash", {"command": command}).verdict == "allow"
+
+
+def test_an_agent_cannot_point_a_status_at_another_store(branch):
+    branch.set_mode("plan")
+    assert branch.agent.decide("bash", {"command": "modegate status"}).verdict == "allow"
+    assert branch.agent.decide("bash", {"command": "PGHOST=x modegate status"}).verdict != "allow"
 
 
 def test_check_finds_a_gate_that_too_few_could_approve(branch, people):

@@ -287,7 +287,7 @@ def test_what_counts_as_a_writing_mode(spec, files, anything):
 def test_g5_no_mode_allows_a_command_for_people_and_the_reason_says_who_may(decide):
     decision = decide(ANYTHING, "bash", command="modegate approve")
     assert (decision.verdict, decision.rule) == ("deny", "people-only")
-    assert "`modegate approve` is a Modegate command for people" in decision.reason
+    assert "`modegate approve` is for people" in decision.reason
 
 
 def test_only_a_denied_program_is_told_that_reading_commands_run(decide):

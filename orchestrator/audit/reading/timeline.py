@@ -267,7 +267,7 @@ def _wording(event: Event) -> Wording | None:
             return "wait", f"Signed, with more people needed: {event.title}", []
         case events.ApprovalGranted() if event.signatures:
             signers = ", ".join(each["signer"] for each in event.signatures)
-            return "good", f"Granted: {event.title}", [f"Signed by {signers}", event.reason]
+            return "good", f"Granted: {event.title}, signed by {signers}", [event.reason]
         case events.ApprovalGranted():
             kinds = f", and for the whole run {'; '.join(event.for_run)}" if event.for_run else ""
             return "good", f"Granted: {event.title}{kinds}", [event.reason]

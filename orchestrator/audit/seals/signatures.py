@@ -36,7 +36,7 @@ def check(sealed: Sealed, tree: str, root: Path, rules: Snapshot | None) -> Find
                 checker.gate(result, quorum, tree, is_final)
         if quorum := quorum_for_waivers(rules["config"]):
             checker.waivers(quorum)
-    checker.the_rest(binding=rules is None)
+    checker.the_rest()
     return checker.found
 
 
@@ -77,11 +77,12 @@ class _Checker:
             rows = (row for row in sealed.signatures if gate in gates_waived_in(row.subject))
             self._require(f"The waiver of gate {gate}", next(rows, None), quorum)
 
-    def the_rest(self, *, binding: bool) -> None:
+    def the_rest(self) -> None:
+        """A signature that no rule asked for proves nothing if it fails, and harms nothing."""
         for row in self._sealed.signatures:
             if row.request not in self._seen:
                 what = f"Request {row.request} of step {row.step}"
-                into = self.found.problems if binding and row.by else self.found.notes
+                into = self.found.problems if row.by else self.found.notes
                 self._require(what, row, Quorum(row.by or ["*"], row.count), into)
 
     def _require(

@@ -75,7 +75,8 @@ def show_status(facts: dict[str, Any]) -> None:
         if "by" in request:
             say(f"  Signatures still needed: {request['still_needed']}")
     if any("by" in request for request in facts["requests"]):
-        say("Read and answer with `modegate approve --sign KEY` or `modegate reject`.")
+        which = " --request ID" if len(facts["requests"]) > 1 else ""
+        say(f"Read and answer with `modegate approve{which} --sign KEY` or `modegate reject`.")
     elif facts["requests"]:
         say("Read and answer with `modegate approve` or `modegate reject`.")
 

@@ -39,12 +39,12 @@ def of_mode(catalog: Catalog, mode: LoadedMode) -> Iterator[Problem]:
 
 
 def of_workflow(catalog: Catalog, workflow: LoadedWorkflow | None) -> Iterator[Problem]:
-    """A mode's gates count here too, as a start reports only on its workflow and the config."""
     configured = [gate.spec() for gate in catalog.settings.gates.configured.values()]
     for name, step in workflow.spec["steps"].items() if workflow else ():
         assert workflow
-        where = workflow.document.key_at("steps", name)
-        yield from _of_gates(catalog, step["gates"], configured, where)
+        where, mode = workflow.document.key_at("steps", name), catalog.sound_modes.get(step["mode"])
+        reported = [*configured, *(mode.spec["gates"] if mode else ())]
+        yield from _of_gates(catalog, step["gates"], reported, where)
 
 
 def _of_gates(

@@ -78,7 +78,8 @@ def check(
 def warnings_at_start(catalog: Catalog, workflow: str) -> list[Problem]:
     """The warnings that a rule which its author expects will not be in force in this run."""
     source = catalog.workflow_files[workflow]
-    modes = [catalog.mode_files[name] for name in catalog.for_workflow(workflow)["modes"]]
+    reached = catalog.for_workflow(workflow)["modes"]
+    modes = [catalog.mode_files[name] for name in reached]
     problems = [
         *catalog.shared_problems,
         *layout.ignored(catalog.discovery),
@@ -87,6 +88,7 @@ def warnings_at_start(catalog: Catalog, workflow: str) -> list[Problem]:
         *(problem for mode in modes for problem in catalog.load_mode(mode)[1]),
         *_patterns(catalog, [source, *modes], with_config=True),
         *approvers.of_project(catalog),
+        *(p for n in reached for p in approvers.of_mode(catalog, catalog.sound_modes[n])),
         *approvers.of_workflow(catalog, catalog.load_workflow(source)[0]),
     ]
     return sorted({problem for problem in problems if problem.rule in _REPEATED_AT_START})

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from orchestrator.engine.moves.machine import Move, steps_before
+from orchestrator.engine.moves.signatures import quorum_of_gate
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.state import ABOUT_A_COMMAND, Run
 from orchestrator.gates import registry
@@ -129,7 +130,11 @@ def missing_consent(run: Run, place: str, spec: GateSpec, tree: str) -> str | No
         gate = registry.build(spec)
         assert isinstance(gate, Attested)
         authors = frozenset(run.authors)
-        return gate.missing(Recorded(tree, submissions(run, place), authors, replies(run, place)))
+        given = replies(run, place)
+        if quorum_of_gate(spec):  # only its own requests were held to its approvers
+            own = {r.seq for r, _ in run.signed if (r.kind, r.gate) == ("gate", spec["name"])}
+            given = {subject: reply for subject, reply in given.items() if reply.request in own}
+        return gate.missing(Recorded(tree, submissions(run, place), authors, given))
     if registry.declared(spec).needs_person and spec["name"] not in run.visits[place].granted_gates:
         return "no person had approved"
     return None

@@ -58,18 +58,14 @@ class ApprovalGate(Gate[ApprovalOptions], Attested, AssignsFault, NamesApprovers
         return result
 
     def missing(self, record: Recorded) -> str | None:
-        output, is_named = _output_part(record.submissions), bool(self.options.model_fields_set)
+        output = _output_part(record.submissions)
         if plans := record.submissions.get(PLAN):
             own = self._subject(plans[-1].digest + output)
             # In the records of 0.1.0, a plan's subject names no gate.
-            old = _ABOUT_A_PLAN + plans[-1].digest + output
-            subject = own if own in record.replies or is_named else old
+            subject = own if own in record.replies else _ABOUT_A_PLAN + plans[-1].digest + output
         else:
             subject = tree_subject(self.name + output, record.tree)
-        if not record.is_granted(subject):
-            return "no person had approved"
-        too_few = is_named and len(record.replies[subject].signers) < self.options.count
-        return "too few people had signed" if too_few else None
+        return None if record.is_granted(subject) else "no person had approved"
 
     @classmethod
     def quorum(cls, options: Mapping[str, Any]) -> Quorum | None:

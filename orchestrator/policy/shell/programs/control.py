@@ -38,6 +38,8 @@ def modegate(call: Invocation) -> None:
         call.does(CONTROL)
         return
     call.does("policy.read")
+    if "status" in words and any(fact.startswith("export PG") for fact in call.shell.state.facts):
+        call.does("network.egress")  # it sends a waiting run to its store, which these can replace
     for argument, following in zip(call.args, [*call.args[1:], ""], strict=True):
         flag, equals, value = argument.partition("=")
         if flag in ("--output", "-o"):
