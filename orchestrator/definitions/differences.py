@@ -11,6 +11,7 @@ from orchestrator.definitions.catalog import Catalog
 from orchestrator.journal.snapshot import GateSpec, ModeSpec, WorkflowSpec
 
 Facts = dict[str, Any]
+_ORDER = "order of gates"
 
 
 class Difference(NamedTuple):
@@ -40,6 +41,8 @@ def _compare(name: str, before: Facts, after: Facts) -> Iterator[Difference]:
     for what in {**before, **after}:
         old, new = before.get(what), after.get(what)
         parent = what.rpartition(", ")[0]
+        if what.endswith(_ORDER):  # a gate that comes or goes has its own line
+            old, new = ([g for g in a or () if g in (b or ())] for a, b in ((old, new), (new, old)))
         if old != new and (parent in after or not parent):
             if isinstance(old, _Prose) and isinstance(new, _Prose):
                 yield Difference(name, what, "some text", "other text")
@@ -85,7 +88,7 @@ def _workflow(workflow: WorkflowSpec) -> Facts:
     facts = _plain(workflow, "steps", "unit_groups")
     for name, step in workflow["steps"].items():
         facts[f"step {name}"] = f"in mode {step['mode']}" if step["mode"] else "a command"
-        keys = _plain(step, "mode", "gates", "prompt")
+        keys = _plain(step, "mode", "gates", "prompt") | {"each_unit": step["each_unit"] or None}
         keys |= {"prompt": _Prose(step["prompt"])} if "prompt" in step else {}
         facts |= {f"step {name}, {key}": value for key, value in keys.items()}
         facts |= _gates(step["gates"], f"step {name}, ")
@@ -99,8 +102,7 @@ def _gates(gates: Sequence[GateSpec], prefix: str) -> Facts:
         facts[name] = f"skipped ({skip})" if skip else f"runs as {gate['kind']}"
         options = {} if skip else {**gate["options"], "recheck": gate["recheck"]}
         facts |= {f"{name}, {key}": value for key, value in options.items()}
-    if len(gates) > 1:
-        facts[f"{prefix}order of gates"] = [gate["name"] for gate in gates]
+    facts[prefix + _ORDER] = [gate["name"] for gate in gates]
     return facts
 
 

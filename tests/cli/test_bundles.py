@@ -165,6 +165,14 @@ def test_an_address_is_only_a_place_and_its_login_is_never_printed(project):
                 done = cli(*command.split())
                 assert done.code and host in done.out + done.err
                 assert "hunter2" not in done.out + done.err
+        for misplaced in (
+            f"'{address}'",
+            f"{{acme: '{address}'}}",
+            f"{{acme: ['{address}']}}",
+            f"{{{{{address}",
+        ):
+            project.write({CONFIG: f"bundles: {misplaced}"})
+            assert (done := cli("check")).code and "hunter2" not in done.out
 
 
 @pytest.fixture(autouse=True)

@@ -126,7 +126,7 @@ def _bundles(
             bundles[name] = Path(folder)
         else:
             message = f"there is no folder '{written}'; give it relative to the project's root"
-            if "://" in written or written.endswith(".git"):
+            if "://" in written or written.endswith(".git"):  # it may hold a token
                 message = "a repository is given as {git: URL, rev: COMMIT}; a folder as its path"
             problems.append(document.at("bundles", name).problem("invalid-value", message))
     return bundles

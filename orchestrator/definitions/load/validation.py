@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from orchestrator.definitions.fields import reads_as_false
 from orchestrator.definitions.load.documents import Document, KeyPath
+from orchestrator.definitions.load.pins import without_logins
 from orchestrator.definitions.problems import Problem, hint, nearest
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
@@ -100,7 +101,7 @@ def shown(value: Any) -> str:
     if isinstance(value, dict | list):
         return _MAPPING if isinstance(value, dict) else "a list"
     if isinstance(value, str):
-        return f"'{value[:60]}'"
+        return f"'{without_logins(value[:2200])[:60]}'"
     return "nothing" if value is None else json.dumps(value)
 
 

@@ -1,1 +1,0 @@
-from tests.support.organisation import policies  # noqa: F401 (a fixture)
