@@ -1,0 +1,1 @@
+from tests.support.organisation import policies  # noqa: F401 (a fixture)
