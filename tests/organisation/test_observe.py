@@ -6,7 +6,9 @@ import pytest
 
 from orchestrator.audit import traces
 from orchestrator.engine.run.status import prompt_text
-from tests.support.driver import MODES
+from tests.audit.web.test_web import Client
+from tests.support.browser import serving
+from tests.support.driver import MODES, Stage
 from tests.support.flows import traced
 from tests.support.project import PLAN, UNIT, cli, code_of, ok
 
@@ -205,3 +207,19 @@ def test_g6_an_agent_cannot_have_a_governed_run_observed(project):
     assert shell(project, "git push").verdict == "deny"
     assert "Only a person" in project.agent.mode("start", name="feature").error["message"]
     assert "observed" not in project.status()
+
+
+def test_the_driver_goes_past_a_gate_and_the_web_app_says_so(project, tmp_path):
+    stage = Stage(project, tmp_path / "stage")
+    project.define(MODES, {"flow": {"steps": {"build": {"gates": [FAILS]}}}}, {"observe": True})
+    ran = stage.run(build="echo x > new.txt")
+    assert (ran.code, stage.steps) == (0, ["build"]), ran
+    assert "goes on past: gate check" in ran.out
+    assert "Observed only" in ran.out
+    with serving() as app:
+        client = Client(app.link)
+        assert ">observed<" in client.ask().text
+        assert "Observed only." in client.ask(f"runs/{stage.id}").text
+        figures = client.ask("figures").text
+    assert "Would have stopped, in 1 observed run" in figures
+    assert "gate check" in figures

@@ -182,3 +182,19 @@ def test_the_status_line_shows_the_mode_of_the_session_that_asks(project, claude
 
     claude.type("/mode plan")
     assert (line("session-1"), line("another")) == ("[plan]\n", "\n")
+
+
+def test_a_policy_and_observing_load_only_the_standard_library(
+    project, claude, tmp_path, monkeypatch
+):
+    (tmp_path / "policy.yaml").write_text("block: [git.push]\n")
+    monkeypatch.setenv("MODEGATE_POLICY", str(tmp_path / "policy.yaml"))
+    project.define(config={"observe": True})
+    project.set_mode("plan")
+    monkeypatch.delenv("MODEGATE_POLICY")  # the run has pinned it
+    blocked = launch(bash(claude, "git push"))
+    assert "The organisation's policy" in blocked.stdout + blocked.stderr
+    loaded = imports(bash(claude, "touch a"))
+    assert project.events()[-2].type == "call.observed"
+    assert {name.partition(".")[0] for name in loaded} <= {*sys.stdlib_module_names, "orchestrator"}
+    assert loaded.isdisjoint(FORBIDDEN_IMPORTS)
