@@ -8,6 +8,7 @@ The workflow has one agent step, one command step and a seal. The agent is a lin
 
 import contextlib
 import json
+import multiprocessing
 import os
 import random
 import resource
@@ -15,6 +16,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
 from pathlib import Path
 from unittest import mock
 
@@ -30,7 +34,7 @@ from tests.support.sealing import CHECK, Branch
 from tests.support.temporal import DevServer, Worker
 
 AGENT = 'echo "$MODEGATE_RUN" > work.txt'
-KILL_EVERY = (3, 12)  # seconds
+IN_FLIGHT, RUNS_PER_KILL = 8, 3
 STALLED = 300  # seconds in which no run finishes
 
 
@@ -80,36 +84,31 @@ class Fleet:
             self.counts["commands cut short before their effect, and approved"] += 1
         return False
 
-    def finish(self, runs: list[str], meanwhile=lambda left: None) -> None:
-        left, deadline = list(runs), time.monotonic() + STALLED
+    def finishing(self, runs: Iterator[str], meanwhile=lambda: None) -> Iterator[str]:
+        """Each run as it finishes. The next is taken from `runs` when there is room for it."""
+        left, deadline = list[str](), time.monotonic() + STALLED
         with Server(self.server.address) as client:
-            while left:
+            while left := [*left, *islice(runs, IN_FLIGHT - len(left))]:
                 assert time.monotonic() < deadline, f"these never finished: {left}"
-                meanwhile(len(left))
+                meanwhile()
                 with contextlib.suppress(NoAnswer):
-                    for run in left[:3]:
+                    for run in list(left):
                         if self.has_finished(client, run):
                             left.remove(run)
                             deadline = time.monotonic() + STALLED
+                            yield run
                 time.sleep(0.5)
 
-    def verify(self, runs: list[str]) -> None:
-        """In another clone, as a team lead would."""
-        reader, keys = Machine(self.project.remote), ("--key", self.keys)
-        for run in runs:
-            checks = [
-                reader.cli("unpack", run, "--remote", *keys),
-                reader.cli("verify", run, *keys),
-            ]
-            assert (reader.root / "work.txt").read_text() == f"{run}\n"
-            reader.commit()
-            checks.append(reader.cli("verify", "--range", "origin/main..HEAD", *keys))
-            assert not any(check.code for check in checks), checks
-            reader.git("reset", "-q", "--hard", "origin/main")
-            self.counts["runs that verify"] += 1
-        times = Counter(self.ledger.read_text().split())
-        self.counts["commands that ran once"] = sum(times[run] == 1 for run in runs)
-        self.counts["commands that ran more than once"] = sum(times[run] > 1 for run in runs)
+
+def verify(reader: Machine, keys: Path, run: str) -> None:
+    """In another clone, as a team lead would."""
+    key = ("--key", keys)
+    checks = [reader.cli("unpack", run, "--remote", *key), reader.cli("verify", run, *key)]
+    assert (reader.root / "work.txt").read_text() == f"{run}\n", checks
+    reader.commit()
+    checks.append(reader.cli("verify", "--range", "origin/main..HEAD", *key))
+    assert not any(check.code for check in checks), checks
+    reader.git("reset", "-q", "--hard", "origin/main")
 
 
 @contextlib.contextmanager
@@ -124,30 +123,38 @@ def fleet_in(folder: Path, workers: int, pause: float):
             fleet.project.close()
 
 
-def soak(folder: Path, size: int, most_kills: float = float("inf")) -> Counter[str]:
-    """Three workers get SIGKILL at random, and the server once, halfway."""
-    rng = random.Random(size)
-    with fleet_in(folder, 3, pause=0.3) as fleet:
-        counts, due = fleet.counts, [0.0]
+def soak(folder: Path, size: int, tell=lambda counts: None) -> Counter[str]:
+    """Three workers get SIGKILL at random while they work, and the server once, halfway."""
+    rng, runs, checks = random.Random(size), list[str](), []
+    checking = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with fleet_in(folder, 3, pause=0.3) as fleet, checking:
+        counts, reader = fleet.counts, Machine(fleet.project.remote)
 
-        def disturb(left: int) -> None:
-            if left <= size // 2 + 1 and not counts["server restarts"]:
-                fleet.server.kill()
-                fleet.server.start()
-                counts["server restarts"] += 1
-            # A worker that is still starting has nothing to lose.
+        def disturb() -> None:
+            # Kills keep pace with the runs, or a busy machine would only ever start workers.
+            is_due = counts["workers killed"] <= len(runs) / RUNS_PER_KILL and rng.random() < 0.3
             working = [w for w in fleet.workers if psutil.Process(w.process.pid).children()]
-            if working and time.monotonic() > due[0] and counts["workers killed"] < most_kills:
+            if is_due and working:
                 (victim := rng.choice(working)).kill()
                 victim.start()
                 counts["workers killed"] += 1
-                due[0] = time.monotonic() + rng.uniform(*KILL_EVERY)
 
-        runs = [fleet.submit() for _ in range(size)]
         for worker in fleet.workers:
             worker.start()
-        fleet.finish(runs, disturb)
-        fleet.verify(runs)
+        for run in fleet.finishing((fleet.submit() for _ in range(size)), disturb):
+            runs.append(run)
+            checks.append(checking.submit(verify, reader, fleet.keys, run))
+            if len(runs) == max(1, size // 2 - 1):
+                fleet.server.kill()
+                fleet.server.start()
+                counts["server restarts"] += 1
+            counts["runs finished"] += 1
+            counts["runs that verify"] = sum(each.done() and not each.result() for each in checks)
+            tell(counts)
+        counts["runs that verify"] = sum(not each.result() for each in checks)
+        times = Counter(fleet.ledger.read_text().split())
+        counts["commands that ran once"] = sum(times[run] == 1 for run in runs)
+        counts["commands that ran more than once"] = sum(times[run] > 1 for run in runs)
     return counts
 
 
@@ -160,7 +167,7 @@ def throughput(folder: Path, size: int, workers: int) -> str:
             worker.wait_for("Taking steps")
         groups = [worker.process for worker in fleet.workers], [fleet.server.process]
         began, before = time.monotonic(), list(map(_cpu, groups))
-        fleet.finish(runs)
+        assert len(list(fleet.finishing(iter(runs)))) == size
         seconds = time.monotonic() - began
         ours, servers = ((_cpu(g) - spent) / size for g, spent in zip(groups, before, strict=True))
         stored = sum(file.stat().st_size for file in fleet.project.remote.path.glob("objects/*/*"))
@@ -176,6 +183,10 @@ def _cpu(processes) -> float:
     return sum(sum(psutil.Process(each.pid).cpu_times()[:4]) for each in processes)
 
 
+def _progress(counts: Counter[str]) -> None:
+    print(dict(counts), file=sys.stderr)
+
+
 def main(what: str = "", size: str = "") -> None:
     if what not in ("soak", "throughput"):
         sys.exit(__doc__)
@@ -186,7 +197,7 @@ def main(what: str = "", size: str = "") -> None:
                 print(throughput(Path(name), int(size or 20), workers), flush=True)
                 continue
             began = time.monotonic()
-            for label, count in soak(Path(name), int(size or 100)).items():
+            for label, count in soak(Path(name), int(size or 100), _progress).items():
                 print(f"{count:5} {label}")
             users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
             spent = sum(sum(resource.getrusage(who)[:2]) for who in users)

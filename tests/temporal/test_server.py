@@ -137,6 +137,6 @@ def test_a_failed_run_is_mended_by_hand_and_handed_back_and_another_is_aborted(
 
 
 def test_a_short_soak(tmp_path):
-    counts = soak(tmp_path, 4, most_kills=2)
+    counts = soak(tmp_path, 4)
     assert counts["runs that verify"] == counts["commands that ran once"] == 4
     assert counts["workers killed"] and counts["server restarts"] == 1
