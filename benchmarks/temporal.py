@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import random
 import resource
+import shutil
 import sys
 import tempfile
 import time
@@ -187,21 +188,32 @@ def _progress(counts: Counter[str]) -> None:
     print(dict(counts), file=sys.stderr)
 
 
+@contextlib.contextmanager
+def _home() -> Iterator[Path]:
+    """It is kept after a failure, with the logs of the workers and the server."""
+    name = tempfile.mkdtemp(prefix="modegate-temporal-")
+    os.environ |= {"HOME": name, "MODEGATE_HOME": f"{name}/state"}
+    print(f"Working in {name}", file=sys.stderr)
+    yield Path(name)
+    shutil.rmtree(name)
+
+
 def main(what: str = "", size: str = "") -> None:
     if what not in ("soak", "throughput"):
         sys.exit(__doc__)
-    for workers in (1, 3) if what == "throughput" else (3,):
-        with tempfile.TemporaryDirectory() as name:
-            os.environ |= {"HOME": name, "MODEGATE_HOME": f"{name}/state"}
-            if what == "throughput":
-                print(throughput(Path(name), int(size or 20), workers), flush=True)
-                continue
-            began = time.monotonic()
-            for label, count in soak(Path(name), int(size or 100), _progress).items():
-                print(f"{count:5} {label}")
-            users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-            spent = sum(sum(resource.getrusage(who)[:2]) for who in users)
-            print(f"{time.monotonic() - began:.0f} s, and at least {spent:.0f} CPU seconds")
+    if what == "throughput":
+        for workers in (1, 3):
+            with _home() as folder:
+                print(throughput(folder, int(size or 20), workers), flush=True)
+        return
+    with _home() as folder:
+        began, runs = time.monotonic(), int(size or 100)
+        for label, count in (counts := soak(folder, runs, _progress)).items():
+            print(f"{count:5} {label}")
+        users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        spent = sum(sum(resource.getrusage(who)[:2]) for who in users)
+        print(f"{time.monotonic() - began:.0f} s, and at least {spent:.0f} CPU seconds")
+        assert counts["runs that verify"] == counts["commands that ran once"] == runs
 
 
 if __name__ == "__main__":
