@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, StringConstraints, ValidationError
 
 from orchestrator.audit.seals.keys import Keys
 from orchestrator.audit.verifying.checker import Checker
@@ -27,6 +27,7 @@ from orchestrator.errors import BadInput, Refused
 from orchestrator.journal import signing
 from orchestrator.journal.chain import Event, canonical
 from orchestrator.journal.shapes import MadeCommits
+from orchestrator.worktree.apart import Draft
 from orchestrator.worktree.git import PIECE
 from orchestrator.worktree.travel.cargo import COMMITS, TREES, Cargo
 
@@ -36,6 +37,7 @@ MAX_BYTES = 1 << 30
 RECORD = "record"
 PARTS = (RECORD, COMMITS, TREES)
 _MAX_MANIFEST = 16 << 20
+_FolderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")]
 
 
 class Part(BaseModel):
@@ -60,6 +62,7 @@ class Manifest(BaseModel):
     git: Cargo
     made: dict[str, Any]  # a `MadeCommits`
     options: dict[str, Any]  # those of the driver's `Options` that travel
+    drafts: dict[_FolderName, Draft] = {}  # their trees are among those of `git`
     stop: Stop | None = None
     parts: dict[str, Part] = {}
 

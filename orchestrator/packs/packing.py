@@ -19,7 +19,7 @@ from orchestrator.gates.wording import few
 from orchestrator.journal.store import RunRow
 from orchestrator.packs import file as pack_file
 from orchestrator.policy.paths import RunPaths
-from orchestrator.worktree.travel import cargo
+from orchestrator.worktree.travel import cargo, drafts
 from orchestrator.worktree.tree import Worktree
 
 
@@ -47,6 +47,7 @@ def at_rest(engine: Engine, row: RunRow) -> Iterator[Run]:
             raise Refused(commands.busy(run.flow.running).message)
         if not (run.started.upstream and worktree_of(engine, run).exact):
             raise Refused(f"Run {run.id} was begun by Modegate 0.1.0, and must be finished here.")
+        drafts.settle(worktree_of(engine, run))
         yield run
 
 
@@ -72,11 +73,11 @@ def write(
     """`lent` are more folders of git objects, which may have trees that `worktree` has lost."""
     made, row = made_commits(worktree.history, run), engine.store.find(run.id)
     commits = [run.base.first["commit"], run.started.commit, *made["own"]]
+    unmerged = drafts.of(worktree)
+    trees = _trees(run).union(*unmerged.values())
     with TemporaryDirectory(prefix="modegate-") as name:
         folder = Path(name)
-        loaded = cargo.load(
-            worktree, run.base.commit, filter(None, commits), _trees(run), folder, lent
-        )
+        loaded = cargo.load(worktree, run.base.commit, filter(None, commits), trees, folder, lent)
         with open(folder / pack_file.RECORD, "w", encoding="utf-8", newline="") as stream:
             write_jsonl((e for e in engine.store.events(run.id) if e.seq <= row.seq), stream)
         manifest = pack_file.Manifest(
@@ -86,6 +87,7 @@ def write(
             git=loaded,
             made=dict(made),
             options=options,
+            drafts=unmerged,
             stop=stop,
         )
         pack_file.write(file, manifest, folder, engine.home)

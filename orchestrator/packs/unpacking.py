@@ -23,6 +23,7 @@ from orchestrator.worktree import branches, cleanup, reflog, remotes
 from orchestrator.worktree.git import Git
 from orchestrator.worktree.linked import branch_of
 from orchestrator.worktree.roots import in_git
+from orchestrator.worktree.travel import drafts
 from orchestrator.worktree.travel.landing import Landing
 from orchestrator.worktree.tree import Worktree
 
@@ -67,7 +68,9 @@ def unpack(
         if not (own and own.root == str(root) and not relocation.is_gone(own)):
             cleanup.release(scratch)
         planned = planned_paths(run.planned_files() or ())
-        landing.land(Worktree(root, scratch, run.leftovers, planned), branch_of(run.id), prepare)
+        worktree = Worktree(root, scratch, run.leftovers, planned)
+        landing.land(worktree, branch_of(run.id), prepare)
+        drafts.replace(worktree, pack.manifest.drafts)
         with engine.store.transaction():
             _copy_record(engine.store, pack, own, str(root))
             if not run.outcome:

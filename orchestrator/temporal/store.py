@@ -97,9 +97,11 @@ class RunStore:
     ) -> Iterator["Visit"]:
         """The run in a clone and a journal of its own, of which only what is saved lasts."""
         pack = stored.pack
-        root = self._clones / f"step-{pack.run.id}-{secrets.token_hex(4)}"
+        # Units' worktrees go beside the clone, under names that a lost attempt has used too.
+        folder = self._clones / f"step-{pack.run.id}-{secrets.token_hex(4)}"
+        root = folder / self.checkout.name
         lingers = bool(pack.run.snapshot["config"].get("notify"))
-        with self.passing_home(root, lingers=lingers) as home:
+        with self.passing_home(folder, lingers=lingers) as home:
             cargo = pack.manifest.git
             clones.make(self.checkout, root, cargo.base, submodules=bool(cargo.nested))
             with Engine(root, home) as engine:
