@@ -16,6 +16,7 @@ from orchestrator.definitions.language.inference import ANY, TEXT, Fault, Infere
 from orchestrator.definitions.language.schemas import Type
 from orchestrator.definitions.language.syntax import (
     BadSyntax,
+    is_constant,
     listed_length,
     parse_expression,
     parse_template,
@@ -179,7 +180,18 @@ class StepChecks:
         if (output := self.outputs[name]) is None:
             fix = "give it one, such as output: {type: string}"
             return Output(fault=("unknown-name", f"step '{name}' has no 'output'; {fix}"))
-        return Output(output, skippable="when" in self.steps[name])
+        return Output(output, skippable=self._can_run_without(reader, name))
+
+    def _can_run_without(self, reader: str, name: str) -> bool:
+        """The same `when` ties two steps only if its value cannot change between them.
+
+        The change can. So can an output, by rework, and a step with an objection then still runs.
+        """
+        when = self.steps[name].get("when")
+        try:
+            return bool(when and not (when == self.steps[reader].get("when") and is_constant(when)))
+        except BadSyntax:
+            return True
 
     def _locate(self, path: KeyPath, text: str, offset: int, near: str) -> Location:
         """Where `near`, at `offset` in the value, stands in the file, whatever YAML's layout."""

@@ -60,10 +60,10 @@ def parse_template(text: str) -> nodes.Template:
     return tree
 
 
-def reads_change(expression: str) -> bool:
-    """Whether an edit to the worktree could change the expression's value."""
+def is_constant(expression: str) -> bool:
+    """Whether it reads only inputs, and so has one value for a whole run."""
     names = (node for node in walk(parse_expression(expression)) if isinstance(node, nodes.Name))
-    return any(name.name in ("change", *FUNCTIONS) for name in names)
+    return all(name.name == "inputs" for name in names)
 
 
 def listed_length(expression: str) -> int | None:

@@ -117,6 +117,23 @@ def test_sound_uses_pass(folder, written):
     assert found(folder, f"{HEAD}    {written}\n") == []
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "rules"),
+    [
+        ("inputs.risk == 'high'", "inputs.risk == 'high'", []),
+        ("inputs.risk == 'high'", "inputs.risk == 'low'", ["missing-default"]),
+        ("change.files > 3", "change.files > 3", ["missing-default"]),
+        (*["steps['size-up'].output.lines > 3"] * 2, ["missing-default"]),
+    ],
+)
+def test_a_shared_condition_stands_for_a_default_only_if_it_cannot_change(
+    folder, first, second, rules
+):
+    text = HEAD.replace("change.files > 3", f'"{first}"')
+    text += f"    when: {second}\n    prompt: Do {{{{ steps.maybe.output }}}}\n"
+    assert [rule for rule, *_ in found(folder, text)] == rules
+
+
 def test_an_output_with_no_schema_cannot_be_read(folder):
     steps = {
         "explore": {"output": None},

@@ -12,7 +12,6 @@ from orchestrator.definitions.language.evaluation import (
     render_env,
     render_prompt,
 )
-from orchestrator.definitions.language.syntax import reads_change
 
 SCOPE = Scope(
     inputs={"risk": "high", "count": 3, "dry": False},
@@ -72,8 +71,6 @@ def test_what_has_no_value_is_an_error_and_never_false(expression, cause):
 
 def test_the_change_is_taken_only_if_it_is_read():
     assert holds("inputs.a", Scope({"a": True}, change=lambda: 1 / 0))
-    assert not reads_change("inputs.change == 'only'")
-    assert all(map(reads_change, ["change.lines > 1", "not only('a')", "changed('a')"]))
 
 
 def test_a_loop_takes_a_list_of_at_most_a_thousand():
