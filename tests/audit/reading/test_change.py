@@ -7,6 +7,7 @@ from tests.audit import runs
 from tests.support.project import cli
 from tests.support.released import unpack
 from tests.support.sealing import lines
+from tests.support.suites import Work
 
 
 def test_the_top_of_show_and_report_has_the_whole_story(quick):
@@ -15,6 +16,15 @@ def test_the_top_of_show_and_report_has_the_whole_story(quick):
         for fact in ("Add double", "Verified", "1 file changed, +1 -0", "calc.py", "1 call denied"):
             assert fact in text
         assert "adds, verdict" in text and "Approve the plan, by person:" in text
+
+
+def test_the_top_names_the_tests_that_were_excused(project):
+    work = Work(project, {"tests/test_a.py": "test_fine true\ntest_old false\n"})
+    work.seal({"calc.py": "def add(a, b):\n    return b + a\n"})
+    for command in (["show"], ["report"], ["report", "--format", "html"]):
+        after = cli(*command).out.partition("Excused")[2].partition("Approved")[0]
+        assert "tests, as failing before the run: tests/test_a.py::test_old" in after
+        assert "test_fine" not in after
 
 
 def test_a_record_of_the_last_release_says_what_it_lacks(tmp_path, monkeypatch):

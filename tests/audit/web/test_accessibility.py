@@ -10,6 +10,22 @@ from tests.support.tools import TOOLS
 
 pytestmark = pytest.mark.service
 AXE = TOOLS / "axe/node_modules/axe-core/axe.min.js"
+_WATCH_FOCUS = """() => {
+  const controls = document.querySelectorAll("a, button, input, select, textarea, summary");
+  window.unreached = new Set([...controls].filter((control) => control.checkVisibility()));
+  addEventListener("focusin", ({ target }) => {
+    if (target.type === "date" || getComputedStyle(target).outlineStyle !== "none")
+      unreached.delete(target);
+  });
+}"""
+
+
+def unreached_by_keyboard(page):
+    """The visible controls that pressing Tab does not come to, or does not outline."""
+    page.evaluate(_WATCH_FOCUS)
+    for _ in range(page.evaluate("unreached.size") + 10):  # a date takes several
+        page.keyboard.press("Tab")
+    return page.evaluate("[...unreached].map((control) => control.outerHTML)")
 
 
 @pytest.mark.parametrize("store", ["journal", "PostgreSQL"])
@@ -36,6 +52,7 @@ def test_every_page_fits_and_has_no_serious_finding(quick, page, store, request)
                     for rule in page.evaluate("axe.run()")["violations"]
                     if rule["impact"] in ("serious", "critical")
                 ]
+            assert unreached_by_keyboard(page) == [], path
             if "=" in path:
                 assert page.locator(f'main a[href*="{run}"]').count(), path
     assert found == []

@@ -2,7 +2,8 @@
 
 import pytest
 
-from orchestrator.audit.reading import overview
+from orchestrator.audit.reading.overview import LONG_RUN
+from orchestrator.audit.text import duration
 from orchestrator.audit.web import change_page
 from tests.audit import runs
 from tests.support.browser import visit
@@ -78,16 +79,17 @@ def test_each_figure_leads_to_its_runs(quick, app, page):
 @pytest.mark.parametrize(
     "edit",
     [
-        "UPDATE events SET actor = 'agent:other' WHERE type = 'call.allowed' AND run = '{}'",
+        "UPDATE events SET actor = 'agent:other' WHERE seq = 1000 AND run = '{}'",
         "UPDATE events SET data = '{{' WHERE type = 'call.denied' AND run = '{}'",
         "UPDATE runs SET started = '2020-01-01T00:00:00.000Z' WHERE id = '{}'",
     ],
 )
-def test_an_edited_run_fails_on_its_open_page_and_in_the_list(quick, app, page, monkeypatch, edit):
-    monkeypatch.setattr(overview, "LONG_RUN", 3)
+def test_an_edited_run_fails_on_its_open_page_and_in_the_list(quick, app, page, edit):
     quick.start("quick", "Sound"), quick.abort()
     run = runs.waiting(quick, "Edited")
     quick.agent.decide("read_file", {"file_path": "calc.py"})
+    lines = runs.exported(run)
+    runs.rewrite(run, runs.rechained(lines + lines[-1:] * LONG_RUN))
     visit(page, app, f"runs/{run}")
     page.get_by_text("Verified.").wait_for()
     runs.tamper(edit.format(run))
@@ -126,6 +128,22 @@ def test_a_late_decision_has_its_date_and_a_long_command_expands(quick, app, pag
     assert command in page.inner_text("details:has-text('Held for approval')")
     assert page.inner_text(".tiles div:has-text('Denied calls') dd") == "1"  # not the held one
     assert page.inner_text(".tiles div:has-text('Waiting') dd").endswith("h")
+
+
+def test_a_wait_outlasts_a_waiver_and_a_long_reason_stays_whole(quick, app, page):
+    run = runs.waiting(quick)
+    quick.waive("adds", reason := "It is meant to subtract, " * 200 + "and that is all")
+    quick.approve()
+    lines = runs.exported(run)
+    for line in lines:
+        day = {"gate.waived": "01T09:01", "approval.granted": "03T09:00"}.get(line["type"])
+        line["time"] = f"2026-01-{day or '01T09:00'}:00.000Z"
+    runs.rewrite(run, runs.rechained(lines))
+    visit(page, app, f"runs/{run}")
+    assert reason in page.inner_text(".decision")
+    assert page.inner_text(".tiles div:has-text('Waiting') dd") == duration(2 * 86_400)
+    visit(page, app, "figures")
+    assert page.inner_text(".chart.wait strong") == duration(2 * 86_400)
 
 
 def test_clones_are_one_project_that_is_found_however_it_is_typed(quick, app, page, tmp_path):
