@@ -177,9 +177,10 @@ class _Layout:
         self.tall = _HEIGHT + _LINE * (max([1, *map(len, self.captions.values())]) - 1)
         pitch = self.box + _GAP
         self.widths = [len(row) * pitch - _GAP for row in rows]
-        self.width = max(self.widths, default=0) + 2 * (_MARGIN + _LANE * _LANES)
         self.height = max(len(rows) - 1, 0) * (self.tall + _BETWEEN_ROWS) + self.tall + 2 * _MARGIN
         self.row = {name: number for number, row in enumerate(rows) for name in row}
+        has_lanes = any(abs(self.row[a] - self.row[b]) != 1 for a, b in graph.edges)
+        self.width = max(self.widths, default=0) + 2 * (_MARGIN + _LANE * _LANES * has_lanes)
         self.x = {
             name: (self.width + (2 * column - len(row) + 1) * pitch) // 2
             for row in rows
