@@ -23,6 +23,7 @@ from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.move_table import Intent
 from orchestrator.engine.run.opening import Opening
 from orchestrator.engine.run.state import Run
+from orchestrator.errors import CannotCheck
 from orchestrator.journal import events
 from orchestrator.journal.shapes import AdoptedPlan, Objection, PlannedUnit
 from orchestrator.policy.rules import can_write
@@ -128,15 +129,15 @@ def _make(
     proof = prove(gates, move)
     unheeded += proof.unheeded
     gates.notes += observing.note(unheeded) if proof.outcome.ok else []
-    noted = proof.outcome.ok and move.row.gates and change.measured(run, gates.worktree, gates.tree)
+    noted = _measured(gates, proof) if move.row.gates else None
 
     opening = successor() if successor and proof.outcome.ok else None
     try:
         with engine.ledger.writing(run.id) as entry:
             _require_unchanged(entry.run, move, before)
+            if noted:
+                entry.add(events.ENGINE, noted)
             if proof.outcome.ok:
-                if noted:
-                    entry.add(events.ENGINE, noted)
                 _commit(entry, gates, move, asker, opening, unheeded)
             else:
                 _refuse(entry, gates, move, asker, proof)
@@ -149,6 +150,16 @@ def _make(
     return replace(
         proof.outcome, extra=_after_commit(engine, entry.run, opening), notes=gates.notes
     )
+
+
+def _measured(gates: GateRound, proof: Proof) -> events.ChangeNoted | None:
+    """A refused move notes the change too, as a person may be asked about it."""
+    try:
+        return change.measured(gates.run, gates.worktree, gates.tree)
+    except CannotCheck:
+        if proof.outcome.ok:
+            raise
+        return None  # the gates' own refusal says more, and must be recorded
 
 
 def _clarified(engine: Engine, run: Run, intent: Intent, denied: MoveDenied) -> MoveDenied:
