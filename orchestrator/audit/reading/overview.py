@@ -16,10 +16,12 @@ from orchestrator.audit.verifying.verification import Verification, verify_run
 from orchestrator.definitions.artifacts import Plan, Verdict
 from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.outputs import step_facts
+from orchestrator.engine.run.quorum import signed_by
 from orchestrator.engine.run.spending import Usage
 from orchestrator.engine.run.state import Run, is_person
 from orchestrator.engine.run.status import request_summary, step_state
 from orchestrator.errors import StoreDamaged
+from orchestrator.gates.wording import few
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
 from orchestrator.journal.records import ListedRun, Records
@@ -29,6 +31,7 @@ LONG_RUN = 2000
 _DECISIONS = (
     events.ApprovalGranted,
     events.ApprovalRejected,
+    events.ApprovalSigned,
     events.CallConfirmed,
     events.GateWaived,
     events.TransitionFired,
@@ -48,6 +51,7 @@ class Evidence:
     failures: int = 0  # in the whole run
     stale: bool = False  # the run has gone back since, so it no longer counts
     excused: list[str] = field(default_factory=list)  # tests that failed before the run too
+    kind: str = ""  # of a gate that has a result
 
     @property
     def word(self) -> str:
@@ -64,13 +68,18 @@ class Step:
     gates: list[Evidence]
     facts: dict[str, Any] = field(default_factory=dict)  # its condition, items, command and output
     usage: dict[str, Any] | None = None  # what the driver's agents reported, if it started any
+    units: dict[str, bool] = field(default_factory=dict)  # if it goes by unit: whether each is done
 
     @property
     def lines(self) -> list[str]:
-        """Its condition and items, in words."""
+        """Its condition, items, units and cost, in words."""
         facts = {key: value for key, value in self.facts.items() if key != "output"}
-        used = [Usage.from_json(self.usage).sentence()] if self.usage else []
-        return [*step_lines(facts, skipped=self.state == "skipped"), *used]
+        lines = step_lines(facts, skipped=self.state == "skipped")
+        if self.units:
+            left = [unit for unit, done in self.units.items() if not done]
+            done = f"units, {len(self.units) - len(left)} of {len(self.units)} done"
+            lines.append(f"{done}; left: {', '.join(few(left))}" if left else done)
+        return [*lines, Usage.from_json(self.usage).sentence()] if self.usage else lines
 
     @property
     def output(self) -> str:
@@ -161,6 +170,7 @@ class _Collector:
         self.decisions: list[Entry] = []
         self._seconds: dict[str, float] = {}
         self._failures: Counter[tuple[str, str]] = Counter()
+        self._settled: dict[tuple[str, str], events.GateChecked] = {}  # the last not to wait
         self._went_back: dict[str | None, int] = {}  # by place, the last move that undid it
         self._time = ""
 
@@ -187,8 +197,9 @@ class _Collector:
             self.run = Run(events.read_event(**as_start))
         else:
             self.run.apply(event)
-        if isinstance(event, events.GateChecked) and event.status in ("failed", "error"):
-            self._failures[event.step, event.gate] += 1
+        if isinstance(event, events.GateChecked) and event.status != "waiting":
+            self._settled[event.step, event.gate] = event
+            self._failures[event.step, event.gate] += event.status in ("failed", "error")
         elif isinstance(event, events.TransitionFired):
             is_back = event.kind in ("rework", "reopen")
             undone = [event.source, event.target] if is_back else []
@@ -211,7 +222,11 @@ class _Collector:
         overview.reworks, overview.inputs = run.reworks, dict(run.started.inputs or {})
         overview.failure = why_stopped(run)
         overview.usage = run.spending.total.to_json() if run.spending.steps else None
-        overview.requests = [request_summary(request) for request in run.requests.values()]
+        overview.requests = [
+            request_summary(request)
+            | ({"signed_by": signed_by(run, request)} if request.by else {})
+            for request in run.requests.values()
+        ]
         overview.change = change_of(run)
         verdicts = _submitted(run, events.VERDICT)
         last = {(verdict.step, verdict.actor): verdict for verdict in verdicts}
@@ -253,7 +268,11 @@ class _Collector:
         facts = step_facts(run, place) if place in run.steps else {}
         usage = run.spending.steps[place].to_json() if place in run.spending.steps else None
         mode = str(run.mode_name(place) or "")
-        return Step(str(place), mode, needs, state, seconds, gates, facts, usage)
+        units = {}
+        if state != "skipped" and place in run.steps and run.steps[place]["each_unit"]:
+            left = {unit["id"] for unit in run.units_left(run.flow.groups.get(place, [place])[0])}
+            units = {str(unit["id"]): unit["id"] not in left for unit in run.units}
+        return Step(str(place), mode, needs, state, seconds, gates, facts, usage, units)
 
     def _evidence(self, run: Run, place: str, gate: str, skip: str | None) -> Evidence:
         if why := skip or run.started.left_out.get(gate):
@@ -266,14 +285,21 @@ class _Collector:
         if result is None:
             return Evidence(gate, "unchecked")
         if result.status == "waiting" and all(r.gate != gate for r in run.requests.values()):
-            return Evidence(gate, "unchecked", "its request is no longer open", failures=failures)
+            if not run.observed:
+                why = "its request is no longer open"
+                return Evidence(gate, "unchecked", why, failures=failures)
+            if not (result := self._settled.get((place, gate))):
+                return Evidence(gate, "unchecked", "an observed run does not wait for it")
+        if run.observed and result.kind == "seal":
+            return Evidence(gate, "skipped", "an observed run has no seal")
         status, summary, tree = str(result.status), str(result.summary), str(result.tree)
         details = [] if status == "waiting" else list(map(str, result.details))
         stale = status == "passed" and self._is_stale(
             run, place, result.seq, early=bool(result.early)
         )
+        kind = str(result.kind)
         excused = list(map(str, (result.facts.get("excused") or {}).get("ids", ())))
-        return Evidence(gate, status, summary, details, tree, failures, stale, excused)
+        return Evidence(gate, status, summary, details, tree, failures, stale, excused, kind)
 
 
 def _submitted(run: Run, name: str) -> list[events.ArtifactSubmitted]:

@@ -15,6 +15,7 @@ def summary_of(overview: RunOverview) -> list[tuple[str, list[str]]]:
     gates = [gate for step in overview.steps for gate in step.gates]
     stale = dict.fromkeys(gate.gate for gate in gates if gate.stale)
     rows = {
+        "Waiting": list(_waiting(overview)),
         "Proved": list(_proved(overview)) or ["Nothing."],
         "Stale": [f"{', '.join(stale)}: passed before the run went back"] if stale else [],
         "Failing": [f"{g.gate}: {g.summary}" for g in gates if g.status in ("failed", "error")],
@@ -33,11 +34,24 @@ def summary_of(overview: RunOverview) -> list[tuple[str, list[str]]]:
     return [(label, list(dict.fromkeys(lines))) for label, lines in rows.items() if lines]
 
 
+def _waiting(overview: RunOverview) -> Iterator[str]:
+    for request in overview.requests:
+        if not request["blocking"] or overview.run.closed:
+            continue
+        if (signers := request.get("signed_by")) is None:
+            yield str(request["title"])
+        else:
+            names = f": {', '.join(map(str, signers))}" if signers else ""
+            yield f"{request['title']} ({len(signers)} of {request['count'] or 1} signed{names})"
+
+
 def _proved(overview: RunOverview) -> Iterator[str]:
     by_tree: dict[str, dict[str, None]] = {}
     for step in overview.steps:
         for gate in step.gates:
-            if gate.status == "passed" and not gate.stale:
+            # A seal's gate only finds the key, and the run may yet end with no seal.
+            is_a_promise = gate.kind == "seal" and not overview.seal
+            if gate.status == "passed" and not (gate.stale or is_a_promise):
                 by_tree.setdefault(gate.tree, {})[gate.gate] = None
     for tree, names in reversed(by_tree.items()):
         where = f", on tree {tree[:12]}" if tree else ""
@@ -70,7 +84,8 @@ def _approved(overview: RunOverview) -> Iterator[str]:
     for entry in overview.decisions:
         if entry.type == events.ApprovalGranted.TYPE:
             title = entry.title.removeprefix("Granted: ")
-            yield f"{title}, by {entry.by}, {to_the_minute(entry.time)} UTC"
+            by = "" if entry.signers else f", by {entry.by}"  # the title names signers
+            yield f"{title}{by}, {to_the_minute(entry.time)} UTC"
     for review in overview.reviews:
         if review["verdict"] == "approve" and not review["stale"]:
             yield f"The review, by {review['by']}"

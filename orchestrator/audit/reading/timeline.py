@@ -1,5 +1,6 @@
 """Events as lines that a person reads. The terminal, the pages and the CSV all use these."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,10 +13,12 @@ from orchestrator.engine.run.spending import MAX_COST, amount
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event
+from orchestrator.journal.masking import mask
 from orchestrator.policy.effects import ON_PATHS
 
 TONES = {"passed": "good", "failed": "bad", "error": "bad", "waiting": "wait", "waived": "wait"}
 _FOLDED_SHOWN = 50
+_BY_COMMAND = "command"  # the agent of `--agent-command`, which is no command step
 # The engine's notes to itself, which only the full timeline lists.
 _BOOKKEEPING = (
     events.AuthorNoted,
@@ -64,6 +67,7 @@ class Entry:
     details: list[str] = field(default_factory=list)
     step: str = ""
     channel: str = ""
+    signers: list[str] = field(default_factory=list)  # of a signed answer
 
     @property
     def by(self) -> str:
@@ -76,13 +80,16 @@ class Entry:
 def describe(event: Event) -> Entry:
     try:
         wording = _wording(event)
+        signers = [str(each["signer"]) for each in event.data.get("signatures") or ()]
     except MALFORMED:
-        wording = None
+        wording, signers = None, []
     tone, title, details = wording or _raw_wording(event)
     # Any event may name these two, even one of a type that has no class in this version.
     step, channel = (str(event.data.get(key) or "") for key in ("step", "channel"))
     lines = [str(line) for line in details if line]
-    return Entry(event.seq, event.time, event.type, event.actor, tone, title, lines, step, channel)
+    return Entry(
+        event.seq, event.time, event.type, event.actor, tone, title, lines, step, channel, signers
+    )
 
 
 def folded_timeline(record: Iterable[Event], length: int | None = None) -> Iterator[Entry]:
@@ -217,7 +224,8 @@ def _wording(event: Event) -> Wording | None:
             return "quiet", "Became an author", []
         case events.AgentStarted():
             work = f"{event.step}{_of_unit(event.unit)}"
-            return "plain", f"Started {event.agent} for {work}, attempt {event.attempt}", []
+            name = "the agent command" if event.agent == _BY_COMMAND else event.agent
+            return "plain", f"Started {name} for {work}, attempt {event.attempt}", []
         case events.AgentExited():
             return _agent_exited(event)
         case events.WarningsRead():
@@ -264,7 +272,8 @@ def _wording(event: Event) -> Wording | None:
         case events.ApprovalRequested():
             return "wait", f"Asked a person: {event.title}", []
         case events.ApprovalSigned():
-            return "wait", f"Signed, with more people needed: {event.title}", []
+            reason = mask(json.loads(event.signature["claim"])["reason"])
+            return "wait", f"Signed, with more people needed: {event.title}", [reason]
         case events.ApprovalGranted() if event.signatures:
             signers = ", ".join(each["signer"] for each in event.signatures)
             return "good", f"Granted: {event.title}, signed by {signers}", [event.reason]
@@ -317,11 +326,8 @@ def _checked(event: events.GateChecked) -> Wording:
     verb = {"error": "could not be checked", "waiting": "is waiting"}.get(status, status)
     details = [] if status == "waiting" else [_if_cut(event.summary), *event.details]
     early = " (checked ahead of its step)" if event.early else ""
-    return (
-        TONES[status],
-        f"Gate {event.gate} {verb}: {one_line(event.summary)}{note}{early}{_of_unit(event.unit)}",
-        details,
-    )
+    gate = f"Gate {event.gate}" + (f" of unit {one_line(event.unit, 60)}" if event.unit else "")
+    return TONES[status], f"{gate} {verb}: {one_line(event.summary)}{note}{early}", details
 
 
 def _moved(event: events.TransitionFired) -> Wording:
@@ -367,7 +373,8 @@ def _agent_exited(event: events.AgentExited) -> Wording:
         facts.append(f"{tokens['input']:,} tokens in, {tokens['output']:,} out")
     if event.cost is not None:
         facts.append(amount(MAX_COST, event.cost))
-    title = f"{event.agent} {'failed' if event.problem else 'ended'} in {event.step}"
+    name = "The agent command" if event.agent == _BY_COMMAND else event.agent
+    title = f"{name} {'failed' if event.problem else 'ended'} in {event.step}"
     title += _of_unit(event.unit)
     details = [event.problem, f"Log: {event.log}"] if event.problem else []
     return "bad" if details else "plain", f"{title} ({', '.join(facts)})", details

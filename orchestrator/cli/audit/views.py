@@ -8,7 +8,7 @@ from orchestrator.audit.reading.figures import Figures
 from orchestrator.audit.reading.overview import RunOverview
 from orchestrator.audit.reading.summary import summary_of
 from orchestrator.audit.reading.timeline import Entry
-from orchestrator.audit.text import duration, one_line, step_lines, to_the_minute
+from orchestrator.audit.text import brief, duration, one_line, to_the_minute
 from orchestrator.cli.output import say, table
 from orchestrator.engine.run.spending import Usage
 from orchestrator.gates.wording import counted, few
@@ -90,9 +90,10 @@ def show_overview(overview: RunOverview) -> None:
             ),
         )
         for step in overview.steps:
-            used = [Usage.from_json(step.usage).sentence()] if step.usage else []
-            for line in [*step_lines(step.facts, skipped=step.state == "skipped"), *used]:
+            for line in step.lines:
                 say(f"{step.name}: {line}")
+            if (output := step.facts.get("output")) not in (None, "", []):
+                say(f"{step.name}: output: {brief(output)}")
         say()
     _show_timeline(overview.timeline)
     if not overview.verification.ok:
@@ -105,6 +106,8 @@ def _show_summary(overview: RunOverview) -> None:
     if checked.ok and checked.observed:
         lead, color = "Observed only.", "yellow"
     say(" ".join([lead, checked.sentence, *(checked.notes if checked.ok else [])]), color)
+    if overview.failure:
+        say(_indented(overview.failure, "  "), "red")
     files = [f"{line_counts(file):>10}  {one_line(file['path'], 4096)}" for file in change.files]
     if len(files) > _FILES:
         files[_FILES:] = [f"and {len(files) - _FILES:,} more, which --json lists"]

@@ -11,7 +11,7 @@ def test_an_event_of_an_unknown_type_is_shown_as_it_is():
 
 def test_an_agent_that_was_lost_with_its_driver_is_shown_as_a_failure():
     data = {"agent": "codex", "step": "code", "problem": "was lost", "log": "a.log"}
-    data |= dict.fromkeys(("seconds", "tokens", "cost"))
+    data |= dict.fromkeys(("unit", "seconds", "tokens", "cost"))
     entry = describe(read_event(1, "agent.exited", "", "engine", data, ""))
     assert (entry.tone, entry.title) == ("bad", "codex failed in code (time unknown)")
 
