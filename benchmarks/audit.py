@@ -22,6 +22,8 @@ from urllib.request import ProxyHandler, build_opener
 import psutil
 
 from benchmarks.audit_stores import fill, load, template_in
+from orchestrator.audit.authorship import search
+from orchestrator.audit.reading import checking
 from orchestrator.audit.reading.stores import open_records
 from orchestrator.journal.filters import Filter
 from tests.support.browser import serving
@@ -30,17 +32,19 @@ from tests.support.sealing import Branch
 
 LENGTH = 100
 MODEGATE = [sys.executable, "-m", "orchestrator"]
+# Each has its query, and whether it finds a run that the store has.
 SEARCHES = {
-    "the list": {},
-    "a commit with its seal": {"commit": "HEAD~"},
-    "a commit by hand": {"commit": "HEAD"},
-    "a path of 10 runs": {"path": "src/file0.py"},
-    "a path of every run": {"path": "calc.py"},
-    "a project": {"project": "project0"},
+    "the list": ({}, True),
+    "a stored run's commit": ({"commit": "HEAD~2"}, True),
+    "another run's commit": ({"commit": "HEAD~"}, False),
+    "a commit by hand": ({"commit": "HEAD"}, False),
+    "a path of 10 runs": ({"path": "src/file0.py"}, True),
+    "a path of every run": ({"path": "calc.py"}, True),
+    "10 runs of a project": ({"project": "project0", "since": "1050h"}, True),
 }
 
 
-def fetch(access, path="", **query):
+def fetch(access, path="", /, **query):
     address, _, token = access.link.partition("?")
     page = build_opener(ProxyHandler({})).open(f"{address}{path}?{token}&{urlencode(query)}")
     text = page.read().decode()
@@ -72,26 +76,40 @@ class Site:
         os.environ["MODEGATE_HOME"] = str(self.place / "home")
         os.chdir(self.place / "shop")
 
-    def page(self, query):
-        fetch(self.access, **query) if query is not None else fetch(self.access, f"runs/{self.run}")
+    def page(self, query, finds):
+        if query is None:
+            assert "Verified." in fetch(self.access, f"runs/{self.run}")
+        else:
+            assert ('<tr id="row-' in fetch(self.access, **query)) == finds, query
 
-    def command(self, query):
+    def first_page(self, query, finds):
+        """As a server that has verified nothing yet, and has not read the seals' history."""
+        checking._results.clear()
+        search._seal_edits.cache_clear()
+        self.page(query, finds)
+
+    def command(self, query, finds):
         options = [f"--{name}={value}" for name, value in (query or {}).items()]
         words = ["show", self.run] if query is None else ["runs", *options]
-        subprocess.run([*MODEGATE, *words, *self.where], check=True, stdout=subprocess.DEVNULL)
+        said = subprocess.check_output([*MODEGATE, *words, *self.where], text=True)
+        assert ("finished" in said) == finds, words
 
 
 def growth(sites):
     """The fastest of several turns, as other work on the machine only ever adds time."""
-    for title, ask, turns in (("page", Site.page, 15), ("command", Site.command, 3)):
-        for name, query in {**SEARCHES, "a run": None}.items():
+    for title, ask, turns in (
+        ("first page", Site.first_page, 7),
+        ("page", Site.page, 15),
+        ("command", Site.command, 3),
+    ):
+        for name, case in {**SEARCHES, "a run": (None, True)}.items():
             times = [[], []]
             for _ in range(turns):
                 for site, taken in zip(sites, times, strict=True):
                     site.enter()
-                    taken.append(1000 * seconds(partial(ask, site, query)))
+                    taken.append(1000 * seconds(partial(ask, site, *case)))
             small, large = map(min, times)
-            print(f"  {title:<9}{name:<24}{small:6.0f} ms{large:6.0f} ms{large / small:6.2f} x")
+            print(f"  {title:<12}{name:<24}{small:6.0f} ms{large:6.0f} ms{large / small:6.2f} x")
 
 
 def diff(folder, files):
