@@ -67,7 +67,7 @@ class Entry:
     details: list[str] = field(default_factory=list)
     step: str = ""
     channel: str = ""
-    signers: list[str] = field(default_factory=list)  # of a signed answer
+    signers: list[str] = field(default_factory=list)  # of a signed approval
 
     @property
     def by(self) -> str:
@@ -80,7 +80,8 @@ class Entry:
 def describe(event: Event) -> Entry:
     try:
         wording = _wording(event)
-        signers = [str(each["signer"]) for each in event.data.get("signatures") or ()]
+        signatures = event.signatures if isinstance(event, events.ApprovalGranted) else None
+        signers = [str(each["signer"]) for each in signatures or ()]
     except MALFORMED:
         wording, signers = None, []
     tone, title, details = wording or _raw_wording(event)
