@@ -1,4 +1,4 @@
-"""The files outside the tree, and keeping them from a gate's commands (G10). See docs/worktree.md.
+"""The files outside the tree, and keeping them from a gate's commands (G10). See docs/git.md.
 
 A command that cannot see them fails here as it would in a fresh clone.
 """

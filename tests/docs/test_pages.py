@@ -2,12 +2,14 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from orchestrator.cli.commands import COMMANDS
 from orchestrator.cli.main import command
+from orchestrator.definitions.load.models import Config
 from tests.support.project import APPROVE, CHANGE, PLAN, cli, ok
 
 ROOT = Path(__file__).parents[2]
@@ -48,6 +50,36 @@ def test_commands_have_the_flags_that_are_shown(page):
             assert set(re.findall(r"(?<= )--[\w-]+", unquoted)) <= known, (name, rest)
 
 
+def test_pages_that_the_source_names_exist():
+    sources = (ROOT / "orchestrator").rglob("*.py")
+    named = {name for path in sources for name in re.findall(r"docs/[\w-]+\.md", path.read_text())}
+    assert named and {name for name in named if not (ROOT / name).exists()} == set()
+
+
+def test_every_command_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in COMMANDS if not re.search(rf"(modegate |`){name}\b", manual)] == []
+
+
+def test_the_configs_page_has_every_key_and_its_example_works(project):
+    page = ROOT / "docs/config.md"
+    keys = page.read_text().partition("## Keys")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)` \|", keys, re.MULTILINE)) == set(Config.model_fields)
+    project.write({".modegate/config.yaml": blocks(page, "yaml")[0]})
+    project.write(dict.fromkeys(["Makefile", "config/prod.yaml"], ""))
+    assert cli("check", "--strict").code == 0
+    [session] = blocks(page, "console")
+    for line, verdict in re.findall(r"^\$ modegate (.*)\n(\w+):", session, re.MULTILINE):
+        assert cli(*shlex.split(line)).out.startswith(verdict)
+
+
+def test_the_architecture_lists_the_packages_in_the_order_of_their_imports():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    text = (ROOT / "docs/architecture.md").read_text()
+    listed = re.findall(r"^\| `(\w+)(?:\.py)?` \|", text, re.MULTILINE)
+    assert listed == settings["tool"]["importlinter"]["contracts"][0]["layers"]
+
+
 def test_the_readmes_workflow_is_clean(project):
     [text] = blocks(PAGES[0], "yaml")
     project.write({text.partition("\n")[0].removeprefix("# "): text})
@@ -56,7 +88,7 @@ def test_the_readmes_workflow_is_clean(project):
 
 
 def test_the_python_example_runs(project):
-    [text] = blocks(ROOT / "docs/python-api.md", "python")
+    text, _added_kind = blocks(ROOT / "docs/python-api.md", "python")
     exec(text, {})
     assert project.status()["step"] == "code"
 

@@ -1,4 +1,4 @@
-"""docs/gates.md: its examples run, and the table of kinds is the code's."""
+"""What the docs say of gates: the examples run, and the table of kinds is the code's."""
 
 import re
 import sys
@@ -24,14 +24,14 @@ def test_the_table_has_every_kind_and_its_options():
 @pytest.fixture
 def size_gate(tmp_path, monkeypatch):
     """The page's package, laid out as pip installs it."""
-    [(group, points)] = tomllib.loads(example("gates.md", "toml"))["project"][
+    [(group, points)] = tomllib.loads(example("python-api.md", "toml"))["project"][
         "entry-points"
     ].items()
     info = tmp_path / "site/size_gate-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Name: size-gate\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text(f"[{group}]\nsize = {points['size']}\n")
-    (info.parent / "size_gate.py").write_text(example("gates.md", "python"))
+    (info.parent / "size_gate.py").write_text(example("python-api.md", "python"))
     monkeypatch.syspath_prepend(info.parent)
     registry._added.cache_clear()
     yield
@@ -40,7 +40,7 @@ def size_gate(tmp_path, monkeypatch):
 
 
 def test_the_added_kind_holds_a_run(project, size_gate):
-    workflow = example("gates.md", "yaml")
+    workflow = example("python-api.md", "yaml")
     project.write({".modegate/workflows/small.yaml": workflow.replace("50", "many")})
     checked = cli("check")
     assert checked.code and "most" in checked.out + checked.err

@@ -1,4 +1,4 @@
-"""The table of moves as docs/runs.md shows it: `python -m orchestrator.engine.moves.diagram`."""
+"""The table of moves in docs/architecture.md: `python -m orchestrator.engine.moves.diagram`."""
 
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.move_table import Row

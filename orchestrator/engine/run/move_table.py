@@ -2,7 +2,7 @@
 
 The state machine is built from these rows, and the audit replays records through that machine.
 A run's state takes its effects from them, as do the moves that an agent is offered and the diagram
-in docs/runs.md. The hook may import this, so it keeps to the standard library.
+in docs/architecture.md. The hook may import this, so it keeps to the standard library.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Reads the program table in `data/`, and fits a program's arguments to a row.
 
-`docs/shell.md` describes the rows. Only those of a program that is being judged are parsed.
+docs/contributing.md describes the rows. Only those of a program that is being judged are parsed.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""action.yml, the pre-push hook and the jobs of docs/pull-requests.md, in real clones."""
+"""action.yml, the pre-push hook and the jobs of docs/seals.md, in real clones."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from tests.support.tools import TOOLS, need
 
 ROOT = DOCS.parent
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-GITHUB, GITLAB, *_ = re.findall(r"```yaml\n(.*?)```", (DOCS / "pull-requests.md").read_text(), re.S)
+GITHUB, GITLAB, *_ = re.findall(r"```yaml\n(.*?)```", (DOCS / "seals.md").read_text(), re.S)
 TARGET = "release/$(touch${IFS}ran)`touch${IFS}ran`"
 ODD_FILE = "a, b: 100%\n::error::@octocat <img src=x> `[x](y)` \\| |.txt"
 

@@ -24,7 +24,7 @@ def save(project, name, text, adds):
 def test_the_examples_in_the_docs_do_what_they_show(project, page):
     blocks = BLOCK.findall((ROOT / "docs" / page).read_text())
     assert blocks
-    project.write(dict.fromkeys(["docs/index.md", "Makefile", "config/prod.yaml"], ""))
+    project.write({"docs/index.md": ""})
     for adds, name, language, text in blocks:
         if language != "console":
             assert name, text

@@ -76,7 +76,7 @@ def test_g8_the_audit_replays_a_record_through_the_table(project, delete):
 
 
 def test_the_manual_shows_the_table_as_it_is():
-    page = (Path(__file__).parents[3] / "docs/runs.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/architecture.md").read_text()
     assert diagram.diagram() in page and diagram.table() in page
 
 
