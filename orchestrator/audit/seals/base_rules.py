@@ -43,17 +43,29 @@ class BaseRules:
                 raise NotFound("workflow", name, self._books[0].catalog().workflow_files)
 
     def judge(self, statement: Statement) -> Ruling:
-        """People's signatures go by the base's keys alone, so that a revocation counts at once."""
-        ruling = self._by_definitions(sealed := statement.predicate)
+        """The base alone says who must sign and with which keys, as a branch chooses its fork."""
+        ruling, book = self._by_definitions(sealed := statement.predicate)
         if ruling.problems:
             return ruling
-        signed = signatures.check(sealed, statement.tree, self._keys_in, ruling.followed)
+        newer = None if book is self._books[0] else self._in_the_base(sealed.workflow)
+        signed = signatures.check(sealed, statement.tree, self._keys_in, newer or ruling.followed)
+        if newer and signed.problems:
+            signed.problems.append(
+                f"The run followed older rules than {book.owner} has, whose approvers count. "
+                "Rebase first."
+            )
         names = (f"Signed by {', '.join(row['signers'])}: {row['title']}" for row in signed.good)
         return ruling._replace(
             problems=signed.problems, notes=[*ruling.notes, *names, *signed.notes]
         )
 
-    def _by_definitions(self, sealed: Sealed) -> Ruling:
+    def _in_the_base(self, workflow: str) -> Snapshot | None:
+        try:
+            return self._books[0].catalog().for_workflow(workflow)
+        except BadInput:  # the base has dropped or broken it
+            return None
+
+    def _by_definitions(self, sealed: Sealed) -> tuple[Ruling, Rulebook]:
         rulings = []
         for book in self._books:
             try:
@@ -66,9 +78,9 @@ class BaseRules:
             except BadInput as error:
                 ruling = Ruling([f"By the definitions of {book.owner}: {error}"], [], None)
             if not ruling.problems:
-                return ruling
+                return ruling, book
             rulings.append(ruling)
-        return rulings[0]
+        return rulings[0], self._books[0]
 
 
 def target_of(git: Git) -> str:

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from orchestrator.audit.seals.statement import GateResult, Sealed, Signed
+from orchestrator.audit.seals.statement import Sealed, Signed
 from orchestrator.definitions.load.approvers import read_approvers
 from orchestrator.engine.moves.signatures import quorum_for_waivers, quorum_of_gate
+from orchestrator.engine.run.flow import is_conditional
 from orchestrator.engine.run.state import gates_waived_in
 from orchestrator.errors import Refused
 from orchestrator.gates import registry
 from orchestrator.journal.answers import Answer, Claim, claim_of
 from orchestrator.journal.approvers import ALLOWED, Approvers, Quorum, count_people
+from orchestrator.journal.events import PLAN
 from orchestrator.journal.snapshot import Snapshot, StepSpec
 
 
@@ -28,12 +30,13 @@ def check(sealed: Sealed, tree: str, root: Path, rules: Snapshot | None) -> Find
     checker = _Checker(sealed, Approvers(read_approvers(root, [])))
     if rules and rules["workflow"]:
         steps = rules["workflow"]["steps"]
-        specs = {(name, g["name"]): g for name, step in steps.items() for g in step["gates"]}
-        for result in sealed.gates:
-            spec = specs.get((result.step, result.gate))
-            if spec and (quorum := quorum_of_gate(spec)):
-                is_final = registry.recheck_of(spec) != "never" or [result.step] == _last(steps)
-                checker.gate(result, quorum, tree, is_final)
+        for name, step in steps.items():
+            if step.get("after_seal") or (name in sealed.skipped_steps and is_conditional(step)):
+                continue
+            for spec in (gate for gate in step["gates"] if not gate["skip"]):
+                if quorum := quorum_of_gate(spec):
+                    is_final = registry.recheck_of(spec) != "never" or [name] == _last(steps)
+                    checker.gate(name, spec["name"], quorum, tree, is_final, _takes_a_plan(step))
         if quorum := quorum_for_waivers(rules["config"]):
             checker.waivers(quorum)
     checker.the_rest()
@@ -47,6 +50,12 @@ def _last(steps: Mapping[str, StepSpec]) -> list[str]:
     return [name for name in sealed if name not in needed]
 
 
+def _takes_a_plan(step: StepSpec) -> bool:
+    return any(
+        registry.declared(gate).artifact == PLAN for gate in step["gates"] if not gate["skip"]
+    )
+
+
 def _asking(claim: Claim) -> tuple[str, str, str]:
     return claim["request"], claim["shown"], claim["tree"]
 
@@ -56,15 +65,22 @@ class _Checker:
         self.found = Findings()
         self._sealed, self._approvers, self._seen = sealed, approvers, set[int]()
 
-    def gate(self, result: GateResult, quorum: Quorum, tree: str, is_final: bool) -> None:
+    def gate(
+        self, step: str, gate: str, quorum: Quorum, tree: str, is_final: bool, takes_a_plan: bool
+    ) -> None:
         """`is_final` means that by the rules it saw the files that were sealed."""
-        what, wanted = f"Gate {result.gate} of step {result.step}", (result.step, result.gate)
-        rows = (row for row in self._sealed.signatures if row.request == result.request)
+        what, sealed = f"Gate {gate} of step {step}", self._sealed
+        passed_on = {
+            each.request for each in sealed.gates if (each.step, each.gate) == (step, gate)
+        }
+        rows = (row for row in sealed.signatures if row.request in passed_on)
         claim = self._require(
-            what, next((r for r in rows if (r.step, r.gate) == wanted), None), quorum
+            what, next((r for r in rows if (r.step, r.gate) == (step, gate)), None), quorum
         )
-        if claim and claim["tree"] not in ("", tree):
-            other = f"{what} was signed for tree {claim['tree'][:12]}, and {tree[:12]} was sealed."
+        # The machine chooses what it asks, so only the rules can say that a plan was the subject.
+        if claim and claim["tree"] != tree and (claim["tree"] or not takes_a_plan):
+            signed = f"tree {claim['tree'][:12]}" if claim["tree"] else "no files"
+            other = f"{what} was signed for {signed}, and {tree[:12]} was sealed."
             if is_final:
                 self.found.problems.append(f"{other} Run the workflow again.")
             else:

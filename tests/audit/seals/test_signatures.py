@@ -5,11 +5,13 @@ from base64 import b64decode
 
 import pytest
 
+from orchestrator.engine.moves import gates
 from orchestrator.engine.moves.statement import PAYLOAD_TYPE
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home
 from tests.support.approvers import Approvers
 from tests.support.project import cli, ok
+from tests.support.sealing import CHECK
 
 pytestmark = pytest.mark.slow
 
@@ -66,3 +68,50 @@ def test_g5_the_machines_key_cannot_stand_in_for_people(branch, tmp_path):
     branch.git("fetch", "-q")
     revoked = cli("verify", "--range", "origin/main..HEAD")
     assert revoked.code == 1 and "revoked" in revoked.out
+
+
+def test_g5_a_machine_that_asks_about_no_files_gets_no_approval_of_them(
+    branch, tmp_path, monkeypatch
+):
+    people = Approvers(tmp_path / "keys")
+    people.allow(branch.root, "ana")
+    branch.define(workflows={"named": {"steps": {"work": {"gates": [TWO | {"count": 1}]}}}})
+    monkeypatch.setattr(gates, "committed_tree", lambda *_: "")
+
+    def work():
+        branch.write({"b.txt": "new\n"})
+        branch.approve(sign=people.key("ana"))
+
+    seal = f".modegate/seals/{branch.seal(work, 'named')}.json"
+    ran = cli("verify", "--seal", seal, "--require", "named")
+    assert ran.code == 1 and "was signed for no files" in ran.out
+
+
+def test_g5_a_branch_from_an_older_commit_needs_the_approvers_of_the_base(branch, tmp_path):
+    people = Approvers(tmp_path / "keys")
+    people.allow(branch.root, "ana", "ben")
+    one = TWO | {"count": 1}
+    branch.define(workflows={"named": {"steps": {"work": {"gates": [one, CHECK]}}}})
+    branch.git("push", "-q", "origin", "HEAD:main")
+
+    def work():
+        branch.write({"b.txt": "new\n"})
+        branch.approve(sign=people.key("ana"))
+        branch.waive("check", "Slow")
+
+    branch.seal(work, "named")
+    later = {"name": "security", **one}
+    for listed, config, said in (
+        ([one], {"protect": ["x"]}, None),
+        ([one], {"waivers": {"by": "*"}}, "The waiver of gate check"),
+        ([TWO], {}, "and has 1"),
+        ([one | {"by": ["*", "!ana@*"]}], {}, "ana@example.com may not answer"),
+        ([one, later], {}, "Gate security of step work needs"),
+    ):
+        flow = {"name": "named", "steps": {"work": {"gates": listed}}}
+        files = {"workflows/named.yaml": flow, "config.yaml": {"version": 1, **config}}
+        branch.teammate.push({f".modegate/{name}": json.dumps(files[name]) for name in files})
+        branch.git("fetch", "-q")
+        ran = cli("verify", "--range", "origin/main..HEAD", "--allow-waivers")
+        assert ran.code == bool(said), ran.out
+        assert not said or (said in ran.out and "older rules than origin/main" in ran.out)
