@@ -9,7 +9,9 @@ import typer
 from orchestrator.cli.options import Json, PackKeys, RunId
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.cli.people import as_person
+from orchestrator.cli.status.view import OBSERVED
 from orchestrator.engine.person import Person
+from orchestrator.engine.run.quorum import how_to_sign
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import summary
 from orchestrator.journal import signing
@@ -59,8 +61,11 @@ def unpack(
         print_json(summary(run))
         return
     say(f"Run {run.id} is {run.state}" + (f", in step {run.step}." if run.open else "."), bold=True)
+    if run.observed:
+        say(OBSERVED, "yellow")
     for request in run.awaited():
-        say(f"It waits for a person, who runs `modegate approve`: {request.title}", "yellow")
+        how = how_to_sign(run, request) if request.by else "Answer with `modegate approve`."
+        say(f"It waits for a person: {request.title}. {how}", "yellow")
     if not run.outcome:
         say(f"An agent here can go on with it, and so can `modegate run --resume {run.id}`.")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from orchestrator.audit.reading.stores import open_records
 from orchestrator.cli.output import print_json, say
 from orchestrator.cli.people import show_requests
+from orchestrator.cli.status.view import OBSERVED
 from orchestrator.engine import signed
 from orchestrator.engine.moves.documents import with_outputs
 from orchestrator.engine.person import first_to_answer, require_person
@@ -84,6 +85,8 @@ def _chosen(run: Run, which: int | None, granted: bool) -> ApprovalRequested:
 def _show(run: Run, request: ApprovalRequested) -> None:
     """All of it is from the record, which the signature covers through the request's hash."""
     say(f"Run {run.id} of workflow {run.started.workflow or '(none)'}, in {run.root}")
+    if run.observed:
+        say(OBSERVED, "yellow")
     if run.task:
         say("Task: " + run.task.replace("\n", "\n    "))
     say(f"Request {request.seq}, in step {request.step}:")

@@ -21,11 +21,12 @@ from orchestrator.definitions.load.sources import Fragment, Location, Source
 from orchestrator.definitions.load.validation import read_model
 from orchestrator.definitions.problems import DefinitionError, Problem, hint
 from orchestrator.journal.snapshot import GateSpec, OrganisationSpec, StepSpec, WorkflowSpec
-from orchestrator.policy.effects import ON_PATHS
+from orchestrator.policy.effects import BROADER, ON_PATHS
 from orchestrator.policy.patterns import matches
-from orchestrator.policy.tools import INFRASTRUCTURE
+from orchestrator.policy.sensitive import POLICY_VARIABLE as VARIABLE
+from orchestrator.policy.shell import table
+from orchestrator.policy.tools import INFRASTRUCTURE, KNOWN
 
-VARIABLE = "MODEGATE_POLICY"
 SYSTEM_FILE = Path("/etc/modegate/policy.yaml")
 # Only a pattern that is meant for every file covers one of these.
 _ANY_FILE = ("\1.\1", "\1/\1.\1")
@@ -169,12 +170,24 @@ class Organisation:
             yield from pattern.problems(self._root)
         for index, entry in enumerate(model.block):
             (name, scope), location = split_entry(entry), document.at("block", index)
-            if slip := entry_warning(name, scope):
+            if slip := entry_warning(name, scope) or _no_tool(name):
                 yield location.problem("invalid-value", slip)
             elif name in INFRASTRUCTURE:
                 yield location.problem("invalid-value", f"every run needs '{name}'; remove it")
             elif scope and name in ON_PATHS and not scope.startswith("$"):
                 yield from WrittenPattern(scope, "limit", location).problems(self._root)
+
+
+def _no_tool(name: str) -> str | None:
+    """Any plain word is read as a tool's name, so `deploy` or `curl` would block nothing."""
+    if family := [each for each in BROADER if each.startswith(f"{name}.")]:
+        return f"'{name}' alone is no capability; choose from {', '.join(family)}"
+    if name not in KNOWN and table.rows(name):
+        return (
+            f"'{name}' is a program, not a tool or a capability; `modegate explain --shell COMMAND`"
+            " names the capability to block"
+        )
+    return None
 
 
 def _spelling(entry: str) -> str:

@@ -205,7 +205,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _entry(line: str) -> _Entry | None:
     found = _LINE.fullmatch(line)
-    if not (found and (key := _fingerprint(found["type"], found["key"]))):
+    if "\0" in line or not (found and (key := _fingerprint(found["type"], found["key"]))):
         return None
     options = re.findall(r'([\w-]+)(?:="([^"]*)")?', found["options"] or "")
     names = [name for name in found["names"].strip('"').split(",") if name[:1] not in "!"]

@@ -157,6 +157,9 @@ class RunPaths:
             for variable, names in sensitive.MOVED_SETTINGS.items():
                 if folder := os.environ.get(variable):
                     paths += [os.path.join(folder, name) for name in names]
+            # A run that began elsewhere, or earlier, has not pinned this machine's policy.
+            if policy := os.environ.get(sensitive.POLICY_VARIABLE):
+                paths.append(os.path.abspath(os.path.expanduser(policy)))
             self._protected = list(dict.fromkeys(map(_through_links, paths)))
         return self._protected
 

@@ -70,6 +70,7 @@ PROTECTED_SYSTEM = (
     "/opt/homebrew/etc/gitconfig",
     "/usr/local/etc/gitconfig",
 )
+POLICY_VARIABLE = "MODEGATE_POLICY"  # names the file of an organisation's policy
 # Environment variables that relocate a host's settings, and the files that the host reads there.
 MOVED_SETTINGS = {
     "CLAUDE_CONFIG_DIR": ("settings.json", ".claude.json", "plugins", "skills", "commands"),

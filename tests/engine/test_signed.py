@@ -304,7 +304,9 @@ def test_an_agent_cannot_point_a_status_at_another_store(branch):
 
 def test_check_finds_a_gate_that_too_few_could_approve(branch, people):
     old = people.line("old", options='valid-before="20200101"')
-    people.allow(branch.root, "ana", more=[people.line("ana2", "ana@example.com"), old, "ben\n"])
+    bad = ["ben\n", people.line("ben", "b\0en@example.com")]
+    people.allow(branch.root, "ana", more=[people.line("ana2", "ana@example.com"), old, *bad])
     branch.define(workflows={"named": {"steps": {"work": {"gates": [TWO]}}}})
     for said in (cli("check").out, cli("start", "named").err):
         assert "only ana@example.com can sign" in said and "allowed_signers:4" in said
+        assert "allowed_signers:5" in said

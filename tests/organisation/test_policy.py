@@ -40,6 +40,8 @@ def test_the_documented_policy_fits_the_schema_and_the_built_in_workflows(projec
         ("blok: []\n", ":1:1: error: in the organisation's policy, unknown key 'blok'; did you"),
         ("require:\n  - test\n", ":2:5: error: in the organisation's policy, there is no kind"),
         ("block: [git.psuh]\n", ":1:9: error: in the organisation's policy, there is no capab"),
+        ("block: [deploy]\n", "'deploy' alone is no capability; choose from deploy.production"),
+        ("block: [bash, grep, terraform]\n", ":1:21: error: in the organisation's policy, 'terra"),
         ("block: [mode]\n", "every run needs 'mode'"),
         ("protect: ['!a']\n", "cannot be negated"),
         ("min_version: 0.2\n", "put it in quotes"),

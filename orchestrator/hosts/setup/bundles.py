@@ -47,14 +47,19 @@ class Repin:
             (draft := Path(scratch, "config.yaml")).write_bytes(self._after)
             old, new = Catalog(root, kinds()), Catalog(root, kinds(), [draft])
             self.differences: list[Difference] = list(differences(old, new))
-            known = {(p.rule, p.message) for p in check(root, kinds()).problems}
-            self.problems: list[Problem] = [
+            known = {_identity(problem) for problem in check(root, kinds()).problems}
+            found = (
                 replace(problem, file=CONFIG) if problem.path == draft else problem
                 for problem in check(root, kinds(), [draft]).problems
-                if (problem.rule, problem.message) not in known and problem.severity != "note"
-            ]
+            )
+            self.problems = [p for p in found if _identity(p) not in known and p.severity != "note"]
 
     def apply(self) -> None:
         if self._config.read_bytes() != self._before:
             raise Refused("The config was edited meanwhile, so the pin stays. Run this again.")
         self._config.write_bytes(self._after)
+
+
+def _identity(problem: Problem) -> tuple[str, str, str]:
+    """What stays the same when lines move. Another file may have the same fault already."""
+    return problem.file, problem.rule, problem.message
