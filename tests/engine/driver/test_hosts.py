@@ -1,16 +1,20 @@
 """Unattended runs on the real hosts. Only the model is scripted."""
 
 import json
+import re
+import threading
 from pathlib import Path
 
 import pytest
 
+from orchestrator.hosts.headless.step_agents import AGENTS
 from tests.support.gates import git
 from tests.support.hosts import calculator
 from tests.support.hosts.calculator import PLAN, RIGHT, TEST_DOUBLE, VERDICT, WRONG, succeeded
 from tests.support.hosts.script import mode, shell, write
 from tests.support.hosts.world import World
 from tests.support.project import Project
+from tests.support.units import unit
 
 pytestmark = pytest.mark.host
 HOSTS = ["claude-code", "codex", "gemini"]
@@ -110,6 +114,43 @@ def test_feature_runs_through_a_failed_gate_and_a_review_to_a_verified_seal(worl
     git(repo, "add", "--all")
     git(repo, "commit", "--message", "Add double")
     world.modegate("verify", "--seal", ended["seal"], cwd=repo)
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex", "gemini", "copilot"])
+def test_g1_two_units_are_built_at_once_each_in_a_governed_worktree(world, repo, host):
+    both_at_work, folders = threading.Barrier(2, timeout=120), {}
+
+    def build(heard):
+        own = re.search(r"Build only unit (\w)", heard.news)[1]
+        assert f"Only its files are writable: {own}.txt" in heard.everything
+        heard = yield shell('echo "<$MODEGATE_UNIT>"; basename "$PWD"')
+        assert f"<{own}>" in heard.result.replace("\\u003c", "<").replace("\\u003e", ">")
+        name = re.search(rf"\w{{12}}-{own}-\w{{6}}", heard.result)[0]
+        folder = folders[own] = Path(f"{repo}.worktrees", name)
+        both_at_work.wait()
+        heard = yield write(repo / f"{own}.txt", "astray\n")
+        assert "Work only in your own" in heard.result, heard.result
+        yield write(folder / f"{own}.txt", own)
+        heard = yield mode("verify")
+        assert succeeded(heard), heard.result
+
+    rig = world.install(host, repo)
+    if host == "gemini":
+        trusted = dict.fromkeys((str(repo), f"{repo}.worktrees"), "TRUST_FOLDER")
+        (rig.folder / "trustedFolders.json").write_text(json.dumps(trusted))
+    code = {"needs": ["plan"], "each_unit": True, "parallel": True, "skip": ["lint", "tests"]}
+    define(repo, {"plan": {"skip": ["approval"]}, "code": code})
+    plan = {"goal": "Two notes", "units": [unit("a"), unit("b")]}
+    cast(world, "plan", submitting("plan", plan))
+    cast(world, "code", build, build)
+    told, ended = drive(world, repo, "flow", "--agent", host)
+    assert ended["state"] == "finished", ended
+    assert [data["merged"] for data in of_type(told, "unit.finished")] == [True, True]
+    assert [(repo / f"{name}.txt").read_text() for name in "ab"] == ["a", "b"]
+    assert len(folders) == 2 and not any(folder.exists() for folder in folders.values())
+    assert bool(ended["steps"]["code"]["tokens"]) == ("max_tokens" in AGENTS[host].reports)
+    assert bool(ended["steps"]["code"]["cost"]) == ("max_cost" in AGENTS[host].reports)
+    world.modegate("verify", cwd=repo)
 
 
 def test_copilot_is_driven_through_a_reading_step_and_a_writing_one(world, repo):
