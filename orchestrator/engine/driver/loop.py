@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from orchestrator.engine.driver import budgets, prompt
+from orchestrator.engine.driver import budgets, interrupts, prompt
 from orchestrator.engine.driver.agents import Agent
 from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.driver.history import History
@@ -114,8 +115,9 @@ class Driver:
         except ModegateError as error:  # as when a person aborts while gates run
             ending = Ending("failed", str(error))
         finally:
-            self._pool.stop_all()
-            self._units.clear_up(self._engine.ledger.load(self.history.run))
+            with suppress(KeyboardInterrupt), interrupts.shielded():  # it is stopping already
+                self._pool.stop_all()
+                self._units.clear_up(self._engine.ledger.load(self.history.run))
         run = self._refresh()
         if ending.state == "failed":
             tell_of_driver_failure(self._engine.home, run, ending.message)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
+from orchestrator.engine.driver import interrupts
 from orchestrator.engine.driver.agents import Agent, Report
 from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.driver.process import SESSION, AgentProcess, end_sessions
@@ -62,6 +63,7 @@ class AgentPool:
     def units_apart(self) -> set[str | None]:
         return {working.started.unit for working in self._working.values() if working.site}
 
+    @interrupts.deferred()
     def start(
         self, run: Run, step: str, agent: Agent, attempt: int, prompt: str, site: Site | None = None
     ) -> None:
@@ -144,6 +146,7 @@ class AgentPool:
         where = {"MODEGATE_HOME": self._engine.home, "PATH": path, "PWD": started.root or run.root}
         return {**found, **ours, **where}
 
+    @interrupts.shielded()
     def _release(self, session: str, *, outdated: bool = False) -> Ended:
         working = self._working.pop(session)
         process, started = working.process, working.started

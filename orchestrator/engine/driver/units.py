@@ -107,10 +107,14 @@ class Units:
             return
         merged = {site_name(run, step, unit) for step in run.merged for unit in run.merged[step]}
         with taking_turns(self._engine, run):
-            for site in Site.all(worktree_of(self._engine, run)):
+            (main := worktree_of(self._engine, run)).swaps.recover()
+            for site in Site.all(main):
                 site.close()
-                if site.name in merged:
-                    site.land()
+                if site.name in merged and (conflicts := site.land()):
+                    self._warn(
+                        "A unit's merge was cut short, and these files were edited since. They "
+                        f"keep that edit, and lack the unit's: {', '.join(few(conflicts))}."
+                    )
 
     def _is_begun_in_place(self, run: Run, step: str) -> bool:
         return self._history.in_place.get(step) == run.units_left(step)[0]["id"]
