@@ -19,6 +19,7 @@ from orchestrator.journal.records import ABOUT_A_CALL, UNREADABLE, Records
 
 _BACK = ("rework", "reopen")  # the moves that count as rework
 _COUNTED = (
+    events.AgentStarted,
     events.AgentExited,
     events.ApprovalGranted,
     events.ApprovalRejected,
@@ -190,6 +191,9 @@ class _Tally:
             source, target = or_none(lambda: event.source), or_none(lambda: event.target)
             self.reworks[str(source), str(target)] += 1
             self._note("rework", source, target)
+        elif isinstance(event, events.AgentStarted):
+            self.spending.begin(step := str(or_none(lambda: event.step)))
+            self._note("cost", step)
         elif isinstance(event, events.AgentExited):
             step = str(or_none(lambda: event.step))
             try:

@@ -79,7 +79,8 @@ def _line(event: Event) -> Line | None:
 
 
 def _exited(event: events.AgentExited) -> Line:
-    (usage := Usage()).add(event.tokens, event.cost)
+    (usage := Usage()).begin()
+    usage.add(event.tokens, event.cost)
     if event.problem:
         return Line(", after ".join([f"agent {event.problem}", *usage.texts()[-1:]]), "red")
     facts = [duration(event.seconds or 0), *usage.texts()]

@@ -31,16 +31,22 @@ class Usage:
         # The agents that reported none. What they used is unknown, so a total is a lower bound.
         self.without_tokens = self.without_cost = 0
 
+    def begin(self) -> None:
+        """An agent counts from its start, as its end is not on the record of an aborted run."""
+        self.agents += 1
+        self.without_tokens += 1
+        self.without_cost += 1
+
     def add(self, tokens: Mapping[str, int] | None, cost: float | None) -> None:
+        """What an agent that has begun reports."""
         if tokens:
             self.tokens = {
                 k: tokens[k] + (self.tokens or {}).get(k, 0) for k in ("input", "output")
             }
         if cost is not None:
             self.cost = round((self.cost or 0) + cost, 9)
-        self.agents += 1
-        self.without_tokens += not tokens
-        self.without_cost += cost is None
+        self.without_tokens -= bool(tokens)
+        self.without_cost -= cost is not None
 
     def against(self, key: str) -> float:
         """What is known to count against `max_cost` or `max_tokens`."""
@@ -98,6 +104,10 @@ class Spending:
         self.total = Usage()
         self.steps: dict[str, Usage] = {}  # over all visits; only those that had an agent
         self._raised: dict[tuple[str, str], float] = {}
+
+    def begin(self, step: str) -> None:
+        for usage in (self.total, self.steps.setdefault(step, Usage())):
+            usage.begin()
 
     def add(self, step: str, tokens: Mapping[str, int] | None, cost: float | None) -> None:
         for usage in (self.total, self.steps.setdefault(step, Usage())):

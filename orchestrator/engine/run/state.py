@@ -171,8 +171,8 @@ class Run(Loops):
                 self.flow.fail(event)
             case events.UnitFinished():
                 self._finish_unit(event)
-            case events.AgentStarted() if event.root:
-                self.apart[event.session] = event
+            case events.AgentStarted():
+                self._start_agent(event)
             case events.AgentExited():
                 self.apart.pop(event.session, None)
                 self.spending.add(event.step, event.tokens, event.cost)
@@ -225,6 +225,13 @@ class Run(Loops):
                 self.outcome, self.requests, self.open = event.outcome, {}, []
                 self.closed_because, self.flow.running = event.reason, None
         self.seq = event.seq
+
+    def _start_agent(self, agent: events.AgentStarted) -> None:
+        self.spending.begin(agent.step)
+        if agent.root:
+            self.apart[agent.session] = agent
+        if agent.unit:  # what was asked about the unit's last attempt is about work that is undone
+            self._drop_requests(lambda r: (r.step, r.unit) == (agent.step, agent.unit))
 
     def _open_request(self, new: events.ApprovalRequested) -> None:
         """It replaces an open one on the same topic. Those about calls can be thousands."""

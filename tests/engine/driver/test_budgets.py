@@ -13,7 +13,7 @@ from orchestrator.gates.registry import kinds
 from orchestrator.hosts.headless.step_agents import AGENTS
 from orchestrator.journal import events
 from tests.support import units
-from tests.support.driver import step
+from tests.support.driver import eventually, step
 from tests.support.project import cli
 from tests.support.units import unit
 
@@ -63,6 +63,18 @@ def test_a_steps_budget_holds_back_further_units_and_merges_those_that_are_built
     assert stage.resume().code == 0 and units.started(stage) == ["a", "b", "c"]
     [granted] = project.events(events.ApprovalGranted.TYPE)
     assert granted.actor.startswith("person:")
+
+
+@pytest.mark.slow
+def test_an_agent_that_an_abort_cut_short_is_not_counted_as_free(stage, project):
+    stage.define({"a": step("look"), "b": step("look", "a")})
+    stage.cast(a=using(1.25), b="sleep 60")
+    with stage.spawn() as driver:
+        eventually(lambda: stage.steps == ["a", "b"])
+        assert cli("abort").code == 0
+        said = driver.communicate()[0]
+    total = "2 agents, at least 900 tokens in and 100 out, at least $1.25"
+    assert all(total in text for text in (said, cli("show").out, cli("runs", "--figures").out))
 
 
 def test_a_host_that_reports_nothing_is_named_at_the_start(stage, project):

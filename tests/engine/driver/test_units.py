@@ -120,6 +120,12 @@ def test_a_person_can_adopt_what_a_unit_changed_beyond_its_files(stage, project)
     assert started(stage) == ["a", "b"] and texts(project, "README.md") == ["# Calc\nmore\n"]
 
 
+def test_nobody_is_offered_to_adopt_changes_that_were_undone(stage, project):
+    units.begin(stage, [unit("a"), unit("b")], attempts=2)
+    done = units.drive(stage, a=f"[ $TRY = 1 ] || exit 1; {WRITE}; echo more >> README.md")
+    assert done.code == 1 and "Adopt" not in done.out and not project.status()["requests"]
+
+
 def test_agents_and_gates_find_the_units_code_through_an_editable_install(stage, project):
     project.write({".gitignore": ".venv/\nnode_modules/\n", "src/lib.py": "", "web/index.js": "1"})
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"])
