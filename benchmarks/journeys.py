@@ -2,6 +2,7 @@
 
     python -m benchmarks.journeys --minutes 60 --jobs 2
     python -m benchmarks.journeys --minutes 60 --team
+    python -m benchmarks.journeys --minutes 60 --parallel
     python -m benchmarks.journeys --seed 17 --shrink
     python -m benchmarks.journeys --minutes 5 --fault NAME
 
@@ -16,6 +17,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 
+from tests.journeys.model import parallel
 from tests.journeys.model.actions import ACTIONS
 from tests.journeys.model.faults import FAULTS
 from tests.journeys.model.journey import generate, generate_in_a_team, shrink, take
@@ -25,7 +27,7 @@ def with_fault(name):
     return FAULTS[name]() if name else contextlib.nullcontext()
 
 
-def work(make, first, stride, seconds, fault):
+def work(make, take, first, stride, seconds, fault):
     outcomes, deadline = {}, time.monotonic() + seconds
     with with_fault(fault):
         for seed in itertools.count(first, stride):
@@ -38,7 +40,7 @@ def work(make, first, stride, seconds, fault):
     return outcomes
 
 
-def report(outcomes):
+def report(outcomes, actions):
     sealers = Counter(outcome.sealed_by for outcome in outcomes.values() if outcome.sealed_by)
     ran = Counter(name for outcome in outcomes.values() for name in outcome.ran)
     failures = defaultdict(list)
@@ -52,7 +54,7 @@ def report(outcomes):
     for how, count in Counter(o.landed for o in outcomes.values() if o.landed).most_common():
         print(f"{count:7}  {how}")
     print(f"{ran.total()} actions")
-    for name in sorted(ACTIONS, key=lambda name: -ran[name]):
+    for name in sorted(actions, key=lambda name: -ran[name]):
         print(f"{ran[name]:7}  {name}")
     print(f"{sum(map(len, failures.values()))} failed")
     for cause, seeds in sorted(failures.items(), key=lambda item: -len(item[1])):
@@ -60,7 +62,7 @@ def report(outcomes):
     return bool(failures)
 
 
-def replay(make, seed, shorten, fault):
+def replay(make, take, seed, shorten, fault):
     with with_fault(fault):
         outcome = take(journey := make(seed))
         if shorten and outcome.cause:
@@ -78,16 +80,22 @@ def main():
     parser.add_argument("--shrink", action="store_true", help="with --seed: drop needless actions")
     parser.add_argument("--fault", choices=sorted(FAULTS), help="put an old fault back first")
     parser.add_argument("--team", action="store_true", help="with a remote and a teammate")
+    parser.add_argument("--parallel", action="store_true", help="the driver builds units at once")
     options = parser.parse_args()
-    make = generate_in_a_team if options.team else generate
+    if options.parallel and (options.team or options.shrink):
+        parser.error("--parallel goes with neither --team nor --shrink")
+    model = generate_in_a_team if options.team else generate, take
+    if options.parallel:
+        model = parallel.generate, parallel.take
     if options.seed is not None:
-        return replay(make, options.seed, options.shrink, options.fault)
+        return replay(*model, options.seed, options.shrink, options.fault)
     with ProcessPoolExecutor(options.jobs) as pool:
         shares = [
-            pool.submit(work, make, first, options.jobs, options.minutes * 60, options.fault)
+            pool.submit(work, *model, first, options.jobs, options.minutes * 60, options.fault)
             for first in range(options.first_seed, options.first_seed + options.jobs)
         ]
-    return report({seed: outcome for share in shares for seed, outcome in share.result().items()})
+    outcomes = {seed: outcome for share in shares for seed, outcome in share.result().items()}
+    return report(outcomes, dict.fromkeys(parallel.HOWS) if options.parallel else ACTIONS)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Faults that Modegate once had, to put back and so show that the journeys find them.
+"""Faults to put in, most of which Modegate once had, to show that the journeys find them.
 
 This is the only file of the model that knows Modegate's insides. Each value makes a patch.
 """
@@ -14,6 +14,10 @@ FAULTS = {
         "orchestrator.audit.seals.coverage.match",
         lambda *arguments: replace(match(*arguments), uncovered=[]),
     ),
+    # The driver is killed once it has recorded a merge, and a resume does not complete it.
+    "lost-merge": lambda: mock.patch("orchestrator.engine.driver.units.site_name"),
+    # A second Ctrl-C cuts the driver's clearing up short.
+    "hasty-exit": lambda: mock.patch("orchestrator.engine.driver.loop.interrupts"),
     # A second reviewer's approval clears the first one's request for changes.
     "dropped-objection": lambda: mock.patch(
         "orchestrator.gates.kinds.verdict._objects", return_value=False
