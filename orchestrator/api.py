@@ -11,7 +11,8 @@ from uuid import uuid4
 from orchestrator.audit import relay
 from orchestrator.engine import pausing
 from orchestrator.engine.calls.guard import Guard
-from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.people_only import require_person
+from orchestrator.engine.person import Person
 from orchestrator.engine.report import report
 from orchestrator.engine.run import status
 from orchestrator.engine.run.engine import Engine

@@ -5,7 +5,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from orchestrator.engine.person import SESSION_VARIABLES
+from orchestrator.engine.people_only import SESSION_VARIABLES
 from orchestrator.policy.sensitive import MOVED_SETTINGS
 from tests.support.plugins import install  # noqa: F401 (a fixture)
 from tests.support.project import Project

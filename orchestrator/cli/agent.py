@@ -10,7 +10,7 @@ import typer
 from orchestrator.audit.relay import call_mode_tool
 from orchestrator.cli.output import WAITING, print_json, warn
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.errors import BadInput, Refused

@@ -20,7 +20,7 @@ from orchestrator.definitions.load.discovery import RESERVED_NAMESPACES
 from orchestrator.definitions.load.models import NAME, Pin
 from orchestrator.definitions.load.pins import COMMIT, checked_address, described
 from orchestrator.definitions.problems import DefinitionError, NotFound, errors
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.registry import kinds

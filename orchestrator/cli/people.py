@@ -14,7 +14,8 @@ from orchestrator.cli.temporal.options import Temporal
 from orchestrator.definitions.catalog import Catalog
 from orchestrator.definitions.checks.project import warnings_at_start
 from orchestrator.engine.moves.outcome import AWAITS_PERSON
-from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.people_only import require_person
+from orchestrator.engine.person import Person
 from orchestrator.engine.run.briefing import already_wrong
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow_notes import why_stopped

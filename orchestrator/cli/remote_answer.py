@@ -8,7 +8,8 @@ from orchestrator.cli.people import show_requests
 from orchestrator.cli.status.view import OBSERVED
 from orchestrator.engine import signed
 from orchestrator.engine.moves.documents import with_outputs
-from orchestrator.engine.person import first_to_answer, require_person
+from orchestrator.engine.people_only import require_person
+from orchestrator.engine.person import first_to_answer
 from orchestrator.engine.run.quorum import has_enough, still_needed
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary

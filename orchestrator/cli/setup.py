@@ -74,7 +74,7 @@ def _show_set_up(done: "SetUp", root: Path, user: bool) -> None:
 
 def uninstall(hosts: Hosts = None, as_json: Json = False, user: User = False) -> None:
     """Remove what `init` added to the hosts' settings. Your config and the record stay."""
-    from orchestrator.engine.person import require_person
+    from orchestrator.engine.people_only import require_person
     from orchestrator.hosts.setup import install
     from orchestrator.hosts.setup.user import covered_by_user
 

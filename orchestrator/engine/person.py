@@ -1,6 +1,5 @@
 """What only a person may do: start, set a mode, approve, reject, waive and abort (G5, G7)."""
 
-import os
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Literal
@@ -11,7 +10,6 @@ from orchestrator.engine.moves import commands, onward, signatures
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.consent import end_if_rejected
 from orchestrator.engine.moves.documents import with_documents
-from orchestrator.engine.moves.gate_inputs import GATE_SESSION
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.machine import intent_to_set
 from orchestrator.engine.moves.organisation import require_waivable
@@ -35,42 +33,6 @@ from orchestrator.journal import events
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.journal.store import RunRow
-
-SESSION_VARIABLES = (
-    "MODEGATE_SESSION",
-    "CLAUDE_CODE_SESSION_ID",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "GEMINI_SESSION_ID",
-    "OPENCODE_SESSION_ID",
-    "PI_SESSION_ID",
-    "COPILOT_AGENT_SESSION_ID",
-)
-# These shells do not carry the id of the session that the hook sees, or not in a subagent.
-ANONYMOUS_SHELLS = ("GEMINI_CLI_IN_SHELL", "COPILOT_AGENT_SESSION_ID", "CURSOR_AGENT")
-
-
-def governs(home: str, session: str) -> bool:
-    """Whether an open run governs this session. It works without the journal."""
-    marked = markers.all_marked(home)
-    if session.startswith(GATE_SESSION):
-        return session.removeprefix(GATE_SESSION) in marked
-    return any(session in keys for keys in marked.values())
-
-
-def require_person(home: str, *, unless: str | None = None) -> None:
-    """Refuse a process that a governed agent started, unless it is the session named."""
-    carried = {name: os.environ[name] for name in SESSION_VARIABLES if os.environ.get(name)}
-    if unless in carried.values():
-        return
-    signs = [name for name, session in carried.items() if governs(home, session)]
-    if markers.all_marked(home):  # any open run may be the one that governs such a shell
-        signs += filter(os.environ.get, ANONYMOUS_SHELLS)
-    if signs:
-        raise Refused(
-            f"This is for people, and {signs[0]} shows that it comes from a governed agent's "
-            "session. An agent: ask the person. A person: run it in a terminal of your own."
-        )
 
 
 def first_to_answer(
@@ -354,19 +316,3 @@ class Person:
             if entry.run.moved == moved:
                 gates.record_requests(entry, events.ENGINE, blocking=False)
         return entry.run
-
-
-def start_default(engine: Engine, caller: Caller) -> Run | None:
-    """A fresh session that finds no open run starts the config's `default_workflow`."""
-    catalog = engine.catalog()
-    name = catalog.config()["default_workflow"]
-    if name is None or engine.member(caller):
-        return None
-    try:
-        run = start(Opening(engine, catalog.for_workflow(name), events.ENGINE, "config"))
-        onward.begin(engine, run, "config", with_commands=False)  # a hook has little time
-        return engine.ledger.load(run.id)
-    except Refused:
-        if engine.member(caller):
-            return None  # another session was first
-        raise

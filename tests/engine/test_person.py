@@ -2,7 +2,9 @@
 
 import pytest
 
-from orchestrator.engine.person import Person, require_person, start_default
+from orchestrator.engine.default_workflow import start_default
+from orchestrator.engine.people_only import require_person
+from orchestrator.engine.person import Person
 from orchestrator.engine.run import markers
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller

@@ -10,7 +10,7 @@ from orchestrator.definitions.identity import legacy, workflow_digest
 from orchestrator.definitions.identity.editions import editions
 from orchestrator.definitions.load import bundle_cache
 from orchestrator.definitions.problems import DefinitionError
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run.flow import is_conditional
 from orchestrator.errors import Refused
 from orchestrator.gates.registry import kinds

@@ -18,7 +18,7 @@ from orchestrator.cli.audit import views
 from orchestrator.cli.audit.options import Project, StoreUrl, path_from_top, project_named
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, say, warn
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run import markers
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import StoreError

@@ -14,7 +14,7 @@ from orchestrator.audit.verifying.verification import key_in
 from orchestrator.cli.audit.options import Project, StoreUrl, project_named
 from orchestrator.cli.options import Json
 from orchestrator.cli.output import print_json, say, warn
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.wording import counted

@@ -10,7 +10,7 @@ import typer
 
 from orchestrator.audit.seals.keys import SIGNERS
 from orchestrator.cli.output import say
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.errors import BadInput
 from orchestrator.journal import signing
 from orchestrator.journal.home import state_home

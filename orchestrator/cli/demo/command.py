@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.cli.demo import project
 from orchestrator.cli.output import say
-from orchestrator.engine.person import SESSION_VARIABLES
+from orchestrator.engine.people_only import SESSION_VARIABLES
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.tool.operations import call_mode_tool

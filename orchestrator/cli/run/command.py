@@ -23,7 +23,8 @@ from orchestrator.engine.driver.budgets import blind_spots
 from orchestrator.engine.driver.folder import DEFAULT_JOBS, Options, RunFolder
 from orchestrator.engine.driver.loop import Driver, Ending, closed
 from orchestrator.engine.driver.turns import CHANNEL
-from orchestrator.engine.person import Person, require_person
+from orchestrator.engine.people_only import require_person
+from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.opening import Opening, already_open, checked_inputs, new_id
 from orchestrator.engine.run.state import Run

@@ -12,7 +12,7 @@ from orchestrator.cli.run.command import with_overrides
 from orchestrator.cli.run.lines import describe
 from orchestrator.cli.temporal.options import Queue
 from orchestrator.engine.driver.folder import Options
-from orchestrator.engine.person import require_person
+from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.gates.wording import counted
 from orchestrator.hosts.headless.step_agents import require_known

@@ -39,11 +39,11 @@ def _after_rename(caller: Caller, home: str) -> str:
 
 
 def start_default(caller: Caller, home: str) -> Reply:
-    from orchestrator.engine import person
+    from orchestrator.engine import default_workflow
 
     try:
         with engine_for(caller, home) as engine:
-            run = person.start_default(engine, caller)
+            run = default_workflow.start_default(engine, caller)
     except ModegateError as error:
         said = f"Modegate could not start the default workflow, so nothing is enforced. {error}"
         return Reply(notice=said, context=f"{said}\nTell the person before you do anything else.")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import psutil
 
-from orchestrator.engine.person import SESSION_VARIABLES, governs
+from orchestrator.engine.people_only import SESSION_VARIABLES, governs
 from orchestrator.engine.run import markers
 from orchestrator.hosts import all_traits, memos
 from orchestrator.hosts.protocol import Event
