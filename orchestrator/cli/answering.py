@@ -16,8 +16,9 @@ from orchestrator.engine import signed
 from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.quorum import how_to_sign
-from orchestrator.engine.run.state import COMMAND_OF, Run
+from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary, summary
+from orchestrator.engine.run.subjects import COMMAND_OF
 from orchestrator.errors import BadInput, Refused, Waiting
 from orchestrator.journal.events import ApprovalRequested
 

@@ -26,7 +26,8 @@ from orchestrator.engine.run.move_table import PERSON
 from orchestrator.engine.run.opening import Opening, already_open
 from orchestrator.engine.run.pinned_gates import gate_names, gates_called
 from orchestrator.engine.run.quorum import how_to_sign
-from orchestrator.engine.run.state import ABOUT_A_WAIVER, COMMAND_OF, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_WAIVER, COMMAND_OF
 from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew, Waiting
 from orchestrator.gates import registry
 from orchestrator.journal import events

@@ -11,7 +11,8 @@ from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.quorum import still_needed as still_needed
-from orchestrator.engine.run.state import Run, gates_waived_in
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import gates_waived_in
 from orchestrator.errors import BadInput, Refused
 from orchestrator.journal import answers, events
 from orchestrator.journal.answers import Answer, Question

@@ -11,7 +11,7 @@ from orchestrator.audit.reading.damaged import or_none
 from orchestrator.audit.reading.observed import WouldHaveStopped
 from orchestrator.audit.text import seconds_between
 from orchestrator.engine.run.spending import MAX_COST, MAX_TOKENS, Spending
-from orchestrator.engine.run.state import COMMAND_OF
+from orchestrator.engine.run.subjects import COMMAND_OF
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
 from orchestrator.journal.filters import Filter

@@ -9,7 +9,7 @@ from orchestrator.audit.seals.statement import Sealed, Signed
 from orchestrator.definitions.load.approvers import read_approvers
 from orchestrator.engine.moves.signatures import quorum_for_waivers, quorum_of_gate
 from orchestrator.engine.run.flow import is_conditional
-from orchestrator.engine.run.state import gates_waived_in
+from orchestrator.engine.run.subjects import gates_waived_in
 from orchestrator.errors import Refused
 from orchestrator.gates import registry
 from orchestrator.journal.answers import Answer, Claim, claim_of

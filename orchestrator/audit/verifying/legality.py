@@ -11,7 +11,8 @@ from orchestrator.engine.moves.machine import Move
 from orchestrator.engine.moves.organisation import require_waivable
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.flow import first_place
-from orchestrator.engine.run.state import Run, gates_waived_in, is_person
+from orchestrator.engine.run.state import Run, is_person
+from orchestrator.engine.run.subjects import gates_waived_in
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.journal import events
 from orchestrator.journal.answers import claim_of

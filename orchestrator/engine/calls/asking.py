@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from orchestrator.engine.run.members import person
-from orchestrator.engine.run.state import ABOUT_A_CALL
+from orchestrator.engine.run.subjects import ABOUT_A_CALL
 from orchestrator.journal import events, lookups
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask_command

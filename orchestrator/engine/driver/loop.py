@@ -36,7 +36,8 @@ from orchestrator.engine.run.notify import outbox
 from orchestrator.engine.run.notify.notices import tell_of_driver_failure
 from orchestrator.engine.run.quorum import how_to_sign
 from orchestrator.engine.run.spending import ABOUT_A_BUDGET
-from orchestrator.engine.run.state import ABOUT_A_CALL, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_CALL
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates.wording import counted
 from orchestrator.journal.chain import Event

@@ -9,7 +9,8 @@ from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.run.briefing import guidance, task
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow_notes import how_to_submit
-from orchestrator.engine.run.state import ABOUT_A_CALL, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_CALL
 from orchestrator.gates import registry
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from orchestrator.engine.run.state import ABOUT_A_CALL, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_CALL
 from orchestrator.journal import events
 
 

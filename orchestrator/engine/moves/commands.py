@@ -21,7 +21,8 @@ from orchestrator.engine.run import flow_notes
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.move_table import ENGINE, RUN, Intent
-from orchestrator.engine.run.state import ABOUT_A_COMMAND, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_COMMAND
 from orchestrator.errors import Refused
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.environment import variables

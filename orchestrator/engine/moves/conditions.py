@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.outputs import Outputs
-from orchestrator.engine.run.state import ABOUT_A_CALL, ABOUT_A_MOVE, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_CALL, ABOUT_A_MOVE
 from orchestrator.errors import BadInput
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import Attested

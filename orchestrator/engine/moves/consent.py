@@ -9,7 +9,8 @@ from orchestrator.engine.run import move_table
 from orchestrator.engine.run.closing import close
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
-from orchestrator.engine.run.state import ABOUT_A_COMMAND, ABOUT_A_MOVE, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_COMMAND, ABOUT_A_MOVE
 from orchestrator.journal import events
 
 _STRICTEST_FIRST = ("confirm", "warn", "auto")

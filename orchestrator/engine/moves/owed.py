@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from orchestrator.engine.moves.machine import Move, steps_before
 from orchestrator.engine.moves.signatures import quorum_of_gate
 from orchestrator.engine.run import move_table
-from orchestrator.engine.run.state import ABOUT_A_COMMAND, Run
+from orchestrator.engine.run.state import Run
+from orchestrator.engine.run.subjects import ABOUT_A_COMMAND
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import Attested, PerUnit, Recorded, RunsTests
 from orchestrator.gates.protocol import Reply, Submission

@@ -6,7 +6,7 @@ import json
 
 from orchestrator.engine.run.offers import ways_back
 from orchestrator.engine.run.progress import origin_of
-from orchestrator.engine.run.state import ABOUT_A_COMMAND
+from orchestrator.engine.run.subjects import ABOUT_A_COMMAND
 from orchestrator.journal import events
 
 TYPE_CHECKING = False

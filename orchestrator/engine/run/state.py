@@ -5,39 +5,34 @@ from __future__ import annotations
 from orchestrator.engine.run import move_table
 from orchestrator.engine.run.base import ABOUT_COMMITS, Base, Carried
 from orchestrator.engine.run.loops import Loops
+from orchestrator.engine.run.requests import OpenRequests
 from orchestrator.engine.run.spending import Spending
-from orchestrator.engine.run.visits import Departure, Visit, files_of, tree_in
+from orchestrator.engine.run.subjects import (
+    ABOUT_A_CALL,
+    ABOUT_A_COMMAND,
+    ABOUT_A_MOVE,
+    COMMAND_OF,
+    tree_in,
+)
+from orchestrator.engine.run.visits import Departure, Visit, files_of
 from orchestrator.errors import Refused
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from orchestrator.journal.chain import Event
-    from orchestrator.journal.shapes import AdoptedPlan, Signature
+    from orchestrator.journal.shapes import AdoptedPlan
     from orchestrator.journal.snapshot import GateSpec
-
-# How the subject of a request begins, when it is about a move or a call and not about a gate.
-ABOUT_A_MOVE, ABOUT_A_CALL = "move:", "call:"
-ABOUT_A_COMMAND = "move:run:"
-ABOUT_A_WAIVER = "waiver of "  # then the gates' names, with commas
-COMMAND_OF = "command of "  # with a step's name, what a person waives to count that step as done
-
-
-def gates_waived_in(subject: str) -> list[str]:
-    """The gates that are waived once a request with this subject is granted."""
-    names = subject.removeprefix(ABOUT_A_WAIVER)
-    return names.split(",") if names != subject else []
 
 
 def is_person(actor: str) -> bool:
     return move_table.role_of(actor) == move_table.PERSON
 
 
-class Run(Loops):
+class Run(Loops, OpenRequests):
     def __init__(self, started: events.RunStarted) -> None:
-        super().__init__(started.snapshot, started.step)
+        Loops.__init__(self, started.snapshot, started.step)
+        OpenRequests.__init__(self)
         self.started = started
         self.id, self.root, self.task = started.run, started.root, started.task
         self.base = Base(started)
@@ -69,12 +64,8 @@ class Run(Loops):
         self.baselines: dict[str, events.BaselineTaken] = {}
         self.leftovers: set[str] = set()
 
-        self.requests: dict[int, events.ApprovalRequested] = {}  # unanswered, by id
-        self._about_calls: dict[str, dict[str, int]] = {}  # subject -> step -> its last request
         self.approvals: list[events.ApprovalGranted] = []
         self.signed: list[tuple[events.ApprovalRequested, events.ApprovalGranted]] = []
-        self._first_askings: dict[int, events.ApprovalRequested] = {}  # by the id of a repeat
-        self._signatures: dict[int, list[Signature]] = {}  # by the id of the first asking
         self.waivers: dict[str, events.GateWaived] = {}
         self.adopted: set[tuple[str, str]] = set()  # path and content id
         self.allowed_paths: set[str] = set()
@@ -110,18 +101,6 @@ class Run(Loops):
         subjects += (request.subject for request in self.requests.values())
         trees.update(tree_in(subject) for subject in subjects)
         return {tree for tree in trees if len(tree) == len(self.base_tree) and tree.isalnum()}
-
-    def awaited(self) -> list[events.ApprovalRequested]:
-        """The open requests whose answer is the only thing that an agent still needs."""
-        return [request for request in self.requests.values() if request.blocking]
-
-    def first_asking(self, request: events.ApprovalRequested) -> events.ApprovalRequested:
-        """An open request is recorded again when only `blocking` changes. It is the same asking."""
-        # The record's own, as `request` may be a copy with documents to read.
-        return self._first_askings.get(request.seq) or self.requests[request.seq]
-
-    def signatures_on(self, request: events.ApprovalRequested) -> list[Signature]:
-        return self._signatures.get(self.first_asking(request).seq, [])
 
     def declared_gates(self, place: str) -> list[GateSpec]:
         """A place's gates, skipped ones included."""
@@ -184,15 +163,13 @@ class Run(Loops):
                 self._open_request(event)
                 self.visits.setdefault(event.step, Visit(event.seq, ""))  # a command yet to run
             case events.ApprovalSigned():
-                first = self.first_asking(self.requests[event.request])
-                self._signatures.setdefault(first.seq, []).append(event.signature)
+                self._add_signature(event)
             case events.ApprovalAnswered():
                 self._answer(event)
             case events.CallConfirmed():
                 self.allowed_paths.update(event.paths)
                 self.visits[event.step].replies.pop(event.subject, None)
-                for id in self._about_calls.pop(event.subject, {}).values():
-                    self.requests.pop(id, None)
+                self._drop_requests_for_call(event.subject)
             case events.CallWarned():
                 for rule in event.warnings:
                     self.warnings.setdefault(event.actor, {}).setdefault(rule, event)
@@ -233,22 +210,6 @@ class Run(Loops):
         if agent.unit:  # what was asked about the unit's last attempt is about work that is undone
             self._drop_requests(lambda r: (r.step, r.unit) == (agent.step, agent.unit))
 
-    def _open_request(self, new: events.ApprovalRequested) -> None:
-        """It replaces an open one on the same topic. Those about calls can be thousands."""
-        if new.kind == "call":
-            by_step = self._about_calls.setdefault(new.subject, {})
-            self.requests.pop(by_step.get(new.step, 0), None)
-            by_step[new.step] = new.seq
-        else:
-            for old in self.requests.values():
-                if old.kind == new.kind and {**old.data, "blocking": new.blocking} == new.data:
-                    self._first_askings[new.seq] = self.first_asking(old)
-            self._drop_requests(lambda request: _topic(request) == _topic(new))
-        self.requests[new.seq] = new
-
-    def _drop_requests(self, drop: Callable[[events.ApprovalRequested], bool]) -> None:
-        self.requests = {id: request for id, request in self.requests.items() if not drop(request)}
-
     def _carry(self, event: events.TreesCarried) -> None:
         self.base.carry(event)
         self.flow.settled_tree = self.flow.settled_tree and event.of(self.flow.settled_tree)
@@ -271,7 +232,7 @@ class Run(Loops):
         self._drop_requests(lambda r: r.step in left or r.subject.startswith(ABOUT_A_COMMAND))
         self.open = [place for place in self.open if place not in left]
         if move.source is not None and move.source in self.visits:
-            self._leave(move.source, move, effects)
+            self._leave(move.source, move)
         if move_table.FINISH_STEP in effects and (was_open or move.source is None):
             self._finish(move.source or target, move, effects)
         if move_table.REOPEN_STEPS in effects:
@@ -299,7 +260,7 @@ class Run(Loops):
             self.flow.stop = None
             self._drop_requests(lambda request: request.step == step)
 
-    def _leave(self, place: str, move: events.TransitionFired, effects: tuple[str, ...]) -> None:
+    def _leave(self, place: str, move: events.TransitionFired) -> None:
         self.departures[place] = Departure(move.tree, self.units)
         if move.plan:
             self._adopt_plan(place, move.plan)
@@ -373,13 +334,3 @@ class Run(Loops):
             self.adopted.update(request.adopts.items())
             if request.subject.startswith(ABOUT_A_COMMAND):
                 self.flow.stop = None
-
-
-def _topic(request: events.ApprovalRequested) -> tuple[str | None, ...]:
-    """A request's topic. A new request replaces an open request with the same topic."""
-    return (
-        request.step,
-        request.kind,
-        request.subject if request.kind == "waiver" else request.gate,
-        request.unit,
-    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from orchestrator.engine.run.subjects import tree_in
 from orchestrator.journal import events
 
 TYPE_CHECKING = False
@@ -56,8 +57,3 @@ class Departure:
 def files_of(units: list[PlannedUnit]) -> list[str] | None:
     """A plan has at least one unit, so with none there is no plan."""
     return [path for unit in units for path in unit["files"]] if units else None
-
-
-def tree_in(subject: str) -> str:
-    """A request about the files as they stand has their tree at the end of its subject."""
-    return subject.rpartition(":")[2]
