@@ -34,6 +34,7 @@ class Standing:
     is_busy: bool  # a turn is queued or under way
     is_unclaimed: bool = False  # no worker has it
     problem: str = ""  # why the last attempt at a turn failed
+    is_running: bool = False  # if it is not busy too, it waits for a signal
 
 
 async def connect(address: str) -> Client:
@@ -101,7 +102,7 @@ class Server:
             problems = (each.last_failure.message for each in raw.pending_activities)
             is_busy = not waits or raw.HasField("pending_workflow_task")
             taken = (each.state == _STARTED for each in raw.pending_activities)
-            return Standing(seq, is_busy, not any(taken), next(problems, ""))
+            return Standing(seq, is_busy, not any(taken), next(problems, ""), is_running=True)
         try:
             await handle.result(rpc_timeout=_PATIENCE)
         except WorkflowFailureError as failure:

@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from orchestrator.engine import signed
+from orchestrator.engine.driver.budgets import blind_spots
 from orchestrator.engine.driver.folder import Options, RunFolder
 from orchestrator.engine.driver.loop import Driver, Ending
 from orchestrator.engine.moves.shell import run_shell
@@ -122,8 +123,10 @@ def _drive(
     engine.progress = partial(post.tell, visit.run)
     engine.keep_safe = partial(_keep_safe, visit)
     with (folder := RunFolder(engine.home, visit.run)).held():
-        driver = Driver(engine, folder, agents.agents(str(engine.root), engine.home), watcher, jobs)
-        return driver.drive(watcher.has_taken_a_step)
+        chosen = agents.agents(str(engine.root), engine.home)
+        for line in blind_spots(engine.ledger.load(visit.run), chosen):
+            post.tell(visit.run, line)
+        return Driver(engine, folder, chosen, watcher, jobs).drive(watcher.has_taken_a_step)
 
 
 def _keep_safe(visit: Visit) -> None:

@@ -2,13 +2,15 @@
 
 import asyncio
 import json
+import re
 import signal
+from subprocess import Popen
 
 import pytest
 
 from benchmarks.temporal import soak
 from orchestrator.temporal.client import LOST_AFTER, connect
-from tests.support.driver import eventually
+from tests.support.driver import MODEGATE, eventually
 from tests.support.project import cli
 from tests.support.temporal import PATIENCE, DevServer, Worker
 
@@ -134,6 +136,58 @@ def test_a_failed_run_is_mended_by_hand_and_handed_back_and_another_is_aborted(
     done(cli("run", "--resume", failed["run"], *flags))
     assert (shipping.root / f".modegate/seals/{failed['run']}.json").exists()
     assert cli("status", failed["run"], "--json").json["state"] == "finished"
+
+
+def test_with_no_list_of_signers_a_person_is_told_so_and_answers_in_a_clone(
+    shipping, workers, flags, people, monkeypatch
+):
+    monkeypatch.setenv(LOST_AFTER, "600")
+    shipping.git("switch", "-q", "main")
+    shipping.write({".modegate/allowed_signers": None})
+    steps = {"work": {"gates": ["approval"]}}
+    shipping.define(workflows={"capped": {"steps": steps, "max_cost": 1}})
+    shipping.publish()
+    unnamed = done(cli("run", "capped", "--detach", "--json", *flags))
+    assert "count only what the workers' agent reports" in unnamed.err
+    done(cli("abort", last(unnamed)["run"], *flags))
+
+    workers[0].start()
+    asked = done(cli("run", "capped", "--agent-command", "echo done >> b.txt", *flags), 3)
+    run = asked.out.split()[2].rstrip(":")
+    assert "max_cost limits step work only if" in asked.err and "nobody can sign" in asked.err
+    refused = done(cli("approve", run, "--sign", people.key("lead"), *flags), 1)
+    assert all(f"unpack {run} --remote" in text for text in (asked.out, refused.err))
+    done(cli("unpack", run, "--remote", *flags[2:]))
+    done(cli("approve"))
+    assert "is finished" in done(cli("run", "--resume", run, *flags)).out
+
+
+def test_wait_follows_a_run_through_two_signatures(
+    shipping, workers, flags, people, tmp_path, monkeypatch
+):
+    monkeypatch.setenv(LOST_AFTER, "600")
+    shipping.git("switch", "-q", "main")
+    people.allow(shipping.root, "ana", "ben")
+    steps = {"work": {"gates": [{"uses": "approval", "count": 2}]}}
+    told, log = tmp_path / "told", tmp_path / "log"
+    shipping.define(workflows={"two": {"steps": steps}}, config={"notify": f'cat >> "{told}"'})
+    shipping.publish()
+    workers[0].start()
+    asked = done(cli("run", "two", "--agent-command", "echo done >> b.txt", *flags), 3)
+    run = asked.out.split()[2].rstrip(":")
+    assert f"Each runs `modegate approve {run} --temporal" in asked.out
+    command = [*MODEGATE, "run", "--resume", run, "--wait", *flags]
+    with open(log, "w") as stream, Popen(command, stdout=stream, stderr=stream) as follower:
+        try:
+            eventually(lambda: "The run waits for a person" in log.read_text(), PATIENCE)
+            for name in ("ana", "ben"):
+                done(cli("approve", run, "--sign", people.key(name), *flags))
+            assert follower.wait(PATIENCE) == 0, log.read_text()
+        finally:
+            follower.kill()
+    assert (shipping.root / f".modegate/seals/{run}.json").exists()
+    eventually(lambda: '"finished"' in told.read_text(), PATIENCE)
+    assert re.findall(r'"event": "(\w+)"', told.read_text()) == ["waiting", "finished"]
 
 
 def test_a_short_soak(tmp_path):

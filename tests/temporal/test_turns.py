@@ -16,6 +16,8 @@ from orchestrator.temporal import turns
 from orchestrator.temporal.messages import Turn
 from orchestrator.temporal.store import RunStore
 from orchestrator.worktree.travel.run_refs import REFS, Overtaken
+from tests.support import units
+from tests.support.driver import Stage
 from tests.support.machines import Machine, own_key
 from tests.support.project import cli
 
@@ -69,6 +71,22 @@ def test_a_worker_takes_only_trusted_runs_and_signed_answers(shipping):
     assert "has no run" in cli("unpack", "f" * 12, "--remote").err
     with pytest.raises(Refused, match="not trusted"):
         turns.take(post_of(Machine(shipping.remote)), Turn(run, 0, 30, "three"), Event())
+
+
+def test_a_worker_builds_units_at_once_and_leaves_no_worktree(branch, tmp_path):
+    stage = Stage(branch, tmp_path / "stage")
+    units.begin(stage, [units.unit("x"), units.unit("y")])
+    branch.publish()
+    meet = f'touch "$STAGE/$U.began"; await x.began; await y.began; {units.WRITE}'
+    stage.cast(code=units.scripts(meet))
+    with Engine() as engine:
+        RunStore(branch.root, engine.home, []).save(engine, stage.id, {}, None)
+    machine = Machine(branch.remote)
+    post = post_of(machine, stage.command)
+    assert turns.take(post, Turn(stage.id, 0, 30, "one"), Event()).state == "finished"
+    assert not list(machine.root.parent.glob("*.worktrees/*"))
+    assert cli("unpack", stage.id, "--remote", "--key", machine.key).code == 0
+    assert [(branch.root / f"{name}.txt").read_text() for name in "xy"] == ["x\n", "y\n"]
 
 
 def test_g6_a_steps_agent_is_kept_from_the_workers_key(shipping):

@@ -89,6 +89,10 @@ def run(
         )
     if not temporal and (queue or detach):
         raise BadInput("--queue and --detach are for a run on workers. Add --temporal ADDRESS.")
+    if detach and wait:
+        raise BadInput("Give either --detach or --wait, not both.")
+    if temporal and store:
+        warn("The store is not used: answers reach workers with `modegate approve --temporal`.")
     if temporal and worktree:
         raise BadInput("Workers have clones of their own. Leave --worktree out with --temporal.")
     view, elsewhere = choose_view(as_json), Elsewhere(store, wait)
@@ -106,7 +110,7 @@ def run(
                 else:
                     snapshot, values = _compiled(engine, workflow or "", inputs)
                     found = workers.begin(snapshot, task, values, base, given(Options()))
-                ending = workers.leave(found) if detach else workers.follow(found)
+                ending = workers.leave(found) if detach else workers.follow(found, for_people=wait)
         elif resume:
             found = _driven_run(engine, resume, workflow)
             folder = RunFolder(engine.home, found.id)

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from orchestrator.cli.output import warn
-from orchestrator.cli.run.view import View
+from orchestrator.cli.run.view import View, how_to_answer
 from orchestrator.cli.temporal.remote import Remote, as_shown, reached
+from orchestrator.engine.driver.agents import Agent
+from orchestrator.engine.driver.budgets import blind_spots
 from orchestrator.engine.driver.folder import Options, RunFolder
 from orchestrator.engine.driver.loop import Ending
 from orchestrator.engine.driver.turns import CHANNEL
@@ -18,9 +20,12 @@ from orchestrator.engine.moves.sealing import file_of
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import person
+from orchestrator.engine.run.pinned_gates import all_gates
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError, Refused
+from orchestrator.gates import registry
 from orchestrator.hosts.headless.step_agents import StepAgents
+from orchestrator.journal.approvers import ALLOWED
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.packs import packing
 from orchestrator.packs.file import Pack
@@ -88,9 +93,9 @@ class Handover:
             self._seen = pack.manifest.seq
             return pack.run
 
-    def follow(self, run: Run) -> Ending:
+    def follow(self, run: Run, *, for_people: bool = False) -> Ending:
         try:
-            problem = "" if run.outcome else self._wait(run.id)
+            problem = "" if run.outcome else self._wait(run, for_people)
         except KeyboardInterrupt:
             return self.leave(run, "interrupted")
         with self._store.opened(run.id) as stored:
@@ -114,27 +119,34 @@ class Handover:
     def _send(self, engine: Engine, run: Run, options: Options, after: str | None) -> None:
         assert run.workflow
         # A worker may have an agent for a run that names none, but a wrong name is always wrong.
-        StepAgents(run.workflow, replace(options, agent_command=options.agent_command or "-"))
+        agents = StepAgents(
+            run.workflow, replace(options, agent_command=options.agent_command or "-")
+        )
         queue = self._queue or self._store.default_queue
         self._store.save(
             engine, run.id, {**asdict(options), "queue": queue}, after, is_new=not after
         )
+        for line in _cautions(run, options, agents.agents(run.root, engine.home)):
+            warn(line)
 
-    def _wait(self, run: str) -> str:
-        """Until no turn is due. Returns why the last one failed, if it did."""
+    def _wait(self, run: Run, for_people: bool) -> str:
+        """Until no turn is due, or none ever will be. Returns why the last failed, if it did."""
         from orchestrator.temporal.client import NoAnswer
 
         told, heard = "", time.monotonic()
         while True:
             try:
-                standing = self._server.standing(run)
-                if not standing.is_busy:
+                standing = self._server.standing(run.id)
+                if not (standing.is_busy or (for_people and standing.is_running)):
                     return standing.problem
                 note = standing.problem and f"A step will be tried again: {standing.problem}"
-                if standing.is_unclaimed and time.monotonic() - heard > _HINT_AFTER:
+                if not standing.is_busy:
+                    note = f"The run waits for a person. {how_to_answer(run, self._view.flags)}"
+                    heard = time.monotonic()
+                elif standing.is_unclaimed and time.monotonic() - heard > _HINT_AFTER:
                     note = "No worker has taken the step yet. Is `modegate worker` running?"
                 if standing.seq > self._seen:
-                    with self._store.opened(run) as stored:
+                    with self._store.opened(run.id) as stored:
                         self._show(stored.pack)
                     heard = time.monotonic()
             except NoAnswer:
@@ -154,7 +166,9 @@ class Handover:
         if problem or not stop or stop.state not in ("waiting", "failed"):
             return Ending("failed", problem or "The run's Temporal workflow was stopped.")
         requests = [as_shown(pack, run.requests[int(id_)]) for id_ in stop.shown]
-        return Ending(cast(Any, stop.state), stop.message, requests)
+        approve = f"`modegate approve {run.id}"
+        message = stop.message.replace(approve, approve + self._view.flags)
+        return Ending(cast(Any, stop.state), message, requests)
 
     def _bring_home(self, pack: Pack) -> Ending:
         run, stop = pack.run, pack.manifest.stop
@@ -170,3 +184,17 @@ class Handover:
             ) from error
         run.root = str(self._engine.root)
         return Ending("finished", message, seal=file_of(run) if run.seal else None)
+
+
+def _cautions(run: Run, options: Options, agents: Mapping[str, Agent]) -> Iterator[str]:
+    """What a person would otherwise learn only once the workers have spent something."""
+    named = {step: agent for step, agent in agents.items() if agent.hooked or options.agent_command}
+    yield from blind_spots(run, named)
+    if any(list(run.spending.budgets(step)) for step in agents.keys() - named.keys()):
+        yield "The run names no agent, so its budgets count only what the workers' agent reports."
+    asks = any(registry.declared(gate.spec).needs_person for gate in all_gates(run))
+    if asks and "approvers" not in run.snapshot:
+        yield (
+            f"The run began with no {ALLOWED}, so nobody can sign an answer for the workers. Each "
+            f"approval will need `modegate unpack {run.id} --remote` first."
+        )

@@ -18,6 +18,7 @@ from orchestrator.engine.driver.loop import Answer, Ending
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
 from orchestrator.gates.wording import counted
+from orchestrator.journal.approvers import ALLOWED
 from orchestrator.journal.chain import Event
 from orchestrator.journal.events import ApprovalRequested
 
@@ -32,6 +33,18 @@ def choose_view(as_json: bool) -> "View":
 
 def resume_command(run: Run, flags: str) -> str:
     return f"modegate run --resume {run.id}{flags}"
+
+
+def how_to_answer(run: Run, flags: str) -> str:
+    if flags and "approvers" not in run.snapshot:
+        return (
+            f"Nobody can sign an answer, as the run began with no {ALLOWED}. Bring it here with "
+            f"`modegate unpack {run.id} --remote`, and `approve` or `reject` it with no --temporal."
+        )
+    return (
+        f"Answer with `modegate approve {run.id}{flags}` or "
+        f"`modegate reject {run.id}{flags} --reason ...`."
+    )
 
 
 class View:
@@ -193,11 +206,7 @@ def _next_commands(run: Run, ending: Ending, flags: str) -> list[str]:
     ):  # its message says how to answer
         return [f"Then continue with: {resume_command(run, flags)}"]
     if ending.state == "waiting":
-        return [
-            f"Answer with `modegate approve {run.id}{flags}` or "
-            f"`modegate reject {run.id}{flags} --reason ...`.",
-            f"Then continue with: {resume_command(run, flags)}",
-        ]
+        return [how_to_answer(run, flags), f"Then continue with: {resume_command(run, flags)}"]
     titles = "; ".join(request.title for request in run.requests.values())
     untold = titles and not run.flow.stop  # a failure's own text gives the choices
     offer = [f"With `modegate approve {run.id}{flags}` you can: {titles}."] if untold else []

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.cli.output import print_json, say
+from orchestrator.cli.run.view import how_to_answer
 from orchestrator.cli.temporal.remote import as_shown, reached
 from orchestrator.engine import signed
 from orchestrator.engine.person import Person
@@ -37,6 +38,8 @@ def answer(
     ):
         pack, run = stored.pack, stored.pack.run
         request = _request(run, request_id)
+        if "approvers" not in run.snapshot:
+            raise Refused(how_to_answer(run, f" --temporal {address}"))
         review([as_shown(pack, request)])
         given = signed.sign(signed.question(run, request), granted, reason, sign)
         _, signer = signed.check(run, given)
