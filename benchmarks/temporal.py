@@ -18,9 +18,10 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from itertools import islice, product
 from pathlib import Path
+from threading import Event
 from unittest import mock
 
 import psutil
@@ -29,14 +30,18 @@ from orchestrator.journal.home import state_home
 from orchestrator.temporal.client import LOST_AFTER, NoAnswer, Server
 from orchestrator.temporal.store import RunStore
 from tests.support.approvers import Approvers
+from tests.support.driver import eventually
 from tests.support.machines import Machine, own_key
 from tests.support.project import cli
 from tests.support.sealing import CHECK, Branch
-from tests.support.temporal import DevServer, Worker
+from tests.support.temporal import PATIENCE, DevServer, Worker
 
 AGENT = 'echo "$MODEGATE_RUN" > work.txt'
-IN_FLIGHT, RUNS_PER_KILL = 8, 3
+IN_FLIGHT, RUNS_PER_KILL = 8, 2
 STALLED = 300  # seconds in which no run finishes
+HEADING = (
+    "| agent | workers | runs a minute | workers' CPU s | server's CPU s | KiB on the remote |"
+)
 
 
 class Fleet:
@@ -58,8 +63,8 @@ class Fleet:
         self.store = RunStore(project.root, state_home(), [self.keys])
         self.counts: Counter[str] = Counter()
 
-    def submit(self) -> str:
-        ran = self.cli("run", "small", "--agent-command", AGENT, "--detach", "--json")
+    def submit(self, agent: str = AGENT) -> str:
+        ran = self.cli("run", "small", "--agent-command", agent, "--detach", "--json")
         return json.loads(ran.out.splitlines()[-1])["data"]["run"]
 
     def cli(self, *arguments):
@@ -85,13 +90,12 @@ class Fleet:
             self.counts["commands cut short before their effect, and approved"] += 1
         return False
 
-    def finishing(self, runs: Iterator[str], meanwhile=lambda: None) -> Iterator[str]:
+    def finishing(self, runs: Iterator[str]) -> Iterator[str]:
         """Each run as it finishes. The next is taken from `runs` when there is room for it."""
         left, deadline = list[str](), time.monotonic() + STALLED
         with Server(self.server.address) as client:
             while left := [*left, *islice(runs, IN_FLIGHT - len(left))]:
                 assert time.monotonic() < deadline, f"these never finished: {left}"
-                meanwhile()
                 with contextlib.suppress(NoAnswer):
                     for run in list(left):
                         if self.has_finished(client, run):
@@ -124,34 +128,49 @@ def fleet_in(folder: Path, workers: int, pause: float):
             fleet.project.close()
 
 
-def soak(folder: Path, size: int, tell=lambda counts: None) -> Counter[str]:
-    """Three workers get SIGKILL at random while they work, and the server once, halfway."""
-    rng, runs, checks = random.Random(size), list[str](), []
-    checking = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    with fleet_in(folder, 3, pause=0.3) as fleet, checking:
-        counts, reader = fleet.counts, Machine(fleet.project.remote)
+@contextlib.contextmanager
+def killing(fleet: Fleet, rng: random.Random) -> Iterator[None]:
+    """Kills keep pace with the runs, or a busy machine would only ever start workers."""
+    counts, over = fleet.counts, Event()
 
-        def disturb() -> None:
-            # Kills keep pace with the runs, or a busy machine would only ever start workers.
-            is_due = counts["workers killed"] <= len(runs) / RUNS_PER_KILL and rng.random() < 0.3
-            working = [w for w in fleet.workers if psutil.Process(w.process.pid).children()]
-            if is_due and working:
-                (victim := rng.choice(working)).kill()
+    def kill() -> None:
+        while not over.wait(rng.uniform(0, 2)):
+            victim = rng.choice(fleet.workers)
+            is_due = counts["workers killed"] <= counts["runs finished"] / RUNS_PER_KILL
+            if is_due and psutil.Process(victim.process.pid).children():  # it is in a step
+                victim.kill()
                 victim.start()
                 counts["workers killed"] += 1
 
+    with ThreadPoolExecutor(1) as thread:
+        killer = thread.submit(kill)
+        try:
+            yield
+        finally:
+            over.set()
+        killer.result()
+
+
+def soak(folder: Path, size: int, tell=lambda counts: None) -> Counter[str]:
+    """Three workers get SIGKILL at random while they work, and the server once, halfway."""
+    runs, checks = list[str](), []
+    checking = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    with fleet_in(folder, 3, pause=1) as fleet, checking:
+        counts, reader = fleet.counts, Machine(fleet.project.remote)
+        counts["workers killed"] = 0
         for worker in fleet.workers:
             worker.start()
-        for run in fleet.finishing((fleet.submit() for _ in range(size)), disturb):
-            runs.append(run)
-            checks.append(checking.submit(verify, reader, fleet.keys, run))
-            if len(runs) == max(1, size // 2 - 1):
-                fleet.server.kill()
-                fleet.server.start()
-                counts["server restarts"] += 1
-            counts["runs finished"] += 1
-            counts["runs that verify"] = sum(each.done() and not each.result() for each in checks)
-            tell(counts)
+        with killing(fleet, random.Random(size)):
+            for run in fleet.finishing(fleet.submit() for _ in range(size)):
+                runs.append(run)
+                checks.append(checking.submit(verify, reader, fleet.keys, run))
+                if len(runs) == max(1, size // 2 - 1):
+                    fleet.server.kill()
+                    fleet.server.start()
+                    counts["server restarts"] += 1
+                counts["runs finished"] += 1
+                counts["runs that verify"] = sum(c.done() and not c.result() for c in checks)
+                tell(counts)
         counts["runs that verify"] = sum(not each.result() for each in checks)
         times = Counter(fleet.ledger.read_text().split())
         counts["commands that ran once"] = sum(times[run] == 1 for run in runs)
@@ -159,13 +178,14 @@ def soak(folder: Path, size: int, tell=lambda counts: None) -> Counter[str]:
     return counts
 
 
-def throughput(folder: Path, size: int, workers: int) -> str:
+def throughput(folder: Path, size: int, workers: int, wait: int) -> str:
+    """A row of the table. Every run is queued first, and its agent sleeps for `wait` seconds."""
     with fleet_in(folder, workers, pause=0) as fleet:
-        runs = [fleet.submit() for _ in range(size)]
+        runs = [fleet.submit(f"sleep {wait}; {AGENT}") for _ in range(size)]
         for worker in fleet.workers:
             worker.start()
-        for worker in fleet.workers:
-            worker.wait_for("Taking steps")
+        logs = [worker.log for worker in fleet.workers]
+        eventually(lambda: any("Taking steps" in log.read_text() for log in logs), PATIENCE)
         groups = [worker.process for worker in fleet.workers], [fleet.server.process]
         began, before = time.monotonic(), list(map(_cpu, groups))
         assert len(list(fleet.finishing(iter(runs)))) == size
@@ -173,9 +193,8 @@ def throughput(folder: Path, size: int, workers: int) -> str:
         ours, servers = ((_cpu(g) - spent) / size for g, spent in zip(groups, before, strict=True))
         stored = sum(file.stat().st_size for file in fleet.project.remote.path.glob("objects/*/*"))
     return (
-        f"{workers} at work: {60 * size / seconds:.1f} runs a minute; for each run, {ours:.2f} CPU "
-        f"seconds in workers, {servers:.2f} in the server, and {stored / size / 1024:.0f} KiB on "
-        f"the remote; load {os.getloadavg()[0]:.1f}"
+        f"| {wait} s | {workers} | {60 * size / seconds:.1f} | {ours:.2f} | {servers:.2f} | "
+        f"{stored / size / 1024:.0f} |"
     )
 
 
@@ -202,9 +221,10 @@ def main(what: str = "", size: str = "") -> None:
     if what not in ("soak", "throughput"):
         sys.exit(__doc__)
     if what == "throughput":
-        for workers in (1, 3):
+        print(f"Load {os.getloadavg()[0]:.1f} at the start.\n{HEADING}", flush=True)
+        for wait, workers in product((0, 2), (1, 3)):
             with _home() as folder:
-                print(throughput(folder, int(size or 20), workers), flush=True)
+                print(throughput(folder, int(size or 18), workers, wait), flush=True)
         return
     with _home() as folder:
         began, runs = time.monotonic(), int(size or 100)
@@ -214,6 +234,7 @@ def main(what: str = "", size: str = "") -> None:
         spent = sum(sum(resource.getrusage(who)[:2]) for who in users)
         print(f"{time.monotonic() - began:.0f} s, and at least {spent:.0f} CPU seconds")
         assert counts["runs that verify"] == counts["commands that ran once"] == runs
+        assert counts["workers killed"] >= runs / RUNS_PER_KILL / 2, "too few kills to count"
 
 
 if __name__ == "__main__":
