@@ -1,6 +1,6 @@
 """Writing a run to a pack. The run itself stays as it is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -51,12 +51,18 @@ def at_rest(engine: Engine, row: RunRow) -> Iterator[Run]:
         yield run
 
 
-def warnings(engine: Engine, run: Run, manifest: pack_file.Manifest) -> list[str]:
-    worktree = worktree_of(engine, run)
+def warnings(
+    engine: Engine, run: Run, manifest: pack_file.Manifest, shared: Collection[str] = ()
+) -> list[str]:
+    """What the `shared` trees hold is no news: the pack's readers have those already."""
+    worktree, trees = worktree_of(engine, run), {*manifest.git.trees}
+
+    def held(trees: set[str]) -> set[tuple[str, str]]:
+        return {row for tree in trees for row in worktree.changes(manifest.git.base, tree).items()}
+
     paths = RunPaths(run.root, engine.home, run.snapshot["config"])
-    changes = (worktree.changes(manifest.git.base, tree).items() for tree in manifest.git.trees)
-    held = {path for change in changes for path, content in change if content}
-    secret = sorted(path for path in held if paths.secret(f"{run.root}/{path}"))
+    news = {path for path, content in held(trees) - held(trees.intersection(shared)) if content}
+    secret = sorted(path for path in news if paths.secret(f"{run.root}/{path}"))
     told = f"The pack has these files, which may hold secrets: {', '.join(few(secret))}."
     return [told] if secret else []
 

@@ -4,7 +4,7 @@ import fcntl
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,17 +77,21 @@ class RunStore:
         stop: Stop | None = None,
         lent: tuple[Path, ...] = (),
         *,
-        is_new: bool = False,
+        shared: Collection[str] | None = None,
     ) -> str:
-        """Raises `Overtaken` unless the remote is still at `after`. Returns the new commit."""
+        """Raises `Overtaken` unless the remote is still at `after`. Returns the new commit.
+
+        From a person's clone, give the trees that are `shared` already. No other may hold a secret.
+        """
         run = engine.ledger.load(run_id)
         with TemporaryDirectory(prefix="modegate-") as folder:
             file, worktree = Path(folder, "run.pack"), worktree_of(engine, run)
             manifest = packing.write(engine, run, worktree, file, options, stop, lent)
-            if is_new and (warnings := packing.warnings(engine, run, manifest)):
+            if shared is not None and (told := packing.warnings(engine, run, manifest, shared)):
                 raise Refused(
-                    f"{warnings[0]} It was not pushed to the remote. Have git ignore them or "
-                    "commit them, and start the run again."
+                    f"{told[0]} It was not pushed to the remote. Move them away or have git ignore "
+                    "them, and try again. A run that began with them, or whose gates have seen "
+                    "them, must be finished here."
                 )
             return self.refs.save(Path(run.root), run.id, file, manifest.git.base, after)
 

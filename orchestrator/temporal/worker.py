@@ -66,7 +66,7 @@ def _take(post: turns.Post, turn: Turn, dropped: Event) -> Progress:
     try:
         return turns.take(post, turn, dropped)
     except turns.Dropped as drop:
-        error = drop.__cause__ or Overtaken("The worker was told to drop the step.")
+        error = drop.__cause__ or Overtaken("The step was cancelled, or its worker was stopped.")
     except Exception as raised:
         error = raised
     if isinstance(error, ModegateError):

@@ -129,10 +129,16 @@ def test_a_failed_run_is_mended_by_hand_and_handed_back_and_another_is_aborted(
 
     workers[0].start()
     assert "has no agent" in done(cli("run", "ships", *flags), 1).out
-    failed = last(done(cli("run", "quick", "--agent-command", "touch broken", "--json", *flags), 1))
+    shipping.write({".env": "A=1\n"})
+    assert "secrets: .env." in done(cli("run", "quick", "--agent", "codex", *flags), 1).err
+    shipping.write({".env": None})
+    agent = ("--agent-command", "touch broken; echo A=1 > .env.test")
+    failed = last(done(cli("run", "quick", *agent, "--json", *flags), 1))
     assert "failed after 3 attempts" in failed["message"]
     done(cli("unpack", failed["run"], "--remote", *flags[2:]))
-    (shipping.root / "broken").unlink()
+    shipping.write({"broken": None, ".env": "A=1\n"})
+    assert "secrets: .env." in done(cli("run", "--resume", failed["run"], *flags), 1).err
+    shipping.write({".env": None})  # the remote has had the agent's own file all along
     done(cli("run", "--resume", failed["run"], *flags))
     assert (shipping.root / f".modegate/seals/{failed['run']}.json").exists()
     assert cli("status", failed["run"], "--json").json["state"] == "finished"

@@ -1,6 +1,5 @@
 """`modegate run --temporal`: hand a run to the workers, follow it, and bring its result here."""
 
-import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -30,6 +29,7 @@ from orchestrator.journal.snapshot import Snapshot
 from orchestrator.packs import packing
 from orchestrator.packs.file import Pack
 from orchestrator.packs.unpacking import compare, options_of, unpack
+from orchestrator.temporal.store import Stored
 
 _LOOK_EVERY = 0.5  # seconds
 _HINT_AFTER = 30  # seconds with no news
@@ -39,16 +39,15 @@ _HINT_AFTER = 30  # seconds with no news
 def handover(
     engine: Engine, address: str, keys: list[Path] | None, view: View, queue: str | None
 ) -> Iterator["Handover"]:
-    words = ["--temporal", address, *(word for key in keys or () for word in ("--key", str(key)))]
-    view.flags = f" {shlex.join(words)}"
     with reached(engine, address, keys) as remote:
+        view.flags = remote.flags
         yield Handover(engine, remote, view, queue)
 
 
 class Handover:
     def __init__(self, engine: Engine, remote: Remote, view: View, queue: str | None) -> None:
         self._engine, self._remote, self._view, self._queue = engine, remote, view, queue
-        self._store, self._server = remote
+        self._store, self._server = remote.store, remote.server
         self._seen = 0
 
     def begin(
@@ -79,7 +78,7 @@ class Handover:
             with self._store.opened(prefix) as stored:
                 if compare(engine.store, own, stored.pack) == "ahead":
                     self._queue = self._queue or self._remote.queue_of(stored.pack)
-                    self._send_own(own.id, with_overrides(options_of(stored.pack)), stored.tip)
+                    self._send_own(own.id, with_overrides(options_of(stored.pack)), stored)
         with self._store.opened(prefix) as stored:
             pack = stored.pack
             if with_overrides(options_of(pack)) != options_of(pack) and not pack.run.outcome:
@@ -111,21 +110,20 @@ class Handover:
         self._view.end(run, ending, Path("runs", run.id))
         return ending
 
-    def _send_own(self, run_id: str, options: Options, after: str | None) -> None:
+    def _send_own(self, run_id: str, options: Options, after: Stored | None) -> None:
         row = self._engine.store.find(run_id)
         with packing.at_rest(self._engine, row) as run, Engine(run.root, self._engine.home) as own:
             self._send(own, run, options, after)
 
-    def _send(self, engine: Engine, run: Run, options: Options, after: str | None) -> None:
+    def _send(self, engine: Engine, run: Run, options: Options, after: Stored | None) -> None:
         assert run.workflow
         # A worker may have an agent for a run that names none, but a wrong name is always wrong.
         agents = StepAgents(
             run.workflow, replace(options, agent_command=options.agent_command or "-")
         )
         queue = self._queue or self._store.default_queue
-        self._store.save(
-            engine, run.id, {**asdict(options), "queue": queue}, after, is_new=not after
-        )
+        tip, shared = (after.tip, after.pack.manifest.git.trees) if after else (None, [])
+        self._store.save(engine, run.id, {**asdict(options), "queue": queue}, tip, shared=shared)
         for line in _cautions(run, options, agents.agents(run.root, engine.home)):
             warn(line)
 

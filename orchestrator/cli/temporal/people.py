@@ -39,7 +39,7 @@ def answer(
         pack, run = stored.pack, stored.pack.run
         request = _request(run, request_id)
         if "approvers" not in run.snapshot:
-            raise Refused(how_to_answer(run, f" --temporal {address}"))
+            raise Refused(how_to_answer(run, remote.flags))
         review([as_shown(pack, request)])
         given = signed.sign(signed.question(run, request), granted, reason, sign)
         _, signer = signed.check(run, given)
@@ -49,7 +49,7 @@ def answer(
         print_json({"run": run.id, verb: [request_summary(request, run)], "signer": signer})
         return
     say(f"{verb.capitalize()} ({request.title}), as {signer}. A worker will record the answer.")
-    say(f"Follow the run with: modegate run --resume {run.id} --temporal {address}")
+    say(f"Follow the run with: modegate run --resume {run.id}{remote.flags}")
 
 
 def act(

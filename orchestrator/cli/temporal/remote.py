@@ -1,5 +1,6 @@
 """A person's view of the runs that workers have."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 class Remote(NamedTuple):
     store: RunStore
     server: "Server"
+    flags: str  # what another command needs to reach it
 
     def queue_of(self, pack: Pack) -> str:
         return str(pack.manifest.options.get("queue") or self.store.default_queue)
@@ -33,8 +35,9 @@ def reached(engine: Engine, address: str, keys: list[Path] | None) -> Iterator[R
     from orchestrator.temporal.client import Server
 
     store = RunStore(engine.root, engine.home, keys)
+    words = ["--temporal", address, *(word for key in keys or () for word in ("--key", str(key)))]
     with Server(address) as server:
-        yield Remote(store, server)
+        yield Remote(store, server, f" {shlex.join(words)}")
 
 
 def as_shown(pack: Pack, request: ApprovalRequested) -> ApprovalRequested:
