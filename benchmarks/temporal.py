@@ -37,7 +37,7 @@ from tests.support.sealing import CHECK, Branch
 from tests.support.temporal import PATIENCE, DevServer, Worker
 
 AGENT = 'echo "$MODEGATE_RUN" > work.txt'
-IN_FLIGHT, RUNS_PER_KILL = 8, 2
+IN_FLIGHT, RUNS_PER_KILL = 8, 3
 STALLED = 300  # seconds in which no run finishes
 HEADING = (
     "| agent | workers | runs a minute | workers' CPU s | server's CPU s | KiB on the remote |"
@@ -62,6 +62,7 @@ class Fleet:
         self.flags = ("--temporal", server.address, "--key", self.keys)
         self.store = RunStore(project.root, state_home(), [self.keys])
         self.counts: Counter[str] = Counter()
+        self.waived: set[str] = set()
 
     def submit(self, agent: str = AGENT) -> str:
         ran = self.cli("run", "small", "--agent-command", agent, "--detach", "--json")
@@ -84,6 +85,7 @@ class Fleet:
         assert state == "waiting" and not standing.problem, (run, state, standing)
         if run in self.ledger.read_text():
             self.cli("waive", "announce", run, "--reason", "The ledger has it")
+            self.waived.add(run)
             self.counts["commands cut short after their effect, and waived"] += 1
         else:
             self.cli("approve", run, "--yes", "--sign", self.people.key("lead"))
@@ -105,13 +107,14 @@ class Fleet:
                 time.sleep(0.5)
 
 
-def verify(reader: Machine, keys: Path, run: str) -> None:
+def verify(reader: Machine, keys: Path, run: str, is_waived: bool) -> None:
     """In another clone, as a team lead would."""
     key = ("--key", keys)
     checks = [reader.cli("unpack", run, "--remote", *key), reader.cli("verify", run, *key)]
     assert (reader.root / "work.txt").read_text() == f"{run}\n", checks
     reader.commit()
-    checks.append(reader.cli("verify", "--range", "origin/main..HEAD", *key))
+    allowed = ["--allow-waivers"] if is_waived else []
+    checks.append(reader.cli("verify", "--range", "origin/main..HEAD", *key, *allowed))
     assert not any(check.code for check in checks), checks
     reader.git("reset", "-q", "--hard", "origin/main")
 
@@ -163,7 +166,7 @@ def soak(folder: Path, size: int, tell=lambda counts: None) -> Counter[str]:
         with killing(fleet, random.Random(size)):
             for run in fleet.finishing(fleet.submit() for _ in range(size)):
                 runs.append(run)
-                checks.append(checking.submit(verify, reader, fleet.keys, run))
+                checks.append(checking.submit(verify, reader, fleet.keys, run, run in fleet.waived))
                 if len(runs) == max(1, size // 2 - 1):
                     fleet.server.kill()
                     fleet.server.start()
