@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, cast
 
 from orchestrator.cli.output import warn
-from orchestrator.cli.run.view import View, how_to_answer
+from orchestrator.cli.run.view import View
+from orchestrator.cli.temporal.advice import how_to_answer
 from orchestrator.cli.temporal.remote import Remote, as_shown, reached
 from orchestrator.engine.driver.agents import Agent
 from orchestrator.engine.driver.budgets import blind_spots

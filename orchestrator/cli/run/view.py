@@ -14,11 +14,11 @@ from orchestrator.cli.people import show_opening, show_requests
 from orchestrator.cli.run.board import Board
 from orchestrator.cli.run.lines import Line, describe
 from orchestrator.cli.status.view import OBSERVED
+from orchestrator.cli.temporal.advice import how_to_answer
 from orchestrator.engine.driver.loop import Answer, Ending
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
 from orchestrator.gates.wording import counted
-from orchestrator.journal.approvers import ALLOWED
 from orchestrator.journal.chain import Event
 from orchestrator.journal.events import ApprovalRequested
 
@@ -33,18 +33,6 @@ def choose_view(as_json: bool) -> "View":
 
 def resume_command(run: Run, flags: str) -> str:
     return f"modegate run --resume {run.id}{flags}"
-
-
-def how_to_answer(run: Run, flags: str) -> str:
-    if flags and "approvers" not in run.snapshot:
-        return (
-            f"Nobody can sign an answer, as the run began with no {ALLOWED}. Bring it here with "
-            f"`modegate unpack {run.id} --remote`, and `approve` or `reject` it with no --temporal."
-        )
-    return (
-        f"Answer with `modegate approve {run.id}{flags}` or "
-        f"`modegate reject {run.id}{flags} --reason ...`."
-    )
 
 
 class View:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.cli.output import print_json, say
-from orchestrator.cli.run.view import how_to_answer
+from orchestrator.cli.temporal.advice import how_to_answer
 from orchestrator.cli.temporal.remote import as_shown, reached
 from orchestrator.engine import signed
 from orchestrator.engine.person import Person
