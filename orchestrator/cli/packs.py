@@ -1,5 +1,6 @@
 """`modegate pack` and `modegate unpack`."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +11,13 @@ from orchestrator.cli.options import Json, PackKeys, RunId
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.cli.people import as_person
 from orchestrator.cli.status.view import OBSERVED
+from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.quorum import how_to_sign
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import summary
 from orchestrator.journal import signing
-from orchestrator.packs import packing, unpacking
+from orchestrator.packs import packing, readiness, unpacking
 from orchestrator.packs.file import Pack, opened, trusted
 from orchestrator.temporal.store import RunStore
 
@@ -25,12 +27,15 @@ def pack(
     run: RunId = None,
     as_json: Json = False,
 ) -> None:
-    """Write an open run to one signed file: its record, its rules and its change.
+    """Write a run to one signed file: its record, its rules and its change.
 
     The file holds source code, so keep it as you keep the repository.
     """
     with as_person() as person:
-        row = person.open_row(run)
+        row = person.engine.find(run)
+        if not (row and row.workflow and row.state == "finished"):
+            row = person.open_row(run)
+        has_command = RunFolder(person.engine.home, row.id).options().agent_command
         warnings = packing.pack(person.engine, row, output)
         key = signing.public_key_path(person.engine.home)
     for line in warnings:
@@ -39,7 +44,15 @@ def pack(
         print_json({"run": row.id, "file": str(output), "key": str(key)})
         return
     say(f"Packed run {row.id} into {output}. The file holds source code.", bold=True)
-    say(f"Go on in a clone that has the base: modegate run --resume {output.name} --key KEY")
+    given = f"{shlex.quote(output.name)} --key KEY"
+    if row.closed:
+        say(f"Take it into a clone that has the base: modegate unpack {given}")
+        say(f"KEY is a copy of {key}.")
+        return
+    given += " --agent-command CMD" if has_command else ""
+    say(f"Go on in a clone that has the base: modegate run --resume {given}")
+    if has_command:
+        say("CMD is your agent command, which is left out of the pack as it may hold a secret.")
     say(f"KEY is a copy of {key}. Do not carry on here as well: two copies cannot be joined.")
 
 
@@ -57,6 +70,8 @@ def unpack(
     """
     with as_person() as person:
         run = _fetch(person, str(file), key) if remote else take_in(person, file, key)
+    if gates := readiness.lacking(run):
+        warn(f"{readiness.listed(gates)}\nInstall what they need before the run goes on.")
     if as_json:
         print_json(summary(run))
         return

@@ -63,6 +63,7 @@ class Manifest(BaseModel):
     made: dict[str, Any]  # a `MadeCommits`
     options: dict[str, Any]  # those of the driver's `Options` that travel
     drafts: dict[_FolderName, Draft] = {}  # their trees are among those of `git`
+    cannot_run: list[str] = []  # the gates that could not run where it was packed
     stop: Stop | None = None
     parts: dict[str, Part] = {}
 

@@ -12,25 +12,31 @@ from orchestrator.engine.driver.folder import RunFolder
 from orchestrator.engine.moves import commands
 from orchestrator.engine.moves.base import made_commits
 from orchestrator.engine.moves.change import worktree_of
+from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.wording import few
+from orchestrator.journal import events
 from orchestrator.journal.store import RunRow
 from orchestrator.packs import file as pack_file
+from orchestrator.packs import left_behind, readiness
 from orchestrator.policy.paths import RunPaths
+from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.travel import cargo, drafts
 from orchestrator.worktree.tree import Worktree
 
 
 def pack(engine: Engine, row: RunRow, file: Path) -> list[str]:
     """Returns what the person should know of the pack."""
-    with at_rest(engine, row) as run:
+    with (_as_finished if row.state == "finished" else at_rest)(engine, row) as run:
         worktree = worktree_of(engine, run)
         _keep_out_of_the_change(worktree, run, file)
         # A command may hold a secret, or name a path of this machine.
         options = asdict(RunFolder(engine.home, run.id).options()) | {"agent_command": None}
-        return warnings(engine, run, write(engine, run, worktree, file, options))
+        manifest = write(engine, run, worktree, file, options)
+        left_behind.note(engine.home, engine.store.find(run.id))
+        return warnings(engine, run, manifest)
 
 
 @contextmanager
@@ -49,6 +55,25 @@ def at_rest(engine: Engine, row: RunRow) -> Iterator[Run]:
             raise Refused(f"Run {run.id} was begun by Modegate 0.1.0, and must be finished here.")
         drafts.settle(worktree_of(engine, run))
         yield run
+
+
+@contextmanager
+def _as_finished(engine: Engine, row: RunRow) -> Iterator[Run]:
+    """A closed run has lost its trees, so its change is read from the worktree again."""
+    run = engine.ledger.load(row.id)
+    moves = [e for e in engine.store.events(run.id) if isinstance(e, events.TransitionFired)]
+    with RunFolder(engine.home, run.id).held():
+        try:
+            if not (run.started.upstream and in_git(Path(run.root))) or (
+                worktree_of(engine, run).fingerprint() != moves[-1].tree
+            ):
+                raise Refused(
+                    f"Run {run.id} is finished, and the files in {run.root} are no longer as it "
+                    f"left them. Put them back, or take its record with `modegate export {run.id}`."
+                )
+            yield run
+        finally:
+            tidy(engine.home, run.id)
 
 
 def warnings(
@@ -94,6 +119,7 @@ def write(
             made=dict(made),
             options=options,
             drafts=unmerged,
+            cannot_run=sorted(readiness.lacking(run)),
             stop=stop,
         )
         pack_file.write(file, manifest, folder, engine.home)

@@ -60,10 +60,12 @@ def unpack(
         require_begun_under_policy(run.snapshot, root)
     places = (file.resolve() for file in spared)
     inside = [file.relative_to(root).as_posix() for file in places if file.is_relative_to(root)]
-    landing = Landing(root, pack.manifest.git, pack.folder, inside)
+    scratch = Path(engine.home, "scratch", run.id)
+    # A finished run's pack lacks the trees that it came by. A copy that was left here has some.
+    left_at, lent = [each.tree for each in run.arrivals], [*scratch.glob("git/objects")]
+    landing = Landing(root, pack.manifest.git, pack.folder, inside, left_at, lent)
     landing.check()
 
-    scratch = Path(engine.home, "scratch", run.id)
     with (folder := RunFolder(engine.home, run.id)).held():
         if not (own and own.root == str(root) and not relocation.is_gone(own)):
             cleanup.release(scratch)

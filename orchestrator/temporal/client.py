@@ -94,7 +94,12 @@ class Server:
 
     async def _standing(self, run: str) -> Standing:
         handle = self._client.get_workflow_handle(_workflow_id(run))
-        found = await handle.describe(rpc_timeout=_PATIENCE)
+        try:
+            found = await handle.describe(rpc_timeout=_PATIENCE)
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return Standing(0, False, problem="The Temporal server has no workflow for the run.")
         raw, memo = found.raw_description, await found.memo()
         seq = int(memo.get("seq", 0))
         if found.status == WorkflowExecutionStatus.RUNNING:

@@ -22,6 +22,7 @@ from orchestrator.hosts.setup.install import install
 from orchestrator.hosts.setup.project import Project
 from orchestrator.journal import chain, events
 from orchestrator.journal.masking import mask
+from orchestrator.packs import readiness
 from orchestrator.packs.file import Stop
 from orchestrator.packs.unpacking import options_of
 from orchestrator.temporal.messages import WAITING, Progress, Turn
@@ -85,6 +86,14 @@ def _visit(
     with post.store.visiting(stored, events.ENGINE, CHANNEL, prepare) as visit:
         engine, home = visit.engine, post.store.home
         prove_hooks(engine.root, agents.hosts)
+        if gates := readiness.lacking(
+            engine.ledger.load(turn.run), stored.pack.manifest.cannot_run
+        ):
+            post.tell(turn.run, readiness.listed(gates))  # it quotes commands, so not to Temporal
+            raise Refused(
+                f"A worker cannot run these gates: {', '.join(gates)}. It printed why. Install "
+                "what they need with `modegate worker --setup CMD`, or waive them."
+            )
         for answer in answers:
             with suppress(Refused):  # an earlier one has settled its request
                 signed.accept(engine, answer, CHANNEL)

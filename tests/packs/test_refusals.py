@@ -1,6 +1,7 @@
 """What is refused, and that a refusal leaves the clone and the state folder as they were."""
 
 import os
+import shutil
 
 import pytest
 
@@ -115,4 +116,33 @@ def test_what_cannot_be_packed_says_why(branch, file):
     assert "is paused" in cli("pack", run, "--output", file).err
     cli("resume")
     ok(branch.agent.mode("clear"))
-    assert "already finished" in cli("pack", run, "--output", file).err
+    branch.write({"a.txt": "Later work\n"})
+    assert "no longer as it left them" in cli("pack", run, "--output", file).err
+    assert not list(own_key().parents[1].glob("scratch/*"))
+    aborted = branch.start("quick", "Edit")
+    cli("abort")
+    assert "already aborted" in cli("pack", aborted, "--output", file).err
+
+
+def test_no_agent_starts_where_a_gate_has_lost_its_program(branch, file):
+    gates = [{"name": name, "run": f"node_modules/{name}"} for name in ("types", "never")]
+    branch.write({".gitignore": "node_modules\n"})
+    branch.define(workflows={"typed": {"steps": {"work": {"gates": gates}}}})
+    branch.publish()
+    other = Machine(branch.remote)
+
+    def install(root):
+        (root / "node_modules").mkdir()
+        (root / "node_modules/types").symlink_to(shutil.which("true"))
+
+    install(branch.root)
+    run = branch.start("typed", "Edit")
+    assert cli("pack", "--output", file).code == 0
+    resume = ("run", "--resume", file, "--key", own_key(), "--agent-command", "touch began")
+    ran = other.cli(*resume)
+    assert ran.code == 1 and "types: `node_modules/types` is not installed" in ran.err
+    assert "never" not in ran.err and not (other.root / "began").exists()
+    assert "Install what they need" in other.cli("unpack", file, "--key", own_key()).err
+    install(other.root)
+    assert "never: `node_modules/never` is not" in other.cli(*resume).err
+    assert (other.root / "began").exists() and other.cli("verify", run).code == 0

@@ -26,7 +26,8 @@ def test_a_waiting_run_finishes_elsewhere_to_a_seal_that_the_range_accepts(branc
     branch.git("switch", "-qC", "work")
     done(cli("run", "asks", *AGENT), 3)
     run = branch.status()["run"]
-    assert "holds source code" in done(cli("pack", run, "--output", file)).out
+    told = done(cli("pack", run, "--output", file)).out
+    assert "holds source code" in told and "'the run.pack' --key KEY --agent-command CMD" in told
     branch.teammate.push({"later.txt": "The target has moved on\n"})
 
     other = Machine(branch.remote)
@@ -43,6 +44,27 @@ def test_a_waiting_run_finishes_elsewhere_to_a_seal_that_the_range_accepts(branc
     ]
     done(other.cli("verify", run))
     assert "came in a pack" in other.cli("show", run).out
+
+
+def test_a_finished_run_comes_home_and_closes_the_copy_that_was_left(branch, other, file):
+    run = branch.start("quick", "Edit")
+    branch.write({"b.txt": "As it was packed\n"})
+    done(cli("pack", "--output", file))
+    assert "was packed as it stands" in cli("status").err
+    (other.root / "run.pack").write_bytes(file.read_bytes())
+    done(other.cli("run", "--resume", "run.pack", "--key", own_key(), *AGENT))
+    assert "modegate unpack" in done(other.cli("pack", "--output", file)).out
+
+    branch.write({"b.txt": "Edited since\n"})
+    assert "not the run's: b.txt" in done(cli("unpack", file, "--key", other.key), 1).err
+    branch.write({"b.txt": "As it was packed\n"})
+    assert "is finished" in done(cli("unpack", file, "--key", other.key)).out
+    assert (branch.root / "b.txt").read_text() == "As it was packed\ndone\n"
+    status = cli("status", run)
+    assert "finished" in status.out and not status.err
+    branch.commit()
+    done(cli("verify", "--range", "origin/main..HEAD", "--key", other.key))
+    done(cli("start", "quick"))
 
 
 def test_every_sort_of_change_travels_there_and_back(branch, other, file, monkeypatch):

@@ -196,6 +196,23 @@ def test_wait_follows_a_run_through_two_signatures(
     assert re.findall(r'"event": "(\w+)"', told.read_text()) == ["waiting", "finished"]
 
 
+def test_a_worker_that_cannot_run_a_gate_starts_no_agent_and_a_waiver_gets_past(
+    shipping, workers, flags, ledger, monkeypatch
+):
+    monkeypatch.setenv(LOST_AFTER, "600")
+    steps = {"work": {"gates": [{"name": "types", "run": "node_modules/types"}]}}
+    shipping.write({".gitignore": "node_modules\n", "node_modules/types": "#!/bin/sh\n"})
+    (shipping.root / "node_modules/types").chmod(0o755)
+    shipping.define(workflows={"typed": {"steps": steps}})
+    workers[0].start()
+    agent = ("--agent-command", f'pwd | tee b.txt >> "{ledger}"')
+    failed = last(done(cli("run", "typed", *agent, "--json", *flags), 1))
+    assert "--setup CMD" in failed["message"] and not ledger.read_text()
+    assert "`node_modules/types` is not installed" in workers[0].log.read_text()
+    done(cli("waive", "types", failed["run"], "--reason", "Not there", *flags))
+    done(cli("run", "--resume", failed["run"], *flags))
+
+
 def test_a_short_soak(tmp_path):
     counts = soak(tmp_path, 4)
     assert counts["runs that verify"] == counts["commands that ran once"] == 4

@@ -143,8 +143,8 @@ def _check_other_seals(
 ) -> None:
     """A seal that another has replaced does no harm. One that nobody trusted signed is any file."""
     report.problems += (
-        f"{file} does not count. {why} Have the file that `modegate trust` writes for its "
-        "signer merged first. If another seal covers its work, remove it."
+        f"{file} does not count. {why} Give its signer's key with --key, or have the file that "
+        "`modegate trust` writes merged first. If another seal covers its work, remove it."
         for file, why in found.untrusted.items()
     )
     used, uncovered = {each.seal for each in matching.matches}, set(matching.uncovered)

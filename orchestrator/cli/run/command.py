@@ -31,6 +31,7 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts.headless.step_agents import AGENTS, StepAgents, extend_hooks, prove_hooks
 from orchestrator.journal.snapshot import Snapshot
+from orchestrator.packs import readiness
 from orchestrator.worktree.linked import branch_of, new_worktree
 
 _EXIT_CODES = {"finished": 0, "handed over": 0, "waiting": WAITING, "interrupted": INTERRUPTED}
@@ -229,6 +230,8 @@ def _resume(
         step_agents = StepAgents(found.workflow, options)
         prove_hooks(Path(found.root), step_agents.hosts)
         folder.save(options)
+        if found.arrivals and (gates := readiness.lacking(found)):
+            warn(readiness.listed(gates))
         view.resume(found)
         with Engine(found.root, engine.home) as run_engine:
             return _drive(run_engine, found, folder, step_agents, options, view, elsewhere)

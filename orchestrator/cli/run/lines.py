@@ -54,6 +54,8 @@ def _line(event: Event) -> Line | None:
             return Line(f"{event.name} submitted")
         case events.ArtifactRefused():
             return Line(f"{event.name} refused: {'; '.join(event.problems)}", "red")
+        case events.BaselineTaken() if event.problem:
+            return Line(f"no baseline for gate {event.gate}: {event.problem}", "yellow")
         case events.GateChecked():
             return _checked(event)
         case events.UnitFinished():

@@ -9,8 +9,9 @@ from orchestrator.engine.driver.folder import Options, RunFolder
 from orchestrator.engine.driver.turns import CHANNEL
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.engine import Engine
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, Refused
 from orchestrator.hosts.headless.step_agents import StepAgents
+from orchestrator.packs import readiness
 
 if TYPE_CHECKING:
     from orchestrator.packs.file import Pack
@@ -32,10 +33,11 @@ def arrive(
 
     With no `with_overrides`, workers will drive it, and they may have an agent of their own.
     """
-    from orchestrator.cli.packs import (
-        take_in,
-    )  # most runs need none of this, and it is slow to load
+    # Most runs need none of this, and it is slow to load.
+    from orchestrator.cli.packs import take_in
     from orchestrator.packs.unpacking import options_of
+
+    excused: list[str] = []
 
     def check(pack: "Pack") -> None:
         run, folder = pack.run, RunFolder(engine.home, pack.run.id)
@@ -43,7 +45,20 @@ def arrive(
         if workflow not in (None, name := run.workflow["name"]):
             raise BadInput(f"Run {run.id} is of workflow {name}. Leave '{workflow}' out.")
         saved = options_of(pack) if folder.options() == Options() else folder.options()
+        excused.extend(pack.manifest.cannot_run)
         if with_overrides and not run.outcome:
-            StepAgents(run.workflow, with_overrides(saved))
+            options = with_overrides(saved)
+            try:
+                StepAgents(run.workflow, options)
+            except BadInput as error:
+                told = "A pack never has an --agent-command. Nothing was unpacked."
+                raise BadInput(f"{error} {told}") from error
 
-    return take_in(Person(engine, CHANNEL), file, keys, check).id
+    run = take_in(Person(engine, CHANNEL), file, keys, check)
+    # An agent would be paid for in vain, and a baseline that fails is not taken again.
+    if with_overrides and (gates := readiness.lacking(run, excused)):
+        raise Refused(
+            f"{readiness.listed(gates)}\nThey could where the run was packed, so no agent was "
+            "started. Install what they need, or waive them, and run this command again."
+        )
+    return run.id

@@ -8,6 +8,7 @@ from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.report import report as facts_of
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import switch_note
+from orchestrator.packs import left_behind
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
 _STEPS_SHOWN = 40
@@ -24,6 +25,8 @@ def report(run: str | None, as_json: bool) -> None:
         facts = facts_of(engine, row)
         if row and (absence := engine.absence(row)):
             warn(absence)
+        if row and (packed := left_behind.caution(engine.home, row)):
+            warn(packed)
         is_on = row and not (row.closed or row.paused)
         if row and is_on and (switch := switch_note(row.root, row.position.get("branch"))):
             warn(switch)

@@ -68,7 +68,9 @@ def act(
     ):
         pack, run, stop = stored.pack, stored.pack.run, stored.pack.manifest.stop
         _require_open(run)
-        if not (interrupts or (stop and stop.state in ("waiting", "failed"))):
+        has_stopped = stop and stop.state in ("waiting", "failed")
+        # A worker that refused the step has saved nothing, so only Temporal knows of that.
+        if not (interrupts or has_stopped) and remote.server.standing(run.id).is_busy:
             raise Refused(f"Workers are going on with run {run.id}. Try again once it has stopped.")
         with remote.store.visiting(stored, person.actor, CHANNEL, lambda root: None) as visit:
             try:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -34,10 +34,20 @@ class Landing:
     """`folder` has the two packfiles. Until `land`, nothing outside it is written.
 
     `spared` are untracked files that stay as they are and outside the change, such as the pack.
+    `left_at` are trees that the run went on from, which the objects in `lent` may have.
     """
 
-    def __init__(self, root: Path, cargo: Cargo, folder: Path, spared: Collection[str]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        cargo: Cargo,
+        folder: Path,
+        spared: Collection[str],
+        left_at: Sequence[str] = (),
+        lent: Sequence[Path] = (),
+    ) -> None:
         self._root, self._cargo, self._folder = root, cargo, folder
+        self._left_at, self._lent = left_at, lent
         self._git, self._spared = Git(root), {*spared, *cargo.frozen}
         self._packs = folder / "objects/pack"
         self._names: dict[str, str] = {}  # what git calls each packfile
@@ -98,7 +108,7 @@ class Landing:
 
     @cached_property
     def _reader(self) -> Git:
-        reader = apart(self._git, self._packs.parent)
+        reader = apart(self._git, self._packs.parent, *self._lent)
         for part in (COMMITS, TREES):
             (file := self._packs / f"{part}.pack").unlink(missing_ok=True)
             file.hardlink_to(self._folder / part)
@@ -151,7 +161,7 @@ class Landing:
         cargo, staged = self._cargo, staged_in(self._git)
         held = {(path, self._on_disk(path)) for path in self._edited} | staged.items()
         held -= cargo.staged.items()
-        for tree in (cargo.head, *cargo.trees):
+        for tree in (cargo.head, *cargo.trees, *self._reader.existing(self._left_at)):
             entries = self._reader.entries(tree)
             folders = folders_of(entries)
             held = {
