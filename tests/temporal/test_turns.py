@@ -1,6 +1,7 @@
 """A worker's turns on a real remote, with the test in Temporal's place."""
 
 import json
+import subprocess
 import sys
 from contextlib import contextmanager
 from threading import Event
@@ -103,3 +104,13 @@ def test_without_the_extra_the_flags_say_what_to_install(branch, monkeypatch):
         ran = cli(*words.split(), "--temporal", "127.0.0.1:1")
         assert ran.code == 2 and "modegate[temporal]" in ran.err, ran
     assert cli("run", "quick", "--agent-command", "echo done >> b.txt").code == 0
+
+
+def test_no_command_loads_the_sdk_before_it_needs_it():
+    script = (
+        "import importlib, pkgutil, sys, orchestrator.cli as cli\n"
+        "for each in pkgutil.walk_packages(cli.__path__, 'orchestrator.cli.'):\n"
+        "    importlib.import_module(each.name)\n"
+        "print('orchestrator.cli.run.worker' in sys.modules, 'temporalio' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True", b"False"]
