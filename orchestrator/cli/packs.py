@@ -12,6 +12,7 @@ from orchestrator.cli.output import print_json, say, warn
 from orchestrator.cli.people import as_person
 from orchestrator.cli.status.view import OBSERVED
 from orchestrator.engine.driver.folder import RunFolder
+from orchestrator.engine.moves.sealing import file_of
 from orchestrator.engine.person import Person
 from orchestrator.engine.run.quorum import how_to_sign
 from orchestrator.engine.run.state import Run
@@ -81,6 +82,8 @@ def unpack(
     for request in run.awaited():
         how = how_to_sign(run, request) if request.by else "Answer with `modegate approve`."
         say(f"It waits for a person: {request.title}. {how}", "yellow")
+    if run.seal and run.outcome:
+        say(f"Seal: {file_of(run)}. Commit it with the change.")
     if not run.outcome:
         say(f"An agent here can go on with it, and so can `modegate run --resume {run.id}`.")
 
@@ -108,7 +111,6 @@ def _unpack(person: Person, found: Pack, given: list[Path]) -> Run:
     run = engine.ledger.load(found.manifest.run)
     if not arrived:
         warn(f"This machine has run {run.id} already, with all that the pack has.")
-    elif not run.outcome:
-        branch = f"on branch {run.base.branch}" if run.base.branch else "on a detached HEAD"
-        warn(f"Run {run.id} and its change are now in {run.root}, {branch}.")
+    else:
+        warn(unpacking.whereabouts(engine, run))
     return run

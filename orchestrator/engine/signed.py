@@ -121,7 +121,7 @@ def _with(run: Run, request: events.ApprovalRequested, new: Signature) -> list[S
 
 
 def _onward(run: Run, request: events.ApprovalRequested) -> str:
-    needed = still_needed(run, request) or "anybody listed"
+    needed = still_needed(run, request) or f"one signature from anybody in {ALLOWED}"
     others = [
         f" For '{other.title}', add --request {other.seq}."
         for other in run.requests.values()

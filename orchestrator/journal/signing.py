@@ -22,6 +22,11 @@ from orchestrator.journal.home import machine_home
 HEAD_TYPE = "application/vnd.modegate.head+json"
 
 
+def sender_key_path(home: str, run: str) -> Path:
+    """The key that a person trusted when they unpacked this run, which had closed elsewhere."""
+    return Path(home, "runs", run, "sender.pub")
+
+
 def public_key_path(home: str) -> Path:
     return Path(machine_home(home), "keys", "signing.pub")
 

@@ -213,6 +213,10 @@ class Store(Database):
 def require_one(prefix: str, ids: Sequence[str]) -> None:
     """Require exactly one match. `ids` are the run ids that start with what a person typed."""
     if not ids:
+        from orchestrator.journal import away, home  # the hook loads this module, and not pathlib
+
+        for told in away.described(home.state_home(), prefix):
+            raise BadInput(f"{told} `approve`, `reject`, `waive` and `abort` take those flags too.")
         raise BadInput(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
     if len(ids) > 1:
         listed = ", ".join(ids)

@@ -14,9 +14,10 @@ from orchestrator.engine.run.closing import tidy
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import position
 from orchestrator.engine.run.opening import add_rules, already_open, require_startable
+from orchestrator.engine.run.state import Run
 from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.environment import variables
-from orchestrator.journal import events
+from orchestrator.journal import away, events, signing
 from orchestrator.journal.store import RunRow, Store
 from orchestrator.packs.file import Pack
 from orchestrator.worktree import branches, cleanup, reflog, remotes
@@ -73,6 +74,9 @@ def unpack(
         worktree = Worktree(root, scratch, run.leftovers, planned)
         landing.land(worktree, branch_of(run.id), prepare)
         drafts.replace(worktree, pack.manifest.drafts)
+        if run.outcome:
+            signing.sender_key_path(engine.home, run.id).write_text(pack.key)
+            away.forget(engine.home, run.id)
         with engine.store.transaction():
             _copy_record(engine.store, pack, own, str(root))
             if not run.outcome:
@@ -84,6 +88,13 @@ def unpack(
     if run.outcome:
         tidy(engine.home, run.id)
     return True
+
+
+def whereabouts(engine: Engine, run: Run) -> str:
+    """The clone may have been switched to another branch."""
+    branch = branches.current(Git(engine.root))
+    where = f"on branch {branch}" if branch else "on a detached HEAD"
+    return f"Run {run.id} and its change are now in {engine.root}, {where}."
 
 
 def compare(store: Store, own: RunRow, pack: Pack) -> Literal["behind", "level", "ahead"]:

@@ -5,6 +5,8 @@ import os
 import pytest
 
 from orchestrator import Orchestrator
+from orchestrator.journal.home import state_home
+from orchestrator.journal.signing import sender_key_path
 from tests.support.machines import Machine, own_key, work_in
 from tests.support.project import cli, ok
 from tests.support.sealing import CHECK, lines
@@ -58,13 +60,19 @@ def test_a_finished_run_comes_home_and_closes_the_copy_that_was_left(branch, oth
     branch.write({"b.txt": "Edited since\n"})
     assert "not the run's: b.txt" in done(cli("unpack", file, "--key", other.key), 1).err
     branch.write({"b.txt": "As it was packed\n"})
-    assert "is finished" in done(cli("unpack", file, "--key", other.key)).out
+    home = done(cli("unpack", file, "--key", other.key))
+    assert "is finished" in home.out and f"seals/{run}.json" in home.out
+    assert f"now in {branch.root}, on branch work" in home.err
+    assert "trusted when the run was unpacked" in done(cli("verify", run)).out
+    assert "FAILS" not in cli("show", run).out
+    done(cli("verify", run, "--key", own_key()), 1)
     assert (branch.root / "b.txt").read_text() == "As it was packed\ndone\n"
     status = cli("status", run)
     assert "finished" in status.out and not status.err
     branch.commit()
     done(cli("verify", "--range", "origin/main..HEAD", "--key", other.key))
-    done(cli("start", "quick"))
+    sender_key_path(state_home(), run).write_text(own_key().read_text())
+    assert "not this machine's" in done(cli("verify", run), 1).out
 
 
 def test_every_sort_of_change_travels_there_and_back(branch, other, file, monkeypatch):

@@ -67,6 +67,13 @@ def test_a_run_waits_with_no_worker_and_a_signed_answer_finishes_it(
     run = asked.out.split()[2].rstrip(":")
     assert f"| {CODE}" in asked.out and f"modegate approve {run} --temporal" in asked.out
     assert cli("status", "--json").json["run"] is None
+    hints = (
+        cli("status").out,
+        cli("status", run).err,
+        cli("approve", run[:6]).err,
+        cli("show", run).err,
+    )
+    assert all(f"run --resume {run} --temporal {server.address}" in hint for hint in hints)
     assert not history(server, run)[1].pending_activities
     first.process.terminate()
     assert first.process.wait(PATIENCE) == 0
@@ -84,7 +91,8 @@ def test_a_run_waits_with_no_worker_and_a_signed_answer_finishes_it(
     shipping.git("add", "b.txt", ".modegate")
     shipping.git("commit", "-qm", "Work")
     done(cli("verify", "--range", "origin/main..HEAD", "--key", second.key))
-    done(cli("verify", run, "--key", second.key))
+    done(cli("verify", run))
+    assert "workers" not in cli("status").out
     told = b"".join(event.SerializeToString() for event in history(server, run)[0])
     assert run.encode() in told and b"SSH SIGNATURE" in told
     assert CODE.encode() not in told and b"b.txt" not in told and len(told) < 20_000

@@ -1,5 +1,6 @@
 """Whether a record is whole, allowed by its rules, and signed: `modegate verify`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,7 +26,7 @@ _START_GAP = 5  # seconds; a run's row and its first event each read the clock, 
 class Verification:
     """`events` is how many events passed.
 
-    `signer` says whose key signed: `given`, `this machine` or `unknown`.
+    `signer` says whose key signed: `given`, `this machine`, `sender` or `unknown`.
     """
 
     ok: bool
@@ -45,6 +46,7 @@ class Verification:
         if self.problem:
             return self.problem
         whose = {"given": "the key that you gave", "this machine": "this machine's key"}
+        whose["sender"] = "the key that was trusted when the run was unpacked here,"
         held = f"The chain of {self.events} events is whole, and every transition had its evidence."
         if self.observed:
             held = f"{ONLY_OBSERVED} The chain of {self.events} events is whole."
@@ -132,12 +134,20 @@ def _check_signer(result: Verification, closing: events.RunClosed, given: Sequen
         result.fail(f"It is signed by key {found[:12]}, and you gave {others}.", closing.seq)
     elif own.exists() and found == key_in(own):
         result.signer = "this machine"
+    elif found == _sender_of(result.run or ""):
+        result.signer = "sender"
     else:
         result.signer = "unknown"
         result.notes.append(
             "That key comes from the record itself, so anyone could have made both. "
             "To know who signed, give their public key with --key."
         )
+
+
+def _sender_of(run: str) -> str | None:
+    """The id comes from the record, which must not be able to name a key of its own by a path."""
+    file = signing.sender_key_path(state_home(), run)
+    return key_in(file) if run.isalnum() and os.path.isfile(file) else None
 
 
 def _check_index(

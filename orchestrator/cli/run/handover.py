@@ -25,11 +25,12 @@ from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError, Refused
 from orchestrator.gates import registry
 from orchestrator.hosts.headless.step_agents import StepAgents
+from orchestrator.journal import away
 from orchestrator.journal.approvers import ALLOWED
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.packs import packing
 from orchestrator.packs.file import Pack
-from orchestrator.packs.unpacking import compare, options_of, unpack
+from orchestrator.packs.unpacking import compare, options_of, unpack, whereabouts
 from orchestrator.temporal.store import Stored
 
 _LOOK_EVERY = 0.5  # seconds
@@ -125,6 +126,7 @@ class Handover:
         queue = self._queue or self._store.default_queue
         tip, shared = (after.tip, after.pack.manifest.git.trees) if after else (None, [])
         self._store.save(engine, run.id, {**asdict(options), "queue": queue}, tip, shared=shared)
+        away.note(self._engine.home, run.id, run.root, self._remote.flags)
         for line in _cautions(run, options, agents.agents(run.root, engine.home)):
             warn(line)
 
@@ -172,10 +174,12 @@ class Handover:
     def _bring_home(self, pack: Pack) -> Ending:
         run, stop = pack.run, pack.manifest.stop
         message = stop.message if stop else f"The run was {run.outcome}. {run.closed_because}"
+        away.forget(self._engine.home, run.id)
         if run.outcome != "finished":  # such work stays on the remote, for `unpack` to fetch
             return Ending(cast(Any, run.outcome), message)
         try:
-            unpack(self._engine, pack, person(), CHANNEL)
+            if unpack(self._engine, pack, person(), CHANNEL):
+                warn(whereabouts(self._engine, run))
         except ModegateError as error:
             raise Refused(
                 f"Run {run.id} is finished, but its work was not brought here. {error} Then run "

@@ -8,6 +8,8 @@ from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.report import report as facts_of
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import switch_note
+from orchestrator.gates.wording import few
+from orchestrator.journal import away
 from orchestrator.packs import left_behind
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
@@ -31,6 +33,7 @@ def report(run: str | None, as_json: bool) -> None:
         if row and is_on and (switch := switch_note(row.root, row.position.get("branch"))):
             warn(switch)
         paused = [each.id for each in engine.paused_rows()]
+        handed_over = away.described(engine.home, root=str(engine.root))
     if as_json:
         print_json(facts)
     elif row is None:
@@ -40,6 +43,8 @@ def report(run: str | None, as_json: bool) -> None:
         show_status(facts)
     for id_ in () if as_json else paused:
         say(f"Run {id_} is paused, and restricts nothing. `modegate resume {id_}` puts it back.")
+    for line in () if as_json or run else few(handed_over):
+        say(line)
 
 
 def show_status(facts: dict[str, Any]) -> None:

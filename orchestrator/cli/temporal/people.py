@@ -12,6 +12,7 @@ from orchestrator.engine.person import Person
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
 from orchestrator.errors import BadInput, Refused, Waiting
+from orchestrator.journal import away
 from orchestrator.journal.events import ApprovalRequested
 from orchestrator.temporal.turns import CHANNEL
 
@@ -79,7 +80,11 @@ def act(
                 visit.save(stop)
                 raise
             visit.save()
-        remote.server.cancel(run.id) if interrupts else remote.wake(pack)
+        if interrupts:
+            away.forget(person.engine.home, run.id)
+            remote.server.cancel(run.id)
+        else:
+            remote.wake(pack)
     return result
 
 
