@@ -61,8 +61,13 @@ def files_in_force(given: Iterable[Path] = ()) -> list[Path]:
         system = []
     except OSError:  # it may be there, in a folder that this user cannot enter
         system = [SYSTEM_FILE]
-    named = [Path(os.path.expanduser(os.environ[VARIABLE]))] if os.environ.get(VARIABLE) else []
-    return list(dict.fromkeys(Path(os.path.abspath(file)) for file in (*system, *named, *given)))
+    files = (*system, _named_file(), *given)
+    return list(dict.fromkeys(Path(os.path.abspath(file)) for file in files if file))
+
+
+def _named_file() -> Path | None:
+    named = os.environ.get(VARIABLE)
+    return Path(os.path.abspath(os.path.expanduser(named))) if named else None
 
 
 def is_older(actual: str, wanted: str | None) -> bool:
@@ -119,7 +124,7 @@ class Organisation:
         """Why a run could finish on files that this gate has not judged."""
         name, options = f"'{gate['name']}'", gate["options"]
         if gate["skip"] is not None:
-            return f"{name} is skipped ({gate['skip']}); remove its 'skip'"
+            return f"{name} is skipped ({gate['skip']}); remove its 'skip' from the config or step"
         # A workflow is sealed even if the step with the seal was skipped.
         if step.get("after_seal") or (is_skippable(step) and gate["kind"] != SEAL):
             return f"step '{place}' may not run before the finish; add {name} to one that does"
@@ -135,7 +140,8 @@ class Organisation:
     def _read(self, file: Path) -> None:
         source = Source(file, file.name, str(file))
         if not os.path.exists(file):
-            message = f"the file is missing or out of reach; restore it, or correct ${VARIABLE}"
+            named_by = f"${VARIABLE}" if file == _named_file() else "its path"
+            message = f"the file is missing or out of reach; restore it, or correct {named_by}"
             raise DefinitionError([Problem(str(file), 1, 1, "unreadable-file", message, "", file)])
         document = read_yaml(Fragment(source, source.text))
         if document.data is None:  # as a failed download leaves it

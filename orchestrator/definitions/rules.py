@@ -50,6 +50,7 @@ _WARNINGS = {
     "unusable-built-in": "A built-in workflow cannot start with this project's definitions.",
     "too-few-approvers": "Fewer people can sign than a gate or a waiver needs.",
     "bad-key": "A line of allowed_signers or revoked_keys is not in OpenSSH's format.",
+    "missing-script": "The notify command names a script that the project lacks.",
     "dropped-gate": "A mode that replaces a built-in takes gates out of a built-in workflow.",
     "bundle-clash": "Two bundles have a mode or a workflow of one name, so one is not used.",
     "unmatched-pattern": "A pattern matches nothing, or misses the files that it seems to mean.",

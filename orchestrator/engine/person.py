@@ -25,7 +25,7 @@ from orchestrator.engine.run.members import Caller, person
 from orchestrator.engine.run.move_table import PERSON
 from orchestrator.engine.run.opening import Opening, already_open
 from orchestrator.engine.run.pinned_gates import gate_names, gates_called
-from orchestrator.engine.run.quorum import how_to_sign
+from orchestrator.engine.run.quorum import how_to_sign, what_each_runs
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.subjects import ABOUT_A_WAIVER, COMMAND_OF
 from orchestrator.errors import BadInput, Refused, StoreDamaged, StoreError, StoreTooNew, Waiting
@@ -233,8 +233,8 @@ class Person:
             require_waivable(entry.run, waived)
             if any(signatures.names_approvers(entry.run, name) for name in waived):
                 raise Refused(
-                    f"Gate {gate} names its approvers, so it cannot be waived. They give it with "
-                    f"`modegate approve {run.id} --sign KEY`."
+                    f"Gate {gate} names its approvers, so it cannot be waived. "
+                    + what_each_runs(run)
                 )
             if not signatures.quorum_for_waivers(run.snapshot["config"]):
                 for name in waived:

@@ -360,7 +360,7 @@ class TransitionFired(TypedEvent, type="transition.fired"):
 
 
 class MoveObserved(TypedEvent, type="move.observed"):
-    """The move or the unit that follows went ahead only because the run is observed."""
+    """The move, unit or verdict that follows went ahead only because the run is observed."""
 
     step: str | None
     mode: str | None

@@ -88,7 +88,9 @@ def test_g5_only_two_different_listed_people_approve(branch, people):
     assert "b.txt" in first.out and "1 more of: ben@example.com. Each runs" in first.out
     for name in ("ana", "ana2"):
         assert "counts once" in cli("approve", "--sign", people.key(name)).err
-    assert code_of(branch.agent.mode("clear")) == "approval_required"
+    told = branch.agent.mode("clear").error["message"]
+    assert "signed by ana@example.com. Signatures still needed: 1 more of: ben@" in told
+    assert "`modegate approve`" not in told
     assert branch.status()["requests"][0]["signed_by"] == ["ana@example.com"]
 
     branch.git("config", "gpg.format", "ssh")

@@ -10,7 +10,7 @@ from tests.audit.web.test_web import Client
 from tests.support.browser import serving
 from tests.support.driver import MODES, Stage
 from tests.support.flows import traced
-from tests.support.project import PLAN, UNIT, cli, code_of, ok
+from tests.support.project import APPROVE, PLAN, UNIT, cli, code_of, ok
 
 pytestmark = pytest.mark.slow
 FAILS = {"name": "check", "run": "false"}
@@ -223,3 +223,18 @@ def test_the_driver_goes_past_a_gate_and_the_web_app_says_so(project, tmp_path):
         figures = client.ask("figures").text
     assert "Would have stopped, in 1 observed run" in figures
     assert "gate check" in figures
+
+
+@pytest.mark.parametrize("unwaivable", [[], ["verdict"]])
+def test_an_authors_own_verdict_is_recorded_as_one(project, policies, unwaivable):
+    policies.named(unwaivable=unwaivable)
+    observe(project, {"a": {"mode": "build", "gates": ["verdict", "seal"]}})
+    project.edit({"new.txt": "new\n"})
+    given = project.agent.mode("submit", name="verdict", artifact=APPROVE)
+    assert "cannot review it" in str(given.output or given.error)
+    finished = project.agent.mode("clear")
+    assert given.success == finished.success == (not unwaivable)
+    assert "signs the seal" not in str(finished.output or finished.error)
+    rules = () if unwaivable else ("submit verdict", "gate verdict")
+    assert stopped() == {("build", rule, "deny"): 1 for rule in rules}
+    assert cli("show", "--json").json["verification"]["ok"]

@@ -67,6 +67,7 @@ def test_check_and_doctor_name_a_broken_policy(project, policies):
     checked = cli("check", "--policy", policies.file("blok: []\n"))
     assert checked.code == 1
     assert "unknown key 'blok'" in checked.out
+    assert "correct its path" in cli("check", "--policy", "missing.yaml").out
     policies.named("blok: []\n")
     examined = cli("doctor")
     assert examined.code == 1

@@ -71,7 +71,8 @@ class Elsewhere:
     def _advice(self, run: Run, ending: Ending) -> str:
         named = [each for each in ending.requests if each.by and each.seq in run.requests]
         text = f"The run waits. {how_to_sign(run, named[0])}" if named else ending.message
-        return f"{text} From another machine, add --store URL." if self.url else text
+        unsaid = self.url and "--store" not in text
+        return f"{text} From another machine, add --store URL." if unsaid else text
 
     def _exchange(self, engine: Engine, run: Run) -> None:
         if self.url:

@@ -12,6 +12,7 @@ from orchestrator.definitions.checks import (
     bundles,
     graphs,
     names,
+    notifier,
     patterns,
     policy,
     text,
@@ -177,6 +178,7 @@ def _project(catalog: Catalog, shared: list[Path]) -> list[Problem]:
         *bundles.clashes(catalog),
         *names.hidden_named(catalog),
         *approvers.of_project(catalog),
+        *notifier.missing_scripts(catalog),
         *text.heavy_baseline(catalog),
     ]
     texts, source = catalog.library.texts, catalog.discovery.source

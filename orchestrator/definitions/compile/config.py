@@ -81,9 +81,12 @@ class LoadedConfig:
 
 def _files_named(command: str, root: Path) -> list[str]:
     """The project's files among a command's words. It runs unjudged, so no agent may edit them."""
+    return [f"./{path}" for path in relative_words(command) if os.path.isfile(root / path)]
+
+
+def relative_words(command: str) -> list[str]:
     words = ("".join(found) for found in _WORD.findall(command))
-    paths = (os.path.normpath(word) for word in words if not os.path.isabs(word))
-    return [f"./{path}" for path in dict.fromkeys(paths) if os.path.isfile(root / path)]
+    return list(dict.fromkeys(os.path.normpath(word) for word in words if not os.path.isabs(word)))
 
 
 def load_config(root: Path, kinds: Kinds, path: Path | None = None) -> LoadedConfig:

@@ -153,7 +153,7 @@ class _Follower:
             entry.request(self._actor, request)
         self._run = entry.run
         cause = git_advice.doubt(commits, found.why)
-        return Outcome("approval_required", mask(f"{cause} {waiting_text((), title)}"))
+        return Outcome("approval_required", mask(f"{cause} {waiting_text(run, (), title)}"))
 
     def _move(self, new: NewCommits, theirs: set[str]) -> Outcome | None:
         """The base is always worked out from the first one, so undoing a merge moves it back."""

@@ -284,6 +284,8 @@ class GateRound:
         if waiver := self.run.waivers.get(name):
             who = waiver.actor.partition(":")[2]
             return Check(place, spec, Result("waived", f"Waived by {who}: {waiver.reason}"))
+        if self.run.observed and registry.can(spec, Seals):
+            return Check(place, spec, Result("passed", "an observed run has no seal"))
         if awaited := self._approval_before(place, spec):
             return Check(place, spec, Result("waiting", f"not run until {awaited} has passed"))
         if registry.can(spec, RunsAnyCommand) and (

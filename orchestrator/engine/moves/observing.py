@@ -27,9 +27,11 @@ _WITHHELD = "withheld"  # a key of a result's facts
 
 def holds(run: Run, check: Check) -> bool:
     """Whether this gate must pass for the run to go on. Going past it would be a waiver."""
-    if not run.observed or check.gate is PROTECTION:
-        return True
-    return bool(unwaivable(run.snapshot["config"], check.gate["kind"]))
+    return check.gate is PROTECTION or holds_to(run, check.gate)
+
+
+def holds_to(run: Run, gate: GateSpec) -> bool:
+    return not run.observed or bool(unwaivable(run.snapshot["config"], gate["kind"]))
 
 
 def is_lenient(run: Run, move: Move) -> bool:

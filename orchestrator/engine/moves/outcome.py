@@ -7,8 +7,10 @@ from typing import Any
 
 from orchestrator import log
 from orchestrator.engine.moves.signatures import quorum_of_gate
+from orchestrator.engine.run.quorum import how_to_sign, signed_by, what_each_runs
+from orchestrator.engine.run.state import Run
 from orchestrator.errors import ModegateError
-from orchestrator.gates.protocol import Result
+from orchestrator.gates.protocol import Request, Result
 from orchestrator.journal.masking import mask
 from orchestrator.journal.snapshot import GateSpec
 
@@ -95,19 +97,30 @@ def failure_text(checks: Sequence[Check], here: str | None) -> str:
     return "\n".join(lines)
 
 
-def waiting_text(checks: Sequence[Check], *other_titles: str) -> str:
-    titles = [c.result.request.title for c in checks if c.result.request and not c.passed]
-    waiting = (check for check in checks if check.result.status == "waiting")
-    return (
-        f"Waiting for a person: {'; '.join([*titles, *other_titles])}. Ask them to run "
-        "`modegate approve` or `modegate reject`, and end your turn. When they have approved, make "
-        "this request again."
-    ) + "".join(
-        f" Gate {check.gate['name']} needs the signatures of {quorum.count} of: "
-        f"{', '.join(quorum.by)}. Each runs `modegate approve --sign KEY`."
-        for check in waiting
-        if (quorum := quorum_of_gate(check.gate))
-    )
+def waiting_text(run: Run, checks: Sequence[Check], *other_titles: str) -> str:
+    asking = [(c, c.result.request) for c in checks if c.result.request and not c.passed]
+    titles = [*(request.title for _, request in asking), *other_titles]
+    named = list(filter(None, (_whose_signatures(run, *each) for each in asking)))
+    plain = "Ask them to run `modegate approve` or `modegate reject`, and end your turn."
+    how = "Tell the user who must sign, and end your turn." if len(named) == len(titles) else plain
+    again = "When they have approved, make this request again."
+    return " ".join([f"Waiting for a person: {'; '.join(titles)}.", how, again, *named])
+
+
+def _whose_signatures(run: Run, check: Check, request: Request) -> str | None:
+    if check.result.status != "waiting" or not (quorum := quorum_of_gate(check.gate)):
+        return None
+    name = check.gate["name"]
+    for asked in run.requests.values():
+        signers = ", ".join(signed_by(run, asked))
+        if (asked.step, asked.gate, asked.subject) == (
+            check.place,
+            name,
+            request.subject,
+        ) and signers:
+            return f"Gate {name} is signed by {signers}. {how_to_sign(run, asked)}"
+    whose = f"{quorum.count} of: {', '.join(quorum.by)}"
+    return f"Gate {name} needs the signatures of {whose}. {what_each_runs(run)}"
 
 
 def files_changed(paths: Sequence[str]) -> Outcome:

@@ -63,7 +63,11 @@ def prove(gates: GateRound, move: Move) -> Proof:
         return _failure(gates, move)
     if clear:
         return Proof(Outcome(None, checks=checks))
-    text = f"{needed.why} {waiting_text(checks, needed.title)}" if needed else waiting_text(checks)
+    text = (
+        f"{needed.why} {waiting_text(run, checks, needed.title)}"
+        if needed
+        else waiting_text(run, checks)
+    )
     return Proof(Outcome("approval_required", text, checks), needed, waits=True)
 
 
@@ -90,7 +94,7 @@ def _observe(gates: GateRound, move: Move, needed: Consent | None) -> Proof:
     gates.notes.append(observing.STILL_HOLDS)
     if any(check.failed for check in checks):
         return _failure(gates, move)
-    return Proof(Outcome("approval_required", waiting_text(checks), checks), waits=True)
+    return Proof(Outcome("approval_required", waiting_text(run, checks), checks), waits=True)
 
 
 def _refusal_before_gates(run: Run, move: Move, needed: Consent) -> Proof | None:
@@ -105,7 +109,7 @@ def _refusal_before_gates(run: Run, move: Move, needed: Consent) -> Proof | None
         return Proof(Outcome(code, f"A person rejected '{needed.title}': {reason}"), needed)
     if needed.code == "approval_required":
         return None
-    text = f"{needed.why} {waiting_text((), needed.title)}"
+    text = f"{needed.why} {waiting_text(run, (), needed.title)}"
     return Proof(Outcome(needed.code, text), needed, waits=True)
 
 

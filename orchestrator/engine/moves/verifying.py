@@ -114,5 +114,5 @@ def judge(
     if lenient and not passed:
         return Outcome(None, f"A governed run would wait for a person here. {way_on(run)}", checks)
     if not passed:
-        return Outcome("approval_required", waiting_text(checks), checks, notes=gates.notes)
+        return Outcome("approval_required", waiting_text(run, checks), checks, notes=gates.notes)
     return Outcome(None, success, checks, notes=gates.notes)

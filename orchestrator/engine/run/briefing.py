@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from orchestrator.engine.run.state import Run
 
 _SHOWN = 12  # items of a list; the rest are counted
+_NO_PLAN = "This run has no plan: work from the task, and read $plan as the whole worktree."
 _OBSERVED = (
     "This run is only observed: a call or a move that breaks this mode's rules goes ahead and is "
     "recorded, and there is no seal. Keep to the rules all the same, and wait for no approval "
@@ -126,7 +127,8 @@ def _change_notes(run: Run, place: str) -> list[str]:
 
 def _plan_notes(run: Run, place: str) -> list[str]:
     if not run.plan:
-        return []
+        rules = mode["rules"] if (mode := run.mode(place)) else ()
+        return [_NO_PLAN] if any(rule["scope"] == "$plan" for rule in rules) else []
     files = ", ".join(_few(list(dict.fromkeys(run.scope(place) or []))))
     lines = [f"Approved plan: {run.plan.artifact['goal']}"]
     index = run.active_unit(place)

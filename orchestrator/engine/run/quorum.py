@@ -46,7 +46,12 @@ def how_to_sign(run: Run, request: ApprovalRequested) -> str:
     """For a request that names its approvers."""
     is_the_default = len(run.requests) == 1 and (request.blocking or request.kind == "gate")
     which = "" if is_the_default else f" --request {request.seq}"
-    return (
-        f"Signatures still needed: {still_needed(run, request)}. "
-        f"Each runs `modegate approve {run.id}{which} --sign KEY`."
-    )
+    return f"Signatures still needed: {still_needed(run, request)}. {what_each_runs(run, which)}"
+
+
+def what_each_runs(run: Run, options: str = "") -> str:
+    from shlex import quote
+
+    store = run.snapshot["config"].get("store")
+    from_afar = f" From another machine, add `--store {quote(store)}`." if store else ""
+    return f"Each runs `modegate approve {run.id}{options} --sign KEY`.{from_afar}"

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from orchestrator.definitions.artifacts import ARTIFACTS
+from orchestrator.engine.moves import observing
 from orchestrator.engine.moves.base import follow_base
 from orchestrator.engine.moves.gates import GateRound
 from orchestrator.engine.moves.outcome import Outcome, files_changed, run_changed
@@ -20,6 +21,7 @@ from orchestrator.gates.protocol import ArtifactRefused, CannotCheck
 from orchestrator.journal import events
 from orchestrator.journal.chain import digest
 from orchestrator.journal.masking import mask
+from orchestrator.journal.shapes import Objection
 
 MAX_BYTES = 1024 * 1024
 _PROBLEMS_SHOWN = 100
@@ -44,12 +46,20 @@ def submit(
         return followed
     visit, gates = (run.visits[place].seq, run.base_tree), GateRound(engine, run)
     facts: dict[str, Any] = {}
+    unheeded: list[Objection] = []
     try:
         parsed = _output(run, place, artifact) if name == events.OUTPUT else _parse(name, artifact)
         if name == events.VERDICT and caller.host == "mcp" and run.hosts - _UNHOOKED:
             raise ArtifactRefused([_UNIDENTIFIED])
         for gate in judges:
-            facts |= gates.accept(place, gate, parsed, caller.actor)
+            try:
+                facts |= gates.accept(place, gate, parsed, caller.actor)
+            except ArtifactRefused as refused:
+                # Later steps rely on a plan. An author's verdict is only discounted by its gate.
+                if observing.holds_to(run, gate) or name != events.VERDICT:
+                    raise
+                why = refused.problems[0]
+                unheeded.append(observing.objection(f"submit {name}", "invalid_artifact", why))
     except ArtifactRefused as refused:
         return _refuse(engine, run, place, caller, name, refused.problems, gates)
     except CannotCheck as error:
@@ -64,6 +74,8 @@ def submit(
         ) != visit or place not in entry.run.open:
             return run_changed(entry.run.place)
         gates.record_preparations(entry)
+        if unheeded:
+            entry.add(events.ENGINE, observing.event(run, place, None, unheeded))
         submitted = events.ArtifactSubmitted(
             step=place,
             name=name,
@@ -73,9 +85,8 @@ def submit(
             facts=facts,
         )
         entry.add(caller.actor, submitted)
-    return Outcome(
-        None, _next_move(entry.run, submitted), extra={"name": name, "digest": submitted.digest}
-    )
+    onward = "\n".join([*observing.note(unheeded), _next_move(entry.run, submitted)])
+    return Outcome(None, onward, extra={"name": name, "digest": submitted.digest})
 
 
 def _next_move(run: Run, submitted: events.ArtifactSubmitted) -> str:

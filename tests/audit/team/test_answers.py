@@ -1,5 +1,6 @@
 """Answering through a real PostgreSQL, as people on other machines do."""
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -55,7 +56,8 @@ def write_row(url, run, request, answer):
 
 @service
 def test_g5_only_good_signatures_come_through_the_store(branch, people, afar, team, postgres):
-    run, _ = waiting(branch, team)
+    run, told = waiting(branch, team)
+    assert f"add `--store {shlex.quote(team)}`" in told.error["message"]
     asked = branch.events("approval.requested")[-1].hash
     good = people.answer("ana")
     for junk in (

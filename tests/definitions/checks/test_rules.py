@@ -156,6 +156,10 @@ EXAMPLES = {
         {"config.yaml": "waivers: {count: 1}", "allowed_signers": f"a,b {SSH_KEY}"},
     ),
     "bad-key": ({"allowed_signers": SSH_KEY}, {"allowed_signers": f"a {SSH_KEY}"}),
+    "missing-script": (
+        {"config.yaml": "notify: sh .modegate/tell.sh"},
+        {"config.yaml": "notify: sh .modegate/tell.sh >> logs/told.txt", "tell.sh": "cat"},
+    ),
     "dropped-gate": (
         {
             "modes/plan.md": mode(

@@ -71,6 +71,7 @@ def notice_of(run: Run, event: str, why: str | None = None) -> dict[str, Any]:
         "link": f"{address}/runs/{run.id}",
         "workflow": run.workflow["name"] if run.workflow else None,
         "step": step if run.workflow and event != "finished" else None,
+        "store": run.snapshot["config"].get("store"),
         "closed": bool(run.outcome),
         "observed": bool(run.snapshot["config"].get("observe")),
         **mask_all(described),
