@@ -19,7 +19,7 @@ def test_a_signature_verifies_with_ssh_keygen_alone(branch, tmp_path):
     require(shutil.which("jq"), "jq is not installed")
     people = Approvers(tmp_path / "keys")
     people.allow(branch.root, "ana", "ben")
-    workflow, config = blocks(PAGE, "yaml")
+    workflow, config, _ = blocks(PAGE, "yaml")
     branch.write({".modegate/workflows/signed.yaml": workflow.replace("code:", "work:")})
     branch.write({".modegate/config.yaml": config.replace("security.", "")})
     branch.commit()

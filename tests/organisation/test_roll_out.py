@@ -148,7 +148,8 @@ def test_the_roll_out_page_leads_from_nothing_to_a_check_in_ci(
 ):
     page = (ROOT / "docs/roll-out.md").read_text()
     values, *blocks = re.findall(r"^```sh\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
-    rules, policy, observe, read, name, notify, enforce, drive, approve, resume, check = blocks
+    rules, policy, observe, read, name, notify, enforce, *later = blocks
+    drive, publish, approve, resume, check = later
     people, bare = Approvers(tmp_path / "keys"), tmp_path / "rules.git"
     git(tmp_path, "init", "-q", "--bare", "-b", "main", str(bare))
     files = {name: text for name, text in FILES.items() if not name.startswith(".modegate")}
@@ -200,11 +201,15 @@ def test_the_roll_out_page_leads_from_nothing_to_a_check_in_ci(
         eventually(lambda: messages)
         assert "Still needed: 2 of" in messages[0]
         monkeypatch.setenv("RUN", messages[0].rpartition("/")[2])
+        assert "This run has no plan" in (stage.folder / "code-1.prompt").read_text()
+        typed(publish)
         for person in ("ana", "ben"):
-            with machine(person) as theirs:
+            with machine(person, remote.clone().root) as theirs:
                 (theirs / ".ssh").mkdir()
                 shutil.copy(people.key(person), theirs / ".ssh/id_ed25519")
-                typed(approve)
+                read = typed(approve)
+                [tree] = re.findall(r"^[0-9a-f]{40}$", read, re.MULTILINE)
+                assert "+def double" in read and f"You sign for git tree {tree}" in read
         typed(resume)
         eventually(lambda: len(messages) == 2)
 

@@ -62,8 +62,9 @@ def test_each_wait_and_the_finish_are_told_once(project, inbox):
     assert (first["project"], first["step"], first["closed"]) == ("the project", "draft", False)
     assert "Goal: Another plan" in second["requests"][0]["lines"]
     assert (last["requests"], last["failure"], last["closed"]) == ([], None, True)
-    documented = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/notify.md").read_text(), re.M)
-    assert set(first) <= set(documented)
+    section = (ROOT / "docs/approvals.md").read_text().partition("## Notifications")[2]
+    first_column = " ".join(re.findall(r"^\|([^|]*)", section, re.M))
+    assert set(first) <= set(re.findall(r"\w+", first_column))
 
 
 def test_a_failed_command_is_told_once_though_a_person_then_ends_the_run(project, inbox):
