@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,6 +10,7 @@ from orchestrator.cli.options import Json, PackKeys, RunId
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.cli.people import Reason, as_person, show_requests
 from orchestrator.cli.remote_answer import answer_through
+from orchestrator.cli.signed_files import require_files_of
 from orchestrator.cli.temporal.options import Temporal
 from orchestrator.engine import signed
 from orchestrator.engine.driver.turns import CHANNEL
@@ -53,12 +53,28 @@ def approve(
     temporal: Temporal = None,
     key: PackKeys = None,
     store: Store = None,
+    commit: Annotated[
+        str | None,
+        typer.Option(metavar="REV", help="Sign only if the files are those of this commit."),
+    ] = None,
 ) -> None:
     """Show what waits for you, and grant it: a plan, a move, one call, or your own edits."""
     if for_run and (temporal or store or sign):
         raise BadInput("A signed answer grants one request. Leave --for-run out.")
+
+    def confirm(asked: ApprovalRequested) -> None:
+        require_files_of(commit, asked)
+        if sys.stdin.isatty() and not (yes or as_json or typer.confirm("Approve?")):
+            raise Refused(
+                "Not approved. To tell the agent why, run `modegate reject --reason ...`."
+            )
+
+    def review(requests: Sequence[ApprovalRequested]) -> None:
+        if not as_json:
+            show_requests(requests)
+        confirm(requests[0])
+
     if store is not None:
-        confirm = partial(_confirm, skip=yes or as_json)
         answer_through(
             store, run, request, granted=True, key=sign, as_json=as_json, confirm=confirm
         )
@@ -67,7 +83,6 @@ def approve(
         from orchestrator.cli.temporal.people import answer
 
         with as_person() as person:
-            review = partial(_review, as_json=as_json, asks=not yes)
             answer(
                 person,
                 temporal,
@@ -82,9 +97,7 @@ def approve(
         return
     with as_person() as person:
         found, requests = person.questions(run, request, for_run=for_run)
-        if not as_json:
-            show_requests(requests)
-        _confirm(skip=yes or as_json)
+        review(requests)
         sign = sign or (signed.default_key() if requests[0].by else None)
         person.answer(found, requests, granted=True, for_run=for_run, key=sign)
         _report_answer(person, found, requests, "approved", as_json)
@@ -108,7 +121,7 @@ def reject(
         from orchestrator.cli.temporal.people import answer
 
         with as_person() as person:
-            review = partial(_review, as_json=as_json, asks=False)
+            review = (lambda requests: None) if as_json else show_requests
             answer(
                 person,
                 temporal,
@@ -126,17 +139,6 @@ def reject(
         found, requests = person.questions(run, request)
         person.answer(found, requests, granted=False, reason=reason, key=sign)
         _report_answer(person, found, requests, "rejected", as_json)
-
-
-def _review(requests: Sequence[ApprovalRequested], *, as_json: bool, asks: bool) -> None:
-    if not as_json:
-        show_requests(requests)
-        _confirm(skip=not asks)
-
-
-def _confirm(*, skip: bool) -> None:
-    if sys.stdin.isatty() and not (skip or typer.confirm("Approve?")):
-        raise Refused("Not approved. To tell the agent why, run `modegate reject --reason ...`.")
 
 
 def _report_answer(

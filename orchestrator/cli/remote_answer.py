@@ -30,7 +30,7 @@ def answer_through(
     reason: str = "",
     key: str | None,
     as_json: bool,
-    confirm: Callable[[], None] = lambda: None,
+    confirm: Callable[[ApprovalRequested], None] = lambda request: None,
 ) -> None:
     require_person(state_home())
     if not prefix:
@@ -44,7 +44,7 @@ def answer_through(
     request = _chosen(run, which, granted)
     if not as_json:
         _show(run, request)
-    confirm()
+    confirm(request)
     answer = signed.sign(signed.question(run, request), granted, reason, key)
     _, signature = signed.judged(run, answer)
     answers.send(url, answer)
@@ -94,8 +94,8 @@ def _show(run: Run, request: ApprovalRequested) -> None:
     show_requests([with_outputs(run, request)])
     if request.git_tree:
         say(
-            f"You sign for git tree {request.git_tree}. The store holds no file contents: read "
-            "them on the run's machine, or in a commit that has this tree."
+            f"You sign for git tree {request.git_tree}, which leaves seals out. The store holds no "
+            "file contents: read them in a commit, and `--commit REV` checks that it has this tree."
         )
     if needed := still_needed(run, request):
         say(f"Signatures still needed: {needed}.")

@@ -101,6 +101,19 @@ def test_g5_only_two_different_listed_people_approve(branch, people):
     assert "as it stands, signed by ana@example.com, ben@example.com" in cli("show", run).out
 
 
+def test_a_person_signs_only_for_the_commit_that_they_read(branch, people):
+    people.allow(branch.root, "ana", "ben")
+    branch.seal({"earlier.txt": "A seal is in no signed tree.\n"})
+    waiting(branch)
+    branch.commit()
+    sign = ("approve", "--sign", people.key("ana"), "--commit")
+    assert "Nothing was signed" in cli(*sign, "HEAD~").err
+    assert "no commit 'nowhere'" in cli(*sign, "nowhere").err
+    assert branch.status()["requests"][0]["signed_by"] == []
+    assert cli(*sign, "HEAD").code == 0
+    assert branch.status()["requests"][0]["signed_by"] == ["ana@example.com"]
+
+
 def test_g5_no_unsigned_route_gives_a_named_approval(branch, people):
     people.allow(branch.root, "ana", "ben")
     run, _ = waiting(branch)

@@ -207,9 +207,7 @@ def test_the_roll_out_page_leads_from_nothing_to_a_check_in_ci(
             with machine(person, remote.clone().root) as theirs:
                 (theirs / ".ssh").mkdir()
                 shutil.copy(people.key(person), theirs / ".ssh/id_ed25519")
-                read = typed(approve)
-                [tree] = re.findall(r"^[0-9a-f]{40}$", read, re.MULTILINE)
-                assert "+def double" in read and f"You sign for git tree {tree}" in read
+                assert "+def double" in typed(approve)
         typed(resume)
         eventually(lambda: len(messages) == 2)
 

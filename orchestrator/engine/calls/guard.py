@@ -215,7 +215,7 @@ def _way_forward(member: Member, caller: Caller, decision: Decision) -> str:
     if caller.agent or member.bound:
         return " Work within this mode, and say in your report what you could not do."
     if position["finishes"]:
-        move = 'operation "clear" finishes the run'
+        move = 'operation "set" goes back to any earlier step; operation "clear" finishes the run'
     elif position["next"]:
         move = f'operation "set" asks to move on, to {" or ".join(position["next"])}'
     else:
