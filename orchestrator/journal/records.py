@@ -31,6 +31,10 @@ _DENIALS = (
     f"{of_types([events.CallDenied, events.ApprovalRejected])} "
     f"AND (type = '{events.CallDenied.TYPE}' OR {_OF_A_CALL})"
 )
+COMMON = 500  # a term that more runs have than this
+_FEW_KEYS = 20
+
+_Clause = tuple[str, *tuple[object, ...]]  # a condition on the runs `r`, then its values
 
 
 @dataclass(frozen=True)
@@ -186,37 +190,45 @@ class Records(ABC):
     def _condition(self, chosen: Filter) -> tuple[str, list[object]]:
         """Text is compared here, as the two databases fold case differently, or not at all."""
         condition, values = chosen.sql(self.stored_actor)
-        for rows, *more in self._selections(chosen):
-            condition += f" AND id IN ({rows})"
+        for clause, *more in self._selections(chosen):
+            condition += f" AND {clause}"
             values += more
         return condition, values
 
-    def _selections(self, chosen: Filter) -> Iterator[tuple[str, *tuple[object, ...]]]:
-        """Queries of ids, each with its values. A chosen run is in all of them."""
+    def _selections(self, chosen: Filter) -> Iterator[_Clause]:
         if chosen.ids is not None:
-            yield self.rows_of(chosen.ids)
+            yield self._among(chosen.ids)
         if chosen.state in OPEN_STATES and self.is_indexed:
-            yield ("SELECT run FROM unindexed",)
+            yield ("id IN (SELECT run FROM unindexed)",)
         if chosen.project and chosen.project.strip():
             yield self._of_project(chosen.project)
         if wanted := folded(chosen.search or ""):
             found = [id for id, task in self._tasks if wanted in task or id.startswith(wanted)]
-            yield self.rows_of(found)
+            yield self._among(found)
         if chosen.paths is not None:
             yield self._having(terms.PATH, set(map(terms.key, chosen.paths)), self._changes)
         if chosen.contents is not None:
             keys = {terms.key(*pair) for pair in chosen.contents}
             yield self._having(terms.CONTENT, keys, self._changes)
 
-    def _having(
-        self, kind: str, keys: Collection[str], unindexed: Sequence[terms.Term]
-    ) -> tuple[str, *tuple[object, ...]]:
-        rows, ids = self.rows_of({t.run for t in unindexed if t.kind == kind and t.key in keys})
+    def _among(self, ids: Collection[str]) -> _Clause:
+        rows, value = self.rows_of(ids)
+        return f"id IN ({rows})", value
+
+    def _having(self, kind: str, keys: Collection[str], unindexed: Sequence[terms.Term]) -> _Clause:
+        """The runs of a rare term are fetched and sorted. For a common one, it is quicker to walk
+        the runs in order and ask each, as a page is soon full. Neither planner sees which it is."""
+        others = {t.run for t in unindexed if t.kind == kind and t.key in keys}
         if not self.is_indexed:
-            return rows, ids
+            return self._among(others)
+        rows, ids = self.rows_of(others)
+        if 0 < len(keys) <= _FEW_KEYS:
+            found = f"FROM terms WHERE kind = '{kind}' AND key IN ({', '.join('?' * len(keys))})"
+            if any(self.query(f"SELECT 1 {found} LIMIT 1 OFFSET {COMMON:d}", *keys)):
+                return f"(EXISTS (SELECT 1 {found} AND run = r.id) OR id IN ({rows}))", *keys, ids
         wanted, value = self.rows_of(keys)
         indexed = f"SELECT run FROM terms WHERE kind = '{kind}' AND key IN ({wanted})"
-        return f"{indexed} UNION ALL {rows}", value, ids
+        return f"id IN ({indexed} UNION ALL {rows})", value, ids
 
     def _unindexed(self, also: str = "") -> str:
         """What follows FROM to select the runs whose terms the index lacks."""
@@ -245,7 +257,7 @@ class Records(ABC):
     def _places(self) -> list[tuple[str, terms.Place]]:
         return list(terms.places(self.query, self._one_of_each(terms.PLACE)))
 
-    def _of_project(self, project: str) -> tuple[str, *tuple[object, ...]]:
+    def _of_project(self, project: str) -> _Clause:
         """A run that noted no remote goes with the other runs of its worktree."""
         ending, places = folded(f"/{project.strip()}"), {place for _, place in self._places}
         named = {

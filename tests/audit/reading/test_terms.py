@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -35,6 +36,14 @@ def made(branch, monkeypatch):
 
 
 def assert_searches(made, url=None):
+    """With each term taken for a rare one, and then for a common one."""
+    found = searched(made, url)
+    with mock.patch("orchestrator.journal.records.COMMON", 0):
+        assert searched(made, url) == found
+    return found
+
+
+def searched(made, url):
     first, second, left = made
     with open_records(url) as records:
         for path, expected in [
