@@ -42,6 +42,11 @@ class BaseRules:
                 self._books[0].catalog().require_bundles()
                 raise NotFound("workflow", name, self._books[0].catalog().workflow_files)
 
+    def usual_workflow(self) -> str:
+        """The one to suggest for work that has no seal."""
+        liked = [self._books[0].catalog().settings.model.default_workflow, "quick", *self._require]
+        return next(name for name in liked if name and (name in self._require or not self._require))
+
     def judge(self, statement: Statement) -> Ruling:
         """The base alone says who must sign and with which keys, as a branch chooses its fork."""
         ruling, book = self._by_definitions(sealed := statement.predicate)

@@ -65,6 +65,7 @@ def verify_range(
     with TemporaryDirectory(prefix="modegate-") as scratch:
         rules = BaseRules(history, base, require, Path(scratch))
         rulings = {seal: rules.judge(seal.statement) for seal in found.seals}
+        usual = rules.usual_workflow()
     refusals = {seal: _refusals(seal, rulings[seal], allow_waivers) for seal in found.seals}
     for seal in found.seals:
         refusals[seal] += organisation.problems(seal.sealed, seal.patch or ())
@@ -80,7 +81,7 @@ def verify_range(
     if matching.uncovered:
         names = ", ".join(few(matching.uncovered, 50))
         what = f"No seal covers {counted(len(matching.uncovered), 'file')}: {names}."
-        way_on = advice(history, base, matching, require, said_more=bool(report.problems))
+        way_on = advice(history, base, matching, usual, said_more=bool(report.problems))
         report.problems.append(f"{what} {way_on}")
     if not (rerun or allow_rebase):
         report.problems += _rebased(matching)

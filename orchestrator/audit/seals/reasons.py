@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from orchestrator.audit.seals.finding import Found, Seal
 from orchestrator.audit.seals.matching import Matching
@@ -40,14 +40,13 @@ def reasons(matching: Matching, found: Found, refusals: Mapping[Seal, list[str]]
     return {path: why[path] for path in matching.uncovered}
 
 
-def advice(
-    history: Range, base: str, matching: Matching, require: Sequence[str], said_more: bool
-) -> str:
-    """`said_more` is whether another problem has already named a way on."""
+def advice(history: Range, base: str, matching: Matching, workflow: str, said_more: bool) -> str:
+    """`said_more` is whether another problem comes before this one."""
     sentences = [*_easier_ways(history, matching)]
-    workflow = "quick" if "quick" in require or not require else require[0]
     command = shlex.join(["modegate", "start", workflow, "--base", base])
-    have = "Otherwise have" if sentences or said_more else "Have"
+    have = (
+        "Otherwise have" if sentences else "If the above is not why, have" if said_more else "Have"
+    )
     sentences.append(f"{have} the whole change judged with `{command}`, and commit its seal.")
     if any(_RULES.match(path) for path in matching.uncovered):
         sentences.append(f"Its rules must be those of {base}, so have new rules merged first.")

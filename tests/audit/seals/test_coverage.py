@@ -530,3 +530,13 @@ def test_unusable_input_names_the_cause(branch):
     ]:
         ran = cli("verify", *arguments)
         assert ran.code == 2 and said in ran.err, arguments
+
+
+def test_unsealed_work_is_sent_to_the_base_s_default_workflow(branch):
+    branch.teammate.push({".modegate/config.yaml": "version: 1\ndefault_workflow: other\n"})
+    branch.rebase()
+    branch.write({"a.txt": "by hand\n"})
+    branch.commit()
+    for options, workflow in (([], "other"), (["--require", "quick"], "quick")):
+        ran = cli("verify", "--range", "origin/main..HEAD", *options)
+        assert f"Have the whole change judged with `modegate start {workflow} " in ran.out + ran.err
