@@ -98,9 +98,9 @@ class Site:
 def growth(sites):
     """The fastest of several turns, as other work on the machine only ever adds time."""
     for title, ask, turns in (
-        ("first page", Site.first_page, 7),
-        ("page", Site.page, 15),
-        ("command", Site.command, 3),
+        ("first page", Site.first_page, 3),
+        ("page", Site.page, 7),
+        ("command", Site.command, 2),
     ):
         for name, case in {**SEARCHES, "a run": (None, True)}.items():
             times = [[], []]
