@@ -23,6 +23,10 @@ class BadInput(ModegateError):
     exit_code = 2
 
 
+class UnknownRun(BadInput):
+    """The store that was asked has no run with that id."""
+
+
 class CannotCheck(ModegateError):
     """The gate could not find out. The engine records `error`, which is never a pass."""
 

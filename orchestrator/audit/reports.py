@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import jinja2
@@ -18,6 +19,7 @@ from orchestrator.definitions import drawing
 from orchestrator.gates.wording import counted
 
 _STEPS_DRAWN = 60
+_ASIDE = 340  # pixels: the widest graph that goes beside the evidence
 _TONES = {
     **TONES,
     **dict.fromkeys(("finished", "done", "approve"), "good"),
@@ -26,7 +28,9 @@ _TONES = {
     "active": "move",
 }
 # What would start markup, a link, a mention or a formula, on GitHub or in CommonMark.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#@$!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MARKUP = re.compile(
+    r"[\\`*\[\]<|~#$]|^>|&(?! )|(?<![A-Za-z0-9])@|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+)
 _LABEL = re.compile(r"[ -~]*?: |[ +|-]+")
 
 
@@ -99,11 +103,20 @@ def _for_markdown(value: object) -> str:
     return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line)
 
 
-def _steps_svg(steps: list[Step]) -> Markup:
+class _Picture(NamedTuple):
+    svg: Markup
+    width: float
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > _ASIDE
+
+
+def _steps_svg(steps: list[Step]) -> _Picture | None:
     """The workflow's steps as an SVG graph, each with its state. Detours are left out."""
     shown = {text.printable(step.name): step for step in steps if "/" not in step.name}
     if not 0 < len(shown) <= _STEPS_DRAWN:
-        return Markup()
+        return None
     captions = {
         name: step.state
         if step.state in ("pending", "skipped")
@@ -113,4 +126,5 @@ def _steps_svg(steps: list[Step]) -> Markup:
     edges = [(need, name) for name, step in shown.items() for need in step.needs if need in shown]
     title = ", ".join(f"{name} is {step.state}" for name, step in shown.items())
     tones = {name: _TONES.get(step.state, "quiet") for name, step in shown.items()}
-    return Markup(drawing.svg(drawing.Graph(title, captions, edges), tones))
+    svg = drawing.svg(drawing.Graph(title, captions, edges), tones)
+    return _Picture(Markup(svg), float(re.findall(r' width="([\d.]+)"', svg)[0]))

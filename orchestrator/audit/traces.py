@@ -61,7 +61,7 @@ def spans_of(record: Iterable[Event]) -> list[trace.ReadableSpan]:
     if not isinstance(last := next(rest, None), events.RunStarted):
         raise StoreDamaged("This run's record has no first event. See `modegate verify`.")
     run, trace_id = Run(last), int(digest(last.hash)[-32:], 16)
-    root = _opened(f"run {last.workflow or last.step}", last, None, run=run.id, task=run.task)
+    root = _opened(f"run {last.workflow or last.step}", last, None, run=run.id, task=run.title)
     spans, steps = [root], dict[str, _Span]()
 
     def follow(event: Event) -> None:

@@ -88,8 +88,8 @@ def _show(run: Run, request: ApprovalRequested) -> None:
     say(f"Run {run.id} of workflow {run.started.workflow or '(none)'}, in {run.root}")
     if run.observed:
         say(OBSERVED, "yellow")
-    if run.task:
-        say("Task: " + run.task.replace("\n", "\n    "))
+    if run.title:
+        say("Task: " + run.title.replace("\n", "\n    "))
     say(f"Request {request.seq}, in step {request.step}:")
     show_requests([with_outputs(run, request)])
     if request.git_tree:

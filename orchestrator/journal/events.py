@@ -61,6 +61,12 @@ class RemoteNoted(TypedEvent, type="remote.noted"):
     address: str  # host and path, which all clones of the remote share
 
 
+class TaskNoted(TypedEvent, type="task.noted"):
+    """Names a run that `default_workflow` began with no task. No agent is given it."""
+
+    text: str  # the start of the first prompt, masked
+
+
 class RunObserved(TypedEvent, type="run.observed"):
     """The run enforces none of the project's rules. Like `RemoteNoted`, it is there for lists."""
 

@@ -23,6 +23,14 @@ def latest(store: Store, run: str, type: type[EventT], actor: str, count: int) -
     return _read(store, run, type, condition, actor, count)
 
 
+def lacks_title(store: Store, run: str) -> bool:
+    """Whether the config began the run, and no prompt has named it yet."""
+    if store.execute(f"SELECT 1 {_OF_TYPE}", events.TaskNoted.TYPE, run):
+        return False
+    by_config = f"SELECT 1 {_OF_TYPE} AND actor = ? AND json_extract(data, '$.channel') = 'config'"
+    return bool(store.execute(by_config, events.RunStarted.TYPE, run, events.ENGINE))
+
+
 def granted_for_run(store: Store, run: str) -> set[str]:
     """The kinds of call that a person has granted for the rest of the run."""
     grants = _read(store, run, events.ApprovalGranted, "instr(data, ?)", '"for_run"')

@@ -57,13 +57,11 @@ class ListedRun:
     waivers: int
     remote: str | None = None  # its host and path
     observed: bool = False
+    from_prompt: bool = False  # it was given no task, and `task` is how its first prompt began
 
     @property
     def project(self) -> str:
-        """The name of the remote, or else of the repository's folder."""
-        if self.remote:
-            return self.remote.rpartition("/")[2]
-        return terms.folder_of(self.id, self.root)
+        return terms.project_of(self.id, self.root, self.remote)
 
 
 class Records(ABC):
@@ -250,8 +248,10 @@ class Records(ABC):
 
     @cached_property
     def _tasks(self) -> list[tuple[str, str]]:
+        noted = self.query(f"SELECT run, data FROM events WHERE {of_types([events.TaskNoted])}")
+        prompts = {run: terms.field_of(data, "text") or "" for run, data in noted}
         rows = self.query(f"SELECT id, task FROM {self.origins_table} r")
-        return [(id, folded(task)) for id, task in rows]
+        return [(id, folded(task or prompts.get(id, ""))) for id, task in rows]
 
     @cached_property
     def _places(self) -> list[tuple[str, terms.Place]]:
@@ -278,15 +278,21 @@ class Records(ABC):
             for which in (_DENIALS, of_types([events.GateWaived]), of_types([events.RunObserved]))
         )
         page = f"SELECT {_COLUMNS} FROM {self.runs_table} r WHERE {condition}"
-        remote = terms.last_data(events.RemoteNoted, "page.id")
-        sql = f"SELECT page.*, {counts}, {remote} FROM ({page}) page {_NEWEST_FIRST}"
+        notes = ", ".join(
+            terms.last_data(type, "page.id") for type in (events.RemoteNoted, events.TaskNoted)
+        )
+        sql = f"SELECT page.*, {counts}, {notes} FROM ({page}) page {_NEWEST_FIRST}"
         return [
             replace(
-                ListedRun(id, root.partition(DISPLACED)[0], *rest),
-                remote=terms.remote_in(noted),
+                ListedRun(id, root.partition(DISPLACED)[0], workflow, task, *rest),
+                task=task or terms.field_of(prompt, "text") or "",
+                remote=terms.field_of(remote, "address"),
                 observed=bool(observed),
+                from_prompt=bool(prompt and not task),
             )
-            for id, root, *rest, observed, noted in self.query(sql, *values)
+            for id, root, workflow, task, *rest, observed, remote, prompt in self.query(
+                sql, *values
+            )
         ]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from orchestrator.errors import BadInput, StoreDamaged, StoreError
+from orchestrator.errors import BadInput, StoreDamaged, StoreError, UnknownRun
 from orchestrator.journal.chain import GENESIS, canonical, now
 from orchestrator.journal.database import Database
 from orchestrator.journal.events import read_event
@@ -217,7 +217,7 @@ def require_one(prefix: str, ids: Sequence[str]) -> None:
 
         for told in away.described(home.state_home(), prefix):
             raise BadInput(f"{told} `approve`, `reject`, `waive` and `abort` take those flags too.")
-        raise BadInput(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
+        raise UnknownRun(f"No run has an id that starts with '{prefix}'. See `modegate runs`.")
     if len(ids) > 1:
         listed = ", ".join(ids)
         raise BadInput(f"'{prefix}' starts several runs' ids: {listed}. Give more of the id.")

@@ -47,15 +47,20 @@ def folder_of(run: str, root: str) -> str:
     return root.replace("\\", "/").removesuffix(f"{WORKTREES_SUFFIX}/{run}").rpartition("/")[2]
 
 
+def project_of(run: str, root: str, remote: str | None) -> str:
+    """The name of the remote, or else of the repository's folder."""
+    return remote.rpartition("/")[2] if remote else folder_of(run, root)
+
+
 def last_data(type: type[TypedEvent], run: str) -> str:
     """A subquery. `+ 0` keeps it from walking back through the whole run."""
     which = of_types([type])
     return f"(SELECT data FROM events WHERE {which} AND run = {run} ORDER BY seq + 0 DESC LIMIT 1)"
 
 
-def remote_in(noted: str | None) -> str | None:
+def field_of(data: str | None, name: str) -> str | None:
     with suppress(*_MALFORMED):  # verification reports it
-        return str(json.loads(noted)["address"]) if noted else None
+        return str(json.loads(data)[name]) if data else None
     return None
 
 
@@ -63,7 +68,7 @@ def places(query: Query, runs: str, *values: object) -> Iterator[tuple[str, Plac
     """Here and below, `runs` is the SQL that follows FROM, and calls its table `r`."""
     sql = f"SELECT id, root, {last_data(events.RemoteNoted, 'r.id')} FROM {runs}"
     for run, root, noted in query(sql, *values):
-        yield run, Place(root, folder_of(run, root), remote_in(noted))
+        yield run, Place(root, folder_of(run, root), field_of(noted, "address"))
 
 
 def of_changes(query: Query, runs: str, *values: object) -> Iterator[Term]:

@@ -1,5 +1,6 @@
 """Figures across runs: failed gates, denied calls, reworks, waivers, waits and cost."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from orchestrator.journal.filters import Filter
 from orchestrator.journal.records import ABOUT_A_CALL, UNREADABLE, Records
 
 _BACK = ("rework", "reopen")  # the moves that count as rework
+# Waits for "2 files" and for "3 files" are of one kind, and so are those for any amount.
+_NUMBER = re.compile(r"(?<= )\$?\d(?:[\d,.]*\d)?(?= |$)")
 _COUNTED = (
     events.AgentStarted,
     events.AgentExited,
@@ -170,8 +173,9 @@ class _Tally:
             else:
                 self._see(event)
         for title, seconds in waits.all():
-            self.waits.setdefault(title, []).append(seconds)
-            self._note("wait", title)
+            kind = _NUMBER.sub("N", title)
+            self.waits.setdefault(kind, []).append(seconds)
+            self._note("wait", kind)
 
     def _see(self, event: Event) -> None:
         """An event that lacks a field is still counted, under the name `None`."""

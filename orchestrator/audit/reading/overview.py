@@ -52,6 +52,7 @@ class Evidence:
     stale: bool = False  # the run has gone back since, so it no longer counts
     excused: list[str] = field(default_factory=list)  # tests that failed before the run too
     kind: str = ""  # of a gate that has a result
+    idle: bool = False  # it passed with nothing checked: it did not apply, or had no scanner
 
     @property
     def word(self) -> str:
@@ -172,6 +173,8 @@ class _Collector:
         self._failures: Counter[tuple[str, str]] = Counter()
         self._settled: dict[tuple[str, str], events.GateChecked] = {}  # the last not to wait
         self._went_back: dict[str | None, int] = {}  # by place, the last move that undid it
+        self._asked: dict[int, tuple[str, str]] = {}  # by request, as one may be asked again
+        self._answered: set[tuple[str, str] | None] = set()
         self._time = ""
 
     def follow(self, record: Iterable[Event]) -> Iterator[Event]:
@@ -200,6 +203,12 @@ class _Collector:
         if isinstance(event, events.GateChecked) and event.status != "waiting":
             self._settled[event.step, event.gate] = event
             self._failures[event.step, event.gate] += event.status in ("failed", "error")
+        elif isinstance(event, events.ApprovalRequested):
+            self._asked[event.seq] = (event.step, event.subject)
+        elif isinstance(event, events.ApprovalAnswered):
+            self._answered.add(self._asked.get(event.request))
+        elif isinstance(event, events.CallConfirmed):
+            self._answered.add((event.step, event.subject))
         elif isinstance(event, events.TransitionFired):
             is_back = event.kind in ("rework", "reopen")
             undone = [event.source, event.target] if is_back else []
@@ -228,6 +237,7 @@ class _Collector:
             for request in run.requests.values()
         ]
         overview.change = change_of(run)
+        self._mark_lapsed(run, overview.timeline)
         verdicts = _submitted(run, events.VERDICT)
         last = {(verdict.step, verdict.actor): verdict for verdict in verdicts}
         overview.reviews = [
@@ -248,6 +258,13 @@ class _Collector:
                 "tree": str(run.flow.sealed_tree),
                 "key": str(run.seal.envelope["signatures"][0]["keyid"]),
             }
+
+    def _mark_lapsed(self, run: Run, timeline: list[Entry]) -> None:
+        """No event says that a request has lapsed, so it would seem to be open still."""
+        standing = self._answered | {self._asked.get(id) for id in run.requests}
+        for entry in timeline:
+            if entry.seq in self._asked and self._asked[entry.seq] not in standing:
+                entry.title += " (lapsed)"
 
     def _step(self, run: Run, place: str) -> Step:
         if run.outcome == "aborted" and place == run.place and place not in run.done:
@@ -299,7 +316,8 @@ class _Collector:
         )
         kind = str(result.kind)
         excused = list(map(str, (result.facts.get("excused") or {}).get("ids", ())))
-        return Evidence(gate, status, summary, details, tree, failures, stale, excused, kind)
+        idle = any(result.facts.get(fact) is False for fact in ("applies", "scanned"))
+        return Evidence(gate, status, summary, details, tree, failures, stale, excused, kind, idle)
 
 
 def _submitted(run: Run, name: str) -> list[events.ArtifactSubmitted]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from orchestrator.engine.run.engine import Engine
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, UnknownRun
 from orchestrator.journal.filters import Filter
 from orchestrator.journal.home import state_home
 from orchestrator.journal.records import ListedRun, LocalRecords, Records
@@ -34,7 +34,15 @@ def open_run(run: str | None, url: str | None = None) -> Iterator[tuple[Records,
         if not run and url is None and (row := engine.find()):
             run = row.id
     with open_records(url) as records:
-        found = [records.find(run)] if run else records.runs(Filter(root=here), 1)
+        try:
+            found = [records.find(run)] if run else records.runs(Filter(root=here), 1)
+        except UnknownRun as error:
+            from orchestrator.audit.reading.elsewhere import ways_to_other_runs
+
+            if run and url is None and (ways := ways_to_other_runs(run)):
+                said = f"No run on this machine has an id that starts with '{run}'. {ways}"
+                raise UnknownRun(said) from error
+            raise
         if not found:
             raise BadInput("This worktree has no run. To name another's, see `modegate runs`.")
         yield records, found[0]

@@ -22,7 +22,7 @@ def summary_of(overview: RunOverview) -> list[tuple[str, list[str]]]:
         "Refused": [", ".join(_refused(overview)) or "Nothing."],
         "Observed": list(_observed(overview)),
         "Waived": [f"{g.gate}, {g.summary}" for g in gates if g.status == "waived"],
-        "Skipped": [f"{g.gate}: {g.summary}" for g in gates if g.status == "skipped"],
+        "Skipped": [f"{g.gate}: {g.summary}" for g in gates if g.status == "skipped" or g.idle],
         "Excused": [
             f"{gate.gate}, as failing before the run: {', '.join(few(gate.excused))}"
             for gate in gates
@@ -51,7 +51,7 @@ def _proved(overview: RunOverview) -> Iterator[str]:
         for gate in step.gates:
             # A seal's gate only finds the key, and the run may yet end with no seal.
             is_a_promise = gate.kind == "seal" and not overview.seal
-            if gate.status == "passed" and not (gate.stale or is_a_promise):
+            if gate.status == "passed" and not (gate.stale or gate.idle or is_a_promise):
                 by_tree.setdefault(gate.tree, {})[gate.gate] = None
     for tree, names in reversed(by_tree.items()):
         where = f", on tree {tree[:12]}" if tree else ""

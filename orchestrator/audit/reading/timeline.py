@@ -209,6 +209,8 @@ def _wording(event: Event) -> Wording | None:
         case events.ChangeNoted():
             paths = few([file["path"] for file in event.files])
             return "quiet", f"The change has {counted(event.total, 'file')}", paths
+        case events.TaskNoted():
+            return "quiet", f"The first prompt named the run: {event.text}", []
         case events.RemoteNoted():
             return "quiet", f"The remote is {event.address}", []
         case events.RunArrived():
@@ -333,6 +335,8 @@ def _checked(event: events.GateChecked) -> Wording:
 
 def _moved(event: events.TransitionFired) -> Wording:
     names = {"source": event.source or "no mode", "target": event.target, "mode": event.mode}
+    if event.kind == "ahead" and event.source == event.target:
+        return "move", f"Began the next round of {event.target}", []
     again = ", for this round" if event.kind == "complete" and event.reopened else ""
     return "move", _MOVES[event.kind].format(**names) + again, []
 

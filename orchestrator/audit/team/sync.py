@@ -101,7 +101,8 @@ def _ship(connection: Connection, local: Records, run: ListedRun) -> int:
         found = connection.execute("SELECT seq, head FROM runs WHERE id = %s", [run.id]).fetchone()
         seq, head = found or (0, GENESIS)
         if not found:
-            origin = (run.id, run.root, run.workflow, run.task.replace("\0", ""), run.started)
+            task = "" if run.from_prompt else run.task.replace("\0", "")
+            origin = (run.id, run.root, run.workflow, task, run.started)
             connection.execute(
                 "INSERT INTO origins (id, root, workflow, task, started, machine) "
                 "VALUES (%s, %s, %s, %s, %s, %s)",

@@ -51,7 +51,7 @@ def check(run: Run, event: Event) -> None:
         require(run.paused == isinstance(event, events.RunResumed), "the run was so already")
     elif isinstance(event, events.TransitionFired | events.GateChecked | events.ArtifactSubmitted):
         require(not run.paused, "the run was paused")
-    elif isinstance(event, events.TreesCarried | events.ChangeNoted):
+    elif isinstance(event, events.TreesCarried | events.ChangeNoted | events.TaskNoted):
         require(event.actor == events.ENGINE, f"only the engine does that, and {event.actor} did")
     match event:
         case events.RunStarted():

@@ -173,7 +173,7 @@ def _check_index(
     if not _is_time(listed.started) or seconds_between(*sorted(times)) > _START_GAP:
         pairs["starting time"] = times
     if run.snapshot.get("modes"):  # a recovery run pins no modes, and is listed under its own title
-        pairs["task"] = (listed.task.replace("\0", ""), str(run.task).replace("\0", ""))
+        pairs["task"] = (listed.task.replace("\0", ""), str(run.title).replace("\0", ""))
     if not isinstance(records, LocalRecords) and listed.root != run.root:
         # A team's store is never updated, so it keeps the path that the run had at its first sync.
         notable = records.events(listed.id, routine=False)

@@ -51,7 +51,7 @@ class ReportFormat(StrEnum):
 def runs(
     project: Project = None,
     workflow: Annotated[str | None, typer.Option(help="A workflow's name.")] = None,
-    state: Annotated[str | None, typer.Option(help="active, waiting, finished or aborted.")] = None,
+    state: Annotated[str | None, typer.Option(help="Such as active, waiting or finished.")] = None,
     since: Since = None,
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="Runs started up to then, that day included.")
@@ -92,12 +92,23 @@ def runs(
         else:
             total = records.total(chosen)
             if total or not sealed:
-                views.show_runs(records.runs(chosen, limit or _LISTED), total, chosen != Filter())
+                if_none = "" if total else _why_no_runs(chosen, store)
+                views.show_runs(records.runs(chosen, limit or _LISTED), total, if_none)
             if sealed:
                 say("Known only from their seals:", bold=True)
                 views.show_sealed(sealed)
             for absence in absences:
                 warn(absence)
+
+
+def _why_no_runs(chosen: Filter, store: str | None) -> str:
+    from orchestrator.audit.reading.elsewhere import ways_to_other_runs
+
+    if chosen != Filter():
+        return "No run matches."
+    if not store and (ways := ways_to_other_runs()):
+        return f"This machine has no runs yet. {ways}"
+    return "No runs yet. Try `modegate start feature`."
 
 
 def _follow_open_runs() -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.audit.reading.change import line_counts
 from orchestrator.audit.reading.figures import Figures
-from orchestrator.audit.reading.overview import RunOverview
+from orchestrator.audit.reading.overview import RunOverview, Step
 from orchestrator.audit.reading.summary import summary_of
 from orchestrator.audit.reading.timeline import Entry
 from orchestrator.audit.text import brief, duration, one_line, to_the_minute
@@ -21,9 +21,9 @@ _TOP = 10
 _FILES = 30
 
 
-def show_runs(runs: Sequence[ListedRun], total: int, filtered: bool) -> None:
+def show_runs(runs: Sequence[ListedRun], total: int, if_none: str) -> None:
     if not runs:
-        say("No run matches." if filtered else "No runs yet. Try `modegate start feature`.")
+        say(if_none)
         return
     table(
         ("run", "started (UTC)", "project", "workflow", "state", "denied", "waived", "task"),
@@ -68,7 +68,7 @@ def show_overview(overview: RunOverview) -> None:
     what = f"workflow {run.workflow}" if run.workflow else "a bare mode"
     say(f"Run {run.id}: {what} in {one_line(run.project)}, {run.state}", bold=True)
     if run.task:
-        say(_indented(f"Task: {run.task}", "      "))
+        say(_indented(f"{'First prompt' if run.from_prompt else 'Task'}: {run.task}", "      "))
     say(
         f"Started {to_the_minute(run.started)} UTC. "
         f"{'Took' if run.closed else 'Open for'} "
@@ -89,15 +89,18 @@ def show_overview(overview: RunOverview) -> None:
                 for step in overview.steps
             ),
         )
-        for step in overview.steps:
-            for line in step.lines:
-                say(f"{step.name}: {line}")
-            if (output := step.facts.get("output")) not in (None, "", []):
-                say(f"{step.name}: output: {brief(output)}")
         say()
+        if notes := [f"{step.name}: {line}" for step in overview.steps for line in _notes(step)]:
+            for line in [*notes, ""]:
+                say(line)
     _show_timeline(overview.timeline)
     if not overview.verification.ok:
         say(f"\nFAILS verification. {overview.verification.sentence}", "red")
+
+
+def _notes(step: Step) -> list[str]:
+    output = step.facts.get("output")
+    return step.lines if output in (None, "", []) else [*step.lines, f"output: {brief(output)}"]
 
 
 def _show_summary(overview: RunOverview) -> None:

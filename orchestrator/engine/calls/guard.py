@@ -97,6 +97,12 @@ class Guard:
 
             note_warnings_read(self.store, member.row, caller)
 
+    def note_prompt(self, caller: Caller, text: str) -> None:
+        if not caller.agent and (member := self.member(caller)) and not member.bound:
+            from orchestrator.engine.calls.naming import name_after
+
+            name_after(self.store, member.row, text)
+
     def guidance(self, caller: Caller) -> str:
         """The active mode's guidance for this caller, or nothing when no mode is active."""
         from orchestrator.engine.run import briefing

@@ -36,6 +36,8 @@ class Run(Loops, OpenRequests):
         self.started = started
         self.id, self.root, self.task = started.run, started.root, started.task
         self.base = Base(started)
+        self.title = self.task  # what people know it by
+        self.remote: str | None = None
         self.change: events.ChangeNoted | None = None
         self.paused = False
         self.arrivals: list[events.RunArrived] = []
@@ -183,6 +185,10 @@ class Run(Loops, OpenRequests):
                 self.stops.setdefault(event.actor, []).append(event)
             case events.TreesCarried():
                 self._carry(event)
+            case events.TaskNoted():
+                self.title = self.task or event.text
+            case events.RemoteNoted():
+                self.remote = event.address
             case events.ChangeNoted():
                 self.change = event
             case events.BranchSwitched():

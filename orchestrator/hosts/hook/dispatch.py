@@ -85,6 +85,8 @@ def _govern(event: Event, home: str, reply: Reply) -> Reply:
         elif event.kind in (START, PROMPT):
             if event.kind == PROMPT:
                 guard.end_batch(caller)
+                if not event.text.lstrip().startswith(COMMAND_STARTS):
+                    guard.note_prompt(caller, event.text)
             reply.context = "\n\n".join(filter(None, (reply.context, guard.guidance(caller))))
         elif guard.member(caller):
             from orchestrator.hosts.hook.lifecycle import check_stop

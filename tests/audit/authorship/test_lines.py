@@ -116,6 +116,19 @@ def test_a_seal_by_an_unknown_key_is_marked(branch, in_a_fresh_clone):
     assert cli("runs", "--commit", "HEAD~", "--json").json[0]["trusted"] is False
 
 
+def test_a_clone_without_the_run_points_to_its_seal_and_the_store(branch, in_a_fresh_clone):
+    branch.define(config={"store": "postgresql://db.example.com/runs"})
+    run = branch.seal({"a.txt": lines(l1="mine")})
+    branch.publish()
+    branch.teammate.squash("work")
+    in_a_fresh_clone()
+    said = [cli(command, run[:4]).err for command in ("show", "report", "verify")]
+    check = f"verify --seal .modegate/seals/{run}.json --key .modegate/signers"
+    assert all(check in text for text in said) and cli(*check.split()).code == 0
+    assert all("--store postgresql://db.example.com/runs" in t for t in (*said, cli("runs").out))
+    assert "runs --path ." in cli("runs").out and "--seal" not in cli("show", "zz").err
+
+
 def test_bad_input_is_named(branch):
     branch.write({"new.txt": "new\n"})
     for arguments, cause in [

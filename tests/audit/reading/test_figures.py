@@ -47,3 +47,14 @@ def test_events_that_lost_their_fields_are_still_counted(quick):
     figures = cli("runs", "--figures", "--json").json
     assert figures["waivers"] == [{"gate": "None", "waivers": 1}]
     assert figures["gates"] == figures["reworks"] == figures["waits"] == []
+
+
+def test_waits_that_differ_in_a_number_are_summed(quick):
+    run = runs.waiting(quick)
+    *before, asked = runs.exported(run)
+    titles = ("Raise max_cost of s3 to $4.25", "Raise max_cost of s3 to $1,000")
+    answer = {**asked, "seq": 0, "type": "approval.granted", "data": {"request": asked["seq"]}}
+    first, second = ({**asked, "data": {**asked["data"], "title": title}} for title in titles)
+    runs.rewrite(run, runs.rechained([*before, first, answer, {**second, "seq": 0}]))
+    [row] = cli("runs", "--figures", "--json").json["waits"]
+    assert (row["for"], row["waits"]) == ("Raise max_cost of s3 to N", 2)

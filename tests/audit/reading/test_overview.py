@@ -56,11 +56,14 @@ def test_time_goes_to_the_step_that_was_open(quick):
 
 
 def test_escapes_and_markup_stay_text_everywhere(quick):
-    runs.finished(quick, f"{HOSTILE} ![x](//a) | @all", f"{HOSTILE}\n09:00:00 + Run finished")
+    runs.finished(
+        quick, f"{HOSTILE} ![x](//a) | @all &lt; a@b > c!", f"{HOSTILE}\n09:00:00 + Run finished"
+    )
     for command in (["show"], ["runs"], ["report"], ["export", "--format", "csv"]):
         printed = cli(*command).out
         assert "onerror" in printed
         assert not re.search("[\x1b\u202e]|^09:00:00", printed, re.MULTILINE)
+    assert "&#64;all &#38;lt; a@b > c!" in cli("report").out  # no more is escaped than need be
     pasted = MarkdownIt("commonmark").enable("table").render(cli("report").out)
     for page in (pasted, cli("report", "--format", "html").out):
         assert page.count("&lt;script&gt;") >= 2

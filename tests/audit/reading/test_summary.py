@@ -7,7 +7,7 @@ from tests.support import units
 from tests.support.approvers import Approvers, hand_in
 from tests.support.driver import MODES, Stage
 from tests.support.flows import command
-from tests.support.project import cli, code_of, ok
+from tests.support.project import PLAN, cli, code_of, ok
 
 pytestmark = pytest.mark.slow
 
@@ -75,3 +75,22 @@ def test_units_say_which_are_left_and_what_is_waited_for(project, tmp_path):
     for top in tops():
         assert "units, 1 of 2 done; left: b" in top and "Waiting: Raise max_cost" in top
     assert "Gate scope of unit a passed" in cli("show").out
+
+
+def test_a_gate_that_did_not_apply_has_proved_nothing(project):
+    gates = [{"name": "site", "run": "false", "paths": ["site/**"]}, {"name": "ok", "run": "true"}]
+    start(project, {"work": {"mode": "build", "gates": gates}})
+    project.write({"limit.txt": "500\n"})
+    ok(project.agent.mode("clear"))
+    for top in tops():
+        assert "Proved: ok, on tree" in top and "Skipped: site: not applicable" in top
+
+
+def test_only_a_request_that_nobody_answered_is_marked_as_lapsed(quick):
+    runs.waiting(quick)
+    assert "(lapsed)" not in cli("show").out
+    ok(quick.agent.mode("submit", name="plan", artifact={**PLAN, "goal": "Another"}))
+    quick.agent.mode("set", name="build")
+    quick.approve()
+    first, *_, last = (line for line in cli("show").out.splitlines() if "Asked a person" in line)
+    assert "(lapsed)" in first and "(lapsed)" not in last

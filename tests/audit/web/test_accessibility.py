@@ -4,8 +4,9 @@ import pytest
 
 from tests.audit import runs
 from tests.support.browser import serving, visit
+from tests.support.driver import MODES
 from tests.support.hosts.world import require
-from tests.support.project import cli
+from tests.support.project import Project, cli
 from tests.support.tools import TOOLS
 
 pytestmark = pytest.mark.service
@@ -28,15 +29,23 @@ def unreached_by_keyboard(page):
     return page.evaluate("[...unreached].map((control) => control.outerHTML)")
 
 
+def branching(root):
+    steps = {f"branch-number-{n}": {"mode": "build", "needs": "first"} for n in range(5)}
+    with Project(root) as project:
+        project.define(MODES, {"wide": {"steps": {"first": {"mode": "build"}, **steps}}})
+        return project.start("wide", "Branch out")
+
+
 @pytest.mark.parametrize("store", ["journal", "PostgreSQL"])
-def test_every_page_fits_and_has_no_serious_finding(quick, page, store, request):
+def test_every_page_fits_and_has_no_serious_finding(quick, page, store, request, tmp_path):
     require(AXE.exists(), "Needs .ci/install-axe")
     run = runs.finished(quick)
     quick.commit()
     waiting = runs.waiting(quick)
+    wide = branching(tmp_path / "wide")
     url = request.getfixturevalue("team") if store == "PostgreSQL" else None
     assert not url or cli("sync", "--to", url).code == 0
-    paths = ["", f"runs/{run}", f"runs/{run}/change", f"runs/{waiting}"]
+    paths = ["", f"runs/{run}", f"runs/{run}/change", f"runs/{waiting}", f"runs/{wide}"]
     paths += ["?commit=HEAD", "?path=calc.py", "approvals", "figures", "branch"]
     found = []
     with serving(url) as app:
@@ -53,6 +62,9 @@ def test_every_page_fits_and_has_no_serious_finding(quick, page, store, request)
                     if rule["impact"] in ("serious", "critical")
                 ]
             assert unreached_by_keyboard(page) == [], path
+            if wide in path:
+                page.set_viewport_size({"width": 390, "height": 800})
+                assert page.locator(".node text").first.bounding_box()["height"] > 10
             if "=" in path:
                 assert page.locator(f'main a[href*="{run}"]').count(), path
     assert found == []

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-
 from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.notify import outbox
 from orchestrator.engine.run.status import request_summary
 from orchestrator.journal.chain import now
-from orchestrator.journal.home import WORKTREES_SUFFIX
 from orchestrator.journal.masking import mask_all
+from orchestrator.journal.terms import project_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,9 +54,9 @@ def notice_of(run: Run, event: str, why: str | None = None) -> dict[str, Any]:
     step = run.flow.stop.step if run.flow.stop else awaited[-1].step if awaited else run.step
     address = (run.snapshot["config"]["notify"]["url"] or DEFAULT_URL).rstrip("/")
     described = {
-        "project": os.path.basename(run.root.partition(WORKTREES_SUFFIX + os.sep)[0]),
+        "project": project_of(run.id, run.root, run.remote),
         "branch": run.base.branch,
-        "task": run.task,
+        "task": run.title,
         "requests": [request_summary(request, run) for request in awaited],
         "failure": (why or why_stopped(run)) if event == "failed" else None,
     }
