@@ -25,7 +25,8 @@ class Match:
     before: Entries  # what each file that it accounts for was, in this history, before its work
     after: Entries
     altered: list[str]  # its files that are not as the run left them
-    kind: Literal["exact", "rebased"] = "rebased"
+    # "partial" is exact but for uncovered files, whose unsealed edits may hide a rebase.
+    kind: Literal["exact", "partial", "rebased"] = "rebased"
 
 
 @dataclass
@@ -45,9 +46,10 @@ def match(history: Range, seals: Sequence[Seal]) -> Matching:
             result = _take_back(history, seals, merger)
     files = dict(history.after)
     for found in reversed(result.matches):
-        readings = _readings(history, found, files, result)
-        if any(_is_sealed_tree(history, found, each) for each in readings):
-            found.kind = "exact"
+        for kind, reading in _readings(history, found, files, result):
+            if _is_sealed_tree(history, found, reading):
+                found.kind = kind
+                break
         files.update(found.before)
     return result
 
@@ -109,13 +111,16 @@ class _Walk:
         return path in self._later and self._origins.contains(seal, path, self._later[path])
 
 
-def _readings(history: Range, found: Match, files: Entries, result: Matching) -> Iterator[Entries]:
+def _readings(
+    history: Range, found: Match, files: Entries, result: Matching
+) -> Iterator[tuple[Literal["exact", "partial"], Entries]]:
     """The files just after a seal's work. One that is uncovered is reported as that alone."""
-    yield (files := files | found.after)
+    yield "exact", (files := files | found.after)
     if result.uncovered:
-        yield files | {p: history.version(p, found.seal.position)[1] for p in result.uncovered}
+        position = found.seal.position
+        yield "exact", files | {p: history.version(p, position)[1] for p in result.uncovered}
         sealed = history.first | {p: after for p, (_, after) in (found.seal.patch or {}).items()}
-        yield files | {path: sealed.get(path, "") for path in result.uncovered}
+        yield "partial", files | {path: sealed.get(path, "") for path in result.uncovered}
 
 
 def _is_sealed_tree(history: Range, found: Match, files: Entries) -> bool:

@@ -540,3 +540,13 @@ def test_unsealed_work_is_sent_to_the_base_s_default_workflow(branch):
     for options, workflow in (([], "other"), (["--require", "quick"], "quick")):
         ran = cli("verify", "--range", "origin/main..HEAD", *options)
         assert f"Have the whole change judged with `modegate start {workflow} " in ran.out + ran.err
+
+
+def test_a_seal_is_not_called_exact_when_no_commit_has_its_tree(branch):
+    branch.git("tag", "start")
+    branch.seal({"a.txt": lines(l1="mine")})
+    branch.teammate.push({"b.txt": "theirs\n"})
+    branch.rebase()
+    report = verify_range(branch.root, "start", "HEAD")
+    assert (report.uncovered, report.seals[0]["match"]) == (["b.txt"], "partial")
+    assert len(report.problems) == 1
