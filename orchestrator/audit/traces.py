@@ -40,6 +40,7 @@ _NOTABLE = (
     events.RunPaused,
     events.RunResumed,
     events.RunSealed,
+    events.TransitionRefused,
 )
 
 

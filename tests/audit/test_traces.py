@@ -55,6 +55,7 @@ def test_a_run_is_received_as_a_trace_with_the_same_ids_each_time(team, collecto
     assert [span.name for span in steps] == ["step code", "step review", "step security"]
     assert {names[span.parent_span_id] for span in steps} == {"run light"}
     assert steps[0].end_time_unix_nano == steps[1].start_time_unix_nano
+    assert "transition.refused" in [event.name for event in spans[0].events]
     failed, passed, _ = (span for span in spans if span.name == "gate verdict")
     assert names[failed.parent_span_id] == "step review"
     assert (failed.status.code, passed.status.code) == (Status.STATUS_CODE_ERROR, 0)

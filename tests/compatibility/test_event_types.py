@@ -35,3 +35,9 @@ def test_every_type_of_event_is_in_some_stored_record(records, tmp_path):
     earlier = unpack("closed", tmp_path / "0.1.0") / "exports"
     files = [*records, *earlier.iterdir(), *STORED.glob("*/*.jsonl")]
     assert {event.type for file in files for event in read_events(file)} == set(CLASSES)
+
+
+def test_a_run_that_its_first_prompt_named_keeps_that_name():
+    file = STORED / "first-prompt-1/run.jsonl"
+    assert cli("verify", "--file", file).code == 0
+    assert state_of(read_events(file)).title == "Reword the first line"

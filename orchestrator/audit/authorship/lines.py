@@ -62,7 +62,9 @@ def blame(root: Path, path: str, records: Records) -> Blame:
 
 def _require_blamable(git: Git, path: str) -> None:
     ranges.resolve(git, "HEAD")
-    if not (file := git.root / path).is_file():
+    if not (file := git.root / path).exists():
+        raise BadInput(f"There is no file {path}. If it was deleted, try `modegate runs --path`.")
+    if not file.is_file():
         raise BadInput(f"{path} is not a file. For a folder, try `modegate runs --path`.")
     if not git.line("ls-tree", "HEAD", "--", path):
         raise BadInput(f"{path} is not committed. Commit it, or try `modegate runs --path`.")

@@ -1,6 +1,7 @@
 """Reading an exported record back. The file may come from anyone, so each line is checked."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from orchestrator.journal.chain import Event
 from orchestrator.journal.events import read_event
 
 MAX_LINE_BYTES = 64 << 20
+_SEAL = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"payload(Type)?"')
 _FIELDS = {
     "seq": int,
     "type": str,
@@ -26,6 +28,10 @@ def read_events(file: Path) -> Iterator[Event]:
     """Raises `Broken` at a line that is not an event."""
     try:
         with open(file, "rb") as stream:
+            if _SEAL.match(stream.peek()):
+                raise BadInput(
+                    f"{file} is a seal, and no export. Check it with --seal, not --file."
+                )
             lines = iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
             for number, line in enumerate(lines, 1):
                 if len(line) > MAX_LINE_BYTES:

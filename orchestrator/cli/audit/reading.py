@@ -18,12 +18,14 @@ from orchestrator.cli.audit import views
 from orchestrator.cli.audit.options import Project, StoreUrl, path_from_top, project_named
 from orchestrator.cli.options import Json, RunId
 from orchestrator.cli.output import print_json, say, warn
+from orchestrator.definitions.problems import nearest
 from orchestrator.engine.people_only import require_person
 from orchestrator.engine.run import markers
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import StoreError
 from orchestrator.journal.filters import Filter
 from orchestrator.journal.home import state_home
+from orchestrator.journal.records import Records
 from orchestrator.worktree.roots import find_root
 
 Output = Annotated[
@@ -92,7 +94,7 @@ def runs(
         else:
             total = records.total(chosen)
             if total or not sealed:
-                if_none = "" if total else _why_no_runs(chosen, store)
+                if_none = "" if total else _why_no_runs(records, chosen, path, store)
                 views.show_runs(records.runs(chosen, limit or _LISTED), total, if_none)
             if sealed:
                 say("Known only from their seals:", bold=True)
@@ -101,9 +103,17 @@ def runs(
                 warn(absence)
 
 
-def _why_no_runs(chosen: Filter, store: str | None) -> str:
+def _why_no_runs(records: Records, chosen: Filter, path: str | None, store: str | None) -> str:
+    """A mistyped filter must not read as if no agent had been there."""
     from orchestrator.audit.reading.elsewhere import ways_to_other_runs
 
+    if path and not os.path.lexists(path):
+        return f"No run matches. There is no {path} here either, so check its spelling."
+    if chosen.workflow and chosen.workflow not in (known := records.workflows()):
+        near = nearest(chosen.workflow, known)
+        return f"No run has workflow '{chosen.workflow}'." + (
+            f" Did you mean '{near}'?" if near else ""
+        )
     if chosen != Filter():
         return "No run matches."
     if not store and (ways := ways_to_other_runs()):
@@ -151,15 +161,16 @@ def export(
         _export_trace(run, output, store)
         return
     wants_csv = output and output.suffix.lower() == ".csv" and not as_json
+    format = format or (ExportFormat.CSV if wants_csv else ExportFormat.JSONL)
     write = {
         ExportFormat.JSONL: exports.write_jsonl,
         ExportFormat.CSV: exports.write_csv,
         ExportFormat.SEAL: exports.write_seal,
-    }[format or (ExportFormat.CSV if wants_csv else ExportFormat.JSONL)]
+    }[format]
     with open_run(run, store) as (records, listed), _writing(output) as stream:
         write(records.events(listed.id), stream)
     if output:
-        warn(f"Wrote run {listed.id} to {output}.")
+        warn(f"Wrote run {listed.id} to {output}, as {format}.")
 
 
 def _export_trace(run: str | None, output: Path | None, store: str | None) -> None:
@@ -177,7 +188,7 @@ def _export_trace(run: str | None, output: Path | None, store: str | None) -> No
     with _writing(output) as stream:
         traces.write(spans, stream)
     if output:
-        warn(f"Wrote run {listed.id} to {output}.")
+        warn(f"Wrote run {listed.id} to {output}, as OTLP/JSON.")
 
 
 def report(

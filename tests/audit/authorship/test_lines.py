@@ -129,10 +129,20 @@ def test_a_clone_without_the_run_points_to_its_seal_and_the_store(branch, in_a_f
     assert "runs --path ." in cli("runs").out and "--seal" not in cli("show", "zz").err
 
 
+def test_a_search_that_finds_nothing_says_what_may_be_mistyped(branch):
+    run = branch.seal({"a.txt": lines(l1="mine")})
+    assert "There is no b.text here" in cli("runs", "--path", "b.text").out
+    assert cli("runs", "--path", "b.txt").out == "No run matches.\n"
+    assert "Did you mean 'quick'?" in cli("runs", "--workflow", "quik").out
+    ran = cli("verify", "--file", f".modegate/seals/{run}.json")
+    assert ran.code == 2 and "is a seal" in ran.err
+
+
 def test_bad_input_is_named(branch):
     branch.write({"new.txt": "new\n"})
     for arguments, cause in [
-        (["blame", "nope"], "is not a file"),
+        (["blame", "nope"], "There is no file nope"),
+        (["blame", ".modegate"], "is not a file"),
         (["blame", "new.txt"], "is not committed"),
         (["blame", "../a.txt"], "is outside"),
         (["runs", "--commit", "nope"], "has a commit 'nope'"),
