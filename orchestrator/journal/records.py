@@ -223,7 +223,8 @@ class Records(ABC):
         if 0 < len(keys) <= _FEW_KEYS:
             found = f"FROM terms WHERE kind = '{kind}' AND key IN ({', '.join('?' * len(keys))})"
             if any(self.query(f"SELECT 1 {found} LIMIT 1 OFFSET {COMMON:d}", *keys)):
-                return f"(EXISTS (SELECT 1 {found} AND run = r.id) OR id IN ({rows}))", *keys, ids
+                values: tuple[object, ...] = (*keys, ids)
+                return f"(EXISTS (SELECT 1 {found} AND run = r.id) OR id IN ({rows}))", *values
         wanted, value = self.rows_of(keys)
         indexed = f"SELECT run FROM terms WHERE kind = '{kind}' AND key IN ({wanted})"
         return f"id IN ({indexed} UNION ALL {rows})", value, ids
