@@ -6,12 +6,14 @@ import os
 from collections.abc import Coroutine
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any, Self, TypeVar
 
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import FailureError
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 
 from orchestrator.errors import BadInput, ModegateError
@@ -42,12 +44,19 @@ async def connect(address: str) -> Client:
     try:
         settings = ClientConfig.load_client_connect_config()
         settings["target_host"] = address
-        return await Client.connect(**settings)
+        return await Client.connect(**settings, runtime=_runtime())
     except (RuntimeError, ValueError) as error:
         raise NoAnswer(
             f"No Temporal server answers at '{address}': {error}. Give its HOST:PORT, or start one "
             "with `temporal server start-dev`."
         ) from error
+
+
+@cache
+def _runtime() -> Runtime:
+    """The SDK's warnings are of calls that it tries again, or gives up at a shutdown."""
+    errors_only = LoggingConfig(filter=TelemetryFilter(core_level="ERROR", other_level="ERROR"))
+    return Runtime(telemetry=TelemetryConfig(logging=errors_only))
 
 
 class Server:

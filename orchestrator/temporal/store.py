@@ -126,6 +126,11 @@ class RunStore:
             finally:
                 _remove(home) if not lingers else (home / "held").touch()
 
+    def leave(self) -> None:
+        """Not after each step, as another thread may be about to make its clone there."""
+        with suppress(OSError):
+            self._clones.rmdir()
+
     @property
     def _clones(self) -> Path:
         """Where `--worktree` works too, so a host that trusts by path is told once."""

@@ -76,7 +76,8 @@ def test_a_run_waits_with_no_worker_and_a_signed_answer_finishes_it(
     assert all(f"run --resume {run} --temporal {server.address}" in hint for hint in hints)
     assert not history(server, run)[1].pending_activities
     first.process.terminate()
-    assert first.process.wait(PATIENCE) == 0
+    assert first.process.wait(PATIENCE) == 0 and "WARN" not in first.log.read_text()
+    assert not list(first.root.parent.glob("*.worktrees"))
 
     done(cli("approve", run, "--sign", people.key("stranger"), *flags), 1)
     unsigned = ("--workflow-id", f"modegate-{run}", "--name", "answer", "--input", '"yes"')

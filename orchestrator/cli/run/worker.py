@@ -62,6 +62,7 @@ def worker(
         say(f"It trusts {trusted}. Its own is {signing.public_key_path(store.home)}.")
 
     asyncio.run(work(temporal, queue, Post(store, options, setup, _tell), jobs, ready))
+    store.leave()
 
 
 def _tell(run: str, news: Event | str) -> None:

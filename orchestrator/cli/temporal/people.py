@@ -80,6 +80,7 @@ def act(
                 visit.save(stop)
                 raise
             visit.save()
+        remote.store.leave()
         if interrupts:
             away.forget(person.engine.home, run.id)
             remote.server.cancel(run.id)
