@@ -46,12 +46,12 @@ HEADING = (
 
 class Fleet:
     def __init__(self, folder: Path, server: DevServer, workers: int, pause: float) -> None:
-        """The command sleeps for `pause` after its effect, so that kills can fall within it."""
+        """The command sleeps for `pause` before and after its effect, so that kills fall there."""
         self.server, self.keys, self.ledger = server, folder / "keys", folder / "ledger"
         self.project = project = Branch(folder / "project")
         self.people = Approvers(folder / "people")
         self.people.allow(project.root, "lead")
-        announce = f'echo "$MODEGATE_RUN" >> "{self.ledger}"; sleep {pause}'
+        announce = f'sleep {pause}; echo "$MODEGATE_RUN" >> "{self.ledger}"; sleep {pause}'
         steps = {"work": {"gates": [CHECK]}, "announce": {"needs": ["work"], "run": announce}}
         project.git("switch", "-q", "main")
         project.define(workflows={"small": {"steps": steps}})
@@ -158,7 +158,7 @@ def soak(folder: Path, size: int, tell=lambda counts: None) -> Counter[str]:
     """Three workers get SIGKILL at random while they work, and the server once, halfway."""
     runs, checks = list[str](), []
     checking = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-    with fleet_in(folder, 3, pause=1) as fleet, checking:
+    with fleet_in(folder, 3, pause=0.5) as fleet, checking:
         counts, reader = fleet.counts, Machine(fleet.project.remote)
         counts["workers killed"] = 0
         for worker in fleet.workers:
