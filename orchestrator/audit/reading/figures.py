@@ -11,7 +11,7 @@ from typing import Any
 from orchestrator.audit.reading.damaged import or_none
 from orchestrator.audit.reading.observed import WouldHaveStopped
 from orchestrator.audit.text import seconds_between
-from orchestrator.engine.run.spending import MAX_COST, MAX_TOKENS, Spending
+from orchestrator.engine.run.spending import ABOUT_A_BUDGET, MAX_COST, MAX_TOKENS, Spending
 from orchestrator.engine.run.subjects import COMMAND_OF
 from orchestrator.journal import events
 from orchestrator.journal.chain import Event, now
@@ -56,7 +56,7 @@ class Waits:
             self._requests = [request for request in self._requests if not settles(request)]
         if isinstance(event, events.ApprovalRequested) and event.data.get("blocking"):
             self._requests.append(event)
-            self._open = self._open or (str(event.data.get("title")), event.time)
+            self._open = self._open or (_kind_of_wait(event), event.time)
         elif self._open and not self._requests:
             self._over.append((self._open[0], seconds_between(self._open[1], event.time)))
             self._open = None
@@ -65,6 +65,12 @@ class Waits:
         """Each wait's title and seconds. A wait that has not ended counts up to now."""
         lasting = [(self._open[0], seconds_between(self._open[1], now()))] if self._open else []
         return self._over + lasting
+
+
+def _kind_of_wait(request: Event) -> str:
+    """Its title, without the amount that makes each about a budget differ."""
+    title, subject = (str(request.data.get(key)) for key in ("title", "subject"))
+    return title.rpartition(" to ")[0] if subject.startswith(ABOUT_A_BUDGET) else title
 
 
 def _settles(event: Event) -> Callable[[Event], bool] | None:

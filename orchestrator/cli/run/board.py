@@ -106,6 +106,8 @@ class Board:
         mark, style = _STEP_MARKS[state]
         waits = any(request.step == step for request in run.awaited())
         doing = agent_at_work(agent) if agent else "waits for a person" if waits else ""
+        if agent and agent.unit:
+            doing = f"unit {one_line(agent.unit, 30)}, {doing}"
         if state == "active" and run.steps[step].get("parallel") and run.units and not doing:
             doing = f"{len(run.units) - len(run.units_left(step))} of {len(run.units)} units done"
         if usage := run.spending.steps.get(step):

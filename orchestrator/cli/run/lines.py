@@ -25,7 +25,7 @@ def describe(event: Event) -> Line | None:
     step = getattr(event, "step", "")
     if isinstance(event, events.TransitionFired):
         step = event.source or event.target or ""
-    if isinstance(event, events.AgentExited | events.GateChecked) and event.unit:
+    if isinstance(event, events.AgentEvent | events.GateChecked) and event.unit:
         step += f", unit {one_line(event.unit, 60)}"
     text = one_line(line.text)
     return Line(f"{time:%H:%M:%S}  {f'{step}: ' if step else ''}{text}", line.color)
@@ -33,8 +33,7 @@ def describe(event: Event) -> Line | None:
 
 def agent_at_work(agent: events.AgentStarted) -> str:
     model = f" ({agent.model})" if agent.model else ""
-    unit = f", unit {agent.unit}" if agent.unit else ""
-    return f"{agent.agent}{model}{unit}, attempt {agent.attempt}"
+    return f"{agent.agent}{model}, attempt {agent.attempt}"
 
 
 def _line(event: Event) -> Line | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from orchestrator.audit.text import one_line
 from orchestrator.cli.output import say, warn
 from orchestrator.cli.people import show_opening, show_requests
 from orchestrator.cli.run.board import Board
@@ -16,9 +17,10 @@ from orchestrator.cli.run.lines import Line, describe
 from orchestrator.cli.status.view import OBSERVED
 from orchestrator.cli.temporal.advice import how_to_answer
 from orchestrator.engine.driver.loop import Answer, Ending
+from orchestrator.engine.run.loops import KEPT
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.status import request_summary
-from orchestrator.gates.wording import counted
+from orchestrator.gates.wording import counted, few
 from orchestrator.journal.chain import Event
 from orchestrator.journal.events import ApprovalRequested
 
@@ -88,6 +90,9 @@ class View:
             say(OBSERVED, "yellow")
         if ending.message:
             say(ending.message, "yellow" if ending.requests else "red")
+        states = (each for step in run.open for each in run.unit_states(step).items())
+        if kept := [one_line(unit, 60) for unit, state in states if state == KEPT]:
+            say(f"Not merged yet, and kept for a resume: the work on {', '.join(few(kept))}.")
         if ending.seal:
             advice = "" if run.flow.after_seal else " Commit it with the change."
             say(f"Seal: {ending.seal}.{advice}")

@@ -3,16 +3,23 @@
 from typing import Any
 
 from orchestrator.audit import relay
-from orchestrator.audit.text import brief, step_lines
+from orchestrator.audit.text import brief, one_line, step_lines
 from orchestrator.cli.output import print_json, say, warn
 from orchestrator.engine.report import report as facts_of
 from orchestrator.engine.run.engine import Engine
+from orchestrator.engine.run.loops import BUILDING, KEPT, MERGED, PENDING
 from orchestrator.engine.run.members import switch_note
 from orchestrator.gates.wording import few
 from orchestrator.journal import away
 from orchestrator.packs import left_behind
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
+_UNITS = {
+    MERGED: "Units merged",
+    BUILDING: "Units with an agent, in worktrees of their own",
+    KEPT: "Units whose work is kept, and not merged yet",
+    PENDING: "Units to come",
+}
 _STEPS_SHOWN = 40
 OBSERVED = (
     "Observed only: the project's rules stop nothing, and there is no seal. "
@@ -68,6 +75,7 @@ def show_status(facts: dict[str, Any]) -> None:
         say(f"  {_MARKS[step['state']]} {step['name']}")
         for line in step_lines(step, skipped=step["state"] == "skipped"):
             say(f"        {line}")
+        _show_units(step.get("units", {}), facts["run"])
         _show_gates([g for g in facts["gates"] if g["step"].partition("/")[0] == step["name"]])
     if not facts["workflow"]:
         _show_gates(facts["gates"])
@@ -89,7 +97,16 @@ def show_status(facts: dict[str, Any]) -> None:
         say("Read and answer with `modegate approve` or `modegate reject`.")
 
 
+def _show_units(states: dict[str, str], run: str) -> None:
+    for state, title in _UNITS.items():
+        if units := [one_line(unit, 60) for unit in states if states[unit] == state]:
+            say(f"        {title}: {', '.join(few(units))}")
+    if {BUILDING, KEPT} & set(states.values()):
+        say(f"        If no driver is at work, `modegate run --resume {run}` goes on from there.")
+
+
 def _show_gates(gates: list[dict[str, Any]]) -> None:
     for gate in gates:
         result = f"{gate['status']}: {gate['summary']}" if gate["summary"] else gate["status"]
-        say(f"        {gate['gate']:<13}{result or 'not checked yet'}")
+        unit = f" (unit {one_line(gate['unit'], 60)})" if "unit" in gate else ""
+        say(f"        {gate['gate']:<13}{result or 'not checked yet'}{unit}")

@@ -15,7 +15,9 @@ _MEASURES = {MAX_COST: "cost", MAX_TOKENS: "tokens"}
 def blind_spots(run: Run, agents: Mapping[str, Agent]) -> Iterator[str]:
     """The budgets that cannot count some of the agents that are still to come."""
     steps: dict[tuple[str, str, bool], list[str]] = {}
-    for step, agent in agents.items():
+    assert run.workflow
+    for step in filter(agents.__contains__, run.workflow["order"]):
+        agent = agents[step]
         for key in {budget.key for budget in run.spending.budgets(step)} - set(agent.reports):
             if step not in run.done:
                 steps.setdefault((key, agent.name, agent.hooked), []).append(step)

@@ -225,15 +225,21 @@ class Driver:
     def _start_agent(self, run: Run, step: str, effort: _Effort) -> None:
         if run.spending.used_up(step):
             return self._unfunded.add(step)
-        agent, site, setback = self._agents[step], None, effort.setback
+        agent, site, notes = self._agents[step], None, []
         if not run.focus:
             self._units.bring_home(run, step)
         elif opened := self._units.open(run, step, agent, strayed=effort.strayed):
-            agent, site, setback = opened.agent, opened.site, "\n".join([setback, *opened.notes])
+            agent, site, notes = opened.agent, opened.site, opened.notes
         else:
             return None
         text = prompt.compose(
-            self._engine, run, step, self.history, hooked=agent.hooked, setback=setback.strip()
+            self._engine,
+            run,
+            step,
+            self.history,
+            hooked=agent.hooked,
+            setback=effort.setback,
+            notes=notes,
         )
         effort.attempts, effort.voided_checks, effort.setback = effort.attempts + 1, 0, ""
         return self._pool.start(run, step, agent, effort.attempts, text, site)

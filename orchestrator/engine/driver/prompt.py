@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from orchestrator.engine.driver.history import History
 from orchestrator.engine.moves.gates import GateRound
@@ -31,7 +31,14 @@ With - in place of the JSON, it reads them from stdin."""
 
 
 def compose(
-    engine: Engine, run: Run, step: str, history: History, *, hooked: bool, setback: str
+    engine: Engine,
+    run: Run,
+    step: str,
+    history: History,
+    *,
+    hooked: bool,
+    setback: str,
+    notes: Sequence[str] = (),
 ) -> str:
     """Write the prompt. `setback` is why the last attempt fell short, if this driver saw it."""
     assert run.workflow
@@ -48,6 +55,7 @@ def compose(
         "Changes so far": _diff(engine, run),
         f"Why step {source} sent the run back": _failures(run, step, source) if source else "",
         "Why the last attempt was not enough": setback or _failures(run, step),
+        "This unit's work so far": "\n".join(notes),
         "What stopped the run": _stop(history) if source else "",
         "What a person has answered": "\n".join(_answers(run, step, history)),
     }
@@ -102,10 +110,10 @@ def _diff(engine: Engine, run: Run) -> str:
 def _failures(run: Run, step: str, source: str | None = None) -> str:
     """The gates that failed in this visit, or with `source`, those that caused the rework."""
     lines = []
-    for (place, gate), event in run.evidence.items():
+    own = (event for event in run.results if event.unit in (None, run.unit_apart))
+    for (place, gate), event in {(event.step, event.gate): event for event in own}.items():
         earlier = event.seq < run.visits[step].seq
         relevant = place in (source, step) or place in run.done  # the finish rechecks every step
-        relevant = relevant and event.unit in (None, run.unit_apart)
         if event.status == "failed" and relevant and earlier == bool(source):
             lines += [f"{gate} failed: {event.summary}", *(f"  {d}" for d in event.details)]
     return "\n".join(lines)

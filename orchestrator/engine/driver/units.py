@@ -25,7 +25,7 @@ from orchestrator.worktree.apart import Site
 
 @dataclass(frozen=True)
 class Opened:
-    """A worktree that is ready for its agent. `notes` say what it lacks of the last attempt."""
+    """A worktree that is ready for its agent. `notes` say what it has of earlier attempts."""
 
     site: Site
     agent: Agent
@@ -85,8 +85,10 @@ class Units:
             if not why:
                 with taking_turns(self._engine, view):
                     strays = _strays(view, unit, site) if strayed else []
+                    drafted = site.main.changes(*draft) if (draft := site.draft()) else {}
                     conflicts = site.open(without=strays)
-                return Opened(site, agent.at(site.root), _notes(strays, conflicts))
+                kept = [path for path in drafted if path not in {*strays, *conflicts}]
+                return Opened(site, agent.at(site.root), _notes(kept, strays, conflicts))
         except ModegateError as error:
             site.close()
             why = error
@@ -135,9 +137,10 @@ def _strays(run: Run, unit: PlannedUnit, site: Site) -> list[str]:
     return [p for p in changes if not any(own.covering(p)) and (p, changes[p]) not in run.adopted]
 
 
-def _notes(strays: list[str], conflicts: list[str]) -> list[str]:
+def _notes(kept: list[str], strays: list[str], conflicts: list[str]) -> list[str]:
     causes = {
-        "Its changes to these files are undone already, as they are not this unit's": strays,
+        "An earlier agent's changes to these files are here already. Go on from them": kept,
+        "These files are not this unit's, and Modegate has put them back for you": strays,
         "These files now have the other change, and not this unit's. Make yours again": conflicts,
     }
     return [f"{cause}: {', '.join(few(paths))}." for cause, paths in causes.items() if paths]

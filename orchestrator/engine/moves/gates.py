@@ -177,6 +177,7 @@ class GateRound:
         return [entry.add(events.ENGINE, self._event(check)).seq for check in self.checks]
 
     def record_requests(self, entry: Entry, actor: str, blocking: bool) -> None:
+        unit = self.run.unit_apart
         for check in self.checks:
             if (request := check.result.request) and not check.early:
                 asked = events.ApprovalRequested(
@@ -184,12 +185,12 @@ class GateRound:
                     step=check.place,
                     gate=check.gate["name"],
                     subject=request.subject,
-                    title=mask(request.title),
+                    title=mask(request.title + (f", in unit {unit}" if unit else "")),
                     lines=[mask(line) for line in request.lines],
                     adopts=dict(request.adopts),
                     blocking=blocking and observing.holds(self.run, check),
                     overrules=check.failed and not request.adopts,
-                    unit=self.run.unit_apart,
+                    unit=unit,
                 )
                 asked = with_quorum(entry.run, asked)
                 if asked.by and self.tree and request.subject.endswith(self.tree):

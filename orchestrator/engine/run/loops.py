@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from orchestrator.journal.shapes import PlannedUnit
     from orchestrator.journal.snapshot import Snapshot
 
+MERGED, BUILDING, KEPT, PENDING = "merged", "building", "kept", "pending"
+
 
 class Loops(Progress):
     def __init__(self, snapshot: Snapshot, place: str) -> None:
@@ -23,6 +25,7 @@ class Loops(Progress):
         # Step -> the units that were built in worktrees of their own, in any order, and merged.
         self.merged: dict[str, set[str]] = {}
         self.apart: dict[str, events.AgentStarted] = {}  # the agents in such worktrees, by session
+        self.drafted: set[tuple[str, str | None]] = set()  # step and unit, once it had one
         self.tried_on: str | None = None  # see `seen_from`
 
     def submitted(self, place: str, artifact: str) -> list[events.ArtifactSubmitted]:
@@ -37,6 +40,17 @@ class Loops(Progress):
     def units_left(self, step: str) -> list[PlannedUnit]:
         merged = self.merged.get(step, ())
         return [u for u in self.units[self.units_done.get(step, 0) :] if u["id"] not in merged]
+
+    def unit_states(self, step: str) -> dict[str, str]:
+        """Where each unit of a step stands, once one has been built apart."""
+        if step not in self.open or all(each != step for each, _ in self.drafted):
+            return {}
+        states = dict.fromkeys((unit["id"] for unit in self.units), MERGED)
+        at_work = {agent.unit for agent in self.apart.values()}
+        for id in (unit["id"] for unit in self.units_left(step)):
+            is_kept = (step, id) in self.drafted
+            states[id] = BUILDING if id in at_work else KEPT if is_kept else PENDING
+        return states
 
     def has_later_units(self, place: str) -> bool:
         """Whether this step cannot be left yet, because units remain after the open one."""

@@ -213,6 +213,9 @@ class Run(Loops, OpenRequests):
         self.spending.begin(agent.step)
         if agent.root:
             self.apart[agent.session] = agent
+            self.drafted.add((agent.step, agent.unit))
+        else:  # it takes the draft into the run's own worktree
+            self.drafted.discard((agent.step, agent.unit))
         if agent.unit:  # what was asked about the unit's last attempt is about work that is undone
             self._drop_requests(lambda r: (r.step, r.unit) == (agent.step, agent.unit))
 
@@ -298,7 +301,7 @@ class Run(Loops, OpenRequests):
     def _adopt_plan(self, place: str, plan: AdoptedPlan) -> None:
         submission = next(s for s in self.submitted(place, events.PLAN) if s.seq == plan["seq"])
         if not self.plan or self.plan.digest != submission.digest:
-            self.units_done, self.merged = {}, {}
+            self.units_done, self.merged, self.drafted = {}, {}, set()
         self.first_plan = self.first_plan or submission
         self.plan, self.units = submission, plan["units"]
 

@@ -81,6 +81,7 @@ def summary(run: Run | None) -> dict[str, Any]:
                 "needs": run.steps[step]["needs"],
                 "state": step_state(run, step),
                 **step_facts(run, step),
+                **({"units": units} if (units := run.unit_states(step)) else {}),
             }
             for step in order
         ],
@@ -115,4 +116,5 @@ def _gate(run: Run, place: str, name: str) -> dict[str, Any]:
     current = event is not None and event.seq > run.visits[place].seq
     status, summary = (event.status, event.summary) if event and current else (None, "")
     status = "waived" if name in run.waivers else status
-    return {"step": place, "gate": name, "status": status, "summary": summary}
+    unit = {"unit": event.unit} if event and current and event.unit else {}
+    return {"step": place, "gate": name, "status": status, "summary": summary, **unit}

@@ -45,6 +45,7 @@ def test_past_the_runs_budget_a_person_decides_and_the_cost_shows_everywhere(sta
         assert total in shown and "1 agent, 900 tokens in and 100 out, $1.25" in shown
     assert total in cli("runs", "--figures").out
     figures = cli("runs", "--figures", "--json").json
+    assert {row["for"] for row in figures["waits"]} == {"Raise max_cost of the run"}
     assert [(row["step"], row["cost"]) for row in figures["costs"]] == [
         ("a", 1.25),
         ("c", 0.5),

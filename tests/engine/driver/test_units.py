@@ -82,7 +82,7 @@ def test_a_unit_that_fails_strays_or_conflicts_is_reworked_and_no_other(stage, p
         for name, log in again.items()
     }
     assert "check failed" in told["fails"] and "none of the files of unit idle" in told["idle"]
-    assert "undone already, as they are not this unit's: calc.py, good.txt" in told["strays"]
+    assert "has put them back for you: calc.py, good.txt" in told["strays"]
     assert "conflicts with what was changed since it began, in both.txt" in told["late"]
     assert cli("verify").code == 0
 
@@ -101,6 +101,23 @@ def test_a_unit_that_gives_up_loses_nothing_and_can_go_on_in_place(stage, projec
     assert cli("verify").code == 0
 
 
+def test_the_person_and_the_next_agent_are_told_of_work_that_is_kept(stage, project):
+    plan = [unit("a"), unit("b"), unit("c", "a"), unit("d")]
+    units.begin(stage, plan, "! grep wrong *.txt", attempts=1)
+    done = units.drive(stage, a="await d.cwd; echo wrong > a.txt")
+    assert "code, unit a: agent started: command, attempt 1" in done.out
+    assert "kept for a resume: the work on a." in done.out
+    states = {"a": "kept", "b": "merged", "c": "pending", "d": "merged"}
+    assert project.status()["steps"][1]["units"] == states
+    assert "Units whose work is kept, and not merged yet: a" in cli("status").out
+
+    assert units.drive(stage, a="exit 1").code == 1
+    units.drive(stage, a="exit 1")  # this driver has not seen the gate fail
+    last = project.events(events.AgentStarted.TYPE)[-1]
+    told = Path(state_home(), last.log).with_suffix(".prompt").read_text()
+    assert "Go on from them: a.txt" in told and "check failed" in told
+
+
 def test_the_steps_gates_judge_the_merged_result(stage, project):
     gates = [{"name": "whole", "run": "grep -q mended b.txt", "recheck": False}]
     units.begin(stage, [unit("a"), unit("b")], gates=gates)
@@ -113,7 +130,7 @@ def test_a_person_can_adopt_what_a_unit_changed_beyond_its_files(stage, project)
     units.begin(stage, [unit("a"), unit("b")], attempts=1)
     a = f"{WRITE}; echo more >> README.md"
     done = units.drive(stage, a=a, b=f"await a.cwd; sleep 0.5; {WRITE}")
-    assert done.code == 1 and "Adopt changes to 1 file" in done.out
+    assert done.code == 1 and "Adopt changes to 1 file, in unit a" in done.out
     assert "README.md: not among this unit's files" in done.out
     project.approve()
     assert stage.resume().code == 0
