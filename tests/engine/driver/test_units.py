@@ -1,6 +1,10 @@
 """`parallel: true`: units are built at once, each in a worktree of its own."""
 
 import json
+import os
+import pty
+import re
+import select
 import signal
 import subprocess
 import sys
@@ -11,7 +15,7 @@ import pytest
 from orchestrator.journal import events
 from orchestrator.journal.home import state_home
 from tests.support import units
-from tests.support.driver import eventually, step
+from tests.support.driver import MODEGATE, eventually, step, submit
 from tests.support.project import cli, code_of, ok
 from tests.support.units import WRITE, left_behind, merged, started, unit
 
@@ -210,12 +214,52 @@ def test_no_worktree_outlasts_a_stopped_run_and_no_work_is_lost(stage, project, 
     eventually(lambda: not left_behind(stage))
 
 
+def test_the_board_shows_each_unit_and_the_terminals_ctrl_c_keeps_their_work(stage, project):
+    units.begin(stage, [unit("left"), unit("right"), unit("last", "left")])
+    stage.cast(code=units.scripts(f'{WRITE}; touch "$STAGE/$U.half"; sleep 60'))
+    ours, theirs = pty.openpty()
+    command = [*MODEGATE, "run", "--resume", stage.id, "--agent-command", stage.command]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+
+    def read_until(*patterns):
+        screen = b""
+        while not all(re.search(pattern, screen) for pattern in patterns):
+            assert select.select([ours], [], [], 60)[0], screen
+            screen += os.read(ours, 4096)
+
+    environment = {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(command, env=environment, process_group=0, **streams) as driver:
+        try:
+            read_until(rb"0 of 3 units done", rb"    left .*attempt 1", rb"    right .*attempt 1")
+            eventually(lambda: len(list(stage.folder.glob("*.half"))) == 2)
+            assert "worktrees of their own: left, right" in cli("status").out
+            os.killpg(driver.pid, signal.SIGINT)
+            read_until(rb"kept for a resume: the work on left, right")
+            assert driver.wait(30) == 130 and not left_behind(stage)
+        finally:
+            driver.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
 def test_a_unit_that_changes_a_manifest_works_alone_in_the_runs_worktree(stage, project):
     units.begin(stage, [unit("a"), unit("b", writes=["b.txt", "package.json"]), unit("c")])
     assert units.drive(stage).code == 0
     assert started(stage) == ["a", "c", "b"] and sorted(merged(stage)) == ["a", "c"]
     assert (stage.folder / "b.cwd").read_text().strip() == str(project.root)
     assert cli("verify").code == 0
+
+
+def test_a_run_in_a_worktree_builds_its_units_beside_it(stage, project):
+    units.begin(stage, plan := [unit("a"), unit("b")])
+    assert cli("abort").code == 0
+    planner = submit("plan", {"goal": "Build it", "units": plan})
+    code = units.scripts(a=beside("b"), b=beside("a"))
+    done = stage.run("flow", "--worktree", "--json", plan=planner, code=code)
+    assert done.code == 0, done.out + done.err
+    root = Path(json.loads(done.out.splitlines()[-1])["data"]["root"])
+    assert [(root / name).read_text() for name in ("a.txt", "b.txt")] == ["a\n", "b\n"]
+    assert list(root.parent.iterdir()) == [root] and not project.git("status", "-s").strip()
 
 
 def test_a_session_takes_the_units_one_by_one(stage, project):
