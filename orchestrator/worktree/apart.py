@@ -128,12 +128,10 @@ class Site:
         after = draft.after if draft.before == now else main.compose(merged.entries)
         return Merge(now, after, merged.entries, paths, merged.conflicts)
 
-    def land(self, without: Collection[str] = ()) -> list[str]:
-        """Makes the draft part of the run's files for good. Returns the conflicts."""
+    def apply(self, without: Collection[str] = ()) -> None:
+        """Makes the draft part of the run's files for good."""
         if merge := self.merge():
             self.put(merge.entries, set(merge.paths).difference(without), self.main.root)
-        self.discard()
-        return merge.conflicts if merge else []
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

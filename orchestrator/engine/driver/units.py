@@ -101,10 +101,11 @@ class Units:
         if run.steps[step].get("parallel") and (unit := run.unit_at(step)):
             with taking_turns(self._engine, run):
                 site = site_of(self._engine, run, step, unit["id"])
-                site.land(without=_strays(run, unit, site))
+                site.apply(without=_strays(run, unit, site))
+                site.discard()
 
     def clear_up(self, run: Run) -> None:
-        """With no agent at work: removes each worktree, and ends a merge that was cut short."""
+        """With no agent at work: removes each worktree, and undoes a trial that was cut short."""
         if run.outcome or not any(step.get("parallel") for step in run.steps.values()):
             return
         merged = {site_name(run, step, unit) for step in run.merged for unit in run.merged[step]}
@@ -112,11 +113,8 @@ class Units:
             (main := worktree_of(self._engine, run)).swaps.recover()
             for site in Site.all(main):
                 site.close()
-                if site.name in merged and (conflicts := site.land()):
-                    self._warn(
-                        "A unit's merge was cut short, and these files were edited since. They "
-                        f"keep that edit, and lack the unit's: {', '.join(few(conflicts))}."
-                    )
+                if site.name in merged:
+                    site.discard()
 
     def _is_begun_in_place(self, run: Run, step: str) -> bool:
         return self._history.in_place.get(step) == run.units_left(step)[0]["id"]

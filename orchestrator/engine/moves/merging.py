@@ -8,7 +8,7 @@ with all that was merged before it.
 import fcntl
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from orchestrator.engine.moves import owed
@@ -72,16 +72,21 @@ def try_unit(engine: Engine, run: Run, step: str, unit: str, actor: str) -> Outc
                 with engine.ledger.writing(run.id) as entry:
                     entry.add(actor, events.UnitRefused(step=step, unit=unit, reason=mask(reason)))
             return Outcome(UNIT_REFUSED, mask(reason))
-        if merges:
-            site.keep(Draft(merge.before, merge.after))  # what a resume lands, if it must
-        with site.main.showing(merge.after, merge.paths):
+        with ExitStack() as trial:
+
+            def keep() -> None:
+                """It comes before the record, so a kill costs another trial and never the work."""
+                trial.close()
+                site.apply()
+
+            trial.enter_context(site.main.showing(merge.after, merge.paths))
             gates = GateRound(engine, run.seen_from(step, unit, merge.before))
             due, passes = owed.for_unit(run, step), f"Unit {unit} passes."
-            outcome = judge(gates, step, actor, due, passes, unit if merges else None)
+            outcome = judge(gates, step, actor, due, passes, unit if merges else None, keep)
             if not (outcome.ok or outcome.checks):
                 _take_edits(site, merge)
         if merges and outcome.ok:
-            site.land()
+            site.discard()
         return replace(outcome, notes=[*followed.notes, *outcome.notes])
 
 

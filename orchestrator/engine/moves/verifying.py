@@ -1,6 +1,6 @@
 """Running a step's gates without leaving it: `mode(verify)`, and the units of an each_unit step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from orchestrator.engine.moves import change, observing, owed
@@ -67,6 +67,7 @@ def judge(
     due: Sequence[owed.PlacedGate],
     success: str,
     unit: str | None,
+    before_finishing: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """Runs the gates and records their results. If they pass, `unit` is finished."""
     engine, run = gates.engine, gates.run
@@ -84,6 +85,8 @@ def judge(
         gates.notes.append("The run is only observed, so this will not hold it: you may go on.")
     stays = not run.focus or (unit and passed)  # a change on trial is not yet the run's
     noted = stays and change.measured(run, gates.worktree, gates.tree)
+    if unit and passed and not edits:
+        before_finishing()
     with engine.ledger.writing(run.id) as entry:
         if edits:
             gates.record_preparations(entry)

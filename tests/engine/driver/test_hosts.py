@@ -129,15 +129,19 @@ def test_g1_two_units_are_built_at_once_each_in_a_governed_worktree(world, repo,
         folder = folders[own] = Path(f"{repo}.worktrees", name)
         both_at_work.wait()
         heard = yield write(repo / f"{own}.txt", "astray\n")
-        assert "Work only in your own" in heard.result, heard.result
-        yield write(folder / f"{own}.txt", own)
+        refusal = "Path not in workspace" if host == "gemini" else "Work only in your own"
+        assert refusal in heard.result, heard.result  # Gemini CLI refuses before the hook can
+        yield write(folder / f"{own}.txt", f"{own}\n")
         heard = yield mode("verify")
         assert succeeded(heard), heard.result
 
     rig = world.install(host, repo)
+    trusted = [str(repo), f"{repo}.worktrees"]  # these two hosts trust by path
     if host == "gemini":
-        trusted = dict.fromkeys((str(repo), f"{repo}.worktrees"), "TRUST_FOLDER")
-        (rig.folder / "trustedFolders.json").write_text(json.dumps(trusted))
+        levels = dict.fromkeys(trusted, "TRUST_FOLDER")
+        (rig.folder / "trustedFolders.json").write_text(json.dumps(levels))
+    if host == "copilot":
+        rig.config.write_text(json.dumps({"trustedFolders": trusted}))
     code = {"needs": ["plan"], "each_unit": True, "parallel": True, "skip": ["lint", "tests"]}
     define(repo, {"plan": {"skip": ["approval"]}, "code": code})
     plan = {"goal": "Two notes", "units": [unit("a"), unit("b")]}
@@ -146,7 +150,7 @@ def test_g1_two_units_are_built_at_once_each_in_a_governed_worktree(world, repo,
     told, ended = drive(world, repo, "flow", "--agent", host)
     assert ended["state"] == "finished", ended
     assert [data["merged"] for data in of_type(told, "unit.finished")] == [True, True]
-    assert [(repo / f"{name}.txt").read_text() for name in "ab"] == ["a", "b"]
+    assert [(repo / f"{name}.txt").read_text() for name in "ab"] == ["a\n", "b\n"]
     assert len(folders) == 2 and not any(folder.exists() for folder in folders.values())
     assert bool(ended["steps"]["code"]["tokens"]) == ("max_tokens" in AGENTS[host].reports)
     assert bool(ended["steps"]["code"]["cost"]) == ("max_cost" in AGENTS[host].reports)

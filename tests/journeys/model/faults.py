@@ -14,8 +14,8 @@ FAULTS = {
         "orchestrator.audit.seals.coverage.match",
         lambda *arguments: replace(match(*arguments), uncovered=[]),
     ),
-    # The driver is killed once it has recorded a merge, and a resume does not complete it.
-    "lost-merge": lambda: mock.patch("orchestrator.engine.driver.units.site_name"),
+    # A resume forgets the agents of a driver that was killed.
+    "lost-agent": lambda: mock.patch("orchestrator.engine.driver.pool.AgentPool.clear_up"),
     # A second Ctrl-C cuts the driver's clearing up short.
     "hasty-exit": lambda: mock.patch("orchestrator.engine.driver.loop.interrupts"),
     # A second reviewer's approval clears the first one's request for changes.

@@ -106,7 +106,7 @@ class ParallelWorld(World):
         super().__init__(folder, "feature", traits, transcript)
         self.workflow = "parallel"
         self.base |= {".modegate/workflows/parallel.yaml": json.dumps(WORKFLOW), SHARED: ""}
-        self.heard = ""  # all that the drivers said
+        self._killed = False  # and no driver has taken over since
 
     def drive(self, stop=None):
         """`modegate run` in another process. Returns whether the stop came before its end."""
@@ -127,7 +127,7 @@ class ParallelWorld(World):
         killed = os.WIFSIGNALED(os.waitpid(child, 0)[1])
         stopped, said = reached.exists(), output.read_text()
         reached.unlink(missing_ok=True)
-        self.heard += said
+        self._killed = killed or (self._killed and "The run is still open" not in said)
         self.say(f"driver, with {stop}{'' if stopped else ', not stopped'}\n{said}")
         if "Traceback" in said or "bug in Modegate" in said:
             log = self.folder / "state/errors.log"
@@ -135,7 +135,7 @@ class ParallelWorld(World):
         self.api = Orchestrator(self.root)
         if killed:
             self.cli("diff")  # it waits until a trial that was cut short has been undone
-        else:
+        if not self._killed:
             _no_worktree_is_left(self)
         _only_passing_work_is_there(self)
         _no_process_is_left(self)
