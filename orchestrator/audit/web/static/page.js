@@ -15,6 +15,10 @@ byId("theme").addEventListener("click", () => {
   root.dataset.theme = localStorage.theme = dark ? "light" : "dark";
 });
 
+// A graph that is wider than the screen has its trunk in the middle.
+const graph = byId("graph");
+if (graph) graph.scrollLeft = (graph.scrollWidth - graph.clientWidth) / 2;
+
 Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name) => name !== "open";
 
 on("htmx:configRequest", (event) => {
