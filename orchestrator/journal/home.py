@@ -27,3 +27,13 @@ def machine_home(home: str) -> str:
 
 def journal_path(home: str) -> str:
     return os.path.join(home, "journal.db")
+
+
+def folder_of(run: str, root: str) -> str:
+    """For a `--worktree` run, that of its repository."""
+    return root.replace("\\", "/").removesuffix(f"{WORKTREES_SUFFIX}/{run}").rpartition("/")[2]
+
+
+def project_of(run: str, root: str, remote: str | None) -> str:
+    """The name of the remote, or else of the repository's folder."""
+    return remote.rpartition("/")[2] if remote else folder_of(run, root)

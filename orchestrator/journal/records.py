@@ -16,6 +16,7 @@ from orchestrator.errors import StoreDamaged
 from orchestrator.journal import events, terms
 from orchestrator.journal.chain import Event
 from orchestrator.journal.filters import EXCEPT_ALLOWED_CALLS, OPEN_STATES, Filter, folded, of_types
+from orchestrator.journal.home import project_of
 from orchestrator.journal.store import DISPLACED, Store, require_one
 from orchestrator.journal.typed import TypedEvent
 
@@ -61,7 +62,7 @@ class ListedRun:
 
     @property
     def project(self) -> str:
-        return terms.project_of(self.id, self.root, self.remote)
+        return project_of(self.id, self.root, self.remote)
 
 
 class Records(ABC):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.journal import events
 from orchestrator.journal.filters import of_types
-from orchestrator.journal.home import WORKTREES_SUFFIX
+from orchestrator.journal.home import folder_of
 from orchestrator.journal.typed import TypedEvent
 
 PATH, CONTENT, PLACE, WORKFLOW = "path", "content", "place", "workflow"
@@ -40,16 +40,6 @@ class Place(NamedTuple):
 def key(*parts: object) -> str:
     """A digest, which either database can index whatever the text's length and characters."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
-
-
-def folder_of(run: str, root: str) -> str:
-    """For a `--worktree` run, that of its repository."""
-    return root.replace("\\", "/").removesuffix(f"{WORKTREES_SUFFIX}/{run}").rpartition("/")[2]
-
-
-def project_of(run: str, root: str, remote: str | None) -> str:
-    """The name of the remote, or else of the repository's folder."""
-    return remote.rpartition("/")[2] if remote else folder_of(run, root)
 
 
 def last_data(type: type[TypedEvent], run: str) -> str:

@@ -6,8 +6,8 @@ from orchestrator.engine.run.flow_notes import why_stopped
 from orchestrator.engine.run.notify import outbox
 from orchestrator.engine.run.status import request_summary
 from orchestrator.journal.chain import now
+from orchestrator.journal.home import project_of
 from orchestrator.journal.masking import mask_all
-from orchestrator.journal.terms import project_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
