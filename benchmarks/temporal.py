@@ -137,11 +137,12 @@ def killing(fleet: Fleet, rng: random.Random) -> Iterator[None]:
     counts, over = fleet.counts, Event()
 
     def kill() -> None:
-        while not over.wait(rng.uniform(0, 2)):
-            victim = rng.choice(fleet.workers)
-            is_due = counts["workers killed"] <= counts["runs finished"] / RUNS_PER_KILL
-            if is_due and psutil.Process(victim.process.pid).children():  # it is in a step
-                victim.kill()
+        working: list[Worker] = []
+        # While none is in a step it looks often, or a short soak could end with no kill.
+        while not over.wait(rng.uniform(0, 2 if working else 0.4)):
+            working = [w for w in fleet.workers if psutil.Process(w.process.pid).children()]
+            if working and counts["workers killed"] <= counts["runs finished"] / RUNS_PER_KILL:
+                (victim := rng.choice(working)).kill()
                 victim.start()
                 counts["workers killed"] += 1
 
