@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 
@@ -15,7 +17,11 @@ INTERRUPTED = 130
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # A fifth of a short command's time would go on searching its imports for garbage.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         return _dispatch(arguments)
     except ModegateError as error:

@@ -7,7 +7,6 @@ from pydantic import Field
 
 from orchestrator.gates.abilities import ChecksEarly
 from orchestrator.gates.changes import PatternIndex
-from orchestrator.gates.kinds.secrets import binary, credentials
 from orchestrator.gates.protocol import Context, Gate, Options, Result
 from orchestrator.gates.wording import counted, few
 from orchestrator.worktree.committed import algorithm_of, tree_id
@@ -54,6 +53,9 @@ class SecretsGate(Gate[SecretsOptions], ChecksEarly):
 
     def _added(self, context: Context, old: str, new: str) -> Iterator[tuple[str, int, str, str]]:
         """The path, line, kind and text of each credential that `new` has and `old` lacks."""
+        # The detectors are slow to import, and every command that reads a workflow loads this gate.
+        from orchestrator.gates.kinds.secrets import binary, credentials
+
         excluded = PatternIndex(self.options.exclude)
         worktree = context.worktree
         changes = [change for change in worktree.compare(old, new) if change[2].startswith(_FILE)]
