@@ -66,7 +66,7 @@ class World:
 
     def install(self, host, repo, *options):
         rig = self.use(host)
-        self.modegate("init", "--host", host, *options, cwd=repo)
+        self.modegate("init", "--host", host, "--no-try", *options, cwd=repo)
         rig.trust(repo)
         return rig
 
