@@ -21,7 +21,7 @@ _NO_PROJECT = (
     "`gates:` to a command that writes JUnit XML to {report}, or add `exit_code_only: true`"
 )
 _NO_SCANNER = "the project has no security scanner such as Semgrep"
-_FAILED_AT_SET_UP = "it already failed when Modegate was set up"
+_FAILED_AT_SET_UP = "it failed or could not run when Modegate was set up"
 _MISSING = re.compile(r"(?i)not installed|not found|No module named|Cannot find|node_modules")
 _SEMGREP = "semgrep scan --config RULES --sarif --output {report} {changed}"
 _EXIT_CODE_ONLY = (
