@@ -140,7 +140,7 @@ def test_a_worker_keeps_to_its_policy_notifies_and_needs_no_bundle(branch, tmp_p
         policies.unset()
         assert turns.take(post, Turn(run, 0, 30, "two"), Event()).state == "finished"
         [notice] = inbox.wait_for(1)
-        assert (notice["event"], notice["project"]) == ("finished", machine.root.name)
+        assert (notice["event"], notice["project"]) == ("finished", "the project remote")
         assert cli("unpack", run, "--remote").code == 0
         machine.commit()
         ran = cli("verify", "--range", "origin/main..HEAD", "--policy", policy, "--json")
