@@ -34,12 +34,36 @@ def baseline_key(spec: GateSpec) -> str:
     return digest([spec["kind"], spec["options"]])
 
 
+class _EarlierResults(Sequence[Evidence]):
+    """Made when first read: few gates read it, and a long run has thousands of results."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @cached_property
+    def _all(self) -> list[Evidence]:
+        run, moved = self._run, self._run.base.moved
+        return [
+            Evidence(e.gate, e.kind, e.status, e.tree, e.facts, e.seq < moved)
+            for e in run.results
+            # What another unit's trial showed is of code that is not there, unless it was merged.
+            if e.unit in (None, run.unit_apart) or e.unit in run.merged.get(e.step, ())
+        ]
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
+
+
 class GateInputs:
     def __init__(self, engine: Engine, run: Run, worktree: Worktree, tree: str) -> None:
         self._engine, self._run, self._worktree, self._tree = engine, run, worktree, tree
         self.variables = variables.of_run(worktree.scratch)
         self.executions = Executions(worktree, engine.home, run.id, self.variables)
         self.baselines: dict[str, events.BaselineTaken] = {}  # taken in this round, by key
+        self._earlier = _EarlierResults(run)
 
     @cached_property
     def plan(self) -> Plan | None:
@@ -89,16 +113,6 @@ class GateInputs:
 
     def once(self, gate: PinnedGate, user: str) -> Once:
         return partial(self.executions.once, user, self._is_offline(gate))
-
-    @cached_property
-    def _earlier(self) -> list[Evidence]:
-        run, moved = self._run, self._run.base.moved
-        return [
-            Evidence(e.gate, e.kind, e.status, e.tree, e.facts, e.seq < moved)
-            for e in run.results
-            # What another unit's trial showed is of code that is not there, unless it was merged.
-            if e.unit in (None, run.unit_apart) or e.unit in run.merged.get(e.step, ())
-        ]
 
     def reuse_key(self, pinned: PinnedGate, gate: Gate[Any], context: Context) -> str:
         """A digest of everything that this gate's result depends on (G4)."""
