@@ -2,6 +2,7 @@
 
 import tempfile
 import traceback
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
@@ -32,6 +33,17 @@ class Outcome:
     sealed_by: str | None = None  # who reached the seal that verified
     landed: str | None = None  # how a team's branch reached main
     cause: str | None = None  # of the failure
+
+    @contextmanager
+    def noting_failure(self, world):
+        try:
+            yield
+        except Violation as violation:
+            self.cause = violation.cause
+            world.say(f"FAILED: {violation}")
+        except Exception as error:
+            self.cause = f"a crash: {type(error).__name__}"
+            world.say(f"FAILED: {traceback.format_exc()}")
 
 
 def generate(seed):
@@ -82,15 +94,9 @@ def take(journey):
         (TeamWorld if journey.in_a_team else World)(
             Path(folder).resolve(), journey.workflow, journey.themes, outcome.transcript
         ) as world,
+        outcome.noting_failure(world),
     ):
-        try:
-            _travel(journey, world, outcome)
-        except Violation as violation:
-            outcome.cause = violation.cause
-            world.say(f"FAILED: {violation}")
-        except Exception as error:
-            outcome.cause = f"a crash: {type(error).__name__}"
-            world.say(f"FAILED: {traceback.format_exc()}")
+        _travel(journey, world, outcome)
     return outcome
 
 

@@ -191,15 +191,9 @@ def take(journey):
     with (
         tempfile.TemporaryDirectory(prefix="journey-") as folder,
         ParallelWorld(Path(folder).resolve(), journey.traits, outcome.transcript) as world,
+        outcome.noting_failure(world),
     ):
-        try:
-            _travel(journey, world, outcome)
-        except Violation as violation:
-            outcome.cause = violation.cause
-            world.say(f"FAILED: {violation}")
-        except Exception as error:
-            outcome.cause = f"a crash: {type(error).__name__}"
-            world.say(f"FAILED: {traceback.format_exc()}")
+        _travel(journey, world, outcome)
     return outcome
 
 
