@@ -24,7 +24,7 @@ FAULTS = {
     ),
     # An old failure is excused again after it has passed in the run.
     "revived-excuse": lambda: mock.patch(
-        "orchestrator.engine.moves.gate_inputs.GateInputs._earlier", []
+        "orchestrator.engine.moves.gate_inputs._EarlierResults._all", []
     ),
     # The gates' commands use an ignored file that no commit will have.
     "ignored-file": lambda: mock.patch(
