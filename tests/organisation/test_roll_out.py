@@ -112,7 +112,7 @@ def test_two_repositories_share_a_bundle_under_a_policy(tmp_path, machine, postg
         assert stage.run("ship", build="echo governed > a.txt").code == 3
         [notice] = inbox.wait_for(1)
         run, [request] = notice["run"], notice["requests"]
-        assert (notice["event"], notice["project"]) == ("waiting", "shop")
+        assert (notice["event"], notice["project"]) == ("waiting", "shop remote")
         assert request["still_needed"] == "2 of: ana@example.com, ben@example.com"
         assert shop.agent.decide("bash", {"command": "git push"}).verdict == "deny"
         assert cli("approve").code, "whoever has the terminal is nobody"
