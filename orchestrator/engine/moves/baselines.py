@@ -66,6 +66,16 @@ class Baselines:
             if not (where := _with_paths(gate.spec)) or any(map(where.watches, self._changes()))
         ]
 
+    def failed(self, gates: Iterable[PinnedGate]) -> list[PinnedGate]:
+        """The gates whose baseline failed, as long as the files are still the base's.
+
+        After an edit, ignored build output may come from the new code, and excuse its failures.
+        """
+        failed = {key for key, taken in self._run.baselines.items() if taken.problem}
+        if not failed or self._tree != self._run.base_tree:
+            return []
+        return [gate for key, gate in self._by_key(gates).items() if key in failed]
+
     def take(self, gates: list[PinnedGate]) -> list[events.BaselineTaken]:
         """They are of the base, even if some files have been edited since."""
         taken = []
@@ -75,12 +85,16 @@ class Baselines:
         return taken
 
     def _lacking(self, gates: Iterable[PinnedGate]) -> list[PinnedGate]:
+        known = {*self._run.baselines, *self._inputs.baselines}
+        return [gate for key, gate in self._by_key(gates).items() if key not in known]
+
+    def _by_key(self, gates: Iterable[PinnedGate]) -> dict[str, PinnedGate]:
+        """One gate for each baseline that these gates have."""
         run, by_key = self._run, dict[str, PinnedGate]()
         for gate in gates:
             if gate.spec["name"] not in run.waivers and registry.declared(gate.spec).has_baseline:
                 by_key.setdefault(baseline_key(gate.spec), gate)
-        known = {*run.baselines, *self._inputs.baselines}
-        return [gate for key, gate in by_key.items() if key not in known]
+        return by_key
 
     def _changes(self) -> list[str]:
         return list(self._worktree.changes(self._run.base_tree, self._tree))

@@ -80,7 +80,7 @@ class GateInputs:
             plan = plan.model_copy(update={"units": [units[index] for index in opened]})
         unit = run.unit_at(place)
         key = baseline_key(gate.spec)
-        baseline = run.baselines.get(key) or self.baselines.get(key)
+        baseline = self.baselines.get(key) or run.baselines.get(key)
         return Context(
             root=Path(run.root),
             config=run.snapshot["config"],

@@ -134,6 +134,9 @@ class GateRound:
         self.isolation.exclude()
         self._take(self._baselines.foreseen(all_gates(self.run)))
 
+    def retake_failed_baselines(self) -> None:
+        self._take(self._baselines.failed(all_gates(self.run)))
+
     def _take(self, gates: list[PinnedGate]) -> None:
         attempted: list[str] = []
 

@@ -57,6 +57,7 @@ def _check(
         return followed
     gates = GateRound(engine, run)
     gates.notes += followed.notes
+    gates.retake_failed_baselines()
     return judge(gates, place, actor, due, success, unit)
 
 

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from orchestrator.engine.run.state import Run
 
 _SHOWN = 12  # items of a list; the rest are counted
+_RETAKE = (
+    "A gate that could not check the code excuses no old failure. If only the set-up is at fault, "
+    'such as a missing package, put that right and use operation "verify" before your first edit.'
+)
 _NO_PLAN = "This run has no plan: work from the task, and read $plan as the whole worktree."
 _OBSERVED = (
     "This run is only observed: a call or a move that breaks this mode's rules goes ahead and is "
@@ -71,6 +75,9 @@ def notes(run: Run, place: str) -> list[str]:
     lines += [f"Waiting for a person: {request.title}" for request in run.awaited()]
     if run.gates(place) and (mode := run.mode(place)) and can_write(mode):
         lines += (f"Already so before the run, in {line}" for line in _few(already_wrong(run)))
+        unedited = not (run.change or run.base.is_late)
+        if unedited and any(taken.problem for taken in run.baselines.values()):
+            lines.append(_RETAKE)
     left_out = run.started.left_out
     if names := [gate["name"] for gate in run.declared_gates(place) if gate["name"] in left_out]:
         lines.append(f"Left out, as this project has not set them up: {', '.join(names)}.")

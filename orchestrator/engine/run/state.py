@@ -158,7 +158,8 @@ class Run(Loops, OpenRequests):
                 self.apart.pop(event.session, None)
                 self.spending.add(event.step, event.tokens, event.cost)
             case events.BaselineTaken():
-                self.baselines.setdefault(event.key, event)
+                if event.key not in self.baselines or self.baselines[event.key].problem:
+                    self.baselines[event.key] = event
             case events.LeftoversNoted():
                 self.leftovers.update(event.paths)
             case events.ApprovalRequested():

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.project import ok
-from tests.support.suites import Work
+from tests.support.suites import RUNNER, Work
 from tests.support.tools import JUNIT, NODE_MODULES, PYTEST, need
 
 pytestmark = pytest.mark.slow
@@ -28,6 +28,33 @@ def test_g10_an_old_failure_is_excused_only_until_it_has_passed(project, tmp_pat
     database.touch()
     assert "test_db" in work.refused({"calc.py": ""})
     assert work.seal(MEND).facts["excused"]["ids"] == [f"{A}::test_old"]
+
+
+def with_no_runner(project, tmp_path):
+    """A run begun before the runner was installed, and a function that installs it."""
+    runner = tmp_path / "installed.sh"
+    work = Work(project, {A: FINE + "test_old false\n"}, run=f"sh {runner}")
+    return work, lambda: runner.write_text(RUNNER)
+
+
+def test_g11_a_baseline_that_failed_is_taken_again_before_the_first_edit(project, tmp_path):
+    work, install = with_no_runner(project, tmp_path)
+    advice = '"verify" before your first edit'
+    assert advice in work.agent.guidance()
+    assert not work.agent.mode("verify").success  # too early, which spoils nothing
+    install()
+    ok(work.agent.mode("verify"))
+    assert advice not in work.agent.guidance()
+    assert work.seal(MEND).facts["excused"]["ids"] == [f"{A}::test_old"]
+
+
+def test_g10_a_baseline_that_failed_is_not_taken_again_after_an_edit(project, tmp_path):
+    work, install = with_no_runner(project, tmp_path)
+    install()
+    work.write(MEND)
+    assert not work.agent.mode("verify").success
+    assert "test_old" in work.refused()
+    assert len(project.events("baseline.taken")) == 1
 
 
 def test_g10_a_file_that_did_not_load_excuses_nothing_once_it_does(project):
