@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator.audit import text
+from orchestrator.audit.markdown import as_text
 from orchestrator.audit.reading.change import line_counts
 from orchestrator.audit.reading.figures import figure_name
 from orchestrator.audit.reading.overview import RunOverview, Step
@@ -27,10 +28,6 @@ _TONES = {
     **dict.fromkeys(("major", "observed", "paused"), "wait"),
     "active": "move",
 }
-# What would start markup, a link, a mention or a formula, on GitHub or in CommonMark.
-_MARKUP = re.compile(
-    r"[\\`*\[\]<|~#$]|^>|&(?! )|(?<![A-Za-z0-9])@|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
-)
 _LABEL = re.compile(r"[ -~]*?: |[ +|-]+")
 
 
@@ -98,9 +95,7 @@ def _typed(value: object) -> Markup:
 
 
 def _for_markdown(value: object) -> str:
-    """Escapes with entities, which unlike backslashes also work in tables and in <details>."""
-    line = text.printable(re.sub(r"[ \t\r\n]+", " ", str(value)))
-    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", line)
+    return as_text(str(value))
 
 
 class _Picture(NamedTuple):

@@ -63,7 +63,7 @@ def test_escapes_and_markup_stay_text_everywhere(quick):
         printed = cli(*command).out
         assert "onerror" in printed
         assert not re.search("[\x1b\u202e]|^09:00:00", printed, re.MULTILINE)
-    assert "&#64;all &#38;lt; a@b > c!" in cli("report").out  # no more is escaped than need be
+    assert r"\| `@all &lt; a@b` > c!" in cli("report").out
     pasted = MarkdownIt("commonmark").enable("table").render(cli("report").out)
     for page in (pasted, cli("report", "--format", "html").out):
         assert page.count("&lt;script&gt;") >= 2
