@@ -93,6 +93,14 @@ class Asking:
         known = {id for ids in shown for id in (*ids, *(r.seq for r in self.fate(ids).requests))}
         return [self._question(self._in_full(group)) for group in self._groups(known)]
 
+    @property
+    def has_questions(self) -> bool:
+        return bool(self._groups())
+
+    @property
+    def has_calls_left_out(self) -> bool:
+        return any(_is_whole(r) and r.kind == "call" and not r.blocking for r in self._open)
+
     def fate(self, ids: Sequence[int]) -> Fate:
         if not ids or not set(ids) <= self._asked.keys():
             return Fate("withdrawn")

@@ -13,6 +13,7 @@ from orchestrator.audit.reading.figures import figures_of, runs_behind
 from orchestrator.audit.reading.overview import overview_of
 from orchestrator.audit.web.answering import number
 from orchestrator.audit.web.approvals import Asking, Fate, Question
+from orchestrator.audit.web.offers import offers
 from orchestrator.journal.filters import STATES, Filter
 from orchestrator.journal.records import ListedRun, Records
 from orchestrator.worktree.roots import find_root
@@ -92,10 +93,11 @@ def figures(request: Request, records: Records) -> Values:
 
 
 def approvals(request: Request, records: Records) -> Values:
-    waiting, shown = records.runs(WAITING)[::-1], _shown(request)
-    values = paging(request, len(waiting))
-    values.update(asked=[], fates={}, unreadable=[])
-    listed = {run.id: run for run in waiting[values["offset"] :][:PAGE_SIZE]}
+    offering, with_calls = offers(records)
+    asking, shown = [*records.runs(WAITING)[::-1], *offering], _shown(request)
+    values = paging(request, len(asking))
+    values.update(asked=[], fates={}, unreadable=[], total=len(asking), with_calls=with_calls)
+    listed = {run.id: run for run in asking[values["offset"] :][:PAGE_SIZE]}
     listed |= {run.id: run for run in records.runs(Filter(ids=frozenset(shown)))}
     for id, run in listed.items():
         asked, fates = _questions(Asking(records, run), shown.get(id, {}))

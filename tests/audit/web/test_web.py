@@ -101,6 +101,25 @@ def test_a_rejection_carries_its_reason_to_the_agent(quick, client):
     assert "Too wide" in quick.agent.mode("set", name="build").error["message"]
 
 
+def test_a_request_that_holds_no_agent_is_on_the_approvals_page_too(quick, client):
+    run = runs.waiting(quick)
+    quick.reject(reason="Too wide")
+    quick.agent.mode("set", name="build")
+    assert "You can approve" in cli("status").out and quick.status()["state"] == "active"
+    page = client.ask("approvals").text
+    assert "A person can approve" in page and "Nothing waits" not in page
+    assert client.answer(run, client.form(run), origin=client.origin) == 303
+    page = client.ask("approvals").text
+    assert "Nothing waits" in page and run not in page
+
+    ok(quick.agent.mode("set", name="build"))
+    quick.agent.decide("bash", {"command": "python tool.py"})
+    quick.reject()
+    quick.agent.decide("bash", {"command": "python tool.py"})
+    assert "You can approve" in cli("status").out
+    assert re.search(f"(?s)modegate status RUN.*>{run}<", client.ask("approvals").text)
+
+
 def test_an_unchanged_store_is_not_rendered_again(quick, client):
     runs.waiting(quick)
     stamp = re.search(r'data-stamp="&#34;(.*?)&#34;"', client.ask().text)[1]
@@ -154,6 +173,10 @@ def test_a_team_s_store_is_read_and_never_answered(quick, team):
         assert f"modegate approve {run}" in client.ask("approvals").text
         form = {**client.form(run), "form_token": access.form_token}
         assert client.answer(run, form, origin=client.origin) == 403
+        quick.reject()
+        quick.agent.mode("set", name="build")
+        cli("sync", "--to", team)
+        assert "A person can approve" in client.ask("approvals").text
 
 
 def test_g5_the_command_serves_on_loopback_and_leaves_its_token_nowhere(quick):
