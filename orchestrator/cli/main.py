@@ -91,11 +91,14 @@ def command(name: str) -> Any:
     import typer
 
     from orchestrator.cli.commands import COMMANDS
+    from orchestrator.cli.parsing import PlainCommand
 
     module = import_module(f"orchestrator.cli.{COMMANDS[name][0]}")
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     function = getattr(module, "import_" if name == "import" else name)
-    app.command(context_settings={"help_option_names": ["-h", "--help"]})(function)
+    app.command(cls=PlainCommand, context_settings={"help_option_names": ["-h", "--help"]})(
+        function
+    )
     return typer.main.get_command(app)
 
 

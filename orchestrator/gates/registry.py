@@ -93,7 +93,10 @@ def build(spec: GateSpec) -> Gate[Any]:
     try:
         return gate(spec["name"], gate.options_model.model_validate(spec["options"]))
     except ValidationError as error:
-        causes = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        causes = (
+            f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}"
+            for e in error.errors()
+        )
         raise CannotCheck(
             f"gate '{spec['name']}' has options that its kind refuses ({'; '.join(causes)}); "
             "run `modegate check`"

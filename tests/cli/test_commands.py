@@ -1,10 +1,12 @@
 """The commands as a person or a script sees them: what they print, and their exit codes."""
 
 import json
+import re
 
 import pytest
 
 from orchestrator.cli.commands import COMMANDS
+from orchestrator.cli.main import command
 from tests.support.project import PLAN, UNIT, cli
 
 
@@ -18,6 +20,17 @@ def test_every_command_has_help(name):
     ran = cli(name, "--help")
     assert (ran.code, ran.err) == (0, "")
     assert f"modegate {name}" in ran.out
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_bad_value_is_refused_in_the_validators_own_words(name):
+    built = command(name)
+    for option in (each.opts[0] for each in built.params if each.opts[0].startswith("--")):
+        for value in ("x", "-1", "1.5", "9" * 5000):
+            try:
+                built.make_context(name, [f"{option}={value}"])
+            except Exception as error:  # their classes differ between versions of typer
+                assert not re.search("Value error|Input should|Unable to", error.format_message())
 
 
 def test_a_plan_is_shown_approved_and_entered(project):
@@ -58,6 +71,11 @@ def test_an_agents_text_cannot_control_the_terminal(project):
         (["mode", "plna"], "plan"),
         (["status", "zzz"], "modegate runs"),
         (["waive", "tests"], "--reason"),
+        (["export", "--format", "otel"], "'--format': 'otel' is not one of 'jsonl', 'csv'"),
+        (["new", "mod", "x"], ": 'mod' is not one of 'mode', 'workflow'"),
+        (["runs", "--limit", "ten"], "'--limit': give a whole number."),
+        (["run", "quick", "--jobs", "0"], "'--jobs': give 1 or more."),
+        (["serve", "--port", "70000"], "'--port': give 65535 or less."),
         (["tool", "--session", "s", "{"], "not JSON"),
         (["tool", "--session", "s", "[]"], "object"),
         (["explain", "--mode", "plan"], "--shell"),
