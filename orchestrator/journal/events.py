@@ -33,6 +33,9 @@ ENGINE = "engine"  # the actor of what Modegate does by itself
 PLAN, VERDICT, OUTPUT = "plan", "verdict", "output"
 # How a step failed. A command that OVERSTEPPED went past a limit, or changed what was sealed.
 EXITED, OVERSTEPPED, CUT_SHORT, UNEVALUATED = "exited", "overstepped", "cut short", "unevaluated"
+# The problems of an agent that are no fault of its own.
+DRIVER_STOPPED, DRIVER_KILLED = "was stopped with the driver", "was lost when its driver was killed"
+STEP_LEFT = "was stopped, as the run left its step"
 
 
 class RunStarted(TypedEvent, type="run.started"):
@@ -183,6 +186,10 @@ class AgentExited(AgentEvent, type="agent.exited"):
     seconds: float | None
     tokens: Tokens | None
     cost: float | None  # dollars
+
+    @property
+    def interrupted(self) -> bool:
+        return self.problem in (DRIVER_STOPPED, DRIVER_KILLED, STEP_LEFT)
 
 
 class CallEvent(TypedEvent):

@@ -379,8 +379,10 @@ def _agent_exited(event: events.AgentExited) -> Wording:
     if event.cost is not None:
         facts.append(amount(MAX_COST, event.cost))
     name = "The agent command" if event.agent == _BY_COMMAND else event.agent
-    how = "failed" if event.exit_code is not None else "was cut short"
-    title = f"{name} {how if event.problem else 'ended'} in {event.step}"
-    title += _of_unit(event.unit)
-    details = [event.problem, f"Log: {event.log}"] if event.problem else []
-    return "bad" if details else "plain", f"{title} ({', '.join(facts)})", details
+    where = f"in {event.step}{_of_unit(event.unit)} ({', '.join(facts)})"
+    if not event.problem:
+        return "plain", f"{name} ended {where}", []
+    details = [f"It {event.problem}.", f"Log: {event.log}"]
+    if event.interrupted:
+        return "plain", f"{name} was interrupted {where}", details
+    return "bad", f"{name} failed {where}", details

@@ -109,12 +109,12 @@ class AgentPool:
         for session, working in list(self._working.items()):
             step = working.started.step
             if step not in run.open or run.visits[step].seq != working.visit:
-                working.process.stop("was stopped, as the run left its step")
+                working.process.stop(events.STEP_LEFT)
                 self._release(session, outdated=True)
 
     def stop_all(self) -> None:
         for working in self._working.values():
-            working.process.stop("was stopped with the driver")
+            working.process.stop(events.DRIVER_STOPPED)
         for session in list(self._working):
             self._release(session)
 
@@ -122,7 +122,7 @@ class AgentPool:
         """After a driver was killed: end what remains of its agents, and close their records."""
         end_sessions(unfinished)
         for started in unfinished.values():
-            self._record(started, "was lost when its driver was killed", Report())
+            self._record(started, events.DRIVER_KILLED, Report())
 
     def _bind(self, run: Run, started: events.AgentStarted) -> None:
         step = started.step

@@ -33,6 +33,8 @@ def test_an_interrupt_stops_the_agents_and_says_how_to_go_on(stage, driver, numb
     assert f"modegate run --resume {stage.id}" in driver.communicate()[0]
     assert (driver.returncode, stage.survivors()) == (130, [])
     assert stage.exits()[-1]["problem"] == "was stopped with the driver"
+    assert "* The agent command was interrupted in b" in cli("show").out
+    assert "Refused or failed" not in cli("report").out
     assert stage.resume().code == 0
     assert stage.steps == ["a", "b", "b"]
 
