@@ -193,6 +193,7 @@ def _begin(
         folder.save(options)
         started = opening.open()
         view.begin(started, opening.obstacles, branch_of(started.id) if worktree else None)
+        _warn_of_blind_spots(engine, started, step_agents)
         return _drive(opening.engine, started, folder, step_agents, options, view, elsewhere)
 
 
@@ -229,12 +230,21 @@ def _resume(
             return ending
         step_agents = StepAgents(found.workflow, options)
         prove_hooks(Path(found.root), step_agents.hosts)
+        before = folder.options()
         folder.save(options)
         if found.arrivals and (gates := readiness.lacking(found)):
             warn(readiness.listed(gates))
         view.resume(found)
+        same_agent = (before.agent, before.agent_command) == (options.agent, options.agent_command)
+        if not (same_agent and found.spending.total.agents):  # or an earlier driver has said it
+            _warn_of_blind_spots(engine, found, step_agents)
         with Engine(found.root, engine.home) as run_engine:
             return _drive(run_engine, found, folder, step_agents, options, view, elsewhere)
+
+
+def _warn_of_blind_spots(engine: Engine, current: Run, step_agents: StepAgents) -> None:
+    for line in blind_spots(current, step_agents.agents(current.root, engine.home)):
+        warn(line)
 
 
 def _drive(
@@ -250,8 +260,6 @@ def _drive(
         warn(_NO_HOOK)
     engine.progress = view.progress
     agents = step_agents.agents(current.root, engine.home)
-    for line in blind_spots(current, agents):
-        warn(line)
 
     def drive() -> Ending:
         with view.watching():

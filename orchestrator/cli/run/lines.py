@@ -1,5 +1,6 @@
 """The events of a driven run, each as a line for a person who is following it."""
 
+import re
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from orchestrator.journal import events
 from orchestrator.journal.chain import Event
 
 GATE_COLORS = {"passed": "green", "failed": "red", "error": "red"}
+_FINDINGS_SHOWN = 3
+_ADVICE = re.compile(r"[A-Z][a-z]+[ :].*\.")  # a whole sentence, which is meant for the agent
 
 
 class Line(NamedTuple):
@@ -17,18 +20,29 @@ class Line(NamedTuple):
     color: str | None = None
 
 
-def describe(event: Event) -> Line | None:
-    """None for an event that is not worth a line."""
+def describe(event: Event) -> list[Line]:
+    """Empty for an event that is not worth a line."""
     if not (line := _line(event)):
-        return None
+        return []
     time = datetime.fromisoformat(event.time).astimezone()
     step = getattr(event, "step", "")
     if isinstance(event, events.TransitionFired):
         step = event.source or event.target or ""
     if isinstance(event, events.AgentEvent | events.GateChecked) and event.unit:
         step += f", unit {one_line(event.unit, 60)}"
-    text = one_line(line.text)
-    return Line(f"{time:%H:%M:%S}  {f'{step}: ' if step else ''}{text}", line.color)
+    lead = f"{time:%H:%M:%S}  {f'{step}: ' if step else ''}"
+    findings = (Line(f"{lead}  {one_line(text)}") for text in _findings(event))
+    return [Line(lead + one_line(line.text), line.color), *findings]
+
+
+def _findings(event: Event) -> list[str]:
+    """The first files, tests or lines of output that a gate failed on."""
+    if not (isinstance(event, events.GateChecked) and event.status in ("failed", "error")):
+        return []
+    found = [text for text in event.details if not _ADVICE.fullmatch(text)]
+    if len(found) > _FINDINGS_SHOWN:
+        found[_FINDINGS_SHOWN:] = ["... and more, which `modegate show` lists"]
+    return found
 
 
 def agent_at_work(agent: events.AgentStarted) -> str:
@@ -83,7 +97,8 @@ def _exited(event: events.AgentExited) -> Line:
     (usage := Usage()).begin()
     usage.add(event.tokens, event.cost)
     if event.problem:
-        return Line(", after ".join([f"agent {event.problem}", *usage.texts()[-1:]]), "red")
+        text = ", after ".join([f"agent {event.problem}", *usage.texts()[-1:]])
+        return Line(text, "yellow" if event.interrupted else "red")
     facts = [duration(event.seconds or 0), *usage.texts()]
     return Line(f"agent ended after {', '.join(facts)}")
 

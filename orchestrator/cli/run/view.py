@@ -108,7 +108,7 @@ class View:
         say(text, bold=True)
 
     def _print_event(self, event: Event) -> None:
-        if line := describe(event):
+        for line in describe(event):
             say(line.text, line.color)
 
 
@@ -139,7 +139,7 @@ class LiveView(View):
             return super().ask(requests)
 
     def _print_event(self, event: Event) -> None:
-        if line := describe(event):
+        for line in describe(event):
             self._board.print(line)
 
 

@@ -68,5 +68,6 @@ def worker(
 def _tell(run: str, news: Event | str) -> None:
     if isinstance(news, str):
         warn(f"{run}  {news}")
-    elif line := describe(news):
+        return
+    for line in describe(news):
         say(f"{run}  {line.text}", line.color)

@@ -41,7 +41,7 @@ def test_past_the_runs_budget_a_person_decides_and_the_cost_shows_everywhere(sta
     total = "3 agents, at least 1,800 tokens in and 200 out, at least $1.75"
     assert total in done.out and "b: 1 agent, cost unknown" in done.out
     for command in ("show", "report"):
-        shown = cli(command).out.replace("&#36;", "$")
+        shown = cli(command).out.replace("`", "")
         assert total in shown and "1 agent, 900 tokens in and 100 out, $1.25" in shown
     assert total in cli("runs", "--figures").out
     figures = cli("runs", "--figures", "--json").json
@@ -102,3 +102,13 @@ def test_the_last_usage_line_counts_and_is_not_among_the_last_words():
     lines = ['{"type": "usage", "cost": 1}', '{"type": "usage", "cost": 2}', '{"usage": no}']
     report = CommandAgent("").report("\r\n".join(lines), 0)
     assert (report.cost, report.tokens, report.last_words) == (2, None, ['{"usage": no}'])
+
+
+@pytest.mark.slow
+def test_a_blind_spot_is_named_to_the_first_driver_and_again_only_for_another_agent(stage, project):
+    stage.define({"a": step("look", attempts=1)}, max_cost=5)
+    stage.cast(a="exit 1")
+    project.start("flow")
+    same, other = ("--agent-command", stage.command), ("--agent-command", "exit 2")
+    told = ["max_cost limits step a" in stage.resume(*each).err for each in (same, (), same, other)]
+    assert told == [True, False, False, True]
