@@ -78,9 +78,11 @@ def refusal(
     request = Request(f"adopt:{digest(changes)}", title, lines, changes)
     reply = context.replies.get(request.subject)
     if reply and not reply.granted:
-        person = f"{reply.actor} declined to adopt them: {reply.reason or 'no reason given'}"
+        person = [f"{reply.actor} declined to adopt them: {reply.reason or 'no reason given'}"]
+    elif context.on_trial:  # the request lapses with the next attempt, so the driver offers it
+        person = []
     else:
-        person = "If a person made or wants these changes, `modegate approve` adopts them."
+        person = ["If a person made or wants these changes, `modegate approve` adopts them."]
     return Result(
-        "failed", summary, [*few(lines), remedy, person], {"files": len(changes)}, request
+        "failed", summary, [*few(lines), remedy, *person], {"files": len(changes)}, request
     )

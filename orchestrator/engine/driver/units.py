@@ -138,7 +138,7 @@ def _strays(run: Run, unit: PlannedUnit, site: Site) -> list[str]:
 def _notes(kept: list[str], strays: list[str], conflicts: list[str]) -> list[str]:
     causes = {
         "An earlier agent's changes to these files are here already. Go on from them": kept,
-        "These files are not this unit's, and Modegate has put them back for you": strays,
+        "Nothing is left to undo outside this unit, as Modegate has put these files back": strays,
         "These files now have the other change, and not this unit's. Make yours again": conflicts,
     }
     return [f"{cause}: {', '.join(few(paths))}." for cause, paths in causes.items() if paths]

@@ -43,6 +43,9 @@ class ScopeGate(Gate[ScopeOptions], PerUnit, ChecksEdits):
             f"{shown}: {why}" for shown, why in zip(described(stray), causes.values(), strict=True)
         ]
         summary = f"{counted(len(stray), 'file')} changed out of scope"
+        if context.on_trial:  # its next agent reads this too, when the driver has put strays back
+            remedy = "The unit passes only with these files as they were before its work."
+            return refusal(context, summary, stray, lines, remedy)
         unplanned = _UNPLANNED in causes.values()
         replan = ", or go back and submit a plan that names the files" if unplanned else ""
         return refusal(context, summary, stray, lines, f"Undo these changes{replan}.")

@@ -86,7 +86,9 @@ def test_a_unit_that_fails_strays_or_conflicts_is_reworked_and_no_other(stage, p
         for name, log in again.items()
     }
     assert "check failed" in told["fails"] and "none of the files of unit idle" in told["idle"]
-    assert "has put them back for you: calc.py, good.txt" in told["strays"]
+    assert "Modegate has put these files back: calc.py, good.txt" in told["strays"]
+    assert not re.search("Undo|adopts", told["strays"])
+    assert "code, unit fails:   fails.txt:wrong\n" in done.out
     assert "conflicts with what was changed since it began, in both.txt" in told["late"]
     assert cli("verify").code == 0
 
@@ -145,6 +147,13 @@ def test_nobody_is_offered_to_adopt_changes_that_were_undone(stage, project):
     units.begin(stage, [unit("a"), unit("b")], attempts=2)
     done = units.drive(stage, a=f"[ $TRY = 1 ] || exit 1; {WRITE}; echo more >> README.md")
     assert done.code == 1 and "Adopt" not in done.out and not project.status()["requests"]
+    assert re.findall("code, unit a:   (.*)", done.out) == [
+        "README.md: not among this unit's files"
+    ]
+    assert units.drive(stage).code == 0  # this driver reads the old failure from the record
+    last = [e for e in project.events(events.AgentStarted.TYPE) if e.unit == "a"][-1]
+    told = Path(state_home(), last.log).with_suffix(".prompt").read_text()
+    assert "README.md: not among" in told and not re.search("Undo|adopts", told)
 
 
 def test_agents_and_gates_find_the_units_code_through_an_editable_install(stage, project):
