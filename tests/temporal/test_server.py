@@ -3,7 +3,9 @@
 import asyncio
 import json
 import re
+import shlex
 import signal
+from pathlib import Path
 from subprocess import Popen
 
 import pytest
@@ -15,6 +17,7 @@ from tests.support.project import cli
 from tests.support.temporal import PATIENCE, DevServer, Worker
 
 pytestmark = pytest.mark.service
+PAGE = (Path(__file__).parents[2] / "docs/temporal.md").read_text()
 CODE = "quince-and-medlar"  # it is in the task, the change, and the output of a gate and a command
 
 
@@ -98,6 +101,16 @@ def test_a_run_waits_with_no_worker_and_a_signed_answer_finishes_it(
     assert run.encode() in told and b"SSH SIGNATURE" in told
     assert CODE.encode() not in told and b"b.txt" not in told and len(told) < 20_000
     assert {place.ip for place in server.listens_on()} == {"127.0.0.1"}
+
+    listing, removal = (
+        shlex.split(command.replace("RUN", run))
+        for command in re.findall("`git (.*?)`", PAGE.partition("## Upkeep")[2])
+    )
+    assert f"refs/modegate/runs/{run}" in shipping.git(*listing)
+    shipping.git(*removal)
+    assert not shipping.git(*listing)
+    done(cli("verify", run))
+    assert "has no run" in done(cli("unpack", run, "--remote"), 2).err
 
 
 def test_a_lost_workers_step_is_taken_up_and_a_person_decides_on_its_command(

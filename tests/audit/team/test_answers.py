@@ -157,6 +157,18 @@ def test_a_sync_is_enough_to_be_answered_through_the_store(branch, afar, team):
     ok(branch.agent.mode("clear"))
 
 
+@service
+@pytest.mark.parametrize("observed", [False, True])
+def test_a_signer_is_told_that_a_run_is_only_observed(branch, afar, team, observed):
+    steps = {"work": {"gates": ["approval"]}}
+    branch.define(workflows={"named": {"steps": steps}}, config={"observe": observed})
+    run = branch.start("named", "Edit b")
+    branch.agent.mode("verify")
+    assert cli("sync", "--to", team).code == 0
+    shown = afar("ana", "approve", run, "--store", team)
+    assert shown.code == 0 and ("Observed only" in shown.out) == observed
+
+
 def test_a_store_that_is_down_leaves_the_run_to_be_answered_here(branch, people, tmp_path):
     _, asked = waiting(branch, f"postgresql:///team?host={tmp_path}", "approval")
     assert "cannot be answered from another machine" in asked.error["message"]
