@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -66,7 +67,7 @@ class View:
         sys.stdout.flush()
 
     def progress(self, text: str) -> None:
-        warn(text)
+        warn(f"{time.strftime('%H:%M:%S')}  {text}")
 
     def warn(self, text: str) -> None:
         warn(text)

@@ -20,7 +20,7 @@ def start(project, steps, config=None, **keys):
 def tops():
     """Without their markup, and on one line."""
     shown, reported = cli("show").out.partition("> Started")[0], cli("report").out
-    return [" ".join(text.replace("**", "").split()) for text in (shown, reported)]
+    return [" ".join(text.replace("**", "").replace("`", "").split()) for text in (shown, reported)]
 
 
 def test_a_named_approval_shows_its_change_and_each_signer(project, tmp_path):

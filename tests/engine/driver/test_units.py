@@ -85,6 +85,7 @@ def test_a_unit_that_fails_strays_or_conflicts_is_reworked_and_no_other(stage, p
         name: Path(state_home(), log).with_suffix(".prompt").read_text()
         for name, log in again.items()
     }
+    assert re.search(r"(?m)^\d\d:\d\d:\d\d  check: running$", done.err)
     assert "check failed" in told["fails"] and "none of the files of unit idle" in told["idle"]
     assert "Modegate has put these files back: calc.py, good.txt" in told["strays"]
     assert not re.search("Undo|adopts", told["strays"])
