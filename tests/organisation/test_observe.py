@@ -237,4 +237,5 @@ def test_an_authors_own_verdict_is_recorded_as_one(project, policies, unwaivable
     assert "signs the seal" not in str(finished.output or finished.error)
     rules = () if unwaivable else ("submit verdict", "gate verdict")
     assert stopped() == {("build", rule, "deny"): 1 for rule in rules}
+    assert "Approved: By nobody." in cli("show").out
     assert cli("show", "--json").json["verification"]["ok"]

@@ -219,6 +219,15 @@ class _Collector:
         visit = 0 if early or place not in run.visits else run.visits[place].seq
         return place not in run.done and seq < max(self._went_back.get(place, 0), visit)
 
+    def _was_discounted(self, verdict: events.ArtifactSubmitted) -> bool:
+        """An approval that its gate did not take: an author's, say, or one of other files."""
+        since = {
+            check.status
+            for check in self._settled.values()
+            if (check.step, check.kind) == (verdict.step, "verdict") and check.seq > verdict.seq
+        }
+        return since == {"failed"} and not verdict.requests_changes
+
     def _pass_time(self, time: str) -> None:
         for place in filter(None, [*self.run.open, self.run.flow.running]) if self.run else []:
             self._seconds[place] = self._seconds.get(place, 0) + seconds_between(self._time, time)
@@ -243,7 +252,9 @@ class _Collector:
         overview.reviews = [
             {
                 "by": e.actor,
-                "stale": last[e.step, e.actor] is not e or self._is_stale(run, e.step, e.seq),
+                "stale": last[e.step, e.actor] is not e
+                or self._is_stale(run, e.step, e.seq)
+                or self._was_discounted(e),
                 **Verdict.model_validate(e.artifact).model_dump(),
             }
             for e in verdicts

@@ -19,6 +19,7 @@ def test_show_tells_what_was_refused_proved_and_decided(quick):
         r"\+ Granted: Approve the plan  \[person:\S+ via api\]",
         r"x Gate adds failed.*\n.*add does not add",
         r"f1 \(major\) calc.py: It subtracts",
+        r"The review, by agent:reviewer",
         r"> Went back from judge to build",
         r"Verified\. .* this machine's key",
     ]:
