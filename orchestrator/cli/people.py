@@ -58,7 +58,7 @@ def start(
     if as_json:
         print_json({**summary(run), "dirty": run.base.dirty, "cannot_run": obstacles})
     else:
-        where = f"in step {run.step}" if run.open else f"which is {run.state}"
+        where = f"in step {run.step}" if run.open else f"now {run.state}"
         say(f"Started run {run.id}: workflow {workflow}, {where}.", bold=True)
         show_opening(run, obstacles)
         if stopped := why_stopped(run):

@@ -77,6 +77,9 @@ def _value(found: re.Match[str]) -> Spans:
 def _value_unless_prose(found: re.Match[str]) -> Spans:
     """After a colon comes a value in YAML or a header, and more words in a sentence."""
     text, start = found.string, found.end()
+    # `${TOKEN:?}` and `${TOKEN:-}` are a shell's, and hold no value.
+    if text.endswith("${", 0, found.start()) and _at(r"\?|[-+=][}$]", text, start):
+        return
     goes_on = _at(rf"{_WORD}(?:[.!?)](?!\S)|'[a-z]{{1,2}} |[,;]? \w++(?![:=]))", text, start)
     # People choose ordinary words for passwords, but tokens and keys are generated.
     if not goes_on and "pass" not in found[0].lower():

@@ -1,6 +1,7 @@
 """What a worker does with one turn: fetch the run, drive it for a step, and save it."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -112,7 +113,7 @@ def _prepare(post: Post, run: str, agents: StepAgents, root: Path) -> None:
         ran = run_shell(
             post.setup,
             cwd=str(root),
-            env={},
+            env=os.environ,
             timeout=_SETUP_TIMEOUT,
             prefix=(),
             on_wait=lambda seconds: None,

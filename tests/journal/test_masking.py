@@ -63,6 +63,7 @@ def test_tokens_and_passwords_are_masked(text):
         "Use bearer authentication here",
         "Pass the --token flag, then set password to something long",
         "def login(token: str, password: str) -> None:",
+        'deploy "${API_TOKEN:?}" "${API_TOKEN:?is unset}" "${DB_PASSWORD:-}" "${A_KEY:-$B}"',
         "docs/sk-learn-pipeline-example.md",
         "TOKEN=$(cat file) make",
         'TOKEN="$(rm -rf b)" make',
@@ -139,3 +140,7 @@ def test_a_token_at_the_cut_is_not_half_kept():
     masked = mask_command("x" * (MAX_COMMAND - 15) + f" ghp_{SECRET} " + "y" * 10_000)
     assert "hunter" not in masked
     assert masked.endswith("[omitted]")
+
+
+def test_a_default_for_a_shell_variable_is_still_masked():
+    assert "q8Zr2LmX0v" not in mask('deploy "${API_TOKEN:-q8Zr2LmX0v}"')

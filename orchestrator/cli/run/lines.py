@@ -118,7 +118,7 @@ def _moved(event: events.TransitionFired) -> Line | None:
     if event.kind == "reopen":
         return Line(f"the code changed after {event.target}, so that step is open again", "yellow")
     if event.kind == "skip":
-        return Line("skipped, as its condition does not hold")
+        return Line("skipped by its `when` or `foreach`")
     if event.kind == "unskip":
         return Line("its condition holds now, so it runs after all", "yellow")
     if event.kind == "seal":

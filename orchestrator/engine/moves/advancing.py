@@ -154,6 +154,6 @@ def _told(run: Run, skipped_before: set[str], ran: list[str]) -> Iterator[str]:
     if skipped := [
         step for step in run.done if step in run.flow.skipped and step not in skipped_before
     ]:
-        yield f"Skipped, as their conditions do not hold: {', '.join(few(skipped))}."
+        yield f"Skipped by their `when` or `foreach`: {', '.join(few(skipped))}."
     if ran:
         yield f"Modegate ran these command steps: {', '.join(few(ran))}."

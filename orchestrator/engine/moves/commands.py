@@ -5,9 +5,10 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from orchestrator.engine.moves import conditions, observing, owed
@@ -50,7 +51,7 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
     if run.flow.sealed_tree in (None, gates.tree) and _ask_if_needed(gates, step):
         return stopped(engine.ledger.load(run.id))
     env, prefix, item = _environment(gates, step), _sandbox(engine, run), run.flow.item_index(step)
-    inherited = variables.of_run(engine.scratch(run.id)).values
+    inherited = variables.of_run(engine.scratch(run.id))
     label = step if item is None else f"{step} ({item + 1} of {len(run.flow.items[step])})"
     with _lock(engine, run, tries=_LOCK_TRIES) as is_ours:
         # Another process may have run this very item since its environment was made.
@@ -64,16 +65,17 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
         ran = run_shell(
             run.steps[step]["run"],
             cwd=run.root,
-            env={**inherited, **env},
+            env={**inherited.values, **env},
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             prefix=prefix,
             on_wait=partial(_watch, engine, run.id, label),
         )
         # A script that traces itself prints its credentials, in forms that no pattern knows.
-        for secret in variables.Variables({**os.environ, **inherited}).secrets:
+        for secret in variables.Variables({**os.environ, **inherited.values}).secrets:
             ran.stdout.hide(secret)
             ran.stderr.hide(secret)
-        run = _record_end(engine, engine.ledger.load(run.id), ran)
+        advice = _about_variables(run, step, ran, env, inherited) if ran.exit_code else []
+        run = _record_end(engine, engine.ledger.load(run.id), ran, advice)
         engine.keep_safe()
     return stopped(run) if run.flow.stop else outcome
 
@@ -158,7 +160,20 @@ def _sandbox(engine: Engine, run: Run) -> list[str]:
     return sandbox.arguments(paths, writable=True, network=True, cwd=run.root)
 
 
-def _record_end(engine: Engine, run: Run, ran: Ran | None) -> Run:
+def _about_variables(
+    run: Run, step: str, ran: Ran, own: Mapping[str, str], inherited: variables.Variables
+) -> list[str]:
+    """A missing variable is no reason to change the code, or to run the command again as it is."""
+    told = [run.steps[step]["run"], *excerpt(ran.stdout.text[-100_000:])]
+    told += excerpt(ran.stderr.text[-100_000:])
+    lacking = [name for name in inherited.lacking if name not in own]
+    return [
+        *variables.advice(Path(run.root), lacking, told),
+        *variables.held_back([*inherited.values, *own], told),
+    ]
+
+
+def _record_end(engine: Engine, run: Run, ran: Ran | None, advice: Sequence[str] = ()) -> Run:
     """With no `ran`, nobody saw the command end."""
     step = run.flow.running or ""
     if run.outcome:
@@ -191,7 +206,7 @@ def _record_end(engine: Engine, run: Run, ran: Ran | None) -> Run:
         if failed:
             which = "" if item is None else f", at item {item + 1} of {len(run.flow.items[step])},"
             summary = f"The command of step {step}{which} {failed.cause}."
-            details = [mask(line) for line in failed.details]
+            details = [mask(line) for line in (*failed.details, *advice)]
             entry.add(
                 ENGINE,
                 events.StepFailed(step=step, how=failed.how, summary=summary, details=details),

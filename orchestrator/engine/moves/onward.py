@@ -255,7 +255,7 @@ def _passable(engine: Engine, run: Run) -> Iterator[str]:
 
 
 def _skipped(run: Run, intent: Intent) -> MoveDenied:
-    cause = f"Step {intent.step} was skipped, as its condition did not hold."
+    cause = f"Step {intent.step} was skipped by its `when` or `foreach`."
     return MoveDenied("transition_denied", f"{cause} {way_on(run)}")
 
 

@@ -55,14 +55,15 @@ def run_shell(
 ) -> Ran:
     """The command does not outlive this process, as its supervisor sees our pipe close.
 
-    `on_wait` is given the seconds so far, and stops the command if it raises.
+    It gets `env`, and none of this process's variables. `on_wait` is given the seconds so far, and
+    stops the command if it raises.
     """
     ran, began, report_at = Ran(), time.monotonic(), _TICK
     try:
         process = subprocess.Popen(
             [*SUPERVISOR, *prefix, "/bin/sh", "-ec", script],
             cwd=cwd,
-            env={**os.environ, "NO_COLOR": "1", "PWD": cwd, **env},
+            env={"NO_COLOR": "1", **env, "PWD": cwd},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

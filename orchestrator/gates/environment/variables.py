@@ -1,4 +1,4 @@
-"""Gives gates the variables of the terminal that began the run, whichever host calls them.
+"""Gives commands the variables of the terminal that began the run, whichever host calls them.
 
 The run keeps each name, and a value only if it is plainly no secret. Any other value comes from
 the process that runs the gates, or from the host that started that process.
@@ -8,7 +8,7 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,11 @@ _INCIDENTAL = re.compile(
 _SECRET = re.compile(
     r"(?i)key|token|secret|pass|pw|cred|auth|cookie|session|private|sign|salt|seed|dsn|webhook"
     r"|licen[sc]e|(?<![a-z])(pin|otp|pat|sk)(?![a-z])"
+)
+# Their names only sound secret, and their values are words such as `ubuntu` that outputs hold too.
+_PUBLIC = re.compile(
+    r"XDG_SESSION_(TYPE|CLASS|DESKTOP)|DESKTOP_SESSION|GDMSESSION|GNOME_SHELL_SESSION_MODE"
+    r"|GIT_AUTHOR_(NAME|EMAIL|DATE)|PYTHONHASHSEED"
 )
 _LOGIN = re.compile(r":[^/]*@|://[^/]*@|\?.*=")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,14}|[A-Z]{1,14}|\d{1,5}|\w{1,4}")
@@ -47,7 +52,7 @@ class Variables:
         return [
             value
             for name, value in self.telling.items()
-            if len(value) >= 6 and not _is_paths(value)
+            if len(value) >= 6 and not _is_paths(value) and not _PUBLIC.fullmatch(name)
             if _SECRET.search(name) or _LOGIN.search(value) or mask(value) != value
         ]
 
@@ -88,6 +93,18 @@ def advice(root: Path, lacking: Sequence[str], failure: Sequence[str]) -> list[s
         f"It ran without {', '.join(used[:10])}, which the terminal that began the run had and "
         "this host lacks. Values that may be secret are not stored. If that is the cause, leave "
         "the code as it is, and ask the person to start the host from that terminal."
+    ]
+
+
+def held_back(given: Collection[str], failure: Sequence[str]) -> list[str]:
+    """For a command that failed without variables which it mentions, and this process has."""
+    words = set(re.findall(r"\w+", " ".join(failure)))
+    if not (names := sorted(words & (Variables(at_hand()).telling.keys() - set(given)))):
+        return []
+    return [
+        f"It ran without {', '.join(names[:10])}, which the terminal that began the run did not "
+        "have. If that is the cause, a person runs `modegate pause` and `modegate resume` in a "
+        "terminal that has all the variables."
     ]
 
 

@@ -1,13 +1,20 @@
 """Command steps run once, within bounds, and only after what they need."""
 
+import os
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+import yaml
 
 from orchestrator.engine.moves import commands
+from orchestrator.journal.home import state_home
+from orchestrator.policy import sandbox
 from tests.support.driver import MODEGATE, eventually, step
 from tests.support.flows import SIZE, command, traced
+from tests.support.hosts.world import require
 from tests.support.project import cli, code_of, ok
 
 pytestmark = pytest.mark.slow
@@ -183,3 +190,93 @@ def test_a_command_with_no_timeout_has_one(flow, monkeypatch):
     monkeypatch.setattr(commands, "DEFAULT_TIMEOUT", 0.2)
     flow.start({"hang": command("sleep 30")})
     assert "timed out after 0.2s" in flow.project.status()["failure"]
+
+
+def in_a_terminal(*arguments, **variables):
+    argv = [sys.executable, "-m", "orchestrator", *arguments]
+    subprocess.run(argv, env={**os.environ, **variables}, check=True, capture_output=True)
+
+
+def test_a_command_gets_the_variables_that_gates_get_and_no_others(flow, monkeypatch):
+    flow.define({"build": step("build"), "ship": command('echo "$REGION,$HOST_ONLY"', "build")})
+    in_a_terminal("start", "flow", REGION="eu-west-1")
+    monkeypatch.setenv("REGION", "elsewhere")
+    monkeypatch.setenv("HOST_ONLY", "1")
+    ok(flow.mode("clear"))
+    assert flow.steps["ship"]["output"] == "eu-west-1,"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "host", "says"),
+    [(True, False, "had and this host lacks"), (False, True, "`modegate resume`")],
+)
+def test_a_failure_names_the_variable_that_was_missing(flow, monkeypatch, terminal, host, says):
+    token = {"SHOP_TOKEN": "swordfish"}
+    flow.define({"build": step("build"), "ship": command('test -n "$SHOP_TOKEN"', "build")})
+    in_a_terminal("start", "flow", **(token if terminal else {}))
+    if host:
+        monkeypatch.setenv("SHOP_TOKEN", "swordfish")
+    message = flow.mode("clear").error["message"]
+    assert "It ran without SHOP_TOKEN" in message and says in message
+    # The advice works.
+    monkeypatch.setenv("SHOP_TOKEN", "swordfish")
+    if host:
+        in_a_terminal("pause")
+        in_a_terminal("resume")
+    assert cli("approve").code == 0
+    ok(flow.mode("clear"))
+    assert flow.state == "finished"
+
+
+def test_a_desktops_name_is_not_masked_in_an_output(flow, monkeypatch):
+    for name in ("DESKTOP_SESSION", "XDG_SESSION_DESKTOP", "GDMSESSION", "GIT_AUTHOR_NAME"):
+        monkeypatch.setenv(name, "ubuntu")
+    monkeypatch.setenv("SHOP_SESSION", "swordfish")
+    flow.start({"image": command("echo ubuntu:24.04 $SHOP_SESSION")})
+    assert flow.steps["image"]["output"] == "ubuntu:24.04 ***"
+
+
+@pytest.fixture
+def sandboxed(flow, project):
+    why = sandbox.probe()
+    require(why is None, why)
+    config = project.root / ".modegate/config.yaml"
+    settings = yaml.safe_load(config.read_text()) | {"sandbox": True}
+    config.write_text(yaml.safe_dump(settings))
+    project.write({".gitignore": ".env\n__pycache__/\n", ".env": "A=1\n"})
+    project.commit()
+    return flow
+
+
+def test_in_the_sandbox_a_command_commits_the_seal_and_has_the_network(sandboxed, project):
+    commit = 'git -c user.name=Test -c user.email=test@example.com commit -qm "$TITLE"'
+    script = f"git add -A; {commit}; readlink /proc/self/ns/net"
+    ship = command(script, after_seal=True, env={"TITLE": "Ship it"})
+    sandboxed.start({"build": {**step("build"), "gates": ["seal"]}, "ship": ship})
+    project.edit({"NOTES.md": "Two\n"})
+    ok(sandboxed.mode("clear"))
+    assert sandboxed.steps["ship"]["output"] == os.readlink("/proc/self/ns/net")
+    assert cli("verify", "--range", "HEAD~1..HEAD").code == 0
+
+
+def test_g6_in_the_sandbox_a_command_reaches_no_rule_key_or_secret(sandboxed, project):
+    Path(state_home()).mkdir(exist_ok=True)
+    Path(state_home(), "private").write_text("text")
+    tries = (
+        "echo >> .modegate/config.yaml",
+        "touch .git/hooks/pre-push",
+        "git config alias.x y",
+        'cat "$MODEGATE_HOME/private"',
+        "grep A .env",
+        "touch made",
+    )
+    script = "\n".join(f"if ({each}) >/dev/null; then echo '{each}'; fi" for each in tries)
+    sandboxed.start({"try": command(script)})
+    assert sandboxed.steps["try"]["output"] == "touch made"
+
+
+def test_in_the_sandbox_no_process_outlives_the_time_limit(sandboxed, project):
+    script = 'flock "$TRACE" sleep 600 & sleep 600'
+    sandboxed.start({"hang": command(script, timeout="1s")})
+    assert sandboxed.state == "failed" and "timed out" in cli("status").out
+    subprocess.run(["flock", "--wait", "20", sandboxed.trace, "true"], check=True)
