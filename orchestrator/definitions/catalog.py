@@ -169,8 +169,21 @@ class Catalog:
     def load_workflow(self, source: Source) -> tuple[LoadedWorkflow | None, list[Problem]]:
         """A workflow with its problems, and with the errors of the modes that it can reach."""
         if source not in self._workflows:
-            self._workflows[source] = self._compile_workflow(source)
+            workflow, problems = self._compile_workflow(source)
+            self._workflows[source] = workflow, self._blaming_the_extension(workflow, problems)
         return self._workflows[source]
+
+    def _blaming_the_extension(
+        self, workflow: LoadedWorkflow | None, problems: list[Problem]
+    ) -> list[Problem]:
+        """A line of a base may be sound by itself, and wrong only as another file extends it."""
+        bases = workflow.document.bases if workflow else []
+        paths = {base.path for base in bases}
+        if not workflow or not any(problem.path in paths for problem in problems):
+            return problems
+        own = set(self.load_workflow(bases[0])[1])
+        what = f"{workflow.document.source.label}, which extends this file"
+        return [p.within(what) if p.path in paths and p not in own else p for p in problems]
 
     def _workflow_and_modes(self, name: str) -> tuple[LoadedWorkflow, dict[str, LoadedMode]]:
         if name not in self.workflow_files:

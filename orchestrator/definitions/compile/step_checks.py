@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
+from orchestrator.definitions.compile import step_text
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.compile.patterns import WrittenPattern
 from orchestrator.definitions.compile.step_orders import Ancestry
@@ -31,6 +32,7 @@ _FOR_AGENTS = (
     *("mode", "gates", "skip", "prompt", "agent", "model", "attempts", "each_unit", "on_reject"),
     *("parallel", "max_cost", "max_tokens"),
 )
+_NUMBER = re.compile(r"[-+]?\.?\d[\w.:+-]*")
 _TAG = re.compile(r"\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)", re.DOTALL)
 # Other tools' templates, as in `docker inspect -f '{{.Id}}'`, have a dot that starts a word.
 _OURS = re.compile(r"\{\{-?\s*(?!\.|\w+\s+\.|end\b|else\b)[\w\"'(\[]|\{%-?\s*(if|for|raw|set)\b")
@@ -51,8 +53,14 @@ class StepChecks:
         written = self.document.data.get("inputs")
         self.inputs = dict.fromkeys(written if isinstance(written, dict) else (), ANY) | self.inputs
         self.outputs = {name: self._output(name, step) for name, step in self.steps.items()}
+        delivering = {name for name, output in self.outputs.items() if output is not None}
         for name, step in self.steps.items():
             self.problems += self._misplaced_keys(name, step)
+            self.problems += self._changed_numbers(name)
+            for slip in step_text.slips(step, self.inputs, delivering):
+                path = ("steps", name, *slip.keys)
+                location = self._locate(path, slip.text, slip.offset, slip.near)
+                self.problems.append(location.problem(slip.rule, slip.message))
             self._expressions(name, step)
 
     @cached_property
@@ -109,6 +117,20 @@ class StepChecks:
         if "on_reject" in step and step["mode"] and not asks:
             message = "nobody can reject this step; add 'approval' to its gates"
             yield key_at("on_reject").problem("ignored-key", message)
+
+    def _changed_numbers(self, name: str) -> Iterator[Problem]:
+        """Such as the version 3.10, which would reach a command as 3.1."""
+        written = self.document.data["steps"][name] or {}
+        env, items = written.get("env"), written.get("foreach")
+        values = [(("env", k), v) for k, v in env.items()] if isinstance(env, dict) else []
+        values += [(("foreach", k), v) for k, v in enumerate(items)] if type(items) is list else []
+        for keys, value in values:
+            if type(value) in (int, float):
+                at = self.document.at("steps", name, *keys)
+                word = _NUMBER.match(at.source.lines[at.line - 1], at.column - 1)
+                if word and word[0] != str(value):
+                    message = f"YAML reads {word[0]} as {value}; put it in quotes to keep it"
+                    yield at.problem("literal-text", message)
 
     def _one_by_one(self, name: str, step: StepSpec) -> str | None:
         if not step["each_unit"]:

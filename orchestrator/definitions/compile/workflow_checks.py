@@ -4,7 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.definitions.compile.gates import Kinds
 from orchestrator.definitions.compile.step_checks import StepChecks
-from orchestrator.definitions.compile.step_orders import StepOrders, how_to_allow, is_skippable
+from orchestrator.definitions.compile.step_orders import (
+    StepOrders,
+    has_edge,
+    how_to_allow,
+    is_skippable,
+)
 from orchestrator.definitions.compile.workflows import LoadedWorkflow
 from orchestrator.definitions.problems import Problem, nearest, route
 from orchestrator.journal.snapshot import GateSpec, ModeSpec, StepSpec
@@ -116,7 +121,12 @@ def _missing_edges(workflow: LoadedWorkflow, modes: Modes) -> Iterator[Problem]:
             across = ", across steps that are commands or can be skipped"
         else:
             location = workflow.document.key_at("steps", target)
-            fix += ", or order the two steps with 'needs'"
+            if has_edge(modes[wanted], mode):
+                # This loosens no mode, and suits two branches of which only one runs.
+                skips = ", as a skipped step holds nothing up" * is_skippable(steps[target])
+                fix = f"add '{target}' to the 'needs' of '{origin}'{skips}; or {fix}"
+            else:
+                fix += ", or order the two steps with 'needs'"
         message = f"step '{target}' can follow '{origin}'{across}, but mode '{mode}' cannot move to"
         yield location.problem("missing-edge", f"{message} '{wanted}'; {fix}")
 

@@ -37,6 +37,8 @@ class BadSyntax(Exception):
 def parse_expression(text: str) -> nodes.Expr:
     if text.startswith("{{"):
         raise BadSyntax("this is already an expression; remove the {{ and }}")
+    if text.startswith("${{"):
+        raise BadSyntax("this is already an expression; remove the ${{ and }}")
     try:
         parser = Parser(_PARSER, text, state="variable")
         tree = parser.parse_expression()
@@ -84,6 +86,9 @@ def _unparsed(error: Exception, text: str) -> BadSyntax:
     for written, meant in (("&", "and"), ("||", "or"), ("!", "not")):
         if written in text and f"'{written[0]}'" in message:
             return BadSyntax(f"write '{meant}' in place of '{written}'", error.lineno, written)
+    if "char '$'" in message:
+        fix = "read a value as inputs.NAME or steps.NAME.output"
+        return BadSyntax(f"no name starts with '$'; {fix}", error.lineno, "$")
     return BadSyntax(message, error.lineno)
 
 
@@ -103,7 +108,7 @@ def _fault(node: nodes.Node) -> tuple[str, str] | None:
     match node:
         case nodes.Sub():
             return (
-                "there is no arithmetic; put a name that has a '-' in brackets: steps[\"a-b\"]",
+                "there is no arithmetic; put a name that has a '-' in brackets: steps['a-b']",
                 "-",
             )
         case nodes.Neg(node=operand) if not (

@@ -22,6 +22,7 @@ KINDS = {
 }
 
 _MOST_SHOWN = 10
+_AS_JSON = {"array": '["a", "b"]', "object": '{"a": 1}', "boolean": "true"}
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number"}
 _TYPES |= {list: "array", dict: "object"}
 
@@ -74,7 +75,9 @@ def resolve_inputs(workflow: WorkflowSpec, given: Mapping[str, Any]) -> dict[str
     for name, schema in schemas.items():
         if name in given or "default" in schema:
             values[name] = given[name] if name in given else schema["default"]
-            faults += (f"input '{name}': {fault}" for fault in misfits(schema, values[name]))
+            form = isinstance(values[name], str) and _AS_JSON.get(str(schema.get("type")))
+            fix = f"; write JSON, as in --input '{name}={form}'" if form else ""
+            faults += (f"input '{name}': {fault}{fix}" for fault in misfits(schema, values[name]))
         else:
             about = f" ({schema['description']})" if "description" in schema else ""
             faults.append(f"input '{name}'{about} is missing; give it, as in --input {name}=VALUE")

@@ -23,6 +23,16 @@ _EXPECTED = {
     "model_type": _MAPPING,
     "string_type": "text",
 }
+# What other tools for pipelines call our keys.
+_ELSEWHERE = {
+    **dict.fromkeys(("depends_on", "depends", "dependencies", "requires", "after"), "needs"),
+    **dict.fromkeys(("bash", "shell", "script", "command", "cmd"), "run"),
+    **dict.fromkeys(("if", "condition"), "when"),
+    **dict.fromkeys(("loop", "matrix", "with_items"), "foreach"),
+    **dict.fromkeys(("retries", "retry"), "attempts"),
+    **dict.fromkeys(("jobs", "nodes", "stages"), "steps"),
+    **dict.fromkeys(("environment", "variables"), "env"),
+}
 
 
 def read_model(model: type[ModelT], document: Document, problems: list[Problem]) -> ModelT | None:
@@ -69,7 +79,9 @@ def describe(model: type[BaseModel], error: ErrorDetails) -> tuple[str, str]:
     key = next((part for part in reversed(path) if isinstance(part, str)), "")
     subject = f"'{key}'" if key else "the file"
     if kind == "extra_forbidden":
-        return "unknown-key", f"unknown key '{key}'{hint(key, _keys_at(model, path[:-1]))}"
+        known = _keys_at(model, path[:-1])
+        meant = ours if (ours := _ELSEWHERE.get(key.replace("-", "_"))) in known else key
+        return "unknown-key", f"unknown key '{key}'{hint(meant or key, known)}"
     if kind == "missing":
         message = f"{subject} is missing"
     elif kind == "value_error":

@@ -81,6 +81,15 @@ EXAMPLES = {
         w({"a": {"run": "echo {{ change.lines }}"}}),
         w({"a": {"run": "docker inspect -f '{{.Id}} {{json .State}}' web"}}),
     ),
+    "unfilled-template": (
+        w({"explore": {"model": "{{ inputs.m }}"}}, inputs={"m": {"type": "string"}}),
+        w({"explore": {"gates": [{"name": "ci", "run": "! grep -r '{{ inputs.m }}' .github"}]}}),
+    ),
+    "literal-text": (
+        w({"a": {"run": "make", "env": {"PATH": "bin:$PATH"}}}),
+        w({"a": {"run": 'export PATH="bin:$PATH"; make'}}),
+    ),
+    "bash-only": (w({"a": {"run": "source vars"}}), w({"a": {"run": ". ./vars"}})),
     "misplaced-step": (
         w({"code": {}, "push": {"run": "git push", "after_seal": True}}),
         w({"security": {}, "push": {"run": "git push", "after_seal": True}}),

@@ -46,7 +46,7 @@ def found(folder, text):
         ("when: change.files.length > 1", "wrong-type", "| length", "change.files"),
         ("when: change.lines | length > 1", "wrong-type", "takes a list", "change.lines"),
         ("when: change.size > 1", "unknown-name", "files, lines", "change.size"),
-        ("when: steps.size-up.output.lines > 1", "bad-expression", 'steps["', "-up"),
+        ("when: steps.size-up.output.lines > 1", "bad-expression", "steps['", "-up"),
         ('when: steps["size-up"].output.line > 1', "unknown-name", "mean 'lines'", "steps["),
         ("when: steps.each.outputs", "unknown-name", "steps.each.output", "steps.each"),
         ("when: steps.eahc.output", "unknown-step", "mean 'each'", "steps.eahc"),
@@ -55,6 +55,23 @@ def found(folder, text):
         ("when: steps.maybe.output | default('') == 1", "wrong-type", "is text", "steps.maybe"),
         ("when: item == 1", "unknown-name", "'foreach'", "item"),
         ("when: '{{ inputs.risk }}'", "bad-expression", "remove the {{", "'{{"),
+        ("when: ${{ inputs.risk }}", "bad-expression", "remove the ${{", "${{"),
+        ("when: $maybe.output == 'x'", "bad-expression", "steps.NAME.output", "$maybe"),
+        ("when: inputs.note > '{{ inputs.risk }}'", "unfilled-template", "no quotes", "{{ inputs"),
+        ('foreach: [a, "{{ inputs.note }}"]', "unfilled-template", "one expression", "{{ inputs"),
+        ('model: "{{ inputs.note }}"', "unfilled-template", "model's name", "{{ inputs"),
+        (
+            "gates: [{name: g, run: '! grep {{ inputs.note }} log'}]",
+            *("unfilled-template", "gate 'g'", "[{name"),
+        ),
+        (
+            "gates: [{name: g, run: make, env: {A: '{{ steps.each.output }}'}}]",
+            *("unfilled-template", "gate 'g'", "[{name"),
+        ),
+        ("prompt: Do ${{ inputs.note }}", "literal-text", "'$'", "${{"),
+        ("foreach: [3.9, 3.10]", "literal-text", "reads 3.10 as 3.1", "3.10"),
+        ("depends_on: each", "unknown-key", "mean 'needs'", "depends_on"),
+        ("if: true", "unknown-key", "mean 'when'", "if"),
         ("when: true && false", "bad-expression", "'and'", "&&"),
         ("when: inputs.risk = 'low'", "bad-expression", "==", "= 'low'"),
         ("when: changed(inputs.note)", "bad-expression", "in quotes", "changed"),
@@ -108,6 +125,9 @@ def test_a_slip_is_named_where_it_stands(folder, written, rule, says, points_at)
         "when: steps.each.output | length > 0 and steps.each.output[0] != ''",
         "when: steps.maybe.output is defined and steps.maybe.output != ''",
         "when: false",
+        "foreach: [0.5, 3, true, '3.10']",
+        "foreach: '[inputs.note, \"b\"]'",
+        "prompt: Spend {{ '$' }}{{ inputs.note }}, and read $HOME",
         "foreach: [style, safety]\n    prompt: Check {{ item }}.",
         "prompt: Do {% if steps.maybe.output | default('') %}{{ steps.maybe.output }}{% endif %}",
         "prompt: Do {% for a in steps['size-up'].output.areas %}{{ a.name }}{% endfor %}",
@@ -227,3 +247,51 @@ def test_consecutive_steps_take_each_unit_as_a_group(folder):
     }
     snapshot = folder.write({"workflows/w.yaml": workflow(steps)}).catalog.for_workflow("w")
     assert snapshot["workflow"]["unit_groups"] == [["code", "review"]]
+
+
+@pytest.mark.parametrize(
+    ("keys", "rule", "points_at"),
+    [
+        ({"env": {"A": "inputs.tag"}}, "literal-text", "inputs.tag"),
+        ({"env": {"A": "item"}, "foreach": ["x"]}, "literal-text", "item"),
+        ({"env": {"A": "${{ inputs.tag }}"}}, "literal-text", "${{"),
+        ({"env": {"A": "a${HOME}"}}, "literal-text", "${HOME"),
+        ({"run": "read tag < VERSION; push $tag"}, "literal-text", None),
+        ({"run": "push ${tag}"}, "literal-text", "${tag"),
+        ({"run": "push $INPUT_TAG"}, "literal-text", "$INPUT_TAG"),
+        ({"run": "push $ITEM", "foreach": ["x"]}, "literal-text", "$ITEM"),
+        ({"run": "push $tag", "env": {"tag": "{{ inputs.tag }}"}}, "literal-text", None),
+        ({"run": "for item in a; do push $item; done", "foreach": ["x"]}, "literal-text", None),
+        ({"run": "if [[ -f a ]]; then push; fi"}, "bash-only", "[[ -f"),
+        ({"run": "set -euo pipefail"}, "bash-only", "pipefail"),
+        ({"run": "cat <<< a"}, "bash-only", "<<<"),
+        ({"run": "diff a <(push)"}, "bash-only", "<("),
+        ({"run": "bash -c 'true; [[ -f a ]]'  # then source b"}, "bash-only", None),
+        ({"run": "bash <<END\nset -o pipefail\nEND"}, "bash-only", None),
+        ({"run": "grep [[:digit:]] a; echo open source code"}, "bash-only", None),
+    ],
+)
+def test_a_command_is_warned_of_text_that_will_not_do_what_it_seems_to(
+    folder, keys, rule, points_at
+):
+    text = workflow({"a": {"run": "make", **keys}}, inputs={"tag": {"type": "string"}})
+    problems = [(name, str(points_at) in rest[:14]) for name, _, rest in found(folder, text)]
+    assert problems == [(rule, True)] * bool(points_at)
+
+
+def test_two_branches_are_told_of_the_order_that_loosens_no_mode(folder):
+    steps = {
+        "sort": {"mode": "explore", "output": {"type": "boolean"}},
+        "study": {"mode": "explore", "needs": "sort", "when": "steps.sort.output"},
+        "plan": {"needs": "sort", "when": "not steps.sort.output"},
+        "code": {"needs": ["study", "plan"]},
+    }
+    [(_, message, _)] = found(folder, workflow(steps))
+    assert "add 'study' to the 'needs' of 'plan'" in message
+    steps["plan"]["needs"] = ["sort", "study"]
+    assert found(folder, workflow(steps)) == []
+
+
+def test_a_variable_that_yaml_would_change_is_a_warning(folder):
+    text = "steps:\n  a: {run: make, env: {A: &n 3, B: *n, C: 0.5, D: true, PYTHON: 3.10}}\n"
+    assert [(rule, rest) for rule, _, rest in found(folder, text)] == [("literal-text", "3.10}}")]

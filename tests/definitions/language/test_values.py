@@ -53,3 +53,10 @@ def test_values_past_the_limits_fit_nothing():
 def test_a_reference_opens_no_file(tmp_path):
     (tmp_path / "any.json").write_text("{}")
     assert "leads nowhere" in misfits({"$ref": (tmp_path / "any.json").as_uri()}, 1)[0]
+
+
+def test_a_list_that_is_not_json_is_refused_with_the_form_to_use():
+    spec = {"name": "w", "inputs": {"teams": {"type": "array"}}}
+    with pytest.raises(BadInput, match="write JSON") as refused:
+        resolve_inputs(spec, parse_inputs(spec, ["teams=web,api"]))
+    assert parse_inputs(spec, [str(refused.value).split("'")[-2]]) == {"teams": ["a", "b"]}

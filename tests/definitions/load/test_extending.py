@@ -109,3 +109,12 @@ def test_a_base_that_cannot_be_used_is_an_error(folder, files, says):
     messages = [p.message for p in folder.write(files).problems() if p.rule == "bad-extends"]
     assert messages
     assert all(says in message for message in messages)
+
+
+def test_a_problem_that_an_extension_causes_in_its_base_names_the_extension(folder):
+    reader = {"mode": "explore", "needs": "a", "prompt": "Read {{ steps.a.output }}"}
+    files = {"workflows/base.yaml": workflow({"a": {"run": "date"}, "b": reader})}
+    files["workflows/less.yaml"] = workflow({"a": {"when": False}}, extends="base")
+    [problem] = folder.write(files).problems()
+    assert problem.file == ".modegate/workflows/base.yaml"
+    assert problem.message.startswith("in .modegate/workflows/less.yaml, which extends this file")
