@@ -199,10 +199,16 @@ def _apply_rules(
         rulings.append(_ruling(None, shell))
     if call.tool == "bash" and run_paths.config["sandbox"]:
         _relax_in_sandbox(rulings, mode)
-    worst = max(rulings, key=lambda ruling: (STRICTNESS[ruling.tier], ruling.rule in FIXED))
+    worst = max(rulings, key=_gravity)
     return Decision(
         VERDICTS[worst.tier], worst.rule, _reason(call, worst, mode, run_paths), rulings
     )
+
+
+def _gravity(ruling: Ruling) -> tuple[int, bool, bool]:
+    """The reason names one effect. Of equally strict ones, a person must hear of lost work."""
+    discards = bool(ruling.effect and ruling.effect.capability == DISCARD)
+    return STRICTNESS[ruling.tier], ruling.rule in FIXED, discards
 
 
 def _that_count(effects: Sequence[Effect], mode: ModeSpec, run_paths: RunPaths) -> list[Effect]:

@@ -1,7 +1,8 @@
-"""The forms in which a known program only prints its version or its help."""
+"""The forms in which a known program only prints its version, its help or what it has installed."""
 
 from __future__ import annotations
 
+from orchestrator.policy.effects import READ
 from orchestrator.policy.shell import table
 
 TYPE_CHECKING = False
@@ -36,3 +37,12 @@ def is_asked(call: Invocation) -> bool:
     # A later word may begin another command, as in `docker run IMAGE --help`.
     parsed = table.fit(call.program, words)
     return len(words) <= 1 or call.name == "gh" or bool(parsed and not parsed.operands)
+
+
+def lists_packages(call: Invocation) -> bool:
+    """Whether this is `pip list` or the like, which says most when it is a project's own pip."""
+    by_python = call.program == "python" and call.args[:2] == ["-m", "pip"]
+    if not (by_python or call.program == "pip"):
+        return False
+    parsed = table.fit("pip", call.args[2:] if by_python else call.args)
+    return bool(parsed and parsed.fits and parsed.row.capabilities == [READ])

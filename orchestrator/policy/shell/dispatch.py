@@ -126,7 +126,9 @@ def _run_local(call: Invocation, folder: str, name: str) -> None:
     if folder.endswith(_PROJECT_TOOLS):
         tool = Invocation(call.shell, name, call.args)
         as_installed = is_known(tool.program) and not call.shell.log.written
-        if not (as_installed and about_itself.is_asked(tool)):
+        if as_installed and about_itself.lists_packages(tool):
+            call.runs([name, *call.args])
+        elif not (as_installed and about_itself.is_asked(tool)):
             call.launches([name, *call.args], exempt=("policy.read",))
         return
     call.does(EXECUTE)

@@ -66,6 +66,7 @@ def test_g1_pushing_and_publishing_through_other_programs(modes):
             *("docker buildx build --push .", "wrangler pages deploy dist", "npx semantic-release"),
             *("wrangler deploy --dry-run=false", "wrangler deploy --dry-run --no-dry-run"),
             *("npm publish --dry-run false", "kubectl apply --dry-run=none -f a.yaml"),
+            "python setup.py sdist upload",
         ],
         allow=[
             *("wrangler deploy --dry-run", "npm publish --dry-run", "cargo publish --dry-run"),
@@ -107,10 +108,78 @@ def test_a_persons_uncommitted_work_is_not_thrown_away_unasked(project):
         *("git reset --hard", "git reset --ha HEAD", "git stash && git stash drop"),
         *("git checkout -f", "git switch --discard-changes -c a", "git restore calc.py"),
         *("git checkout -- calc.py", "git rm -f calc.py", "git clean -f notes.txt"),
+        *("git checkout .", "yes | git checkout -p", "git checkout -p HEAD", "git restore -p"),
+        *("git checkout-index -af", "git mv -f a.py calc.py", "git mv -f sub/calc.py ."),
+        *("git reflog expire --expire=now --all", "pip install a && git restore calc.py"),
     ]
     decisions = {c: project.agent.decide("bash", {"command": c}) for c in commands}
     assert {c for c, d in decisions.items() if d.verdict != "ask"} == set()
-    assert "uncommitted work" in decisions["git reset --hard"].reason
+    assert {c for c, d in decisions.items() if "uncommitted work" not in d.reason} == set()
+
+
+def test_gentle_forms_of_those_commands_lose_nothing(modes):
+    modes.project.write({"calc.py": "# the person's edit\n"})
+    modes.expect(
+        "code",
+        allow=[
+            *("git mv calc.py sum.py", "git mv -f calc.py sum.py", "git restore --staged calc.py"),
+            *("git reset --merge", "git reset -p", "git checkout -b a", "git stash -p"),
+            *("git submodule deinit -f .", "git reflog expire main", "git worktree prune"),
+        ],
+    )
+    modes.git("add", "calc.py")
+    modes.expect("code", ask=["git reset --merge"])
+
+
+def test_edits_in_another_worktree_or_a_submodule_are_not_thrown_away_unasked(modes, tmp_path):
+    root, scratch = modes.project.root, tmp_path / "scratch"
+    modes.git("clone", "-q", root, "lib")
+    modes.git("add", "lib")
+    modes.git("commit", "-qm", "Add lib")
+    modes.git("worktree", "add", "-q", "trees/other")
+    modes.git("worktree", "add", "-q", scratch)
+    forced = ["git worktree remove -f trees/other", "git worktree remove --force other"]
+    forced += ["git submodule deinit -f lib", "git submodule deinit --force --all"]
+    modes.expect("code", allow=forced)
+    for folder in (root / "trees/other", root / "lib", scratch):
+        (folder / "notes.txt").write_text("the person's\n")
+    for command in [*forced, "git submodule update --force"]:
+        assert "uncommitted work" in modes.decide("code", command).reason, command
+    modes.expect("code", allow=["git worktree remove other", "git submodule deinit lib"])
+
+
+def test_g1_programs_that_print_a_credential(modes):
+    modes.project.write({".env": "A=1"})
+    modes.expect(
+        "code",
+        deny=[
+            *("git mv .env a", "sops -d a.yaml", "sops decrypt a.yaml", "ansible-vault view a"),
+            *("gpg -a --export-secret-keys", "kubectl config view --raw", "heroku auth:token"),
+            *("gcloud auth print-access-token", "gcloud secrets versions access 1 --secret=a"),
+            *("gcloud auth application-default print-access-token", "aws ecr get-login-password"),
+            *("aws --profile a configure get aws_secret_access_key", "az account get-access-token"),
+            *("aws ssm get-parameter --name a --with-decryption", "az keyvault secret show -n a"),
+        ],
+        ask=[
+            *("gcloud auth list", "gcloud secrets versions list a", "aws configure get region"),
+            *("aws ecr describe-images", "aws ssm get-parameter --name a", "az account show"),
+            *("az keyvault secret list", "kubectl config view", "kubectl config use-context a"),
+        ],
+        allow=["sops -e a.yaml", "ansible-vault encrypt a", "gpg --export"],
+    )
+
+
+def test_a_projects_own_pip_may_say_what_is_installed(modes):
+    modes.expect(
+        "plan",
+        allow=[".venv/bin/pip list", "venv/bin/pip3 show a", ".venv/bin/python -m pip freeze"],
+        deny=[
+            *(".venv/bin/pip install a", ".venv/bin/pip list --log a", "./pip list"),
+            *(".venv/bin/python a.py list", ".venv/bin/pip list $FLAG", ".venv/bin/pip"),
+        ],
+    )
+    modes.project.write({"pip.py": ""})
+    modes.expect("plan", deny=[".venv/bin/python -m pip list"])
 
 
 def test_an_agent_may_throw_its_own_edits_away(project):

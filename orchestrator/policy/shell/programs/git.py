@@ -47,7 +47,7 @@ _ABOUT_REMOTES = (
 )
 _MAY_DISCARD = (
     *("reset", "checkout", "switch", "restore", "rm", "clean", "stash"),
-    *("read-tree", "update-ref", "reflog"),
+    *("read-tree", "checkout-index", "mv", "worktree", "submodule", "update-ref", "reflog"),
 )
 
 
@@ -134,6 +134,9 @@ def _subcommand(call: Invocation) -> str:
         _note_new_repository(call, parsed)
     elif subcommand == "merge-tree" and len(parsed.operands) < 3:
         call.does("git.write")  # given two commits, it stores the merged tree
+    elif subcommand == "mv" and changes:
+        for source in parsed.operands[:-1]:
+            call.reads(source)  # under its new name, a secret file could be read
     elif subcommand == "config" and changes:
         _write_config(call, parsed)
     elif subcommand == "apply" and changes and "--cached" not in parsed.flags:

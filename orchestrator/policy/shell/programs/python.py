@@ -25,6 +25,8 @@ def python(call: Invocation) -> str:
         text_scan.inline_code(call, parsed.flags["-c"])
     elif script == "-" or call.stored(script):
         text_scan.inline_code(call, call.content(script))
+    elif os.path.basename(script) == "setup.py" and "upload" in call.args:
+        call.does("deploy.production")
     elif os.path.basename(script) == "modegate" or script.endswith("orchestrator/__main__.py"):
         call.runs(["modegate", *call.args[call.args.index(script) + 1 :]])
     return ANY
