@@ -89,11 +89,12 @@ def uninstall(hosts: Hosts = None, as_json: Json = False, user: User = False) ->
         if not user and (main := host.inherited_from())
     ]
     notes += [] if user else covered_by_user(project, hosts)
+    removed = "Modegate's files are" if notes else "Modegate is"
+    notes += [] if user else install.about_shared_files(project, changed)
     if as_json:
         print_json({"changed": _as_json(changed), "notes": notes})
         return
     if changed:
-        removed = "Modegate's files are" if notes else "Modegate is"
         say(f"{removed} removed from {project.root}. Restart any session that is open there.")
         _show_changes(changed, project.root)
     else:

@@ -61,6 +61,16 @@ def uninstall(project: Project, hosts: Sequence[str]) -> list[Changed]:
     return _write(project, [(edit, edit.removal()) for edit in edits])
 
 
+def about_shared_files(project: Project, changed: Sequence[Changed]) -> list[str]:
+    """Someone who only leaves for a set-up of their own must not take the team's with them."""
+    if not any(checkout.tracks(project.root, each.path) for each in changed):
+        return []
+    return [
+        "git tracks some of these files, and other clones use them; commit the change only to "
+        "take Modegate out for everyone, and otherwise put them back with `git restore`"
+    ]
+
+
 def _in_other_worktrees(project: Project, hosts: Sequence[str]) -> list[Installer]:
     others = [Project(path) for path in project.worktrees() if path != project.root]
     found = [host for other in others for host in installers(other, hosts)]

@@ -271,6 +271,14 @@ def test_uninstall_leaves_links_and_their_targets(tmp_path):
     assert Path(".claude").is_symlink() and not any(Path(".claude").iterdir())
 
 
+def test_uninstall_says_when_it_changes_files_that_the_team_shares(project):
+    init()
+    assert "git tracks" not in cli("uninstall").out
+    init()
+    git(project.root, "add", "--force", ".mcp.json")
+    assert "git tracks" in cli("uninstall").out
+
+
 def test_uninstall_in_a_linked_worktree_says_that_the_main_hook_still_applies(
     project, tmp_path, monkeypatch
 ):
