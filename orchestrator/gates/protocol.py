@@ -166,6 +166,7 @@ class Context:
     base_ancestors: Sequence[str] = ()  # other commits whose history is no part of the change
     # For a unit that was built apart: its own files, and the tree that its change was put on.
     on_trial: tuple[Sequence[str], str] | None = None
+    base_given: bool = False  # the step also answers for work that was there before the run
 
     def ask(self, request: Request) -> Result:
         """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""

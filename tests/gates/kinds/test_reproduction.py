@@ -166,3 +166,33 @@ def test_g10_a_reproduction_that_is_gutted_after_its_step_stops_the_seal(project
     ok(project.agent.mode("set", name="security"))
     result = project.agent.mode("clear")
     assert "passes on the code before the fix" in result.error["message"]
+
+
+def test_g11_a_fix_that_a_branch_has_already_is_proved_against_the_base(project):
+    project.write({"stats.py": BUG})
+    project.commit()
+    project.write({TESTS: TEST, "stats.py": FIX})
+    project.commit()
+    project.start("bugfix", "The mean of nothing")
+    assert "`--base REV`" in submit(project).error["message"]
+    project.abort()
+
+    project.start("bugfix", "The mean of nothing", base="HEAD~")
+    ok(submit(project))
+    project.edit({TESTS: TEST.replace("[]", "[0]")})
+    assert "does not show the bug" in project.agent.mode("set", name="review").error["message"]
+    project.edit({TESTS: TEST})
+    ok(project.agent.mode("set", name="review"))
+    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    ok(project.agent.mode("set", name="security"))
+    assert ok(project.agent.mode("clear")).output["seal"]
+
+
+def test_g11_with_a_base_a_bug_of_the_branchs_own_is_proved_against_the_branch(project):
+    project.write({"stats.py": BUG})
+    project.commit()
+    project.start("bugfix", "The mean of nothing", base="HEAD~")
+    project.edit({TESTS: TEST})
+    ok(submit(project))
+    project.edit({"stats.py": FIX})
+    ok(project.agent.mode("set", name="review"))

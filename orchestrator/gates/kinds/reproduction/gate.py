@@ -30,6 +30,10 @@ _FIXED_EARLIER = (
     "If this is a detour and the fix was made before it began, there is nothing to prove here: "
     "undo the detour's edits, return to your step, and add the test there."
 )
+_FIXED_BEFORE_THE_RUN = (
+    "If the fix was made before this run began, keep it and tell the person: a run that is started "
+    "with `--base REV` proves it against that commit."
+)
 _KEPT = ("failed", "suite", "recovered")  # what a run on the old code showed
 _CORRECT = "Keep the fix. Correct the test, or submit the reproduction again with other tests."
 
@@ -49,7 +53,15 @@ class ReproductionGate(ToolGate[ReportOptions]):
         return _before_the_fix(context)
 
     def accept(self, context: Context, artifact: Reproduction, actor: str) -> Mapping[str, Any]:
-        return self._prove(context, OldCode(context, _before_the_fix(context)), artifact.tests)
+        entered = _as_entered(context)
+        try:
+            return self._prove(context, OldCode(context, entered), artifact.tests)
+        except ArtifactRefused:
+            if not context.base_given or entered == context.base_tree:
+                raise
+        # The work that the run was started to judge may hold the fix already.
+        facts = self._prove(context, OldCode(context, context.base_tree), artifact.tests)
+        return {**facts, "on_base": True}
 
     def examine(self, context: Context) -> Result:
         submissions = context.submissions.get("reproduction")
@@ -108,8 +120,7 @@ class ReproductionGate(ToolGate[ReportOptions]):
         rows = zip(names, selected, failed, strict=True)
         if problems := [_flaw(name, each) for name, each, shown in rows if not shown]:
             passed = any(case.outcome == "passed" for each in selected for case in each)
-            fixed_earlier = passed and old.tree != context.base_tree
-            raise ArtifactRefused(few(problems) + [_FIXED_EARLIER] * fixed_earlier)
+            raise ArtifactRefused(few(problems) + (_if_fixed(context, old) if passed else []))
         proof: Proof = [[[case.group, *case.titles] for case in each] for each in failed]
         # An old failure that passes on the old code is no longer excused.
         return {**facts, "failed": proof, **passes(cases, suites)}
@@ -145,7 +156,20 @@ class ReproductionGate(ToolGate[ReportOptions]):
         return [s for s in suites if not all(holders) or any(s in each for each in holders)]
 
 
+def _if_fixed(context: Context, old: OldCode) -> list[str]:
+    """The way on, in case a test passes on the old code because that has the fix."""
+    if old.tree != context.base_tree:
+        return [_FIXED_EARLIER]
+    return [] if old.fix or context.bare or context.base_given else [_FIXED_BEFORE_THE_RUN]
+
+
 def _before_the_fix(context: Context) -> str:
+    submissions = context.submissions.get("reproduction")
+    on_base = submissions and submissions[-1].facts.get("on_base")
+    return context.base_tree if on_base else _as_entered(context)
+
+
+def _as_entered(context: Context) -> str:
     """The tree when the step or detour began. Its first submission keeps that through rework."""
     if submissions := context.submissions.get("reproduction"):
         first = submissions[0]
