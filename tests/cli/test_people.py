@@ -20,3 +20,12 @@ def test_start_and_run_warn_of_gates_that_a_replaced_built_in_mode_lost(project)
 def test_start_names_the_gates_that_cannot_run(project):
     project.define(config={})
     assert "tests:" in cli("start", "feature").out
+
+
+def test_status_keeps_a_long_gate_name_apart_from_its_result(project):
+    gates = [{"name": name, "run": "true"} for name in ("a-long-name-for-a-gate", "short")]
+    project.define(workflows={"named": {"steps": {"explore": {"gates": gates}}}})
+    project.start("named")
+    shown = cli("status").out
+    assert "a-long-name-for-a-gate not checked yet" in shown
+    assert "short                  not checked yet" in shown

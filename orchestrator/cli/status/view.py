@@ -106,7 +106,8 @@ def _show_units(states: dict[str, str], run: str) -> None:
 
 
 def _show_gates(gates: list[dict[str, Any]]) -> None:
+    width = max([12, *(len(gate["gate"]) for gate in gates)])
     for gate in gates:
         result = f"{gate['status']}: {gate['summary']}" if gate["summary"] else gate["status"]
         unit = f" (unit {one_line(gate['unit'], 60)})" if "unit" in gate else ""
-        say(f"        {gate['gate']:<13}{result or 'not checked yet'}{unit}")
+        say(f"        {gate['gate']:<{width}} {result or 'not checked yet'}{unit}")
