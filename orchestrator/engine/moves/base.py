@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from orchestrator.engine.moves import git_advice
 from orchestrator.engine.moves.change import worktree_of
@@ -9,7 +10,7 @@ from orchestrator.engine.moves.outcome import Outcome, run_changed, waiting_text
 from orchestrator.engine.run.base import ABOUT_COMMITS
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.state import Run
-from orchestrator.errors import CannotCheck
+from orchestrator.errors import CannotCheck, ModegateError
 from orchestrator.journal import events
 from orchestrator.journal.masking import mask
 from orchestrator.journal.shapes import MadeCommits
@@ -18,6 +19,8 @@ from orchestrator.worktree import branches, committed, patches, reflog
 from orchestrator.worktree.carrying import Carrier
 from orchestrator.worktree.git import Git, differing
 from orchestrator.worktree.upstream import NewCommits, Stretch
+
+_RULE_FOLDERS = (".modegate/", ".amplifier/")
 
 
 @dataclass
@@ -65,7 +68,23 @@ class _Follower:
         if not refusal:
             self._carrier = Carrier(self._worktree, self._worktree.fingerprint())
             refusal = self._follow_line_endings() or self._follow_commits()
+        if not refusal and (differing_rules := self._rules_that_upstream_changed()):
+            self._notes.append(git_advice.rules_changed(self._run, differing_rules))
         return self._run, replace(refusal or Outcome(None), notes=self._notes)
+
+    def _rules_that_upstream_changed(self) -> list[str]:
+        """A run keeps the rules that it began with, and `verify --range` goes by the target's."""
+        run, base = self._run, self._run.base
+        if not (base.tips and run.workflow and (pinned := run.snapshot.get("file_digests"))):
+            return []
+        theirs = self._worktree.changes(base.first["tree"], base.tree)
+        if run.observed or not any(path.startswith(_RULE_FOLDERS) for path in theirs):
+            return []
+        try:
+            present = self._engine.catalog(Path(run.root)).for_workflow(run.workflow["name"])
+        except ModegateError:
+            return []  # `check` and the next `start` report it
+        return differing(dict(pinned), dict(present["file_digests"]))
 
     def _half_done(self) -> Outcome | None:
         found = branches.half_done(self._git)

@@ -64,6 +64,17 @@ def base_moved(moved: events.BaseMoved) -> str:
     )
 
 
+def rules_changed(run: Run, parts: Sequence[str]) -> str:
+    # By its id: the local branch of the target's name may be behind.
+    newest = run.base.tips[0] if len(run.base.tips) == 1 else run.base.commit or ""
+    command = shlex.join(["modegate", "start", run.started.workflow or "", "--base", newest[:12]])
+    return (
+        f"Upstream has changed the rules since the run began, in {', '.join(few(parts))}. This run "
+        "keeps the earlier ones, so `verify --range` will not accept its seal. Keep the work, and "
+        f"tell the person: once this run is finished or aborted, `{command}` judges it by the new."
+    )
+
+
 def doubt(commits: Sequence[Commit], why: Sequence[str]) -> str:
     unasked = f" ({'; '.join(why)})" if why else ""
     return (

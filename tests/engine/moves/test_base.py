@@ -393,3 +393,27 @@ def test_a_base_that_is_no_commit_is_refused(team, base, cause):
     with pytest.raises(BadInput, match=cause):
         team.start("light", base=base)
     assert team.status()["run"] is None
+
+
+def test_g11_a_run_says_when_upstreams_new_rules_will_refuse_its_seal(team):
+    def warnings(result):
+        return [note for note in ok(result).output.get("notes", ()) if "changed the rules" in note]
+
+    config = (team.root / ".modegate/config.yaml").read_text()
+    team.reviewed(MINE)
+    team.teammate.push({".modegate/config.yaml": f"# A comment\n{config}"})
+    team.rebase()
+    assert not warnings(team.agent.mode("diff"))
+    tip = team.teammate.push({".modegate/config.yaml": config.replace("Slow", "Done in CI")})
+    team.rebase()
+    [note] = warnings(team.agent.mode("set", name="security"))
+    assert "in config." in note and f"`modegate start light --base {tip[:12]}`" in note
+    assert warnings(team.agent.mode("clear")) == [note]
+    team.commit()
+    assert cli("verify", "--range", "origin/main..HEAD").code == 1
+    team.start("light", base=tip[:12])
+    ok(team.agent.mode("set", name="review"))
+    ok(team.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    team.finish()
+    team.commit()
+    assert cli("verify", "--range", "origin/main..HEAD").code == 0
