@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
-from orchestrator.worktree import excludes, unlisted
+from orchestrator.worktree import excludes, mentions, unlisted
 from orchestrator.worktree.git import Entries, Git, records, terminated
 from orchestrator.worktree.leftovers import is_built, is_cache, is_prose, is_report, is_source
 from orchestrator.worktree.swaps import FILES
@@ -58,11 +58,12 @@ class Outside:
         self._git, self._file = Git(worktree.root), worktree.scratch / "outside.json"
 
     def files(self) -> Stamps:
-        """The leftovers, and the ignored files that were created or modified during the run."""
+        """The leftovers, and the ignored files that the run wrote or has begun to rely on."""
         worktree, root = self._worktree, os.path.realpath(self._worktree.root)
         leftovers = worktree.untracked_leftovers()
         found = unlisted.changed(worktree.root, self._entries.keys() - leftovers, worktree.found)
-        for path, stamp in unlisted.stamps(worktree.root, leftovers - found.keys()).items():
+        others = (leftovers | self._newly_named) - found.keys()
+        for path, stamp in unlisted.stamps(worktree.root, others).items():
             if os.path.isfile(file := f"{root}/{path}") and os.path.realpath(file) == file:
                 found[path] = stamp
         return found
@@ -193,6 +194,13 @@ class Outside:
 
     def _is_as_found(self, path: str) -> bool:
         return self._entries.get(path) == self._base_entries.get(path)
+
+    @cached_property
+    def _newly_named(self) -> set[str]:
+        """Ignored files from before the run, which the change may need as the base did not."""
+        ignored = self._worktree.found.files.keys() - self._entries.keys()
+        paths = [path for path in ignored if not (is_cache(path) or self._spared(path))]
+        return mentions.newly_named(self._worktree, self._base_tree, self._tree, paths)
 
     @cached_property
     def _entries(self) -> Entries:

@@ -75,7 +75,9 @@ def verify_range(
     report.reasons = reasons(matching, found, refusals)
     for each in matching.matches:
         report.seals.append(_row(each, trusted))
-        notes = (*results.notes(each.seal.sealed), *rulings[each.seal].notes)
+        notes = [*results.notes(each.seal.sealed), *rulings[each.seal].notes]
+        if each.kind == "exact" and not rerun:
+            notes += results.left_out(each.left_out)
         report.notes += (f"Run {each.seal.sealed.run}: {note}" for note in notes)
     _check_other_seals(report, history, found, matching, refusals)
     if matching.uncovered:

@@ -27,6 +27,7 @@ class Match:
     altered: list[str]  # its files that are not as the run left them
     # "partial" is exact but for uncovered files, whose unsealed edits may hide a rebase.
     kind: Literal["exact", "partial", "rebased"] = "rebased"
+    left_out: list[str] = field(default_factory=list)  # uncommitted edits that its gates ran with
 
 
 @dataclass
@@ -47,8 +48,8 @@ def match(history: Range, seals: Sequence[Seal]) -> Matching:
     files = dict(history.after)
     for found in reversed(result.matches):
         for kind, reading in _readings(history, found, files, result):
-            if _is_sealed_tree(history, found, reading):
-                found.kind = kind
+            if (comparison := _beside_sealed_tree(history, found, reading)).matches:
+                found.kind, found.left_out = kind, comparison.left_out
                 break
         files.update(found.before)
     return result
@@ -123,6 +124,6 @@ def _readings(
         yield "partial", files | {path: sealed.get(path, "") for path in result.uncovered}
 
 
-def _is_sealed_tree(history: Range, found: Match, files: Entries) -> bool:
+def _beside_sealed_tree(history: Range, found: Match, files: Entries) -> Comparison:
     present = {path: entry for path, entry in files.items() if entry}
-    return Comparison(history.git, found.seal.statement, found.commit, b"", present).matches
+    return Comparison(history.git, found.seal.statement, found.commit, b"", present)

@@ -36,6 +36,12 @@ def notes(sealed: Sealed) -> list[str]:
     return found + few([_skipped(taken) for taken in sealed.steps if taken.skipped])
 
 
+def left_out(paths: list[str]) -> list[str]:
+    names = ", ".join(few(paths))
+    note = f"The gates ran with uncommitted edits that the commit lacks, to: {names}."
+    return [f"{note} --rerun shows whether it works without them."] if paths else []
+
+
 def _skipped(taken: StepTaken) -> str:
     why = "it had no items" if taken.items == [] else f"this was false: {taken.when}"
     return one_line(f"Step {taken.step} was skipped, as {why}")

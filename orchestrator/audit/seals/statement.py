@@ -200,6 +200,18 @@ class Comparison:
         ]
 
     @property
+    def left_out(self) -> list[str]:
+        """Files that were dirty when the run began, and that the commit has without that edit."""
+        changes, allowed = self._sealed.changes, self._sealed.alternatives
+        own = self._sealed.patch or {}
+        return [
+            path
+            for path in self._sealed.dirty
+            if path not in own and self.files.get(path, "") != changes.get(path)
+            if self.files.get(path, "") in allowed.get(path, ())
+        ]
+
+    @property
     def changed(self) -> set[str]:
         """The files that the run changed, and those from before it that the commit took along."""
         sealed = self._sealed

@@ -73,6 +73,8 @@ def verify_seal(
     for name in ("gates", "skips", "waivers", "approvers", "steps"):
         getattr(report, name).extend(row.model_dump() for row in getattr(sealed, name))
     comparison = Comparison(Git(root), statement, commit_id, content)
+    if comparison.matches and not rerun:
+        report.notes += results.left_out(comparison.left_out)
     _check_tree(report, comparison, sealed)
     report.problems += results.problems(sealed, allow_waivers)
     report.problems += organisation.problems(sealed, comparison.changed)

@@ -18,6 +18,7 @@ from orchestrator.policy.effects import WRITE
 from orchestrator.policy.paths import RunPaths
 from orchestrator.policy.tools import WRITERS
 from orchestrator.worktree.leftovers import is_cache, is_report, is_source
+from orchestrator.worktree.mentions import newly_named
 from orchestrator.worktree.outside import Outside, Trial
 from orchestrator.worktree.tree import Worktree
 
@@ -118,6 +119,12 @@ class Isolation:
                 f"{_named(shown)}. No review or seal covers them, and `git add -A` skips them. "
                 f"{self._how_to_add(shown)}".rstrip()
             )
+        if listing and (unjudged := self._unjudged_but_named()):
+            notes.append(
+                f"The change names files that were uncommitted before the run: {_named(unjudged)}. "
+                "This run does not judge them, and a commit that leaves them out may not work. "
+                "Tell the person: a run that is started with `--base` judges them too."
+            )
         kept = self._kept | (self._worktree.swaps.written if self._tree else {})
         return notes + few(
             [
@@ -186,6 +193,14 @@ class Isolation:
         """A planned file that a baseline creates becomes part of the change."""
         if planned := self._worktree.planned.intersection(trial.created):
             self._joined |= planned - self._written(after=self._began)
+
+    def _unjudged_but_named(self) -> set[str]:
+        worktree, base = self._worktree, self._run.base_tree
+        if not (self._run.workflow and self._run.base.dirty):
+            return set()
+        untouched = worktree.entries(base).keys() - worktree.changes(base, self._tree).keys()
+        paths = [p for p in self._run.base.dirty if p in untouched and not self._is_spared(p)]
+        return newly_named(worktree, base, self._tree, paths)
 
     def _may_have_used(self, paths: Collection[str]) -> bool:
         """Whether a pass may rest on one of these files, which anybody could have written."""

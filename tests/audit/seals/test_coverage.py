@@ -393,9 +393,11 @@ def test_files_that_were_dirty_are_uncovered_only_once_they_are_committed(branch
     branch.seal({"a.txt": lines(l1="mine")}, commit=False)
     branch.git("add", "a.txt", ".modegate")
     branch.git("commit", "-qm", "Work")
-    assert matches(in_ci(branch)) == ["exact"]
+    report = in_ci(branch)
+    assert matches(report) == ["exact"] and "commit lacks, to: b.txt, notes.txt." in report.notes[0]
     branch.commit()
     report = in_ci(branch)
+    assert not any("commit lacks" in note for note in report.notes)
     assert uncovered(report) == ["b.txt", "notes.txt"] and "before run" in report.reasons["b.txt"]
 
 

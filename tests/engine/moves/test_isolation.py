@@ -275,3 +275,35 @@ def test_a_failure_is_not_blamed_on_a_cache_or_on_what_only_a_gate_wrote(project
     refusal = Journey(project, suite, files).begin().refusal()
     assert "1 test failed" in refusal
     assert "It ran without" not in refusal and "tsbuildinfo" not in refusal
+
+
+@pytest.mark.parametrize("way_on", ["add", "approve"])
+def test_g10_a_change_cannot_begin_to_need_an_ignored_file_from_before_the_run(project, way_on):
+    files = {".gitignore": "var/\n", "var/rates.csv": "1\n", "shop/check.txt": "true\n"}
+    journey = Journey(project, "sh shop/check.txt", files).begin("shop/check.txt")
+    project.edit({"shop/check.txt": "test -f var/rates.csv\n"})
+    assert "a fresh clone would not have: var/rates.csv" in journey.refusal()
+    assert (project.root / "var/rates.csv").read_text() == "1\n"
+    if way_on == "add":
+        project.git("add", "-f", "var/rates.csv")
+        journey.refusal()  # the plan does not name it
+        project.approve()
+        assert (journey.clone() / "var/rates.csv").exists()
+    else:
+        project.approve()
+        journey.finish().project.commit()
+        assert journey.verified().notes[0].endswith("as a person allowed: var/rates.csv")
+
+
+def test_g10_a_change_that_names_an_uncommitted_file_is_told_of_before_the_review(project):
+    journey = Journey(project, "true")
+    project.write({"helper.sh": "true\n", "todo.txt": ""})
+    journey.begin("shop/check.txt")
+    project.edit({"shop/check.txt": "sh helper.sh\n"})
+    [note] = ok(project.agent.mode("set", name="read")).output["notes"]
+    assert "uncommitted before the run: helper.sh. " in note and "--base" in note
+    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    seal = project.root / ok(project.agent.mode("clear")).output["seal"]
+    project.git("add", "shop")
+    project.git("commit", "-qm", "The run's work alone")
+    assert "the commit lacks, to: helper.sh, todo.txt." in verify_seal(project.root, seal).notes[0]
