@@ -117,6 +117,10 @@ def _make(
             with engine.ledger.writing(run.id) as entry:
                 _add_refusal(entry, move.source, move.target, followed, asker)
             return followed
+    elif run.workflow and move.row.target in (move_table.STEP, move_table.DETOUR):
+        # A place answers for what changes after its entry, so the base must not lag behind that.
+        # Where the base cannot be followed, this move may be the very way to put that right.
+        run, followed = follow_base(engine, run, asker.actor)
     has_units = move.row.gates and run.has_later_units(move.source or "")
     if has_units and run.observed and move.intent.role != move_table.ENGINE:
         unheeded.append(observing.objection("each_unit", None, "Units of the plan remain."))

@@ -239,6 +239,33 @@ def test_g11_a_conflict_gets_advice_that_leads_on(team, how):
     assert list(team.finish()["changes"]) == ["a.txt"]
 
 
+def resolve_a_conflict(team):
+    team.teammate.push({"a.txt": text(l1="theirs")})
+    with pytest.raises(subprocess.CalledProcessError):
+        team.merge()
+    team.write({"a.txt": text(l1="mine and theirs")})
+    team.commit()
+
+
+def test_g11_a_conflict_resolved_before_a_detour_is_no_edit_of_the_detour(team):
+    team.start("light")
+    team.edit(MINE)
+    team.commit()
+    resolve_a_conflict(team)
+    entered = ok(team.agent.mode("set", name="debug"))
+    ok(team.agent.mode("set", name="code"))  # with no reproduction
+    assert "no part of the change" in entered.output["notes"][0]
+
+
+def test_g11_a_conflict_resolved_before_going_back_is_no_edit_of_that_step(team):
+    team.reviewed(MINE)
+    ok(team.agent.mode("set", name="security"))
+    resolve_a_conflict(team)
+    ok(team.agent.mode("set", name="review"))
+    ok(team.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    assert list(team.finish()["changes"]) == ["a.txt"]
+
+
 def test_g4_a_review_is_carried_over_a_rebase_for_the_same_patch(team):
     team.reviewed(MINE)
     for line in ("l7", "l10"):
