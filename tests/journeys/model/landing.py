@@ -29,10 +29,20 @@ def land(agent, random):
         if not report["ok"]:
             raise Violation("G11: a branch that was judged as a whole does not verify", str(report))
         how.append("judged again")
+    if world.altered and not _changed_files(clone):
+        # A rebase dropped all the work, so no seal may be said to match.
+        if report["seals"]:
+            raise Violation("G10: a seal matches a branch that has none of its work", str(report))
+        return "lost by git"
     how += sorted({seal["match"] for seal in report["seals"]})
     how.append(_merge(world, random))
     oracle.is_true(world, clone)
     return ", ".join(how)
+
+
+def _changed_files(clone):
+    changed = git(clone, "diff", "--name-only", "origin/main...HEAD").splitlines()
+    return [path for path in changed if not path.startswith(".modegate/seals/")]
 
 
 def _verify(world, branch, span):
