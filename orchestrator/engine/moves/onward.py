@@ -27,7 +27,7 @@ from orchestrator.engine.run.move_table import (
     has_edge,
     target_is_ready,
 )
-from orchestrator.engine.run.offers import way_on
+from orchestrator.engine.run.offers import way_on, where_to
 from orchestrator.engine.run.state import Run
 from orchestrator.gates.wording import few
 from orchestrator.journal import events
@@ -222,7 +222,7 @@ def _foreseen_refusal(engine: Engine, run: Run, intent: Intent) -> MoveDenied | 
         if not (left := [step for step in order if step not in passable and step not in late]):
             return None
         cause = f"These steps have still to run: {', '.join(few(left))}."
-        return MoveDenied("clear_denied", f"{cause} {way_on(run)}")
+        return MoveDenied("clear_denied", f"{cause} {where_to(run)}")
     assert wanted is not None
     if needs := [need for need in run.steps[wanted]["needs"] if need not in passable]:
         cause = f"Step {wanted} needs {', '.join(few(needs))} to finish first."

@@ -50,8 +50,12 @@ def way_on(run: Progress) -> str:
         if len(run.steps) - len(run.done) > len(run.open):
             return 'Operation "clear" takes the run on through the steps that remain.'
         return 'This is the last step: operation "clear" finishes the run.'
+    return f"{about_moves(run) if next_moves(run) else ''} {where_to(run)}".lstrip()
+
+
+def where_to(run: Progress) -> str:
     if names := next_moves(run):
-        return f"{about_moves(run)} From here you can move to: {', '.join(names)}.".lstrip()
+        return f"From here you can move to: {', '.join(names)}."
     return "Carry on in this mode, or ask the person to change it."
 
 

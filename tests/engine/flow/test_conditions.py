@@ -130,6 +130,14 @@ def test_g10_a_workflow_is_sealed_even_if_the_step_with_the_seal_was_skipped(flo
     assert "judge" in verified.out and 'changed("auth/**")' in verified.out
 
 
+def test_g11_a_refusal_of_clear_does_not_advise_clear(flow, project):
+    flow.start(GUARDED)
+    project.edit({"auth/login.py": "x = 1\n"})
+    assert flow.mode("clear").error["message"] == (
+        "These steps have still to run: judge. From here you can move to: judge."
+    )
+
+
 def test_g4_an_edit_on_another_branch_opens_the_skipped_step(flow, project):
     flow.start({**GUARDED, "polish": step("build", "build")})
     ok(flow.mode("set", name="polish"))
