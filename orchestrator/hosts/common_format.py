@@ -26,7 +26,6 @@ def read_fields(event: Event, tools: Mapping[str, str]) -> None:
     event.agent = event.optional("agent_id")
     event.agent_type = event.optional("agent_type") if event.agent else None
     event.fresh = event.kind == START and event.optional("source") in ("startup", "clear")
-    event.briefs = event.fresh
     event.text = event.optional("prompt") or event.optional("last_assistant_message") or ""
     if event.kind in (CALL, AFTER_CALL):
         event.native = event.required("tool_name")

@@ -22,13 +22,12 @@ SCHEDULED = "scheduled"  # a command that an agent scheduled as a prompt -> noth
 SUBAGENTS = "subagents"  # a subagent's id -> its type
 PARENTS = "parents"  # a subagent's own session -> the top session above it, and its type
 WINDOWS = "windows"  # (a host's process, its folder) -> its latest session
-BRIEFED = "briefed"  # (a session, its agent) -> a checksum of the guidance at its start
 AFTER_CALL_WANTED = "follow-ups"  # empty files, see `hook.after_call`
 
 WEEK = 7 * 24 * 3600  # Claude Code's scheduled prompts last this long.
 LIFETIMES = {
     TICKETS: 24 * 3600,
-    **dict.fromkeys((SCHEDULED, SUBAGENTS, WINDOWS, PARENTS, BRIEFED, AFTER_CALL_WANTED), WEEK),
+    **dict.fromkeys((SCHEDULED, SUBAGENTS, WINDOWS, PARENTS, AFTER_CALL_WANTED), WEEK),
 }
 
 

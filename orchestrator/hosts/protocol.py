@@ -114,7 +114,6 @@ class Event:
         self.fresh = False  # START: a new session, not a resumed one or a subagent
         self.window: str | None = None  # START: the host's process, if it has sessions in turn
         self.cleared = False  # START: this session replaces that process's previous one
-        self.briefs = False  # START: the model is known to read the answer with its first prompt
         self.text = ""  # PROMPT: what was typed. STOP: the agent's last message
         self.can_hold = True  # STOP: the host can send the agent back to work
         self.scheduled: list[str] = []  # texts that the agent has arranged to be sent as prompts

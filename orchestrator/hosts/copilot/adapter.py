@@ -47,7 +47,6 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
     event.cwd = event.required("cwd")
     event.project_dir = environ.get(TRAITS.project_variable)
     event.fresh = event.kind == START and event.optional("source") in ("new", "startup")
-    event.briefs = event.fresh
     event.text = event.optional("prompt") or ""
     if event.kind == CALL:
         _read_call(event)

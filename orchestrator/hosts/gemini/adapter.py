@@ -46,7 +46,6 @@ def read(event: Event, environ: Mapping[str, str]) -> None:
     event.session = event.required("session_id")
     event.cwd = event.project_dir = event.required("cwd")
     event.fresh = event.kind == START and event.optional("source") in ("startup", "clear")
-    event.briefs = event.optional("source") == "startup"
     if event.kind == CALL:
         _read_call(event)
     elif event.kind == STOP:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from binascii import crc32
 
 from orchestrator.engine.run import markers
 from orchestrator.hosts import memos
@@ -44,8 +43,6 @@ def handle(event: Event, home: str, environ: Mapping[str, str]) -> Reply:
         from orchestrator.hosts.hook.lifecycle import baseline_text
 
         reply.context = reply.context or baseline_text(_caller(event), home)
-    elif event.kind == PROMPT and reply.block:  # the host may drop the start's answer with it
-        memos.find(home, memos.BRIEFED, (event.session, event.agent), take=True)
     if not (event.kind == CALL and reply.block):
         _leave_memos(event, home, reply)
     return reply
@@ -90,8 +87,7 @@ def _govern(event: Event, home: str, reply: Reply) -> Reply:
                 guard.end_batch(caller)
                 if not event.text.lstrip().startswith(COMMAND_STARTS):
                     guard.note_prompt(caller, event.text)
-            guidance = _unless_just_given(guard.guidance(caller), event, home)
-            reply.context = "\n\n".join(filter(None, (reply.context, guidance)))
+            reply.context = "\n\n".join(filter(None, (reply.context, guard.guidance(caller))))
         elif guard.member(caller):
             from orchestrator.hosts.hook.lifecycle import check_stop
 
@@ -99,15 +95,6 @@ def _govern(event: Event, home: str, reply: Reply) -> Reply:
         return reply
     finally:
         guard.close()
-
-
-def _unless_just_given(guidance: str, event: Event, home: str) -> str:
-    """A session's start and its first prompt reach the model together, and one copy is enough."""
-    key, checksum = (event.session, event.agent), crc32(ascii(guidance).encode())
-    before = memos.find(home, memos.BRIEFED, key, take=True)
-    if guidance and event.briefs:
-        memos.leave(home, memos.BRIEFED, key, checksum)
-    return "" if event.kind == PROMPT and before and before[1] == checksum else guidance
 
 
 def _decide(guard: Guard, caller: Caller, event: Event) -> Reply:

@@ -18,25 +18,6 @@ def test_guidance_is_given_at_each_start_and_prompt(project, host):
     assert all("Guidance of census." in context(answer) for answer in answers)
 
 
-@pytest.mark.parametrize("host", ["claude-code", "codex"])
-def test_the_first_prompt_does_not_repeat_what_the_start_said(project, host):
-    project.define(modes={"census": {}, "survey": {}})
-    project.set_mode("census")
-    session = Session(host, project.root)
-    assert "Guidance of census." in context(session.send("SessionStart", source="startup"))
-    assert "Guidance of census." in context(Session(host, project.root, "other").type("Hello"))
-    assert session.type("Hello") == {}
-    assert "Guidance of census." in context(session.type("Go on"))
-
-    session.send("SessionStart", source="clear")
-    session.type("modegate modes")
-    assert "Guidance of census." in context(session.type("Hello"))
-
-    session.send("SessionStart", source="clear")
-    project.set_mode("survey")
-    assert "Guidance of survey." in context(session.type("Hello"))
-
-
 def test_g1_a_session_stays_governed_wherever_it_moves(project, tmp_path):
     project.set_mode("plan")
     started_here = Session(

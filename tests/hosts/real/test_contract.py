@@ -51,7 +51,7 @@ def test_g3_a_move_is_refused_and_later_accepted(play, world, repo):
 
 def test_guidance_reaches_the_model(play, world, repo):
     def script(heard):
-        assert heard.everything.count("Count the okapis first.") == 1
+        assert "Count the okapis first." in heard.everything
         yield shell("ls")
 
     (repo / ".modegate/modes").mkdir()
