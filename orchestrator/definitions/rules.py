@@ -47,6 +47,7 @@ _WARNINGS = {
     "literal-text": "A prompt, a variable or an item will not have the value that it seems to.",
     "bash-only": "A command step has syntax that /bin/sh may not know.",
     "self-decided-review": "An agent's own output decides whether its work is reviewed.",
+    "early-list": "A loop over the changed files can end before the last step that writes.",
     "ungrouped-units": "Steps with each_unit have no way back, so they cannot run as a group.",
     "unreachable-mode": "A mode is hidden, has no shortcut, and nothing leads to it.",
     "dead-end": "An agent in this mode can never leave it.",

@@ -1,5 +1,6 @@
 """What must hold of a workflow and its modes before a run may start."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.definitions.compile.gates import Kinds
@@ -18,6 +19,7 @@ from orchestrator.policy.rules import can_write
 Modes = Mapping[str, ModeSpec]
 
 SEAL, VERDICT = "seal", "verdict"
+_CHANGED_FILES = re.compile(r"(?<![\w.])change\W+files\b")
 _UNCERTAIN = {
     "after_seal": "runs after the seal",
     "when": "is skipped unless its 'when' holds",
@@ -31,6 +33,7 @@ def check_workflow(checked: StepChecks, modes: Modes) -> list[Problem]:
     return [
         *_misplaced_after_seal(workflow),
         *_own_say(checked, modes),
+        *_early_lists(checked, modes),
         *_missing_edges(workflow, modes),
         *_missing_requirements(workflow, kinds),
         *_early_writes(workflow, modes, kinds),
@@ -101,6 +104,30 @@ def _own_say(checked: StepChecks, modes: Modes) -> Iterator[Problem]:
             )
             key = "when" if "when" in step else "foreach"
             yield document.at("steps", name, key).problem("self-decided-review", message)
+
+
+def _early_lists(checked: StepChecks, modes: Modes) -> Iterator[Problem]:
+    """Find the loops over the changed files that can be done while an agent has yet to write.
+
+    A review is no such loop, as a later edit opens it again with a new list.
+    """
+    spec, ancestry = checked.workflow.spec, checked.ancestry
+    writers = sum(
+        1 << ancestry.index[name]
+        for name, step in spec["steps"].items()
+        if step["mode"] and can_write(modes[step["mode"]]) and not step.get("after_seal")
+    )
+    for name, step in spec["steps"].items():
+        if not _CHANGED_FILES.search(step.get("foreach", "")) or _runs(step, VERDICT):
+            continue
+        number = ancestry.index[name]
+        if later := writers & ~(ancestry.before[number] | 1 << number):
+            writer = spec["order"][later.bit_length() - 1]
+            message = (
+                f"the files are listed when '{name}' begins, so it will miss those that "
+                f"'{writer}' changes later; put '{name}' after '{writer}'"
+            )
+            yield checked.document.at("steps", name, "foreach").problem("early-list", message)
 
 
 def _runs(step: StepSpec, kind: str) -> bool:

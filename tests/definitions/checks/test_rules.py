@@ -60,6 +60,11 @@ def reviewed(when):
     return w({"code": code, "review": after("code", when=when)})
 
 
+def each_file(last):
+    each = after("first", run="true", foreach="change.files")
+    return w({"first": {"mode": "careful"}, "each": each, last: after("each")})
+
+
 def units(first, second):
     return w({first: {"each_unit": True}, second: after(first, each_unit=True)})
 
@@ -96,6 +101,7 @@ EXAMPLES = {
     ),
     "bad-extends": ({W: "extends: featur"}, {W: "extends: feature"}),
     "self-decided-review": (reviewed("steps.code.output"), reviewed("change.lines > 5")),
+    "early-list": (each_file("careful"), each_file("explore")),
     "ungrouped-units": (units("careful", "ask"), units("code", "review")),
     "unreadable-file": ({M: mode().encode("utf-16")}, {M: mode().encode("utf-8-sig")}),
     "too-large": (m("x" * 2**20), m()),
