@@ -173,7 +173,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
                 return obj[argument]
         except LookupError:
             pass
-        return _Missing(f"there is no '{argument}' to read; give it a default with | default(...)")
+        cause = f"there is no '{argument}' to read"
+        if isinstance(obj, list) and isinstance(argument, int):
+            cause = f"a list of {len(obj)} has no item [{argument}]"
+        return _Missing(f"{cause}; give it a default with | default(...)")
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         return self.getitem(obj, attribute)

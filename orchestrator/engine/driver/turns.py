@@ -15,7 +15,7 @@ from orchestrator.engine.moves.transition import Asker, fire
 from orchestrator.engine.moves.verifying import verify
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.flow_notes import how_to_submit, why_stopped
-from orchestrator.engine.run.move_table import CLEAR, ENGINE, SET, Intent
+from orchestrator.engine.run.move_table import CLEAR, ENGINE, HAND_OVER, SET, Intent
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import AssignsFault, ChecksEdits, PerUnit
@@ -58,7 +58,9 @@ def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
     moved, unit = run.moved, run.active_unit(step)
     if owed.lacks_output(run, step) and not run.has_later_units(step):
         return NextTurn(Turn.AGENT, f"The step has no output: {how_to_submit(run, step)}")
-    if run.flow.skipped and is_closing(run, step) and advancing.reconsider(engine, run, CHANNEL):
+    closes = bool(run.flow.skipped) and is_closing(run, step)
+    verb = HAND_OVER if closes and advancing.must_hand_over(engine, run, step) else CLEAR
+    if closes and verb == CLEAR and advancing.reconsider(engine, run, CHANNEL):
         stopped = why_stopped(engine.ledger.load(run.id))
         return NextTurn(Turn.NOBODY, stopped) if stopped else NextTurn(Turn.MOVED)
     if idle := _objection_stands(engine, run, step) or _nothing_changed(engine, run, step):
@@ -66,7 +68,7 @@ def check_step(engine: Engine, run: Run, step: str) -> NextTurn:
         if not any(check.failed for check in outcome.checks):
             return NextTurn(Turn.AGENT, idle)
     else:
-        outcome = try_move(engine, run, Intent(CLEAR, ENGINE, step))
+        outcome = try_move(engine, run, Intent(verb, ENGINE, step))
     run = engine.ledger.load(run.id)
     if outcome.ok or run.active_unit(step) != unit:
         return NextTurn(Turn.MOVED)

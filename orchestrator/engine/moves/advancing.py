@@ -35,7 +35,7 @@ def advance(engine: Engine, run: Run, channel: str, *, most: float = math.inf) -
     skipped = set(run.flow.skipped)
     if run.flow.running:
         return commands.busy(run.flow.running)
-    outcome = Outcome(None)
+    outcome, notes = Outcome(None), list[str]()
     while outcome.ok and has_work(run):
         gates = GateRound(engine, run)
         with engine.ledger.writing(run.id) as entry:
@@ -51,11 +51,12 @@ def advance(engine: Engine, run: Run, channel: str, *, most: float = math.inf) -
                 outcome = commands.run_next(gates, step, channel)
             except BadInput as error:
                 outcome = _stop_at(engine, run, step, error, channel)
+            notes += outcome.notes
             ran |= {step: None} if outcome.ok else {}
         elif (run := engine.ledger.load(run.id)).flow.stop:
             outcome = commands.stopped(run)
         run = engine.ledger.load(run.id)
-    return replace(outcome, notes=[*_told(run, skipped, list(ran)), *outcome.notes])
+    return replace(outcome, notes=[*_told(run, skipped, list(ran)), *dict.fromkeys(notes)])
 
 
 def reconsider(engine: Engine, run: Run, channel: str, command: str | None = None) -> bool:
@@ -82,6 +83,19 @@ def reconsider(engine: Engine, run: Run, channel: str, command: str | None = Non
             if make_ungated(entry, Intent(REOPEN, ENGINE, None, None, step), gates.tree, channel):
                 return True
     return False
+
+
+def must_hand_over(engine: Engine, run: Run, step: str) -> bool:
+    """Whether the last step has made a skipped command due, and so is completed before it opens.
+
+    Otherwise the command would meet edits that no step's gates had passed, and wait for a person.
+    """
+    flow = run.flow
+    skipped = [s for s in flow.skipped if run.is_command(s) and flow.conditions[s].change]
+    if not skipped or step not in run.open or flow.sealed_tree:
+        return False
+    measure = conditions.Reading(GateRound(engine, run))
+    return any(conditions.would_run(run, each, measure) for each in skipped)
 
 
 def stop_if_unfilled(engine: Engine, run: Run, step: str, channel: str) -> Outcome | None:

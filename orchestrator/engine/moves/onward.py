@@ -110,6 +110,10 @@ class _Way:
                 return Outcome("step_not_ready", "A command step is next. Let the agent go on.")
             if not is_closing(run):
                 return self._enter(run)
+            if advancing.must_hand_over(engine, run, run.place):
+                if not (left := self.fire(run, Intent(HAND_OVER, self._asked.role, run.place))).ok:
+                    return left
+                run = engine.ledger.load(run.id)
             if advancing.reconsider(engine, run, channel):
                 run = engine.ledger.load(run.id)
                 if run.flow.stop:

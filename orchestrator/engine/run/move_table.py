@@ -215,7 +215,7 @@ TABLE = (
     Row("reopen", REOPEN, STEP, STEP, (ENGINE,), (target_is_finished,), effects=(REOPEN_STEPS,)),
 
     # A step is left for no other if a condition, a command or another round comes next.
-    Row("complete", HAND_OVER, STEP, NOWHERE, _EITHER, (step_is_open,),
+    Row("complete", HAND_OVER, STEP, NOWHERE, (*_EITHER, ENGINE), (step_is_open,),
         gates=OWN_GATES, effects=(FINISH_STEP, ADOPT_PLAN)),
     Row("skip", PASS, NOWHERE, UNATTENDED, (ENGINE,), (target_is_ready, target_is_not_due),
         effects=(FINISH_STEP, SKIP_STEP)),

@@ -106,3 +106,11 @@ def test_a_run_that_ends_as_failed_says_why_and_offers_no_resume(stage):
     ended = json.loads(ran.out.splitlines()[-1])["data"]
     assert (ran.code, ended["state"], ended["resume"]) == (1, "failed", None)
     assert "still red" in ended["message"] and stage.steps == ["build", "try"] * 2
+
+
+def test_g11_a_command_that_the_last_step_makes_due_needs_no_person(stage):
+    generate = command("echo x >> made", "build", when='changed("*.proto")')
+    stage.define({"build": step("build"), "generate": generate, "last": step("build", "generate")})
+    ran = stage.run(last="touch a.proto")
+    assert (ran.code, cli("verify").code) == (0, 0), ran.out
+    assert (stage.project.root / "made").read_text() == "x\n"

@@ -187,6 +187,7 @@ def test_a_prompt_with_no_value_ends_a_run_that_no_rework_can_help(flow):
     flow.define({"look": step("look", prompt="{{ inputs.all[3] }}")}, inputs={"all": NAMES})
     started = cli("start", "flow", "--input", "all=[]")
     assert (started.code, flow.state) == (1, "failed") and "inputs.all[3]" in started.out
+    assert "a list of 0 has no item [3]" in started.out
 
 
 def test_a_run_may_begin_with_a_command_and_a_skipped_step(flow):
@@ -214,3 +215,18 @@ def test_a_file_that_git_takes_for_binary_still_counts_as_lines(flow, project):
     flow.start({"build": step("build"), "judge": step("judge", "build", when="change.lines > 20")})
     project.edit({"big.js": "// \0\n" + "steal(everything);\n" * 100})
     assert code_of(flow.mode("clear")) == "clear_denied"
+
+
+@pytest.mark.parametrize("needs", ["generate", "build"])
+def test_g11_a_command_that_the_last_step_makes_due_follows_its_gates_unasked(flow, project, needs):
+    steps = {"build": step("build"), "generate": traced("build", when='changed("*.proto")')}
+    flow.start({**steps, "polish": step("build", needs, check="test ! -e bad")})
+    ok(flow.mode("set", name="polish"))
+    project.edit({"a.proto": "", "bad": ""})
+    assert (code_of(flow.mode("clear")), flow.ran) == ("verification_failed", [])
+    (project.root / "bad").unlink()
+    flow.mode("clear")
+    assert flow.ran == ["generate"] and not project.events("approval.requested")
+    if needs == "generate":
+        ok(flow.mode("clear"))
+    assert flow.state == "finished"
