@@ -337,6 +337,8 @@ def _moved(event: events.TransitionFired) -> Wording:
     names = {"source": event.source or "no mode", "target": event.target, "mode": event.mode}
     if event.kind == "ahead" and event.source == event.target:
         return "move", f"Began the next round of {event.target}", []
+    if event.kind in ("finish", "seal") and not event.source:  # no agent's step came before
+        return "move", "Completed the last step", []
     again = ", for this round" if event.kind == "complete" and event.reopened else ""
     return "move", _MOVES[event.kind].format(**names) + again, []
 

@@ -2,11 +2,12 @@
 
 import fcntl
 import json
+import math
 import os
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from orchestrator.engine.run import flow_notes
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.ledger import Entry
 from orchestrator.engine.run.move_table import ENGINE, RUN, Intent
+from orchestrator.engine.run.outputs import first_reader, masking_note
 from orchestrator.engine.run.state import Run
 from orchestrator.engine.run.subjects import ABOUT_A_COMMAND
 from orchestrator.errors import Refused
@@ -35,6 +37,8 @@ from orchestrator.policy.paths import RunPaths
 
 DEFAULT_TIMEOUT = 600.0  # seconds
 _UNREAD_OUTPUT = 4_000  # characters that are kept of a longer output than any step may read
+# Bytes. Short of this, a command whose output is too long may still finish its work.
+_FLOOD = 64 << 20
 _SIGNALLED = range(129, 160)
 _LOCK_TRIES = 20
 _HEARTBEAT = 10  # seconds between progress reports
@@ -69,7 +73,9 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
             timeout=run.steps[step]["timeout"] or DEFAULT_TIMEOUT,
             prefix=prefix,
             on_wait=partial(_watch, engine, run.id, label),
+            most=_FLOOD if _needs_whole_output(run, step) else math.inf,
         )
+        printed = ran.stdout.text
         # A script that traces itself prints its credentials, in forms that no pattern knows.
         for secret in variables.Variables({**os.environ, **inherited.values}).secrets:
             ran.stdout.hide(secret)
@@ -77,7 +83,12 @@ def run_next(gates: GateRound, step: str, channel: str) -> Outcome:
         advice = _about_variables(run, step, ran, env, inherited) if ran.exit_code else []
         run = _record_end(engine, engine.ledger.load(run.id), ran, advice)
         engine.keep_safe()
-    return stopped(run) if run.flow.stop else outcome
+    if run.flow.stop:
+        return stopped(run)
+    notes = masking_note(run, step, printed, run.flow.outputs.get(step, [])[-1:])
+    for note in notes:
+        engine.progress(note)
+    return replace(outcome, notes=[*outcome.notes, *notes])
 
 
 def catch_up(engine: Engine, run: Run) -> Run:
@@ -222,6 +233,9 @@ def _output_of(run: Run, step: str, ran: Ran | None) -> Any:
     spec, code = run.steps[step], ran.exit_code
     if code != 0:
         lines = excerpt(mask(f"{ran.stdout.text[-100_000:]}\n{ran.stderr.text[-100_000:]}"))
+        if ran.flooded:
+            cause = "printed far more than the limit of 1 MiB for an output, and was stopped"
+            raise _Failed(events.OVERSTEPPED, cause, lines)
         if code is None:
             limit = spec["timeout"] or DEFAULT_TIMEOUT
             raise _Failed(events.OVERSTEPPED, f"timed out after {limit:g}s, and was stopped", lines)
@@ -229,9 +243,9 @@ def _output_of(run: Run, step: str, ran: Ran | None) -> Any:
             cause = f"was killed by signal {abs(code) % 128}, so it may have done part of its work"
             raise _Failed(events.CUT_SHORT, cause, lines)
         raise _Failed(events.EXITED, f"exited with code {code}", lines)
-    text = ran.stdout.text.rstrip("\n")
+    text = ran.stdout.text.rstrip("\r\n")
     if ran.stdout.size > run.flow.room(step):
-        if "output" in spec or _is_read(run, step):
+        if _needs_whole_output(run, step):
             raise _Failed(events.OVERSTEPPED, "printed more than the limit of 1 MiB for an output")
         if len(text) > _UNREAD_OUTPUT or ran.stdout.size > KEPT:
             end = mask(text[-4 * _UNREAD_OUTPUT :])[-_UNREAD_OUTPUT:]
@@ -250,17 +264,8 @@ def _output_of(run: Run, step: str, ran: Ran | None) -> Any:
     return mask_all(value)
 
 
-def _is_read(run: Run, step: str) -> bool:
-    """Whether some expression may read the step's output, so that a part of it will not do."""
-    named = re.compile(rf"\bsteps\W+{re.escape(step)}\b")
-    return any(
-        named.search(text)
-        for spec in run.steps.values()
-        for text in (
-            *(spec.get("when", ""), spec.get("foreach", ""), spec.get("prompt", "")),
-            *spec.get("env", {}).values(),
-        )
-    )
+def _needs_whole_output(run: Run, step: str) -> bool:
+    return "output" in run.steps[step] or first_reader(run.steps, "steps", step) is not None
 
 
 def _ask_if_needed(gates: GateRound, step: str) -> bool:

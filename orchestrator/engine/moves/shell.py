@@ -1,5 +1,6 @@
 """Runs the shell text of a command step, with a time limit and bounded output."""
 
+import math
 import os
 import selectors
 import subprocess
@@ -38,7 +39,8 @@ class Stream:
 
 @dataclass
 class Ran:
-    exit_code: int | None = None  # None if it was stopped at its time limit
+    exit_code: int | None = None  # None if it was stopped at its time limit, or flooded
+    flooded: bool = False
     seconds: float = 0.0
     stdout: Stream = field(default_factory=Stream)
     stderr: Stream = field(default_factory=Stream)
@@ -52,11 +54,12 @@ def run_shell(
     timeout: float,
     prefix: Sequence[str],
     on_wait: Callable[[float], None],
+    most: float = math.inf,
 ) -> Ran:
     """The command does not outlive this process, as its supervisor sees our pipe close.
 
     It gets `env`, and none of this process's variables. `on_wait` is given the seconds so far, and
-    stops the command if it raises.
+    stops the command if it raises. So does printing over `most` bytes to standard output.
     """
     ran, began, report_at = Ran(), time.monotonic(), _TICK
     try:
@@ -79,6 +82,9 @@ def run_shell(
             selector.register(process.stdout, selectors.EVENT_READ, ran.stdout)
             selector.register(process.stderr, selectors.EVENT_READ, ran.stderr)
             while selector.get_map() and (elapsed := time.monotonic() - began) < timeout:
+                if ran.stdout.size > most:
+                    ran.flooded = True
+                    break
                 if elapsed >= report_at:
                     on_wait(elapsed)
                     report_at = elapsed + _TICK

@@ -12,6 +12,7 @@ from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.first_files import FirstFiles, look_at
 from orchestrator.engine.run.flow import first_place
 from orchestrator.engine.run.members import Caller
+from orchestrator.engine.run.outputs import first_reader
 from orchestrator.engine.run.pinned_gates import obstacles
 from orchestrator.engine.run.progress import NO_MODE
 from orchestrator.engine.run.state import Run
@@ -19,7 +20,7 @@ from orchestrator.errors import BadInput, Refused
 from orchestrator.gates.environment import variables
 from orchestrator.journal import events
 from orchestrator.journal.chain import FORMAT, digest
-from orchestrator.journal.masking import mask, mask_all
+from orchestrator.journal.masking import MASK, mask, mask_all
 from orchestrator.journal.snapshot import Snapshot
 from orchestrator.journal.store import Store
 from orchestrator.worktree.roots import in_git
@@ -178,7 +179,22 @@ def checked_inputs(snapshot: Snapshot, given: Mapping[str, Any] | None) -> dict[
 
     if not isinstance(given or {}, Mapping):
         raise BadInput('Give the inputs as one object, in the form {"name": "value"}.')
-    return dict(mask_all(json.loads(json.dumps(resolve_inputs(workflow, given or {})))))
+    inputs = json.loads(json.dumps(resolve_inputs(workflow, given or {})))
+    masked: dict[str, Any] = mask_all(inputs)
+    for name in (name for name in inputs if masked[name] != inputs[name]):
+        # An agent can see that a value was masked. A command or a condition cannot.
+        if step := first_reader(workflow["steps"], "inputs", name, prompts=False):
+            raise BadInput(
+                f"Part of input '{name}' looks like a secret, so step {step} would read {MASK} in "
+                f"its place: {_around_a_mask(masked[name])}\nGive a credential in an environment "
+                "variable, which commands inherit. Reword other text, or pass it in a file."
+            )
+    return masked
+
+
+def _around_a_mask(value: Any) -> str:
+    before, hidden, _ = json.dumps(value, ensure_ascii=False).rpartition(MASK)
+    return f"...{before[-40:]}{hidden}"
 
 
 def already_open(run: str, workflow: str | None) -> Refused:

@@ -1,11 +1,13 @@
 """What each step gave, and how its condition came out, for expressions and for people."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.engine.run.state import Run
 from orchestrator.journal import events
-from orchestrator.journal.masking import mask
+from orchestrator.journal.masking import MASK, mask
+from orchestrator.journal.snapshot import StepSpec
 
 
 class Outputs(Mapping[str, Any]):
@@ -30,6 +32,29 @@ class Outputs(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def first_reader(
+    steps: Mapping[str, StepSpec], root: str, name: str, *, prompts: bool = True
+) -> str | None:
+    """The first step with an expression that may read `name` of `inputs` or of `steps`."""
+    named = re.compile(rf"\b{root}\W+{re.escape(name)}(?![\w-])")
+    for step, spec in steps.items():
+        texts = [spec.get("when", ""), spec.get("foreach", ""), *spec.get("env", {}).values()]
+        if any(map(named.search, [*texts, spec.get("prompt", "") if prompts else ""])):
+            return step
+    return None
+
+
+def masking_note(run: Run, step: str, given: str, kept: Any) -> list[str]:
+    """Says so if a later step will read other text than was given."""
+    masked = str(kept).count(MASK) > given.count(MASK)
+    if not (reader := masked and first_reader(run.steps, "steps", step)):
+        return []
+    return [
+        f"Part of the output of step {step} looks like a secret, so step {reader} will read "
+        f"{MASK} in its place. Pass such text in a file, and a credential in the environment."
+    ]
 
 
 def step_facts(run: Run, step: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from orchestrator.engine.moves.outcome import Outcome, files_changed, run_change
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.members import Caller
 from orchestrator.engine.run.offers import way_on, ways_back
+from orchestrator.engine.run.outputs import masking_note
 from orchestrator.engine.run.state import Run
 from orchestrator.gates import registry
 from orchestrator.gates.abilities import ADVICE
@@ -85,7 +86,8 @@ def submit(
             facts=facts,
         )
         entry.add(caller.actor, submitted)
-    onward = "\n".join([*observing.note(unheeded), _next_move(entry.run, submitted)])
+    masked = masking_note(run, place, str(artifact), content) if name == events.OUTPUT else []
+    onward = "\n".join([*observing.note(unheeded), *masked, _next_move(entry.run, submitted)])
     return Outcome(None, onward, extra={"name": name, "digest": submitted.digest})
 
 

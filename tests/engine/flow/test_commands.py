@@ -32,6 +32,7 @@ def test_a_value_reaches_the_shell_only_as_a_variable(flow, project):
     flow.start(steps, {"word": word}, inputs={"word": {"type": "string"}})
     assert (flow.state, flow.steps["say"]["output"]) == ("finished", word)
     assert not (project.root / "owned").exists()
+    assert "Completed the last step" in cli("show").out
 
 
 def test_g3_a_command_waits_for_the_gates_and_the_approval_before_it(flow, project):
@@ -147,6 +148,7 @@ def test_g4_a_command_does_not_run_on_code_that_changed_after_its_review(flow, p
         ("echo '{\"size\": 3}'", "does not fit"),
         ("echo NaN", "does not fit"),
         ("yes | head -c 3000000", "limit of 1 MiB"),
+        ("yes", "limit of 1 MiB for an output, and was stopped"),
     ],
 )
 def test_an_output_that_does_not_fit_is_a_failure(flow, script, cause):
@@ -159,6 +161,42 @@ def test_an_output_that_nobody_reads_is_cut_and_masked(flow):
     flow.start({"make": command(f"yes | head -c 3000000; echo {TOKEN}")})
     output = flow.steps["make"]["output"]
     assert flow.state == "finished" and len(output) < 5000 and TOKEN not in output
+
+
+def test_an_output_loses_its_last_line_break_whole(flow):
+    flow.start({"say": command(r"printf 'a\r\nb\r\n'")})
+    assert flow.steps["say"]["output"] == "a\r\nb"
+
+
+@pytest.mark.parametrize(
+    "keys", [{"env": {"URL": "{{ inputs.url }}"}}, {"when": '"abc" in inputs["url"]'}]
+)
+def test_an_input_that_a_command_or_a_condition_would_get_masked_starts_no_run(flow, keys):
+    flow.define({"fetch": traced(**keys)}, inputs={"url": {"type": "string"}})
+    refused = cli("start", "flow", "--input", "url=https://example.com/a?token=abc123def456")
+    assert (refused.code, flow.ran) == (2, []) and "a?token=***" in refused.err
+    assert "abc123" not in refused.err and "step fetch" in refused.err
+    assert cli("start", "flow", "--input", "url=https://example.com/abc?token=***").code == 0
+    assert flow.ran == ["fetch"]
+
+
+def test_an_input_that_only_an_agent_reads_is_masked(flow, project):
+    steps = {"look": step("look", prompt="Revoke {{ inputs.what }}")}
+    flow.start(steps, {"what": TOKEN}, inputs={"what": {"type": "string"}})
+    assert project.status()["inputs"] == {"what": "***"}
+
+
+@pytest.mark.parametrize(("text", "masked"), [(TOKEN, True), ("***bold***", False)])
+def test_an_output_that_a_later_step_gets_masked_is_told(flow, text, masked):
+    steps = {
+        "look": step("look", output={"type": "string"}),
+        "say": command(f"echo '{text}'", "look", env={"A": "{{ steps.look.output }}"}),
+        "use": command(f"echo '{text}'", "say", env={"A": "{{ steps.say.output }}"}),
+    }
+    flow.start(steps)
+    assert ("step say will read ***" in flow.output(text).output["message"]) == masked
+    notes = [note for note in ok(flow.mode("clear")).output["notes"] if "***" in note]
+    assert ["step use will read" in note for note in notes] == [True] * masked
 
 
 def test_g5_a_command_cannot_act_as_a_person(flow):
