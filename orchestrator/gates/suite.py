@@ -73,6 +73,10 @@ def run_fresh(context: Context, gate: str, options: ReportOptions, files: Projec
     flags = options.env.get("PYTEST_ADDOPTS", context.runner.variables.get("PYTEST_ADDOPTS", ""))
     own = options.env | {"PYTEST_ADDOPTS": f"{flags} --continue-on-collection-errors"}
     env = {"PYTHONPYCACHEPREFIX": "", "CARGO_TERM_COLOR": "never"}
+    if any(path.endswith("pnpm-workspace.yaml") for path in files.paths):
+        # Otherwise one member's old failure keeps `pnpm -r` from testing the members after it.
+        # In lower case, the pnpm that runs the script would empty it.
+        env["NPM_CONFIG_BAIL"] = "false"
     return produce(context, gate, options.model_copy(update={"env": own}), env=env)
 
 

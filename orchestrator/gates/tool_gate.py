@@ -67,7 +67,12 @@ class ToolOptions(Options):
             return True
         if not context.tree:
             raise CannotCheck("`paths` needs a git repository; run `git init` here")
-        return any(map(self.watches, context.worktree.changes(context.base_tree, context.tree)))
+        changes = context.worktree.changes(context.base_tree, context.tree)
+        return any(map(self.watches, changes)) and not self.is_removed(context)
+
+    def is_removed(self, context: Context) -> bool:
+        """Whether what the gate checks is gone. Of a command of any sort, that cannot be known."""
+        return False
 
     def watches(self, path: str) -> bool:
         return not self.paths or any(matches(pattern, path) for pattern in self.paths)
@@ -155,4 +160,6 @@ class ToolGate(Gate[ToolOptionsT]):
     def pass_by(self, context: Context) -> Result:
         watched = ", ".join(few(self.options.paths, 5))
         summary = f"not applicable: the change touches nothing in {watched}"
+        if self.options.is_removed(context):
+            summary = f"not applicable: the change removes {self.options.cwd}"
         return Result("passed", summary, facts={"applies": False})

@@ -33,6 +33,7 @@ class Member:
     workspace: str | None = None  # the folder whose lock file and settings it shares
     no_coverage: str = ""  # why its tests may give no coverage report
     has_tests: bool = True
+    builds: str = ""  # what must run before its tests, as the start of a command
 
     def test(self, *ways: Entry) -> None:
         self.guesses.append(Guess("tests", "", ways))

@@ -77,13 +77,18 @@ def _slug(text: str) -> str:
     return slug if slug[:1].isalpha() else f"member-{slug}".rstrip("-")
 
 
-def _paths(layout: Layout, member: Member, members: list[Member]) -> Iterator[str]:
-    """What can change a member's results: itself, all that it depends on, and what is shared."""
+def reach(member: Member, members: list[Member]) -> list[str]:
+    """Its folder, and those of the members that it depends on at any depth."""
     folders = [member.folder]
     for folder in folders:
         needs = (m.needs for m in members if (m.folder, m.language) == (folder, member.language))
         folders += sorted({need for each in needs for need in each}.difference(folders))
-    yield from (joined(folder, "**") for folder in folders)
+    return folders
+
+
+def _paths(layout: Layout, member: Member, members: list[Member]) -> Iterator[str]:
+    """What can change a member's results: itself, all that it depends on, and what is shared."""
+    yield from (joined(folder, "**") for folder in reach(member, members))
 
     # Any member may read code that belongs to none, and its workspace's lock file and settings.
     top = member.workspace or ""

@@ -6,13 +6,14 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from orchestrator.gates.detect import node_tests
 from orchestrator.gates.detect.found import Adopt, Member
 from orchestrator.gates.detect.layout import Layout, joined, listed, relative, table, texts, upward
 from orchestrator.gates.detect.scripts import Scripts, calls, commands
-from orchestrator.gates.sources import JAVASCRIPT
+from orchestrator.gates.sources import JAVASCRIPT, is_test
 
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "yarn.lock": "yarn",
           "bun.lock": "bun", "bun.lockb": "bun", "package-lock.json": "npm"}  # fmt: skip
@@ -84,11 +85,32 @@ class _Package:
 
     def is_imported_as_a_build(self) -> bool:
         """Whether it has a build, and names as its entry something that git does not have."""
-        entries = json.dumps([self.manifest.get(key) for key in ("main", "module", "exports")])
+        return "build" in self.scripts.texts and bool(self._absent("main", "module", "exports"))
+
+    def tests_a_build_made_apart(self, members: list[str]) -> bool:
+        """Whether its tests use its own build output, which its test script does not renew."""
+        script, layout = self.test_script or "", self.layout
+        runs, build = self.scripts.whole(script), self.scripts.texts.get("build", "").strip()
+        if not build or "build" in self.scripts.reached(script) or build in commands(runs):
+            return False
+        files = layout.files(self.folder, members)
+        entries = self._absent("main", "module", "exports", "bin")
+        outputs = {relative(entry, self.folder).partition("/")[0] for entry in entries}
+        outputs = (outputs | {"dist", "build"}) - {path.partition("/")[0] for path in files}
+        signs = [rf"""(?<![\w-])(?:\.\.?/)+{re.escape(name)}[/"'`]""" for name in outputs]
+        signs += [rf"""(?<![^\s"'`]){re.escape(name)}/""" for name in outputs]
+        if self.is_imported_as_a_build() and (own := self.manifest.get("name")):
+            signs.append(rf"""(?:from|import|require)[ (]*["']{re.escape(str(own))}[/"']""")
+        tests = (path for path in files if is_test(path) and path.endswith(JAVASCRIPT))
+        sources = chain([runs], (layout.text(self.folder, path) for path in tests))
+        return any(re.search(sign, source) for source in sources for sign in signs)
+
+    def _absent(self, *keys: str) -> set[str]:
+        """The entry points under these keys that git does not have."""
+        entries = json.dumps([self.manifest.get(key) for key in keys])
         values = (match[1] for match in re.finditer(r'"([^"]*)"(:?)', entries) if not match[2])
         starts = {joined(self.folder, value.partition("*")[0]) for value in values}
-        is_absent = any(not any(p.startswith(s) for p in self.layout.paths) for s in starts)
-        return is_absent and "build" in self.scripts.texts
+        return {s for s in starts if not any(path.startswith(s) for path in self.layout.paths)}
 
     def only_recurses(self, script: str) -> bool:
         """Whether a workspace's script does nothing but run each member's of the same name."""
@@ -146,11 +168,19 @@ def _tests(member: Member, package: _Package, packages: list[_Package], has_test
         runner = next((name for name in ("vitest", "jest") if name in package.available), None)
         call = script = whole = f"{execute} {runner}" if runner else "node --test"
         dashes = ""
+    available = package.available
+    if name and _reaches_members(whole):  # it is their runners that are to give the reports
+        members = [other for other in packages if other.workspace == package]
+        whole = "\n".join([whole, *(other.scripts.whole(name) for other in members)])
+        available = available.union(*(other.wants for other in members))
     builds = "".join(
         f"(cd {shlex.quote(relative(other.folder, package.folder))} && {other.call('build')}) && "
         for other in _built_first(package, packages, [package])
     )
-    ways = node_tests.ways(call, dashes, execute, script, whole, package.available)
+    if package.tests_a_build_made_apart([other.folder for other in packages]):
+        builds += f"{package.call('build')} && "
+    ways = node_tests.ways(call, dashes, execute, script, whole, available)
+    member.builds = builds
     member.test(*({**way, "run": builds + way["run"]} for way in ways))
     member.no_coverage = node_tests.why_no_coverage(whole)
 

@@ -33,6 +33,7 @@ def find(layout: Layout) -> Iterator[Member]:
     at_the_root = not folders or layout.has_tests("", PYTHON, [*workspaces])
     if "" not in folders and at_the_root and _is_mostly_python(layout):
         folders.insert(0, "")  # it needs no manifest
+    folders = [folder for folder in folders if not _only_has_tools(layout, folder, folders)]
     names = {_name(layout, folder): folder for folder in folders}
     for folder in folders:
         tools = Tools(layout, folder, workspaces.get(folder))
@@ -44,6 +45,14 @@ def find(layout: Layout) -> Iterator[Member]:
         _add_tests(member, tools, [f for f in folders if f != folder and within(f, folder)])
         add_checks(member, tools)
         yield member
+
+
+def _only_has_tools(layout: Layout, folder: str, folders: list[str]) -> bool:
+    """Scripts with a requirements file and no tests belong to the project that holds them."""
+    is_held = any(other != folder and within(folder, other) for other in folders)
+    manifests = [name for name in _MANIFESTS if joined(folder, name) in layout.paths]
+    is_bare = is_held and manifests == ["requirements.txt"]
+    return is_bare and not layout.has_tests(folder, PYTHON, folders)
 
 
 def _is_mostly_python(layout: Layout) -> bool:

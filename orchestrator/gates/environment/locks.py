@@ -7,19 +7,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from orchestrator.gates.environment import programs
 from orchestrator.gates.environment.manifests import Inventory
 from orchestrator.gates.protocol import CannotCheck, Context
-from orchestrator.gates.sources import text_of
+from orchestrator.gates.sources import JAVASCRIPT, text_of
 from orchestrator.gates.wording import few
 
 Pins = Iterable[tuple[str, str]]  # package, version
 Versions = Mapping[str, set[str]]
 
 _NODE = re.compile(r"\b(npm|npx|pnpm|yarn|node|node_modules|jest|vitest|mocha|eslint|tsc)\b")
+_IMPORT = re.compile(r"""\b(?:from|import|require)[ (]*["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]""")
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,33 @@ def stale(
         installed, place = _format(lock).installed, (root / lock).parent
         assert installed
         found.append(
-            _behind(context, lock, cwd) or _compare(context, lock, partial(installed, place))
+            _behind(context, lock, cwd)
+            or _unlocked(context, lock, cwd)
+            or _compare(context, lock, partial(installed, place))
         )
     return [each for each in found if each]
+
+
+def is_made_into_a_lock(path: str) -> bool:
+    name = posixpath.basename(path)
+    return any(form.manifest == name for form in (_PYTHON | _JAVASCRIPT).values())
+
+
+def lacking(context: Context, workspace: str, member: str, others: Iterable[str]) -> Stale | None:
+    """A workspace's lock file that lists some `others` of its members must list a new one too."""
+
+    def lists(text: str, folder: str) -> bool:
+        name = re.escape(posixpath.relpath(folder, workspace or "."))
+        return bool(re.search(rf"""(?m)(^  '?|"|@workspace:){name}["':]""", text))
+
+    for name, form in (_PYTHON | _JAVASCRIPT).items():
+        lock = posixpath.join(workspace, name)
+        if form.manifest and (context.root / member / form.manifest).is_file():
+            text = text_of(context, context.tree, lock)
+            if any(lists(text, other) for other in others) and not lists(text, member):
+                where = f" in {workspace}" if workspace else ""
+                return Stale(lock, [f"it lacks {member}"], f"run `{form.update}`{where}", True)
+    return None
 
 
 def _nearest(context: Context, cwd: str, names: Iterable[str]) -> str | None:
@@ -99,6 +124,30 @@ def _behind(context: Context, lock: str, cwd: str) -> Stale | None:
     where = f" in {folder}" if folder else ""
     lines = [f"it lacks the change to {name}" for name in new]
     return Stale(lock, lines, f"run `{form.update}`{where}", True) if new else None
+
+
+def _unlocked(context: Context, lock: str, cwd: str) -> Stale | None:
+    """The change imports a package that is installed, and that a fresh install would not bring."""
+    worktree, root, start = context.worktree, context.root, "" if cwd == "." else f"{cwd}/"
+    changes = worktree.changes(context.base_tree, context.tree)
+    paths = [path for path in changes if path.startswith(start) and path.endswith(JAVASCRIPT)]
+    if not (paths and (text := text_of(context, context.tree, lock))):
+        return None
+    added = worktree.added_lines(context.base_tree, context.tree)
+    is_locked = cache(lambda name: re.search(rf"""(?<![\w.-]){re.escape(name)}[@"':/]""", text))
+    names = {
+        name
+        for path in paths
+        for name in _IMPORT.findall("\n".join(added.get(path, {}).values()))
+        if not is_locked(name)
+        for folder in programs.folders_up(root, (root / path).parent)
+        if (folder / "node_modules" / name / "package.json").is_file()
+        and _nearest(context, posixpath.dirname(path), _JAVASCRIPT) == lock
+        and name not in _IMPORT.findall(text_of(context, context.base_tree, path))
+    }
+    lines = [f"{name} is installed and imported, but not locked" for name in sorted(names)]
+    remedy = f"add it to package.json and run `{_format(lock).update}`"
+    return Stale(lock, lines, remedy, True) if names else None
 
 
 def _wanted(context: Context, tree: str, paths: set[str]) -> set[tuple[str, str]]:

@@ -15,9 +15,16 @@ function place(folder, suffix = "") {
   return path.join(folder, `${Date.now()}-${process.pid}${suffix}`);
 }
 
+/** A new path for coverage. Its report names files from this folder, which is noted beside it. */
+function coveragePlace() {
+  const start = place(coverage);
+  fs.writeFileSync(`${start}.cwd`, process.cwd());
+  return start;
+}
+
 /** Has a tool's lcov.info moved beside the others when it ends, and returns its folder. */
 function lcovFolder() {
-  const folder = place(coverage);
+  const folder = coveragePlace();
   const file = path.join(folder, "lcov.info");
   // The tool's own last handler may be what writes it, so a link is made in advance.
   fs.symlinkSync(file, `${folder}.info`);
@@ -71,7 +78,7 @@ function restartNodeRunner() {
   const count = (flag) => own.filter((word) => word.split("=")[0] === flag).length;
   const flags = to("junit", place(reports, ".xml"));
   if (coverage) {
-    flags.push("--experimental-test-coverage", ...to("lcov", place(coverage, ".info")));
+    flags.push("--experimental-test-coverage", ...to("lcov", `${coveragePlace()}.info`));
   }
   // With several reporters, each needs a destination.
   const lacking = count("--test-reporter") > count("--test-reporter-destination");

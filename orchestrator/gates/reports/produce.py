@@ -15,6 +15,7 @@ from orchestrator.definitions.fields import Duration
 from orchestrator.gates.commands.execution import Execution, Recipe
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.environment import stamps
+from orchestrator.gates.environment.manifests import is_manifest
 from orchestrator.gates.protocol import CannotCheck, Context
 from orchestrator.gates.tool_gate import ToolOptions
 
@@ -32,6 +33,16 @@ class ReportOptions(ToolOptions):
     timeout: Duration = 600
     reuse: StrictBool = Field(True, description="Whether an earlier run's execution may serve")
     parallel: StrictBool | None = Field(None, description="Whether it may run beside other gates")
+
+    def is_removed(self, context: Context) -> bool:
+        """Whether the gate is one member's, and the change removes that member whole."""
+        if not (self.paths and context.tree) or self.cwd == ".":
+            return False
+        changes = context.worktree.changes(context.base_tree, context.tree)
+        gone = (path for path in changes if not changes[path] and self.owns(path))
+        if not any(is_manifest(path) and "/" not in self.relative(path) for path in gone):
+            return False
+        return not any(p.startswith(f"{self.cwd}/") for p in context.worktree.entries(context.tree))
 
     def mentions(self, placeholder: str) -> bool:
         return any(placeholder in text for text in (self.run or "", *self.env.values()))
@@ -135,7 +146,7 @@ def _execute(
 
         def written(name: str) -> list[bytes]:
             if not (place := fixed[name]):
-                return [_bytes(path) for path in _files(scratch / name)]
+                return [_placed(path) for path in _files(scratch / name)]
             now = _stamps(root, place)
             return [_bytes(path) for path in now if earlier[name].get(path) != now[path]]
 
@@ -157,7 +168,20 @@ def _files(place: Path) -> Iterator[Path]:
     if place.is_file():
         yield place
     elif place.is_dir():
-        yield from sorted(path for path in place.iterdir() if path.suffix in _SUFFIXES)
+        # The preload links to a report in advance, and the tool may never write it.
+        yield from sorted(p for p in place.iterdir() if p.suffix in _SUFFIXES and p.is_file())
+
+
+def _placed(path: Path) -> bytes:
+    """A report, with full paths if the preload noted its folder: each member has a src/index.js."""
+    if not (note := path.with_suffix(".cwd")).is_file():
+        return _bytes(path)
+    folder = note.read_bytes()
+
+    def in_full(name: re.Match[bytes]) -> bytes:
+        return full if os.path.isfile(full := os.path.join(folder, name[0])) else name[0]
+
+    return re.sub(rb"(?m)(?<=^SF:)[^\r\n]+", in_full, _bytes(path))
 
 
 def _bytes(path: Path) -> bytes:

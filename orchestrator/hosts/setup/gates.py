@@ -8,9 +8,9 @@ from pathlib import Path
 from orchestrator.definitions.compile.config import CONFIG
 from orchestrator.engine.run.engine import Engine
 from orchestrator.errors import BadInput, ModegateError
+from orchestrator.gates.adoption.project import Detected, detect
+from orchestrator.gates.adoption.trial import TRIED_KINDS, Outcome, trying
 from orchestrator.gates.detect.found import Entry
-from orchestrator.gates.detect.project import Detected, detect
-from orchestrator.gates.detect.trial import TRIED_KINDS, Outcome, trying
 from orchestrator.gates.kinds.dependencies.gate import DependenciesGate, DependenciesOptions
 from orchestrator.gates.wording import few
 from orchestrator.hosts.setup import config_text

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from orchestrator.gates.adoption.project import Detected
 from orchestrator.gates.detect.found import Entry
-from orchestrator.gates.detect.project import Detected
 from orchestrator.gates.detect.released import was_guessed
 from orchestrator.hosts.setup import config_text
 from orchestrator.journal.chain import digest

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.gates.detect.trial import Outcome
+from orchestrator.gates.adoption.trial import Outcome
 from orchestrator.hosts.setup.bundles import Fetched, fetch_all
 from orchestrator.hosts.setup.command_lines import is_on_path
 from orchestrator.hosts.setup.gates import adopt

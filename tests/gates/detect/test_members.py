@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.gates.detect.project import detect
+from orchestrator.gates.adoption.project import detect
+from orchestrator.gates.adoption.trial import Outcome
 from orchestrator.gates.detect.scripts import Scripts
-from orchestrator.gates.detect.trial import Outcome
 from orchestrator.gates.read_only import rewrites
 from tests.support.adoption import package
 from tests.support.gates import Repo
@@ -200,3 +200,35 @@ def test_a_script_that_no_change_could_pass_is_skipped_once_the_tests_run(guess,
     files = {"package.json": package({"test": "jest", "lint": "gone"})}
     found = guess(files, attempt=lambda spec: outcomes[spec["kind"]])
     assert ("skip" in found.gates["lint.lint"]) == is_skipped
+
+
+@pytest.mark.parametrize(
+    ("scripts", "test", "is_built"),
+    [
+        ({"test": "jest"}, "import a from '../dist/index.js'", True),
+        ({"test": "jest"}, "const a = require('lib')", True),
+        ({"test": "jest"}, "spawn('node', ['dist/cli.js'])", True),
+        ({"test": "node --test dist/"}, "", True),
+        ({"test": "jest"}, "import a from '../src/a'; import b from 'other/dist/b'", False),
+        ({"test": "jest", "pretest": "npm run build"}, "import a from '../dist'", False),
+        ({"test": "tsc && jest"}, "import a from '../dist'", False),
+    ],
+)
+def test_g10_tests_of_a_packages_own_build_come_after_that_build(guess, scripts, test, is_built):
+    manifest = package({"build": "tsc", **scripts}, name="lib", main="dist/index.js")
+    gates = guess({"package.json": manifest, "src/a.ts": "", "test/a.test.js": test}).gates
+    assert gates["tests"]["run"].startswith("npm run build && npm test") == is_built
+
+
+def test_a_workspace_script_measures_coverage_only_if_its_members_runner_can(guess):
+    top = package({"pretest": "tsc", "test": "npm test --workspaces"}, workspaces=["a"])
+    gates = guess({"package.json": top, "a/package.json": package({"test": "vitest"})}).gates
+    assert gates["coverage"] == {"skip": "the project has no @vitest/coverage-v8"}
+
+
+def test_a_folder_of_scripts_with_a_requirements_file_is_no_member(guess):
+    files = {"pyproject.toml": "[tool.ruff]", "tests/test_a.py": "", "scripts/a.py": ""}
+    found = guess(
+        {**files, "scripts/requirements.txt": "ruff\n"}, attempt=lambda _: Outcome("works")
+    )
+    assert [name for name in found.gates if "lint" in name] == ["lint.ruff"]

@@ -140,3 +140,30 @@ def test_a_change_runs_the_suites_of_the_members_that_depend_on_it(adopter, monk
     assert "packages/lib/**" not in project.gates["tests.packages-other"]["paths"]
     said = project.verdict({"packages/lib/calc.js": BROKEN})
     assert "1 test failed" in said and "uses lib" in said
+
+
+def recursive(runner, test):
+    """A pnpm workspace whose script runs whole. `app` depends on `lib`, so it comes second."""
+    wanted = {"lib": "workspace:*"}
+    return {
+        "package.json": package({"pretest": "true", "test": "pnpm -r test"}),
+        "pnpm-workspace.yaml": "packages: [lib, app]\n",
+        "lib/package.json": package({"test": runner}, name="lib"),
+        "app/package.json": package({"test": runner}, name="app", dependencies=wanted),
+        **{f"{name}/calc.js": DOUBLE for name in ("lib", "app")},
+        **{f"{name}/test/calc.test.js": test.replace("doubles", name) for name in ("lib", "app")},
+    }
+
+
+def test_g10_one_members_old_failure_does_not_hide_the_next_member(adopter, monkeypatch):
+    monkeypatch.setenv("STAGE", "test")
+    project = adopter({**recursive("node --test", NODE), "lib/calc.js": BROKEN})
+    assert "1 test passed, with coverage; 1 failed" in project.init()
+    assert "1 test failed" in project.verdict({"app/calc.js": BROKEN})
+
+
+def test_a_coverage_tool_that_writes_nothing_is_done_without(adopter):
+    files = {"package.json": package({"test": "node c8.js && node --test"}), "c8.js": ""}
+    project = adopter({**files, "a.test.js": "require('node:test')('passes', () => {});\n"})
+    assert "works: 1 test passed" in project.init()
+    assert "skip" in project.gates["coverage"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from orchestrator.gates.detect.project import detect
+from orchestrator.gates.adoption.project import detect
 from orchestrator.gates.protocol import ArtifactRefused
 from tests.support.gates import Repo, gate, plan
 from tests.support.tools import NODE_MODULES, Watched, need, said

@@ -181,3 +181,26 @@ def test_g10_nor_is_one_of_npm_pnpm_or_yarn(
     assert result.startswith("error: ") and "shapes 1.0.0 is installed, not 2.0.0" in result
     sh(repo, result.split("`")[1])
     assert checked(repo, "node -e 0") == "passed: `node -e 0` exited with 0"
+
+
+@pytest.mark.parametrize(
+    ("source", "is_unlocked"),
+    [
+        ("import a from 'stray'", True),
+        ('const a = require("@own/stray/deep")', True),
+        ("import a from 'stray-not'; import b from 'node:fs'; import c from './stray'", False),
+        ("import old from 'old'", False),
+    ],
+)
+def test_g10_a_package_that_the_change_imports_must_be_locked(tmp_path, source, is_unlocked):
+    locked = json.dumps({"packages": {"node_modules/stray-not": {"version": "1"}}})
+    files = {
+        ".gitignore": "node_modules\n",
+        "package-lock.json": locked,
+        "src/a.js": "import 'old'",
+    }
+    repo = Repo(tmp_path, files)
+    names = ("stray", "@own/stray", "stray-not", "old")
+    repo.write({f"node_modules/{name}/package.json": '{"version": "1"}' for name in names})
+    repo.write({"src/a.js": source})
+    assert ("imported, but not locked" in checked(repo, "true npm")) == is_unlocked

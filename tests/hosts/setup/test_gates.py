@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.gates.detect.project import Detected
-from orchestrator.gates.detect.trial import Outcome
+from orchestrator.gates.adoption.project import Detected
+from orchestrator.gates.adoption.trial import Outcome
 from orchestrator.hosts.setup.config_text import FOOTER, HEADER, gates_in, rewritten
 from orchestrator.hosts.setup.guesses import Guesses
 from tests.support.adoption import package

@@ -17,6 +17,7 @@ _PYTEST_CODES = {
     5: "found no tests",
 }
 _STOPPED_EARLY = re.compile(r"stopping after \d+ failures")
+_PNPM_STOPPED = re.compile(r"ERR_PNPM_RECURSIVE_\w+_FIRST_FAIL")
 _BAIL = re.compile(r"--bail(?![= ]0)\b")
 _INTERRUPTED = re.compile(r"^(!{3,} .+ !{3,}$|INTERNALERROR>)", re.M)  # pytest, behind a script
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -79,6 +80,8 @@ def unexplained(run: SuiteRun, options: ReportOptions, baseline: Baseline) -> st
     """Why the report may not be the whole story. Old failures must not hide a run cut short."""
     code, output, command = run.produced.exit_code, run.produced.output, options.run or ""
     failures = sum(case.failing for case in run.cases)
+    if failures and _PNPM_STOPPED.search(output):
+        return "stopped at a member that already failed; give `pnpm -r` the flag --no-bail"
     if _STOPPED_EARLY.search(output) or (failures and _BAIL.search(command)):
         return "stopped at a test that already failed; drop -x, --maxfail or --bail"
     if not code:

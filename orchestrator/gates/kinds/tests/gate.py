@@ -11,6 +11,7 @@ from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.tests import ending
 from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
+from orchestrator.gates.kinds.tests.unlisted import with_unlisted
 from orchestrator.gates.protocol import Context, Peers, Request, Result
 from orchestrator.gates.reports.produce import SuiteOptions
 from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
@@ -24,9 +25,10 @@ _UNPROVED = (
     "none was skipped"
 )
 _WAYS_ON = (
-    "Restore these tests. If the change is meant, list them under `removes_tests` in the plan, "
-    "or ask the user to run `modegate approve`, which shows them these lines."
+    "Restore these tests. If the change is meant, {}ask the user to run `modegate approve`, which "
+    "shows them these lines."
 )
+_BY_THE_PLAN = "list them under `removes_tests` in the plan, or "
 
 
 class TestsGate(ToolGate[SuiteOptions], RunsTests):
@@ -38,6 +40,9 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
 
     def obstacle(self, root: Path, peers: Peers) -> str | None:
         return suite_obstacle(root, self.options)
+
+    def check(self, context: Context) -> Result:
+        return with_unlisted(context, self.name, super().check(context))
 
     def baseline(self, context: Context) -> Mapping[str, Any] | None:
         run = self._run(context)
@@ -61,7 +66,12 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
     def pass_by(self, context: Context) -> Result:
         """The plan's tests in this suite's own files need not run: nothing there has changed."""
         result = super().pass_by(context)
-        return replace(result, facts={**result.facts, "not_run": self._elsewhere(context)})
+        facts = {**result.facts, "not_run": self._elsewhere(context)}
+        if self.options.is_removed(context):
+            memory = Memory(context, self.options)
+            facts["suite"] = memory.suite
+            return self._by_source(context, memory, result.summary, facts)
+        return replace(result, facts=facts)
 
     def _elsewhere(self, context: Context) -> list[str]:
         naming = Naming(context, context.tree)
@@ -140,11 +150,16 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
         return Result("passed", summary, few([*lines, *(f"approved: {d.line}" for d in doubts)]))
 
     def _by_exit_code(self, context: Context, run: SuiteRun, memory: Memory) -> Result:
-        """With no report, only the source of the changed tests shows what they no longer check."""
         facts: dict[str, Any] = {"suite": memory.suite, "not_run": self._elsewhere(context)}
         if code := run.produced.exit_code:
             summary = f"the test command exited with {code}"
             return Result("failed", summary, excerpt(run.produced.output), facts)
+        return self._by_source(context, memory, _UNPROVED, facts)
+
+    def _by_source(
+        self, context: Context, memory: Memory, summary: str, facts: dict[str, Any]
+    ) -> Result:
+        """With no report, only the source of the changed tests shows what they no longer check."""
         doubts = list(Comparison(context, memory, [], list).doubts())
         unsettled = [doubt for doubt in doubts if doubt.key not in memory.approved]
         if unsettled and (refusal := _unless_approved(context, unsettled)):
@@ -152,7 +167,7 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
         if doubts:
             facts["approved"] = sorted({doubt.key for doubt in doubts})
             facts["excused"] = {"exit_code": 0, "ids": []}
-        return Result("passed", _UNPROVED, few([f"approved: {d.line}" for d in doubts]), facts)
+        return Result("passed", summary, few([f"approved: {d.line}" for d in doubts]), facts)
 
     def _run(self, context: Context) -> SuiteRun:
         return run_suite(context, self.name, self.options)
@@ -180,7 +195,7 @@ def _unless_approved(context: Context, doubts: list[Doubt]) -> Result | None:
     reply = context.replies.get(subject)
     if reply and reply.granted:
         return None
-    advice = _WAYS_ON
+    advice = _WAYS_ON.format(_BY_THE_PLAN if context.plan else "")
     if reply:
         advice = f"{reply.actor} declined: {reply.reason or 'no reason given'}. Restore the tests."
     changes = counted(len(doubts), "change")

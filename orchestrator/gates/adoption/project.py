@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from orchestrator.gates.adoption.trial import Outcome, at_a_glance
 from orchestrator.gates.detect.found import Entry, Member, has_coverage
 from orchestrator.gates.detect.layout import Layout, joined
 from orchestrator.gates.detect.members import Check, checks_of, find_members
-from orchestrator.gates.detect.trial import Outcome, at_a_glance
 from orchestrator.gates.sources import PYTHON
 from orchestrator.gates.wording import counted, few
 from orchestrator.journal.snapshot import GateSpec

@@ -1,0 +1,1 @@
+"""What `init` makes of the guesses in `detect`: each is tried, and what works is kept."""
