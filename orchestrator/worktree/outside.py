@@ -13,6 +13,7 @@ from functools import cached_property
 from orchestrator.worktree import excludes, mentions, unlisted
 from orchestrator.worktree.git import Entries, Git, records, terminated
 from orchestrator.worktree.leftovers import is_built, is_cache, is_prose, is_report, is_source
+from orchestrator.worktree.orphans import orphans
 from orchestrator.worktree.swaps import FILES
 from orchestrator.worktree.tree import Worktree
 from orchestrator.worktree.unlisted import Stamps, folders_of
@@ -62,7 +63,7 @@ class Outside:
         worktree, root = self._worktree, os.path.realpath(self._worktree.root)
         leftovers = worktree.untracked_leftovers()
         found = unlisted.changed(worktree.root, self._entries.keys() - leftovers, worktree.found)
-        others = (leftovers | self._newly_named) - found.keys()
+        others = (leftovers | self._newly_named | self.orphans) - found.keys()
         for path, stamp in unlisted.stamps(worktree.root, others).items():
             if os.path.isfile(file := f"{root}/{path}") and os.path.realpath(file) == file:
                 found[path] = stamp
@@ -201,6 +202,12 @@ class Outside:
         ignored = self._worktree.found.files.keys() - self._entries.keys()
         paths = [path for path in ignored if not (is_cache(path) or self._spared(path))]
         return mentions.newly_named(self._worktree, self._base_tree, self._tree, paths)
+
+    @cached_property
+    def orphans(self) -> set[str]:
+        """Build output from before the run, whose source the change has deleted."""
+        root, old_folders = self._worktree.root, self._worktree.found.environments
+        return orphans(root, old_folders, self._base_entries, self._entries)
 
     @cached_property
     def _entries(self) -> Entries:

@@ -226,6 +226,8 @@ class Isolation:
         return self._paths.secret(f"{self._run.root}/{path}")
 
     def _how_to_add(self, paths: Collection[str]) -> str:
+        if paths and self._outside.orphans.issuperset(paths):
+            return "That is the old build of a deleted source, so nothing may use it any more."
         secret = [path for path in paths if self._is_secret(path)]
         others = "any other" if secret else "one"
         add = f"If the change needs {others}, bring it in with `git add -f PATH`."

@@ -307,3 +307,18 @@ def test_g10_a_change_that_names_an_uncommitted_file_is_told_of_before_the_revie
     project.git("add", "shop")
     project.git("commit", "-qm", "The run's work alone")
     assert "the commit lacks, to: helper.sh, todo.txt." in verify_seal(project.root, seal).notes[0]
+
+
+@pytest.mark.parametrize(("moved_to", "passes"), [("src/b.js", False), ("src/a.ts", True)])
+def test_g10_old_build_output_does_not_stand_in_for_a_deleted_source(project, moved_to, passes):
+    project.write({".gitignore": "dist/\n", "src/a.js": "// a\n", "dist/a.js": "// a\n"})
+    steps = {"work": {"gates": [{"name": "built", "run": "test -f dist/a.js"}]}}
+    project.define(
+        modes={"work": {"default_action": "allow"}}, workflows={"quick": {"steps": steps}}
+    )
+    project.start("quick", "Rename")
+    project.git("mv", "src/a.js", moved_to)
+    result = project.agent.mode("verify")
+    assert result.success == passes, result.error
+    assert passes or "would not have: dist/a.js. That is the old build" in result.error["message"]
+    assert (project.root / "dist/a.js").read_text() == "// a\n"
