@@ -167,6 +167,7 @@ class Context:
     # For a unit that was built apart: its own files, and the tree that its change was put on.
     on_trial: tuple[Sequence[str], str] | None = None
     base_given: bool = False  # the step also answers for work that was there before the run
+    own_ancestors: Sequence[str] = ()  # the change's own commits in the history of `base_ancestors`
 
     def ask(self, request: Request) -> Result:
         """Wait for a person, then pass or fail by their answer. A person can undo a rejection."""

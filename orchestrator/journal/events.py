@@ -110,6 +110,7 @@ class BaseMoved(TreesCarried, type="base.moved"):
     dirty: Sequence[str]  # the paths at which the new base differs from that commit
     tips: Sequence[str]  # the newest of upstream's commits in it
     commits: int  # how many of them it has gained since the run began
+    own: Sequence[str] | None = None  # the change's commits that those were built on, oldest first
 
 
 class ChangeNoted(TypedEvent, type="change.noted"):

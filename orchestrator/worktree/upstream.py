@@ -69,6 +69,11 @@ class NewCommits:
         tips = self._git.existing(list(tips))
         return self._git.reachable(tips, self._since) & self.all.keys() if tips else set()
 
+    def others_below(self, theirs: set[str]) -> list[str]:
+        """The commits that `theirs` were built on and that are not among them, oldest first."""
+        others = self.below(self.tips(theirs)) - theirs
+        return [id_ for id_ in self.all if id_ in others]
+
     def copies_of(self, own: Collection[str]) -> set[str]:
         """These commits, and their copies, such as a forge makes when it rebases a branch."""
         found = self.all.keys() & own

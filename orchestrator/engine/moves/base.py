@@ -193,6 +193,7 @@ class _Follower:
             else base.first["dirty"],
             tips=new.tips(theirs),
             commits=len(theirs),
+            own=new.others_below(theirs) or None,
             carried={old: carried for old, (carried, _) in replays.items()},
             conflicted=sorted(old for old, (_, conflicts) in replays.items() if conflicts),
         )

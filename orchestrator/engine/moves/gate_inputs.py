@@ -91,6 +91,7 @@ class GateInputs:
             entry_tree=run.visits[place].tree,
             base_commit=run.base.commit,
             base_ancestors=[*filter(None, [run.base.first["commit"]]), *run.base.tips],
+            own_ancestors=run.base.own,
             base_given=run.started.base is not None and place in run.steps,
             bare=run.workflow is None,
             plan=plan,

@@ -35,6 +35,7 @@ class Base:
         self.dirty = self.first["dirty"]  # where `tree` differs from `commit`
         self.upstream = started.upstream or _NOT_NOTED
         self.tips: Sequence[str] = ()  # the newest of upstream's commits that the base has gained
+        self.own: Sequence[str] = ()  # the change's commits that those were built on
         self.moved = 0  # the seq of its last move
         self._was_given = started.base is not None
 
@@ -68,7 +69,7 @@ class Base:
         self.tree = event.of(self.tree)
         if isinstance(event, events.BaseMoved):
             self.commit, self.dirty, self.tips = event.commit, event.dirty, event.tips
-            self.moved = event.seq
+            self.own, self.moved = event.own or (), event.seq
             self.trusted.update(event.tips)
 
     def arrive(self, event: events.RunArrived) -> None:

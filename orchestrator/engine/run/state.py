@@ -221,6 +221,7 @@ class Run(Loops, OpenRequests):
             self._drop_requests(lambda r: (r.step, r.unit) == (agent.step, agent.unit))
 
     def _carry(self, event: events.TreesCarried) -> None:
+        same_files = event.of(self.base.tree) == self.base.tree
         self.base.carry(event)
         self.flow.settled_tree = self.flow.settled_tree and event.of(self.flow.settled_tree)
         for departure in self.departures.values():
@@ -229,7 +230,8 @@ class Run(Loops, OpenRequests):
             visit.carry(event)
         self._drop_requests(lambda request: tree_in(request.subject) in event.carried)
         if isinstance(event, events.BaseMoved):
-            self.passes, self.baselines = {}, {}
+            # A second baseline of the same files could only excuse what the first did not.
+            self.passes, self.baselines = {}, self.baselines if same_files else {}
             self._drop_requests(lambda r: bool(r.adopts) or r.subject.startswith(ABOUT_COMMITS))
 
     def _move(self, move: events.TransitionFired) -> None:

@@ -7,6 +7,7 @@ import pytest
 from orchestrator.errors import BadInput
 from tests.support.project import APPROVE, CHANGE, FILES, Project, cli, code_of, ok
 from tests.support.remote import Remote
+from tests.support.suites import Work
 from tests.support.team import Team, text
 
 pytestmark = pytest.mark.slow
@@ -54,6 +55,20 @@ def test_upstreams_lines_and_tests_are_not_the_runs(tmp_path):
         assert said["scope"] == "2 files changed, all within scope"
         assert said["tests"] == "2 tests passed; 1 failed before the run too"
         assert len(shop.events("approval.requested")) == 1  # the plan's approval stands
+
+
+def test_g10_a_base_with_the_same_files_keeps_its_baseline(project, tmp_path):
+    (service := tmp_path / "up").touch()
+    work = Work(project, {"tests/test_a.py": f"test_fine true\ntest_db test -e {service}\n"})
+    project.git("switch", "-qc", "other")
+    project.commit()  # an empty one
+    project.git("switch", "-q", "main")
+    project.git("merge", "-q", "other")
+    assert code_of(work.agent.mode("verify")) == "approval_required"
+    service.unlink()
+    project.approve()  # it is upstream's
+    assert "test_db" in work.refused({"calc.py": ""})
+    assert len(project.events("base.moved")) == len(project.events("baseline.taken")) == 1
 
 
 def test_undoing_upstreams_work_is_a_change(team):
@@ -219,6 +234,28 @@ def test_a_forge_may_update_or_rebase_the_pushed_branch(team):
     team.git("fetch", "-q")
     team.git("reset", "-q", "--hard", "origin/work")
     assert team.changed() == ["a.txt"]
+
+
+@pytest.mark.parametrize("on_top", ["the forge's merge", "a teammate's commit"])
+def test_g10_upstreams_commit_on_top_hides_no_secret_in_the_runs_own(team, on_top):
+    team.start("light")
+    team.edit({"key.txt": SECRET})
+    team.commit()
+    team.git("push", "-q", "-u", "origin", "work")
+    theirs = {"theirs.txt": SECRET.replace("aB3", "Xy9")}
+    if on_top == "the forge's merge":
+        team.teammate.push(theirs)
+        team.teammate.merge("main", into="work")
+    else:
+        team.teammate.git("fetch", "-q")
+        team.teammate.git("switch", "-q", "work")
+        team.teammate.write(theirs)
+        team.teammate.commit()
+        team.teammate.git("push", "-q", "origin", "work")
+    team.git("pull", "-q")
+    team.edit({"key.txt": "from the environment\n"})
+    said = refused(team.agent.mode("set", name="review"))
+    assert "key.txt:1 in commit" in said and "theirs.txt" not in said
 
 
 @pytest.mark.parametrize("how", ["rebase", "merge"])

@@ -93,5 +93,8 @@ def _commits(context: Context) -> list[list[str]]:
     others = filter(None, (context.base_commit, *context.base_ancestors))
     span = [str(head), *(f"^{commit}" for commit in others)]
     nothing = tree_id({}, algorithm_of(context.tree))
-    rows = context.worktree.history.line("rev-list", "--reverse", "--parents", *span).splitlines()
+    git, own = context.worktree.history, context.own_ancestors
+    # A forge's merge or a teammate's commit may lie on top of those that the run has pushed.
+    rows = git.line("rev-list", "--no-walk=unsorted", "--parents", *own).splitlines() if own else []
+    rows += git.line("rev-list", "--reverse", "--parents", *span).splitlines()
     return [ids if ids[1:] else [*ids, nothing] for ids in map(str.split, rows)]
