@@ -94,6 +94,7 @@ class TeamWorld(World):
     def took_in(self, agent, cleanly):
         """The branch now has main, so all that the model remembers of files moves along."""
         edits, self.pending = self.pending, []
+        self.has_new_base |= bool(edits)
         # After a conflict the code has changed, which is all that an objection asks for.
         shown = [review.content for review in self.reviews if review.approves or cleanly]
         for files in (self.base, agent.right, agent.on_entry, *shown):

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from tests.journeys.model import oracle
 from tests.journeys.model.actions import action, break_code, revise
 from tests.journeys.model.team import applied, attempt
 from tests.journeys.model.world import Violation, content, git
@@ -27,7 +28,7 @@ def _take_in(agent, random, *command, careless=False):
         world.git("fetch", "-q")
     world.say(f"  git {' '.join(command)}")
     expected = content(world.root)
-    attempt(world.root, *command)
+    _try_git(world, *command)
     cleanly = not (_conflicts(world) or _half_done(world))
     while _conflicts(world) or _half_done(world):
         if not world.finished and random.random() < 0.4 and agent.move_ahead().success:
@@ -170,11 +171,23 @@ def pause_and_edit(agent, random):
         teammate_pushes(agent, random)
         world.commit()
         world.git("fetch", "-q")
-        if attempt(world.root, "rebase", "origin/main"):
+        if _try_git(world, "rebase", "origin/main"):
             world.took_in(agent, cleanly=True)
         else:
             world.git("rebase", "--abort")
     _person_runs(world, "resume")
+
+
+def _try_git(world, *command):
+    """A rebase drops what was amended into a merge commit, and that loss is not Modegate's."""
+    oracle.nothing_was_lost(world)
+    went_well = attempt(world.root, *command)
+    world.persons = {
+        path: text
+        for path, text in world.persons.items()
+        if (world.read(path) or "").startswith(text)
+    }
+    return went_well
 
 
 _ANY_TIME = [pull, merge, rebase, update_on_the_forge, drop_upstreams_work, squash, amend, push]

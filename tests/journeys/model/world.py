@@ -71,7 +71,8 @@ class World(contextlib.ExitStack):
             self.persons |= sample.UNCOMMITTED.get(trait, {})
         self.reviews = []
         self.granted = []  # every line of the requests that the person approved
-        self.down_at_start = False
+        self.down_at_start = False  # of the run, or of its time on a new base
+        self.has_new_base = False  # and the suite has not run on it
         self.passed = None  # the tests that a gate saw pass; None until the suite has run
         self.altered = False  # whether the patch was changed after it was sealed
         self._meanwhile = None
@@ -226,7 +227,11 @@ class World(contextlib.ExitStack):
         for outcomes in suite_log(self.outside):
             if self.passed is None:
                 self.down_at_start |= (self.outside / "down").exists()
+            elif self.has_new_base and (self.outside / "down").exists():
+                self.down_at_start = True  # a limit of G10, which docs/security.md states
+                self.passed.discard(sample.NEEDS_THE_SERVICE)
             # Results that were lost or voided were not seen.
             if not (killed or disturbed):
+                self.has_new_base = False
                 self.passed = (self.passed or set()) | {t for t, ok in outcomes.items() if ok}
         self.status = self.api.status(self.run)
