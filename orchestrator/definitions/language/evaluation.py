@@ -6,7 +6,7 @@ Only the author's text is ever parsed. Inputs and outputs are plain JSON, and st
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -15,7 +15,12 @@ from jinja2 import ChainableUndefined, StrictUndefined, Template, TemplateError,
 from jinja2.runtime import LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from orchestrator.definitions.language.syntax import BadSyntax, parse_expression, parse_template
+from orchestrator.definitions.language.syntax import (
+    BadSyntax,
+    is_constant,
+    parse_expression,
+    parse_template,
+)
 from orchestrator.definitions.language.values import kind_of
 from orchestrator.errors import BadInput
 from orchestrator.policy.patterns import matches
@@ -71,6 +76,16 @@ def items(expression: str, scope: Scope) -> list[Any]:
         if len(value) > MAX_ITEMS:
             raise EvaluationError(f"its {len(value):,} items are over the limit of {MAX_ITEMS:,}")
         return value
+
+
+def count_from_inputs(foreach: str, when: str | None, inputs: Mapping[str, Any]) -> int | None:
+    """How many items a step will have, if the inputs alone settle that."""
+    scope = Scope(inputs)
+    with suppress(EvaluationError), _explained(foreach):
+        if is_constant(foreach) and (when is None or (is_constant(when) and holds(when, scope))):
+            value = _plain(_expression(foreach)(_names(scope)))
+            return len(value) if isinstance(value, list) else None
+    return None
 
 
 def render_prompt(template: str, scope: Scope) -> str:

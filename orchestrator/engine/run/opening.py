@@ -21,7 +21,7 @@ from orchestrator.gates.environment import variables
 from orchestrator.journal import events
 from orchestrator.journal.chain import FORMAT, digest
 from orchestrator.journal.masking import MASK, mask, mask_all
-from orchestrator.journal.snapshot import Snapshot
+from orchestrator.journal.snapshot import Snapshot, StepSpec
 from orchestrator.journal.store import Store
 from orchestrator.worktree.roots import in_git
 from orchestrator.worktree.tree import Worktree
@@ -189,7 +189,21 @@ def checked_inputs(snapshot: Snapshot, given: Mapping[str, Any] | None) -> dict[
                 f"its place: {_around_a_mask(masked[name])}\nGive a credential in an environment "
                 "variable, which commands inherit. Reword other text, or pass it in a file."
             )
+    _require_few_items(workflow["steps"], masked)
     return masked
+
+
+def _require_few_items(steps: Mapping[str, StepSpec], inputs: Mapping[str, Any]) -> None:
+    """Inputs cannot change, so the run would fail at that step, after all the work before it."""
+    from orchestrator.definitions.language.evaluation import MAX_ITEMS, count_from_inputs
+
+    for name, step in steps.items():
+        count = "foreach" in step and count_from_inputs(step["foreach"], step.get("when"), inputs)
+        if count and count > MAX_ITEMS:
+            raise BadInput(
+                f"The inputs give step {name} {count:,} items, and the limit is {MAX_ITEMS:,}. "
+                "Split them over several runs."
+            )
 
 
 def _around_a_mask(value: Any) -> str:

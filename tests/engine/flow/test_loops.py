@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.errors import BadInput
 from tests.support.driver import REQUEST_CHANGES, step
 from tests.support.flows import NAMES, command, traced
 from tests.support.project import cli, code_of, ok
@@ -99,8 +100,23 @@ def test_no_items_skip_the_step_and_give_an_empty_list(flow):
     assert (flow.state, flow.states["x"], flow.steps["x"]["output"]) == ("finished", "skipped", [])
 
 
+@pytest.mark.parametrize("more", [{}, {"when": "inputs.names"}])
+def test_inputs_with_too_many_items_start_no_run(flow, project, more):
+    steps = {"first": traced(), "x": traced(needs=["first"], foreach="inputs.names", **more)}
+    with pytest.raises(BadInput, match="step x 1,001 items, and the limit is 1,000"):
+        flow.start(steps, {"names": ["a"] * 1001}, inputs=INPUTS)
+    assert (project.status()["run"], flow.ran) == (None, [])
+
+
+def test_a_step_that_is_skipped_may_have_too_many_items(flow):
+    steps = {"x": traced(foreach="inputs.names", when="inputs.names | length < 10")}
+    flow.start(steps, {"names": ["a"] * 1001}, inputs=INPUTS)
+    assert (flow.state, flow.states["x"]) == ("finished", "skipped")
+
+
 def test_too_many_items_end_the_run_as_failed_and_name_the_limit(flow, project):
-    flow.start({"x": traced(foreach="inputs.names")}, {"names": ["a"] * 1001}, inputs=INPUTS)
+    steps = {"x": traced(foreach="inputs.names", when="change.lines == 0")}
+    flow.start(steps, {"names": ["a"] * 1001}, inputs=INPUTS)
     assert (flow.state, flow.ran) == ("failed", []) and "1,000" in project.status()["failure"]
     project.start("flow", inputs={"names": []})
 
