@@ -20,6 +20,12 @@ class HalfDone(NamedTuple):
     command: str | None  # None for conflicts that no command waits on, as after `git stash pop`
     conflicts: list[str]
 
+    @property
+    def cause(self) -> str:
+        if self.command:
+            return f"A git {self.command} is half done"
+        return "Git has conflicts that are not resolved"
+
 
 def half_done(git: Git) -> HalfDone | None:
     folder = git.own_folder()

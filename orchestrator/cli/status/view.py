@@ -1,5 +1,7 @@
 """Where a run stands, as a person reads it. It must not import typer, which is slow to load."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from orchestrator.audit import relay
@@ -9,9 +11,12 @@ from orchestrator.engine.report import report as facts_of
 from orchestrator.engine.run.engine import Engine
 from orchestrator.engine.run.loops import BUILDING, KEPT, MERGED, PENDING
 from orchestrator.engine.run.members import switch_note
+from orchestrator.errors import CannotCheck
 from orchestrator.gates.wording import few
 from orchestrator.journal import away
 from orchestrator.packs import left_behind
+from orchestrator.worktree import branches
+from orchestrator.worktree.git import Git
 
 _MARKS = {"done": "[x]", "active": "[>]", "pending": "[ ]", "skipped": "[-]", "failed": "[!]"}
 _UNITS = {
@@ -39,6 +44,8 @@ def report(run: str | None, as_json: bool) -> None:
         is_on = row and not (row.closed or row.paused)
         if row and is_on and (switch := switch_note(row.root, row.position.get("branch"))):
             warn(switch)
+        if row and is_on and row.workflow and (unfinished := _half_done(row.root)):
+            warn(unfinished)
         paused = [each.id for each in engine.paused_rows()]
         handed_over = away.described(engine.home, root=str(engine.root))
     if as_json:
@@ -52,6 +59,14 @@ def report(run: str | None, as_json: bool) -> None:
         say(f"Run {id_} is paused, and restricts nothing. `modegate resume {id_}` puts it back.")
     for line in () if as_json or run else few(handed_over):
         say(line)
+
+
+def _half_done(root: str) -> str | None:
+    with suppress(CannotCheck):  # the folder may be gone, or not in git
+        if found := branches.half_done(Git(Path(root))):
+            files = f" Conflicts: {', '.join(few(found.conflicts))}." if found.conflicts else ""
+            return f"{found.cause}. No gate runs until that is finished or undone.{files}"
+    return None
 
 
 def show_status(facts: dict[str, Any]) -> None:

@@ -16,9 +16,6 @@ _COMMITS_SHOWN = 50
 
 def half_done(run: Run, found: HalfDone) -> str:
     command, conflicts = found
-    cause = (
-        f"A git {command} is half done" if command else "Git has conflicts that are not resolved"
-    )
     steps = []
     if conflicts:
         steps.append(
@@ -34,7 +31,7 @@ def half_done(run: Run, found: HalfDone) -> str:
     elif writers[0] != run.place:
         advice = f'go back with operation "set", name "{writers[0]}"; there, {advice}'
     undo = f" `git {command} --abort` undoes it instead." if command else ""
-    return f"{cause}, so no gate has run. To go on, {advice}. Then ask again.{undo}"
+    return f"{found.cause}, so no gate has run. To go on, {advice}. Then ask again.{undo}"
 
 
 def other_branch(run: Run, branch: str | None) -> str:

@@ -266,10 +266,13 @@ def test_g11_a_conflict_gets_advice_that_leads_on(team, how):
         getattr(team, how)()
     advice = refused(team.agent.mode("set", name="security"))
     assert f"A git {how} is half done" in advice and 'name "code"' in advice and "a.txt" in advice
+    warning = cli("status").err
+    assert f"A git {how} is half done" in warning and "Conflicts: a.txt" in warning
     ok(team.agent.mode("set", name="code"))
     team.edit({"a.txt": text(l1="both")})
     team.git("add", "a.txt")
     team.git("-c", "core.editor=true", how, "--continue")
+    assert cli("status").err == ""
     ok(team.agent.mode("set", name="review"))
     assert "stale" in refused(team.agent.mode("set", name="security"))
     ok(team.reviewer.mode("submit", name="verdict", artifact=APPROVE))
