@@ -11,7 +11,7 @@ from tests.support.tools import NODE_MODULES, TOOLS
 
 MORE_MODULES = TOOLS / "projects" / "node" / "node_modules"
 CONFIG = ".modegate/config.yaml"
-IGNORED = "node_modules\ndist\n.venv\ntarget\nbuild\n.yarn\n.pnp.*\n"
+IGNORED = "node_modules\ndist\n.venv\ntarget\nbuild\n.gradle\n.yarn\n.pnp.*\n"
 
 
 def package(scripts, *wants, **more):

@@ -1,4 +1,4 @@
-"""Maven, offline, with the plugins and libraries that Debian packages."""
+"""Maven and Gradle, offline, with the plugins and libraries that Debian packages."""
 
 import pytest
 
@@ -26,6 +26,18 @@ PARENT = """<packaging>pom</packaging><modules><module>core</module><module>app<
 CHILD = "<parent><groupId>shop</groupId><artifactId>all</artifactId><version>1</version></parent>"
 NEEDS_CORE = """<dependencies><dependency><groupId>shop</groupId><artifactId>core</artifactId>
 <version>1</version></dependency></dependencies>"""
+GRADLE = f"""subprojects {{
+  apply plugin: 'java'
+  apply plugin: 'jacoco'
+  repositories {{ maven {{ url = '{DEBIAN}' }} }}
+  dependencies {{ testImplementation 'junit:junit:4.x' }}
+  compileJava.options.release = 11
+  compileTestJava.options.release = 11
+  jacoco.toolVersion = '0.8.6'
+  jacocoTestReport.reports.xml.required = true
+}}
+project(':app') {{ dependencies {{ implementation project(':core') }} }}
+"""
 
 
 def test_maven_tests_every_module_and_all_their_report_files_are_read(tmp_path, monkeypatch):
@@ -50,3 +62,23 @@ def test_maven_tests_every_module_and_all_their_report_files_are_read(tmp_path, 
     assert "works: 3 tests passed" in project.init()
     said = project.verdict({source: f"{CALC.replace('2 *', '3 *')}}}\n"})
     assert "3 tests failed" in said and "app/src/test/java/shop/AppTest.java::doubles" in said
+
+
+def test_gradle_tests_every_module_and_jacoco_finds_an_untested_line(tmp_path, monkeypatch):
+    need(monkeypatch, "gradle")
+    monkeypatch.setenv("GRADLE_USER_HOME", str(tmp_path / "gradle"))
+    source = "core/src/main/java/shop/Calc.java"
+    files = {
+        "settings.gradle": "include 'core', 'app'\n",
+        "build.gradle": GRADLE,
+        source: f"{CALC}}}\n",
+        "core/src/test/java/shop/CalcTest.java": TEST.format("CalcTest"),
+        "app/src/test/java/shop/AppTest.java": TEST.format("AppTest"),
+    }
+    project = Adopter(tmp_path, monkeypatch, files)
+    assert "works: 2 tests passed, with coverage" in project.init()
+    said = project.verdict({source: f"{CALC.replace('2 *', '3 *')}}}\n"})
+    assert "2 tests failed" in said and "app/src/test/java/shop/AppTest.java::doubles" in said
+    half = "  public static int half(int x) { return x / 2; }\n"
+    said = project.verdict({source: f"{CALC.replace('2 * x', 'x + x')}{half}}}\n"})
+    assert "cover 1 of 2 added lines" in said and f"{source}: no test runs line 5" in said
