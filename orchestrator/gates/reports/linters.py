@@ -8,9 +8,10 @@ from orchestrator.gates.sources import ProjectFiles
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ONE_LINE = re.compile(
-    r"(?:vet: |[\xd7!i] )?(.+?)(?::(\d+)(?::\d+)?:?|\((\d+),\d+\):) (.+)"
-)  # flake8, tsc
+    r" *(?:vet: |[\xd7!i] )?(.+?)(?::(\d+)(?::\d+)?:?|\((\d+),\d+\):) (.+)"
+)  # flake8, tsc, standard
 _ARROW = re.compile(r" *--> (.+?):(\d+):\d+$")  # ruff and rustc, below the message
+_FRAME = re.compile(r" *(?:,-|╭─)\[(.+?):(\d+):\d+\]$")  # oxlint, likewise
 _INDENTED = re.compile(r" +(\d+):\d+ +(.+)")  # eslint, below the file's name
 _BIOME = re.compile(r"(.+?)(?::(\d+):\d+)? ([\w/]+) +(?:FIXABLE +)?━+$")
 _PYRIGHT = re.compile(r" *(.+?):(\d+):\d+ - (?:error|warning):? (.+)")  # also tsc --pretty
@@ -30,7 +31,7 @@ def read_text(text: str, files: ProjectFiles) -> list[Finding]:
 def _findings(lines: list[str], files: ProjectFiles) -> Iterator[Finding]:
     heading = None
     for previous, line in zip(["", *lines], lines, strict=False):
-        if (match := _ARROW.match(line)) and (path := files.find(match[1])):
+        if (match := _ARROW.match(line) or _FRAME.match(line)) and (path := files.find(match[1])):
             yield Finding(path, int(match[2]), previous)
         elif (match := _BIOME.match(line)) and (path := files.find(match[1])):
             yield Finding(path, int(match[2]) if match[2] else None, match[3])

@@ -85,6 +85,8 @@ def test_a_malicious_package_is_critical():
         ("\x1b[1m./a/util.py\x1b[0m:3:1: E302 blank", ["a/util.py:3: E302 blank"]),
         ("a/util.py:3: error: bad\na/util.py:3: note: see", ["a/util.py:3: error: bad"]),
         ("web/my app.ts(4,2): error TS1: no", ["web/my app.ts:4: error TS1: no"]),
+        ("  /project/web/my app.ts:2:15: Extra semicolon.", ["web/my app.ts:2: Extra semicolon."]),
+        ("  ! no-debugger\n   ,-[web/my app.ts:4:1]", ["web/my app.ts:4: ! no-debugger"]),
         ("would reformat /project/a/util.py", ["a/util.py: is not formatted"]),
         ("12:30:01 checked a/util.py\na/util.py", []),
     ],
