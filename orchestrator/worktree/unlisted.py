@@ -13,7 +13,7 @@ Stamps = dict[str, list[int]]  # path -> its size and time, which a rename leave
 _NEVER_ENTERED = frozenset((
     ".git", ".gitignore", ".DS_Store", "__pycache__", *CACHE_FOLDERS, ".cache", ".idea", ".vscode",
     "node_modules", ".yarn", ".pnpm-store", ".pnp.cjs", ".pnp.loader.mjs", "bower_components",
-    ".venv", ".tox", ".nox", ".eggs", ".pixi", ".direnv", ".gradle", ".terraform", ".bundle",
+    ".venv", ".tox", ".nox", ".eggs", ".pixi", ".direnv", ".gradle", ".terraform", ".bundle", ".nx",
 ))  # fmt: skip
 _MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _ENVIRONMENT_IF_OLD = (*BUILD_FOLDERS, "vendor", "deps", "Pods")

@@ -26,7 +26,7 @@ class Adopter(Project):
 
     def link_modules(self):
         """Stands for `npm install`: the real packages, by links."""
-        (self.root / "node_modules/.bin").mkdir(parents=True)
+        (self.root / "node_modules/.bin").mkdir(parents=True, exist_ok=True)
         for modules in (NODE_MODULES, MORE_MODULES):
             for path in (*modules.glob("[!.]*"), *modules.glob(".bin/*")):
                 link = self.root / "node_modules" / path.relative_to(modules)

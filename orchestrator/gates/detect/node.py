@@ -166,7 +166,8 @@ def _tests(member: Member, package: _Package, packages: list[_Package], has_test
     else:
         member.has_tests = has_tests
         runner = next((name for name in ("vitest", "jest") if name in package.available), None)
-        call = script = whole = f"{execute} {runner}" if runner else "node --test"
+        built_in = "bun test" if _has_bun_tests(package) else "node --test"
+        call = script = whole = f"{execute} {runner}" if runner else built_in
         dashes = ""
     available = package.available
     if name and _reaches_members(whole):  # it is their runners that are to give the reports
@@ -183,6 +184,12 @@ def _tests(member: Member, package: _Package, packages: list[_Package], has_test
     member.builds = builds
     member.test(*({**way, "run": builds + way["run"]} for way in ways))
     member.no_coverage = node_tests.why_no_coverage(whole)
+
+
+def _has_bun_tests(package: _Package) -> bool:
+    layout, folder = package.layout, package.folder
+    tests = (path for path in layout.files(folder) if is_test(path) and path.endswith(JAVASCRIPT))
+    return package.manager == "bun" or any("bun:test" in layout.text(folder, p) for p in tests)
 
 
 def _built_first(

@@ -6,20 +6,27 @@ from collections.abc import Collection
 from orchestrator.gates.detect.found import Entry, by_exit_code
 from orchestrator.gates.detect.scripts import calls, commands
 
-_RUNNERS = "vitest|jest|_?mocha|react-scripts test|--test"
+_RUNNERS = "vitest|jest|_?mocha|react-scripts test|bun test|--test"
 _PRELOAD = {"NODE_OPTIONS": '--require "{preload}"', "MODEGATE_REPORT": "{report}"}
+# A task that is replayed from a cache writes no report, and Turborepo hides unknown variables.
+_ORCHESTRATED = {
+    "turbo": {"TURBO_FORCE": "true", "TURBO_ENV_MODE": "loose"},
+    "nx|lerna": {"NX_SKIP_NX_CACHE": "true"},
+}
 _JEST = "--ci --watchAll=false --json --outputFile={report}"
 _REPORT = {
     "vitest": "--run --reporter=default --reporter=junit --outputFile.junit={report}",
     "jest": _JEST,
     "react-scripts test": _JEST,
     "mocha": "--no-bail --reporter=json --reporter-option=output={report}",
+    "bun test": "--reporter=junit --reporter-outfile={report}",
 }
 _JEST_COVERAGE = "--coverage --coverageReporters=lcovonly --coverageDirectory={coverage}"
 _VITEST_COVERAGE = (
     "--coverage.enabled --coverage.reporter=lcovonly --coverage.reportOnFailure "
     "--coverage.reportsDirectory={coverage}"
 )
+_BUN_COVERAGE = "--coverage --coverage-reporter=lcov --coverage-dir={coverage}"
 _WRAPPERS = {
     "c8": "c8 --check-coverage=false --reporter=lcovonly --reports-dir={coverage}",
     "nyc": "nyc --check-coverage=false --reporter=lcovonly --report-dir={coverage} "
@@ -40,7 +47,13 @@ def ways(
     running = [command for command in commands(whole) if calls(command, _RUNNERS)]
     ends_with_it = running == commands(script)[-1:] and not _CLASHES.search(script)
     runner = next((name for name in _REPORT if ends_with_it and calls(running[0], name)), None)
-    preloaded: Entry = {"run": call, "env": _PRELOAD}
+    env = dict(_PRELOAD)
+    for program, variables in _ORCHESTRATED.items():
+        env |= variables if calls(whole, program) else {}
+    last = "".join(commands(script)[-1:])
+    # Otherwise one member's old failure keeps the others from being tested.
+    is_turbo = calls(last, "turbo") and not re.search(r"--continue| -- ", last)
+    preloaded: Entry = {"run": f"{call}{dashes} --continue" if is_turbo else call, "env": env}
     plain = {"run": f"{call}{dashes} {_REPORT[runner]}"} if runner else preloaded
 
     wrapper = next((flags for name, flags in _WRAPPERS.items() if name in packages), None)
@@ -51,10 +64,12 @@ def ways(
         covered = [{"run": f"{plain['run']} {_VITEST_COVERAGE}"}]
     elif runner in ("jest", "react-scripts test") and not calls(whole, "--coverage"):
         covered = [{"run": f"{plain['run']} {_JEST_COVERAGE} '--coverageThreshold={{}}'"}]
+    elif runner == "bun test":
+        covered = [{"run": f"{plain['run']} {_BUN_COVERAGE}"}]
     elif calls(whole, "_?mocha") and not calls(whole, "c8|nyc"):
         covered = [{**plain, "run": f"{execute} {wrapper} {plain['run']}"}] if wrapper else []
     else:
-        covered = [{"run": call, "env": {**_PRELOAD, "MODEGATE_COVERAGE": "{coverage}"}}]
+        covered = [{**preloaded, "env": {**env, "MODEGATE_COVERAGE": "{coverage}"}}]
     return [*covered, plain, by_exit_code(call)]
 
 

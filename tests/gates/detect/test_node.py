@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.adoption import Adopter, package
+from tests.support.project import APPROVE, cli, ok
 from tests.support.tools import need
 
 pytestmark = pytest.mark.service
@@ -28,6 +29,20 @@ TSCONFIG = {"compilerOptions": {"outDir": "dist", "strict": True, "types": [], "
 def adopter(tmp_path, monkeypatch):
     need(monkeypatch, "pnpm", "jest")
     return lambda files: Adopter(tmp_path, monkeypatch, files)
+
+
+@pytest.fixture
+def orchestrator(adopter, monkeypatch):
+    quiet = {"NX_DAEMON": "false", "NX_NO_CLOUD": "true", "TURBO_TELEMETRY_DISABLED": "1"}
+    for name, value in {"STAGE": "test", "TURBO_NO_UPDATE_NOTIFIER": "1", **quiet}.items():
+        monkeypatch.setenv(name, value)
+
+    def make(script, settings):
+        project = adopter(orchestrated(script, settings))
+        project.shell("npm install --offline --no-audit")
+        return project.link_modules()
+
+    return make
 
 
 @pytest.mark.parametrize(
@@ -160,6 +175,75 @@ def test_g10_one_members_old_failure_does_not_hide_the_next_member(adopter, monk
     project = adopter({**recursive("node --test", NODE), "lib/calc.js": BROKEN})
     assert "1 test passed, with coverage; 1 failed" in project.init()
     assert "1 test failed" in project.verdict({"app/calc.js": BROKEN})
+
+
+def orchestrated(script, settings):
+    """An npm workspace in which `lib` already fails, and is tested before `app`."""
+    top = {"name": "all", "workspaces": ["lib", "app"], "packageManager": "npm@10.8.2"}
+    files = recursive("node --test", NODE)
+    del files["pnpm-workspace.yaml"]
+    return {
+        **files,
+        ".gitignore": "node_modules\n.nx\n",
+        "package.json": package({"test": script}, **top),
+        "app/package.json": package({"test": "node --test"}, name="app", dependencies={"lib": "*"}),
+        "lib/calc.js": BROKEN,
+        **{name: json.dumps(value) for name, value in settings.items()},
+    }
+
+
+@pytest.mark.parametrize(
+    ("script", "settings"),
+    [
+        ("turbo run test", {"turbo.json": {"tasks": {"test": {"dependsOn": ["^test"]}}}}),
+        ("nx run-many -t test", {"nx.json": {"targetDefaults": {"test": {"cache": True}}}}),
+    ],
+    ids=["turbo", "nx"],
+)
+def test_g10_an_orchestrator_tests_each_member_afresh(orchestrator, script, settings):
+    project = orchestrator(script, settings)
+    assert "1 test passed, with coverage; 1 failed, which blocks no run" in project.init()
+    assert "1 test passed; 1 failed before the run too" in project.verdict({"notes.txt": "a\n"})
+    assert "1 test failed" in project.verdict({"app/calc.js": BROKEN})
+
+
+def test_g10_a_member_that_nx_leaves_out_does_not_pass(orchestrator):
+    in_order = {"nx.json": {"targetDefaults": {"test": {"dependsOn": ["^test"]}}}}
+    project = orchestrator("nx run-many -t test", in_order)
+    project.write({"lib/a.test.js": "require('node:test')('passes', () => {});\n"})
+    assert "keeps the later members' tests from running" in project.init()
+    assert "an old failure keeps the later members'" in project.verdict({"app/calc.js": BROKEN})
+
+
+def test_g11_a_person_may_accept_what_an_old_failure_keeps_from_running(adopter, monkeypatch):
+    monkeypatch.setenv("STAGE", "test")
+    scripts = {"test": "npm run unit", "unit": "node --test", "posttest": "node smoke.js"}
+    old = "require('node:test')('old', () => { throw 1; });\n"
+    files = {"calc.js": DOUBLE, "test/calc.test.js": NODE, "test/old.test.js": old}
+    project = adopter({"package.json": package(scripts), "smoke.js": "", **files})
+    assert "keeps `node smoke.js` from running" in project.init()
+    said = project.verdict({"calc.js": DOUBLE.replace("2 * x", "x + x")})
+    assert said.startswith("failed") and "already failing: old" in said
+    project.approve()
+    assert project.verdict({"calc.js": DOUBLE.replace("2 * x", "x * 2")}).startswith("passed")
+    ok(project.agent.mode("set", name="review"))
+    ok(project.reviewer.mode("submit", name="verdict", artifact=APPROVE))
+    ok(project.agent.mode("set", name="security"))
+    ok(project.agent.mode("clear"))
+    project.commit()
+    (seal,) = (project.root / ".modegate/seals").iterdir()
+    verified = cli("verify", "--seal", str(seal), "--rerun")
+    assert verified.code == 0 and "`node smoke.js` (never run" in verified.out
+
+
+@pytest.mark.parametrize("scripts", [{}, {"test": "bun test"}])
+def test_buns_own_runner_gives_both_reports(adopter, monkeypatch, scripts):
+    need(monkeypatch, "bun")
+    monkeypatch.setenv("STAGE", "test")
+    files = {"calc.js": DOUBLE, "test/calc.test.js": NODE.replace("node:test", "bun:test")}
+    project = adopter({"package.json": package(scripts), **files})
+    assert "works: 1 test passed, with coverage" in project.init()
+    assert "1 test failed" in project.verdict({"calc.js": BROKEN})
 
 
 def test_a_coverage_tool_that_writes_nothing_is_done_without(adopter):

@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator.gates.protocol import CannotCheck
 from tests.support.gates import Repo, gate, plan
-from tests.support.tools import JUNIT, PYTEST, said, watch
+from tests.support.tools import JUNIT, PYTEST, PYTHON, said, watch
 
 CODE = "def add(a, b):\n    return a + b\n\n\ndef double(a):\n    return 2 * a\n"
 BROKEN = CODE.replace("2 * a", "3 * a")
@@ -134,6 +134,38 @@ def test_an_old_failure_cannot_hide_the_tests_behind_it(tmp_path):
     assert "drop -x" in watched.baseline["notes"][0]
     result = watched.check({"calc.py": BROKEN})
     assert result.status == "error" and "drop -x" in result.summary
+
+
+SMOKE = f"{PYTHON} -c 'import calc'"
+FIRST = f"{PYTEST} tests/test_old.py --junitxml={{report}}/old.xml"
+SECOND = f"{PYTEST} {TESTS} --junitxml={{report}}/calc.xml"
+
+
+@pytest.mark.parametrize(
+    ("run", "unrun"),
+    [
+        (f"{JUNIT} && {SMOKE}", SMOKE),
+        (f"{FIRST} && {SECOND}", TESTS),
+        ("make test REPORT={report}", SMOKE),
+        ("make unit smoke REPORT={report}", SMOKE),
+        (f"{SECOND} && {FIRST}", None),
+        (f"{SMOKE} && {JUNIT} && echo 'a && b'", None),
+        ("make smoke unit REPORT={report}", None),
+        (f"{JUNIT}; code=$?; {SMOKE}; exit $code", None),
+    ],
+)
+def test_g10_an_old_failure_cannot_hide_a_later_part_of_the_command(tmp_path, run, unrun):
+    makefile = (
+        f"test: unit\n\t@{SMOKE}\nsmoke:\n\t{SMOKE}\nunit:\n\t{PYTEST} --junitxml=$(REPORT)\n"
+    )
+    files = {**PROJECT, "tests/test_old.py": HEAD + OLD_FAILURE, "Makefile": makefile}
+    watched = watch(tmp_path, files, "tests", run=run)
+    result = watched.check()
+    if unrun:
+        assert result.status == "failed" and unrun in result.summary and result.request
+        assert unrun in watched.baseline["notes"][-1]
+        result = watched.check({"tests/test_old.py": HEAD + OLD_FAILURE.replace("3", "2")})
+    assert result.status == "passed"
 
 
 def test_a_project_may_start_with_no_tests_but_not_end_so(tmp_path):

@@ -12,6 +12,7 @@ from orchestrator.gates.kinds.tests import ending
 from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
 from orchestrator.gates.kinds.tests.unlisted import with_unlisted
+from orchestrator.gates.kinds.tests.unreached import unreached
 from orchestrator.gates.protocol import Context, Peers, Request, Result
 from orchestrator.gates.reports.produce import SuiteOptions
 from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
@@ -29,6 +30,7 @@ _WAYS_ON = (
     "shows them these lines."
 )
 _BY_THE_PLAN = "list them under `removes_tests` in the plan, or "
+_PAST_AN_OLD_FAILURE = "Fix that failure, or ask the user to accept this with `modegate approve`."
 
 
 class TestsGate(ToolGate[SuiteOptions], RunsTests):
@@ -58,6 +60,8 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
                 f"{', '.join(few(failing, 5))}. Such a test does not block the run, unless the "
                 "plan names it or it passes and then fails again."
             )
+        if unrun := unreached(context, run, self.options):
+            notes.append(f"An old failure keeps {unrun} from running. {_PAST_AN_OLD_FAILURE}")
         return {**stored(run), "floors": ending.floors(run), "notes": notes}
 
     def reuse_state(self, context: Context) -> object:
@@ -129,6 +133,10 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
             return Result("failed", summary, [*new_shortfalls, advice])
         if unsettled and (refusal := _unless_approved(context, unsettled)):
             return refusal
+        unrun = unreached(context, run, self.options)
+        if unrun and (refusal := _unless_accepted(context, memory, unrun)):
+            failing = few([f"already failing: {name}" for name in compared.excused.values()])
+            return replace(refusal, details=[*failing, *refusal.details])
 
         summary = f"{counted(facts.get('passed', 0), 'test')} passed"
         old = [*compared.excused.values(), *old_shortfalls]
@@ -141,9 +149,13 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
         if doubts:
             facts["approved"] = sorted({doubt.key for doubt in doubts})
             summary += f"; a person approved {counted(len(doubts), 'change')} to the suite"
+        if unrun:
+            facts["approved"] = [*facts.get("approved", ()), _never_run(unrun).key]
+            summary += f"; a person accepted that this keeps {unrun} from running"
         if old or doubts:
             # The seal carries this, and `verify --rerun` hands it back in place of a baseline.
-            facts["excused"] = {"exit_code": run.produced.exit_code, "ids": old}
+            ids = [*old, _never_run(unrun).line] if unrun else old
+            facts["excused"] = {"exit_code": run.produced.exit_code, "ids": ids}
         elif context.baseline is None:
             summary += "; there was no result from before the run to compare with"
         lines = [*(f"already failing: {name}" for name in old), *compared.replaced]
@@ -186,6 +198,26 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
         if result.status == "failed":
             summary, details = f"{result.summary}; {summary}", [*result.details, *details]
         return Result("failed", summary, details, result.facts)
+
+
+def _never_run(unrun: str) -> Doubt:
+    return Doubt(f"{unrun} (never run, as an old failure stops the command first)")
+
+
+def _unless_accepted(context: Context, memory: Memory, unrun: str) -> Result | None:
+    """An old failure excuses itself, but not the checks behind it."""
+    doubt = _never_run(unrun)
+    subject = f"tests:{doubt.key}"
+    reply, sealed = context.replies.get(subject), (context.baseline or {}).get("ids", ())
+    if doubt.key in memory.approved or doubt.line in sealed or (reply and reply.granted):
+        return None
+    advice = _PAST_AN_OLD_FAILURE
+    if reply:
+        advice = f"{reply.actor} declined: {reply.reason or 'no reason given'}. Fix that failure."
+    summary = f"an old failure keeps {unrun} from running"
+    lines = [doubt.line, "If you approve, the change is not checked by that, and the seal says so."]
+    request = Request(subject, "Go on without the checks behind an old failure", lines)
+    return Result("failed", summary, [advice], {}, request)
 
 
 def _unless_approved(context: Context, doubts: list[Doubt]) -> Result | None:
