@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.adoption import Adopter
-from tests.support.tools import need
+from tests.support.tools import need, watch
 
 pytestmark = pytest.mark.service
 
@@ -15,6 +15,7 @@ public class {0} {{
   @org.junit.Test public void doubles() {{ org.junit.Assert.assertEquals(4, Calc.twice(2)); }}
 }}
 """
+FAILING = TEST.format("MoreTest").replace("(4,", "(5,")
 POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>shop</groupId><artifactId>{}</artifactId><version>1</version>{}</project>
 """
@@ -62,6 +63,12 @@ def test_maven_tests_every_module_and_all_their_report_files_are_read(tmp_path, 
     assert "works: 3 tests passed" in project.init()
     said = project.verdict({source: f"{CALC.replace('2 *', '3 *')}}}\n"})
     assert "3 tests failed" in said and "app/src/test/java/shop/AppTest.java::doubles" in said
+
+    # A command that was written by hand stops at the first module that fails.
+    other = {**files, "core/src/test/java/shop/MoreTest.java": FAILING}
+    report = project.gates["tests"]["report"]
+    stopping = watch(tmp_path / "other", other, "tests", run="mvn --batch-mode test", report=report)
+    assert stopping.check().summary == "an old failure keeps the later suites from running"
 
 
 def test_gradle_tests_every_module_and_jacoco_finds_an_untested_line(tmp_path, monkeypatch):

@@ -211,8 +211,8 @@ def test_g10_a_member_that_nx_leaves_out_does_not_pass(orchestrator):
     in_order = {"nx.json": {"targetDefaults": {"test": {"dependsOn": ["^test"]}}}}
     project = orchestrator("nx run-many -t test", in_order)
     project.write({"lib/a.test.js": "require('node:test')('passes', () => {});\n"})
-    assert "keeps the later members' tests from running" in project.init()
-    assert "an old failure keeps the later members'" in project.verdict({"app/calc.js": BROKEN})
+    assert "keeps the later suites from running" in project.init()
+    assert "an old failure keeps the later suites" in project.verdict({"app/calc.js": BROKEN})
 
 
 def test_g11_a_person_may_accept_what_an_old_failure_keeps_from_running(adopter, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator.gates.protocol import CannotCheck
 from tests.support.gates import Repo, gate, plan
-from tests.support.tools import JUNIT, PYTEST, PYTHON, said, watch
+from tests.support.tools import JUNIT, PYTEST, PYTHON, need, said, watch
 
 CODE = "def add(a, b):\n    return a + b\n\n\ndef double(a):\n    return 2 * a\n"
 BROKEN = CODE.replace("2 * a", "3 * a")
@@ -166,6 +166,20 @@ def test_g10_an_old_failure_cannot_hide_a_later_part_of_the_command(tmp_path, ru
         assert unrun in watched.baseline["notes"][-1]
         result = watched.check({"tests/test_old.py": HEAD + OLD_FAILURE.replace("3", "2")})
     assert result.status == "passed"
+
+
+@pytest.mark.service
+@pytest.mark.parametrize(("flags", "status"), [("", "failed"), ("--no-fail-fast", "passed")])
+def test_g10_an_old_failure_cannot_hide_cargos_later_suites(tmp_path, monkeypatch, flags, status):
+    need(monkeypatch, "cargo")
+    files = {
+        ".gitignore": "target\nCargo.lock\n",
+        "Cargo.toml": '[package]\nname = "calc"\nversion = "0.1.0"\nedition = "2021"\n',
+        "src/lib.rs": "#[test]\nfn old() { panic!() }\n#[test]\nfn works() {}\n",
+        "tests/later.rs": "#[test]\nfn later() {}\n",
+    }
+    result = watch(tmp_path, files, "tests", run=f"cargo test {flags} > {{report}} 2>&1").check()
+    assert result.status == status and ("the later suites" in result.summary) == (not flags)
 
 
 def test_a_project_may_start_with_no_tests_but_not_end_so(tmp_path):

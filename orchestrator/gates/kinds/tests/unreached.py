@@ -10,13 +10,15 @@ from orchestrator.gates.reports.produce import ReportOptions
 from orchestrator.gates.suite import SuiteRun
 from orchestrator.journal.masking import mask
 
-_MEMBERS_LEFT_OUT = re.compile(r"Tasks not run because")  # Nx, and Lerna through it
-_TURBO_GOES_ON = re.compile(r"--continue(=always)?(?![\w=-])")
 _OF_TESTS = r"(?: [^\s&]+)* (?:--targets?=)?test\S*"
 _RUNNERS = (
     r"pytest|jest|vitest|_?mocha|--test|(?:react-scripts|go|cargo|dotnet|bun) test|mvnw?|gradlew?"
     rf"|(?:turbo|nx|lerna){_OF_TESTS}"
 )
+# As Nx, Lerna and Maven say it.
+_SUITES_LEFT_OUT = re.compile(r"Tasks not run because|^\[INFO\] .* SKIPPED$", re.MULTILINE)
+# These say nothing when they stop, and go on only with a flag.
+_GOES_ON_WITH = {f"turbo{_OF_TESTS}": "--continue(=always)?(?!=)", "cargo test": "--no-fail-fast"}
 _SETS_UP = "install|add|sync"
 # These check nothing, so it does not matter that they did not run.
 _NO_CHECK = re.compile(
@@ -32,9 +34,8 @@ def unreached(context: Context, run: SuiteRun, options: ReportOptions) -> str | 
     command = options.run or ""
     parts = chain(Layout(context.root), joined(options.cwd, ""), command)
     whole = "\n".join([command, *parts])
-    turbo_stops = calls(whole, f"turbo{_OF_TESTS}") and not _TURBO_GOES_ON.search(whole)
-    members = turbo_stops or _MEMBERS_LEFT_OUT.search(run.produced.output)
-    left = ["the later members' tests"] if members else []
+    stops = any(calls(whole, r) and not calls(whole, flag) for r, flag in _GOES_ON_WITH.items())
+    left = ["the later suites"] if stops or _SUITES_LEFT_OUT.search(run.produced.output) else []
     left += (f"`{part}`" for part in _after_the_failure(parts, len(run.produced.reports)))
     return mask(" and ".join(left)) or None
 
