@@ -14,7 +14,13 @@ from orchestrator.gates.identity import without_parameters
 from orchestrator.gates.measuring import with_coverage
 from orchestrator.gates.protocol import CannotCheck, Context, Peers
 from orchestrator.gates.reports.case import Case, numbered
-from orchestrator.gates.reports.produce import Produced, ReportOptions, SuiteOptions, produce
+from orchestrator.gates.reports.produce import (
+    Produced,
+    ReportOptions,
+    SuiteOptions,
+    produce,
+    seen_from,
+)
 from orchestrator.gates.reports.runners import read_cases
 from orchestrator.gates.sources import ProjectFiles, text_of
 from orchestrator.journal.masking import mask
@@ -99,7 +105,9 @@ def run_suite(context: Context, gate: str, options: SuiteOptions) -> SuiteRun:
     produced = execute(context, gate, options, files)
     if options.exit_code_only:
         return SuiteRun([], produced)
-    reports = produced.read(lambda report: read_cases(report, files), "JUnit XML")
+    reports = produced.read(
+        lambda report: read_cases(report, seen_from(report, files)), "JUnit XML"
+    )
     # The journal masks the titles that it keeps, so they are compared in that form.
     cases = [replace(c, titles=tuple(map(mask, c.titles))) for report in reports for c in report]
     return SuiteRun(numbered(cases), produced)

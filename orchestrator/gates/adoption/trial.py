@@ -13,7 +13,7 @@ from orchestrator.gates import registry
 from orchestrator.gates.commands.process import Runner, excerpt
 from orchestrator.gates.detect.found import has_coverage
 from orchestrator.gates.kinds.tests import ending
-from orchestrator.gates.kinds.tests.unreached import unreached
+from orchestrator.gates.kinds.tests.unreached import named, unreached
 from orchestrator.gates.protocol import CannotCheck, Context, Gate, Peers
 from orchestrator.gates.reports.coverage import merged, read_coverage
 from orchestrator.gates.reports.produce import produce
@@ -121,7 +121,7 @@ class Trial:
                 return Outcome("cannot run", "its coverage report has none of the project's code")
             detail += ", with coverage"
         if failing:
-            unrun = unreached(self._context, run, options)
+            unrun = named(unreached(self._context, run.produced.gate, run, options))
             effect = (
                 f"keeps {unrun} from running, so each run asks you" if unrun else "blocks no run"
             )

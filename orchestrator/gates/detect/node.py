@@ -80,7 +80,8 @@ class _Package:
         )
 
     def call(self, script: str) -> str:
-        run = "" if script == "test" and self.manager != "bun" else " run"
+        # `bun test` is Bun's own runner, and `pnpm test` may take added flags for its own.
+        run = "" if script == "test" and self.manager in ("npm", "yarn") else " run"
         return f"{self.manager}{run} {shlex.quote(script)}"
 
     def is_imported_as_a_build(self) -> bool:

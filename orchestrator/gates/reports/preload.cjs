@@ -15,16 +15,16 @@ function place(folder, suffix = "") {
   return path.join(folder, `${Date.now()}-${process.pid}${suffix}`);
 }
 
-/** A new path for coverage. Its report names files from this folder, which is noted beside it. */
-function coveragePlace() {
-  const start = place(coverage);
+/** A new path for a report that names files from this folder, which is noted beside it. */
+function notedPlace(folder) {
+  const start = place(folder);
   fs.writeFileSync(`${start}.cwd`, process.cwd());
   return start;
 }
 
 /** Has a tool's lcov.info moved beside the others when it ends, and returns its folder. */
 function lcovFolder() {
-  const folder = coveragePlace();
+  const folder = notedPlace(coverage);
   const file = path.join(folder, "lcov.info");
   // The tool's own last handler may be what writes it, so a link is made in advance.
   fs.symlinkSync(file, `${folder}.info`);
@@ -55,7 +55,7 @@ const runners = {
   },
   vitest() {
     const flags = ["--run", "--reporter=default", "--reporter=junit"];
-    flags.push(`--outputFile.junit=${place(reports, ".xml")}`);
+    flags.push(`--outputFile.junit=${notedPlace(reports)}.xml`);
     if (has(/^--coverage(\.enabled)?(=true)?$/) || coverage) flags.push("--coverage.enabled");
     if (coverage) {
       flags.push("--coverage.reporter=lcovonly", "--coverage.reportOnFailure");
@@ -78,7 +78,7 @@ function restartNodeRunner() {
   const count = (flag) => own.filter((word) => word.split("=")[0] === flag).length;
   const flags = to("junit", place(reports, ".xml"));
   if (coverage) {
-    flags.push("--experimental-test-coverage", ...to("lcov", `${coveragePlace()}.info`));
+    flags.push("--experimental-test-coverage", ...to("lcov", `${notedPlace(coverage)}.info`));
   }
   // With several reporters, each needs a destination.
   const lacking = count("--test-reporter") > count("--test-reporter-destination");

@@ -17,11 +17,13 @@ from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.environment import stamps
 from orchestrator.gates.environment.manifests import is_manifest
 from orchestrator.gates.protocol import CannotCheck, Context
+from orchestrator.gates.sources import ProjectFiles
 from orchestrator.gates.tool_gate import ToolOptions
 
 MAX_REPORT = 256 << 20  # bytes
 _SUFFIXES = (".xml", ".trx", ".json", ".info", ".lcov", ".out")  # of the reports in a folder
 
+_FOLDER_NOTE = b"<!-- folder %s -->"  # in hexadecimal, as a comment cannot hold every name
 T = TypeVar("T")
 
 
@@ -173,15 +175,25 @@ def _files(place: Path) -> Iterator[Path]:
 
 
 def _placed(path: Path) -> bytes:
-    """A report, with full paths if the preload noted its folder: each member has a src/index.js."""
+    """A report, with its folder if the preload noted that: each member has a src/index.js."""
     if not (note := path.with_suffix(".cwd")).is_file():
         return _bytes(path)
     folder = note.read_bytes()
+    if path.suffix == ".xml":
+        return (report := _bytes(path)) and report + _FOLDER_NOTE % folder.hex().encode()
 
     def in_full(name: re.Match[bytes]) -> bytes:
         return full if os.path.isfile(full := os.path.join(folder, name[0])) else name[0]
 
     return re.sub(rb"(?m)(?<=^SF:)[^\r\n]+", in_full, _bytes(path))
+
+
+def seen_from(report: bytes, files: ProjectFiles) -> ProjectFiles:
+    """The files as a report names them: from the folder in which its runner ran."""
+    if not (note := re.search(_FOLDER_NOTE % rb"((?:[0-9a-f]{2})+)" + rb"\Z", report[-10_000:])):
+        return files
+    folder = os.path.realpath(os.fsdecode(bytes.fromhex(note[1].decode())))
+    return ProjectFiles(files.root, files.paths, os.path.relpath(folder, files.root.resolve()))
 
 
 def _bytes(path: Path) -> bytes:

@@ -43,7 +43,7 @@ def test_only_scripts_that_check_and_never_write_are_adopted(scripts, checks):
 @pytest.mark.parametrize(
     ("files", "start"),
     [
-        ({"pnpm-lock.yaml": ""}, "pnpm test --ci"),
+        ({"pnpm-lock.yaml": ""}, "pnpm run test --ci"),
         ({"yarn.lock": ""}, "yarn test --ci"),
         ({"bun.lock": ""}, "bun run test --ci"),
         ({}, "npm test -- --ci"),

@@ -207,6 +207,41 @@ def test_g10_an_orchestrator_tests_each_member_afresh(orchestrator, script, sett
     assert "1 test failed" in project.verdict({"app/calc.js": BROKEN})
 
 
+def test_g10_members_tests_with_one_name_are_told_apart(orchestrator):
+    project = orchestrator("turbo run test", {"turbo.json": {"tasks": {"test": {}}}})
+    for name in ("lib", "app"):
+        manifest = json.loads((project.root / name / "package.json").read_text())
+        manifest["scripts"]["test"] = "vitest run"
+        project.write(
+            {f"{name}/package.json": json.dumps(manifest), f"{name}/test/calc.test.js": VITEST}
+        )
+    assert "lib/test/calc.test.js::doubles" in project.init()
+    said = project.verdict({"lib/calc.js": DOUBLE, "app/calc.js": BROKEN})
+    assert "1 test failed" in said and "app/test/calc.test.js::doubles" in said
+
+
+def test_g10_an_old_finding_does_not_hide_the_next_linter_of_a_script(adopter):
+    scripts = {
+        "test": "node --test",
+        "lint": "eslint old.js && npm run types",
+        "types": "tsc --noEmit",
+    }
+    project = adopter(
+        {
+            "package.json": package(scripts, "eslint", "typescript"),
+            "eslint.config.mjs": "export default [{rules: {'no-debugger': 'error'}}];\n",
+            "tsconfig.json": json.dumps(TSCONFIG),
+            "old.js": "debugger;\n",
+            "size.ts": "export const size: number = 1;\n",
+        }
+    ).link_modules()
+    project.init()
+    said = project.verdict({"size.ts": "export const size: number = 2;\n"})
+    assert "no new finding; 1 from before the run" in said
+    said = project.verdict({"size.ts": "export const size: number = '1';\n"})
+    assert "1 new finding" in said and "size.ts:1: error TS2322" in said
+
+
 def test_g10_a_member_that_nx_leaves_out_does_not_pass(orchestrator):
     in_order = {"nx.json": {"targetDefaults": {"test": {"dependsOn": ["^test"]}}}}
     project = orchestrator("nx run-many -t test", in_order)
@@ -220,7 +255,7 @@ def test_g11_a_person_may_accept_what_an_old_failure_keeps_from_running(adopter,
     scripts = {"test": "npm run unit", "unit": "node --test", "posttest": "node smoke.js"}
     old = "require('node:test')('old', () => { throw 1; });\n"
     files = {"calc.js": DOUBLE, "test/calc.test.js": NODE, "test/old.test.js": old}
-    project = adopter({"package.json": package(scripts), "smoke.js": "", **files})
+    project = adopter({"package.json": package(scripts), "smoke.js": "process.exit(3);\n", **files})
     assert "keeps `node smoke.js` from running" in project.init()
     said = project.verdict({"calc.js": DOUBLE.replace("2 * x", "x + x")})
     assert said.startswith("failed") and "already failing: old" in said

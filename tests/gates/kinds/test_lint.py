@@ -31,6 +31,14 @@ def test_g3_a_finding_that_an_edit_causes_on_an_old_line_is_new(tmp_path):
     assert text.startswith("failed: 1 new finding\na.py:2: F401")
 
 
+@pytest.mark.parametrize("run", [f"{CHECK}401 . && {CHECK}821 .", "make lint"])
+def test_g10_an_old_finding_does_not_hide_the_next_linter(tmp_path, run):
+    makefile = f"all:\n\tfalse\nlint:\n\t{CHECK}401 .\n\t@{CHECK}821 .\n"
+    watched = watch(tmp_path, {"a.py": OLD, "Makefile": makefile}, "lint", run=run)
+    assert said(watched.check({"b.py": "x = 1\n"})).endswith("; 1 from before the run")
+    assert "1 new finding\nb.py:1: F821" in said(watched.check({"b.py": "x = y\n"}))
+
+
 def test_without_a_baseline_the_added_lines_decide(tmp_path):
     watched = watch(tmp_path, {"a.py": OLD}, "lint", run=COMMANDS[0])
     assert watched.check({"a.py": f"{OLD}x = 1\n"}, baseline=None).status == "passed"

@@ -136,36 +136,53 @@ def test_an_old_failure_cannot_hide_the_tests_behind_it(tmp_path):
     assert result.status == "error" and "drop -x" in result.summary
 
 
-SMOKE = f"{PYTHON} -c 'import calc'"
+SMOKE = f"{PYTHON} -c 'import smoke'"
 FIRST = f"{PYTEST} tests/test_old.py --junitxml={{report}}/old.xml"
 SECOND = f"{PYTEST} {TESTS} --junitxml={{report}}/calc.xml"
 
 
+def chained(folder, run):
+    unit = f"{PYTEST} --junitxml=$(REPORT)"
+    makefile = f"test: unit\n\t@{SMOKE}\nsmoke:\n\t{SMOKE}\nunit:\n\t{unit}\n"
+    more = {"tests/test_old.py": HEAD + OLD_FAILURE, "Makefile": makefile, "smoke.py": ""}
+    return watch(folder, {**PROJECT, **more}, "tests", run=run)
+
+
 @pytest.mark.parametrize(
-    ("run", "unrun"),
+    ("run", "edit", "cause"),
     [
-        (f"{JUNIT} && {SMOKE}", SMOKE),
-        (f"{FIRST} && {SECOND}", TESTS),
-        ("make test REPORT={report}", SMOKE),
-        ("make unit smoke REPORT={report}", SMOKE),
-        (f"{SECOND} && {FIRST}", None),
-        (f"{SMOKE} && {JUNIT} && echo 'a && b'", None),
-        ("make smoke unit REPORT={report}", None),
-        (f"{JUNIT}; code=$?; {SMOKE}; exit $code", None),
+        (f"{JUNIT} && {SMOKE}", {"smoke.py": "import absent\n"}, "No module named 'absent'"),
+        (f"{FIRST} && {SECOND}", {"calc.py": BROKEN}, "test_double"),
     ],
 )
-def test_g10_an_old_failure_cannot_hide_a_later_part_of_the_command(tmp_path, run, unrun):
-    makefile = (
-        f"test: unit\n\t@{SMOKE}\nsmoke:\n\t{SMOKE}\nunit:\n\t{PYTEST} --junitxml=$(REPORT)\n"
-    )
-    files = {**PROJECT, "tests/test_old.py": HEAD + OLD_FAILURE, "Makefile": makefile}
-    watched = watch(tmp_path, files, "tests", run=run)
+def test_g10_the_checks_behind_an_old_failure_run_on_their_own(tmp_path, run, edit, cause):
+    watched = chained(tmp_path, run)
+    assert watched.check().status == "passed"
+    result = watched.check(edit)
+    assert result.status == "failed" and cause in said(result)
+
+
+@pytest.mark.parametrize("targets", ["test", "unit smoke"])
+def test_g10_a_check_that_cannot_run_on_its_own_needs_a_person_or_a_fix(tmp_path, targets):
+    watched = chained(tmp_path, f"make {targets} REPORT={{report}}")
     result = watched.check()
-    if unrun:
-        assert result.status == "failed" and unrun in result.summary and result.request
-        assert unrun in watched.baseline["notes"][-1]
-        result = watched.check({"tests/test_old.py": HEAD + OLD_FAILURE.replace("3", "2")})
-    assert result.status == "passed"
+    assert result.status == "failed" and SMOKE in result.summary and result.request
+    assert SMOKE in watched.baseline["notes"][-1]
+    fixed = {"tests/test_old.py": HEAD + OLD_FAILURE.replace("3", "2")}
+    assert watched.check(fixed).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        f"cd . && {SECOND} && {FIRST}",
+        f"cd . && {SMOKE} && {JUNIT} && echo 'a && b'",
+        "make smoke unit REPORT={report}",
+        f"{JUNIT}; code=$?; {SMOKE}; exit $code",
+    ],
+)
+def test_an_old_failure_that_hides_no_check_asks_nobody(tmp_path, run):
+    assert chained(tmp_path, run).check().status == "passed"
 
 
 @pytest.mark.service

@@ -1,10 +1,11 @@
 """Changed files compile, and the project's linter finds nothing new."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from orchestrator.gates.chain import NOT_STARTED, alone, can_be_split, chain, checks
 from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.kinds.lint.syntax import syntax_errors
 from orchestrator.gates.protocol import Context, Peers, Result
@@ -45,7 +46,7 @@ class LintGate(ToolGate[ScanOptions]):
             return None
         files = ProjectFiles.of(context, self.options.cwd)
         findings, exit_code = [], 0
-        for produced in scan(context, self.name, self.options, files.paths):
+        for produced in self._scan(context, files.paths):
             found = self._findings(produced, files)
             require_whole(produced)
             if _failed_in_its_own_words(produced, found):
@@ -80,9 +81,7 @@ class LintGate(ToolGate[ScanOptions]):
         if was_capped and context.baseline and context.baseline.get("format") == 1:
             context = replace(context, baseline=None)  # it has only the first findings
         files = ProjectFiles.of(context, self.options.cwd)
-        runs = [
-            (p, self._findings(p, files)) for p in scan(context, self.name, self.options, changed)
-        ]
+        runs = [(p, self._findings(p, files)) for p in self._scan(context, changed)]
         findings = [finding for _, found in runs for finding in found]
         new = new_findings(context, findings)
         facts = {"new": len(new), "old": len(findings) - len(new)}
@@ -95,13 +94,27 @@ class LintGate(ToolGate[ScanOptions]):
         for produced, found in runs:
             if _failed_in_its_own_words(produced, found):
                 summary = f"the linter exited with {produced.exit_code}"
-                advice = "Fix what it says, even if that is older than the run: it names no line."
+                advice = "Fix what it says, even if older than the run: no finding could be read."
                 return Result("failed", summary, [*excerpt(produced.output), advice])
             explained = bool(found) or IGNORED_FILE in produced.output
             require_explained(produced, explained, edits.now.command, context.baseline)
         old = f"; {len(findings)} from before the run" if findings else ""
         passed = Result("passed", f"no new finding{old}", facts=facts)
         return once_approved(context, passed, [*edits.lines, *edits.ignored(), *edits.comments()])
+
+    def _scan(self, context: Context, paths: Collection[str]) -> list[Produced]:
+        """A chain that fails runs again in parts, as an old finding would hide the later ones."""
+        options = self.options
+        whole = list(scan(context, self.name, options, paths))
+        if not any(produced.exit_code for produced in whole):
+            return whole
+        parts = chain(context, options)
+        prints = not (options.report or options.mentions("{report}"))
+        if len(checks(parts)) < 2 or not (prints and can_be_split(parts)):
+            return whole
+        each = [p for part in parts for p in scan(context, self.name, alone(options, part), paths)]
+        codes = {produced.exit_code for produced in each}
+        return each if any(codes) and codes.isdisjoint(NOT_STARTED) else whole
 
     def _findings(self, produced: Produced, files: ProjectFiles) -> list[Finding]:
         if "Traceback (most recent call last)" in produced.output and produced.exit_code:

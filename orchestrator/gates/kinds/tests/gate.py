@@ -12,7 +12,7 @@ from orchestrator.gates.kinds.tests import ending
 from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
 from orchestrator.gates.kinds.tests.unlisted import with_unlisted
-from orchestrator.gates.kinds.tests.unreached import unreached
+from orchestrator.gates.kinds.tests.unreached import named, unreached
 from orchestrator.gates.protocol import Context, Peers, Request, Result
 from orchestrator.gates.reports.produce import SuiteOptions
 from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
@@ -60,7 +60,7 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
                 f"{', '.join(few(failing, 5))}. Such a test does not block the run, unless the "
                 "plan names it or it passes and then fails again."
             )
-        if unrun := unreached(context, run, self.options):
+        if unrun := named(unreached(context, self.name, run, self.options)):
             notes.append(f"An old failure keeps {unrun} from running. {_PAST_AN_OLD_FAILURE}")
         return {**stored(run), "floors": ending.floors(run), "notes": notes}
 
@@ -133,10 +133,12 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
             return Result("failed", summary, [*new_shortfalls, advice])
         if unsettled and (refusal := _unless_approved(context, unsettled)):
             return refusal
-        unrun = unreached(context, run, self.options)
+        parts = unreached(context, self.name, run, self.options)
+        unrun = named(parts)
         if unrun and (refusal := _unless_accepted(context, memory, unrun)):
             failing = few([f"already failing: {name}" for name in compared.excused.values()])
-            return replace(refusal, details=[*failing, *refusal.details])
+            said = [line for part in parts for line in part.said]
+            return replace(refusal, details=[*failing, *said, *refusal.details])
 
         summary = f"{counted(facts.get('passed', 0), 'test')} passed"
         old = [*compared.excused.values(), *old_shortfalls]

@@ -1,12 +1,14 @@
 """The part of a test command that a failure keeps from running. An old one would hide it (G10)."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from orchestrator.gates.detect.chain import chain
-from orchestrator.gates.detect.layout import Layout, joined
+from orchestrator.gates.chain import alone, can_be_split, chain, checks
+from orchestrator.gates.commands.process import excerpt
 from orchestrator.gates.detect.scripts import calls
 from orchestrator.gates.protocol import Context
-from orchestrator.gates.reports.produce import ReportOptions
+from orchestrator.gates.reports.produce import ReportOptions, produce
 from orchestrator.gates.suite import SuiteRun
 from orchestrator.journal.masking import mask
 
@@ -20,24 +22,36 @@ _SUITES_LEFT_OUT = re.compile(r"Tasks not run because|^\[INFO\] .* SKIPPED$", re
 # These say nothing when they stop, and go on only with a flag.
 _GOES_ON_WITH = {f"turbo{_OF_TESTS}": "--continue(=always)?(?!=)", "cargo test": "--no-fail-fast"}
 _SETS_UP = "install|add|sync"
-# These check nothing, so it does not matter that they did not run.
-_NO_CHECK = re.compile(
-    r"[(-]?(echo|cd|cp|mv|rm|mkdir|touch|sed|true)\b|make$"
-    r"|.*\bcoverage (combine|xml|html|json|lcov)\b"
-)
 
 
-def unreached(context: Context, run: SuiteRun, options: ReportOptions) -> str | None:
-    """What did not run, in a few words. None if the command is not known to have stopped."""
+class Part(NamedTuple):
+    name: str
+    said: Sequence[str] = ()  # when it ran on its own
+
+
+def unreached(context: Context, gate: str, run: SuiteRun, options: ReportOptions) -> list[Part]:
+    """The checks that the command did not reach, but for those that pass on their own."""
     if not (run.produced.exit_code and any(case.failing for case in run.cases)):
-        return None
-    command = options.run or ""
-    parts = chain(Layout(context.root), joined(options.cwd, ""), command)
-    whole = "\n".join([command, *parts])
+        return []
+    parts = chain(context, options)
+    whole = "\n".join([options.run or "", *parts])
     stops = any(calls(whole, r) and not calls(whole, flag) for r, flag in _GOES_ON_WITH.items())
-    left = ["the later suites"] if stops or _SUITES_LEFT_OUT.search(run.produced.output) else []
-    left += (f"`{part}`" for part in _after_the_failure(parts, len(run.produced.reports)))
-    return mask(" and ".join(left)) or None
+    stops = stops or bool(_SUITES_LEFT_OUT.search(run.produced.output))
+    left = [Part("the later suites")] if stops else []
+    for part in checks(_after_the_failure(parts, len(run.produced.reports))):
+        said = []
+        if can_be_split(parts):
+            produced = produce(context, gate, alone(options, part))
+            if not produced.exit_code:
+                continue
+            said = [f"On its own, `{part}` exited with {produced.exit_code}:"]
+            said += excerpt(produced.output, 8)
+        left.append(Part(mask(f"`{part}`"), [*map(mask, said)]))
+    return left
+
+
+def named(parts: Sequence[Part]) -> str:
+    return " and ".join(part.name for part in parts)
 
 
 def _after_the_failure(parts: list[str], reports: int) -> list[str]:
@@ -45,5 +59,4 @@ def _after_the_failure(parts: list[str], reports: int) -> list[str]:
     runners = [
         at for at, part in enumerate(parts) if calls(part, _RUNNERS) and not calls(part, _SETS_UP)
     ]
-    later = parts[runners[:reports][-1] + 1 :] if runners else []
-    return [part for part in later if not _NO_CHECK.match(part)]
+    return parts[runners[:reports][-1] + 1 :] if runners else []
