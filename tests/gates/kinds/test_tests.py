@@ -159,7 +159,9 @@ def test_g10_the_checks_behind_an_old_failure_run_on_their_own(tmp_path, run, ed
     watched = chained(tmp_path, run)
     assert watched.check().status == "passed"
     result = watched.check(edit)
-    assert result.status == "failed" and cause in said(result)
+    assert (
+        result.status == "failed" and cause in said(result) and "Fix what it says" in said(result)
+    )
 
 
 @pytest.mark.parametrize("targets", ["test", "unit smoke"])

@@ -12,7 +12,7 @@ from orchestrator.gates.kinds.tests import ending
 from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
 from orchestrator.gates.kinds.tests.unlisted import with_unlisted
-from orchestrator.gates.kinds.tests.unreached import named, unreached
+from orchestrator.gates.kinds.tests.unreached import Part, named, unreached
 from orchestrator.gates.protocol import Context, Peers, Request, Result
 from orchestrator.gates.reports.produce import SuiteOptions
 from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
@@ -31,6 +31,10 @@ _WAYS_ON = (
 )
 _BY_THE_PLAN = "list them under `removes_tests` in the plan, or "
 _PAST_AN_OLD_FAILURE = "Fix that failure, or ask the user to accept this with `modegate approve`."
+_FAILS_ON_ITS_OWN = (
+    "Fix what it says. If that is older than the run, ask the user to accept it with "
+    "`modegate approve`."
+)
 
 
 class TestsGate(ToolGate[SuiteOptions], RunsTests):
@@ -135,10 +139,9 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
             return refusal
         parts = unreached(context, self.name, run, self.options)
         unrun = named(parts)
-        if unrun and (refusal := _unless_accepted(context, memory, unrun)):
+        if unrun and (refusal := _unless_accepted(context, memory, parts)):
             failing = few([f"already failing: {name}" for name in compared.excused.values()])
-            said = [line for part in parts for line in part.said]
-            return replace(refusal, details=[*failing, *said, *refusal.details])
+            return replace(refusal, details=[*failing, *refusal.details])
 
         summary = f"{counted(facts.get('passed', 0), 'test')} passed"
         old = [*compared.excused.values(), *old_shortfalls]
@@ -206,20 +209,24 @@ def _never_run(unrun: str) -> Doubt:
     return Doubt(f"{unrun} (never run, as an old failure stops the command first)")
 
 
-def _unless_accepted(context: Context, memory: Memory, unrun: str) -> Result | None:
+def _unless_accepted(context: Context, memory: Memory, parts: list[Part]) -> Result | None:
     """An old failure excuses itself, but not the checks behind it."""
-    doubt = _never_run(unrun)
+    doubt, said = _never_run(named(parts)), [line for part in parts for line in part.said]
     subject = f"tests:{doubt.key}"
     reply, sealed = context.replies.get(subject), (context.baseline or {}).get("ids", ())
     if doubt.key in memory.approved or doubt.line in sealed or (reply and reply.granted):
         return None
-    advice = _PAST_AN_OLD_FAILURE
+    advice = _FAILS_ON_ITS_OWN if said else _PAST_AN_OLD_FAILURE
     if reply:
         advice = f"{reply.actor} declined: {reply.reason or 'no reason given'}. Fix that failure."
-    summary = f"an old failure keeps {unrun} from running"
-    lines = [doubt.line, "If you approve, the change is not checked by that, and the seal says so."]
+    summary = f"an old failure keeps {named(parts)} from running"
+    lines = [
+        doubt.line,
+        *said,
+        "If you approve, the change is not checked by that, and the seal says so.",
+    ]
     request = Request(subject, "Go on without the checks behind an old failure", lines)
-    return Result("failed", summary, [advice], {}, request)
+    return Result("failed", summary, [*said, advice], {}, request)
 
 
 def _unless_approved(context: Context, doubts: list[Doubt]) -> Result | None:
