@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from orchestrator.gates.detect.layout import Layout, joined, relative, table, upward
 from orchestrator.gates.detect.python_tasks import make_targets, named_tasks
-from orchestrator.gates.detect.scripts import Scripts
+from orchestrator.gates.detect.scripts import Scripts, commands
 from orchestrator.gates.protocol import Context
 from orchestrator.gates.reports.produce import ReportOptions
 
@@ -21,7 +21,7 @@ _CALL = re.compile(r"(?<![\w.-])(npm|pnpm|yarn|bun|run-s|npm-run-all2?|make|MAKE
 _ELSEWHERE = re.compile(r"\s(-[CFrw]|--(prefix|filter|recursive|workspaces?|dir|cwd))\b")
 _TAKE_SEVERAL = ("run-s", "npm-run-all", "npm-run-all2", "make", "MAKE")
 _NO_CHECK = re.compile(
-    r"[(-]?(echo|cd|cp|mv|rm|mkdir|touch|sed|true)\b"
+    r"[(-]?(echo|cd|cp|mv|rm|mkdir|touch|sed|true|exit)\b"
     r"|.*\bcoverage (combine|xml|html|json|lcov)\b"
 )
 # What a part gets from its shell, its make or the parts before it, it would lack on its own.
@@ -65,7 +65,7 @@ def chain(context: Context, options: ReportOptions) -> list[str]:
 
 def checks(parts: Sequence[str]) -> list[str]:
     """Those of the parts that could find a fault."""
-    return [part for part in parts if not _NO_CHECK.match(part)]
+    return [part for part in parts if not all(map(_NO_CHECK.match, commands(part)))]
 
 
 def can_be_split(parts: Sequence[str]) -> bool:

@@ -174,9 +174,15 @@ def test_g10_a_check_that_cannot_run_on_its_own_needs_a_person_or_a_fix(tmp_path
     assert watched.check(fixed).status == "passed"
 
 
+def test_g10_a_check_is_not_hidden_by_an_echo_before_it(tmp_path):
+    result = chained(tmp_path, f"{JUNIT} && (echo smoke; {SMOKE})").check()
+    assert result.status == "failed" and SMOKE in result.summary
+
+
 @pytest.mark.parametrize(
     "run",
     [
+        f"{JUNIT} && echo passed || exit 1",
         f"cd . && {SECOND} && {FIRST}",
         f"cd . && {SMOKE} && {JUNIT} && echo 'a && b'",
         "make smoke unit REPORT={report}",
