@@ -22,8 +22,8 @@ from orchestrator.gates.tool_gate import ToolOptions
 
 MAX_REPORT = 256 << 20  # bytes
 _SUFFIXES = (".xml", ".trx", ".json", ".info", ".lcov", ".out")  # of the reports in a folder
-
 _FOLDER_NOTE = b"<!-- folder %s -->"  # in hexadecimal, as a comment cannot hold every name
+
 T = TypeVar("T")
 
 

@@ -12,7 +12,13 @@ from orchestrator.gates.kinds.tests import ending
 from orchestrator.gates.kinds.tests.comparison import Comparison, not_run
 from orchestrator.gates.kinds.tests.memory import Doubt, Memory, stored
 from orchestrator.gates.kinds.tests.unlisted import with_unlisted
-from orchestrator.gates.kinds.tests.unreached import Part, named, unreached
+from orchestrator.gates.kinds.tests.unreached import (
+    PAST_AN_OLD_FAILURE,
+    named,
+    never_run,
+    unless_accepted,
+    unreached,
+)
 from orchestrator.gates.protocol import Context, Peers, Request, Result
 from orchestrator.gates.reports.produce import SuiteOptions
 from orchestrator.gates.suite import Naming, SuiteRun, described, run_suite, suite_obstacle
@@ -30,11 +36,6 @@ _WAYS_ON = (
     "shows them these lines."
 )
 _BY_THE_PLAN = "list them under `removes_tests` in the plan, or "
-_PAST_AN_OLD_FAILURE = "Fix that failure, or ask the user to accept this with `modegate approve`."
-_FAILS_ON_ITS_OWN = (
-    "Fix what it says. If that is older than the run, ask the user to accept it with "
-    "`modegate approve`."
-)
 
 
 class TestsGate(ToolGate[SuiteOptions], RunsTests):
@@ -65,7 +66,7 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
                 "plan names it or it passes and then fails again."
             )
         if unrun := named(unreached(context, self.name, run, self.options)):
-            notes.append(f"An old failure keeps {unrun} from running. {_PAST_AN_OLD_FAILURE}")
+            notes.append(f"An old failure keeps {unrun} from running. {PAST_AN_OLD_FAILURE}")
         return {**stored(run), "floors": ending.floors(run), "notes": notes}
 
     def reuse_state(self, context: Context) -> object:
@@ -139,7 +140,7 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
             return refusal
         parts = unreached(context, self.name, run, self.options)
         unrun = named(parts)
-        if unrun and (refusal := _unless_accepted(context, memory, parts)):
+        if unrun and (refusal := unless_accepted(context, memory, parts)):
             failing = few([f"already failing: {name}" for name in compared.excused.values()])
             return replace(refusal, details=[*failing, *refusal.details])
 
@@ -155,11 +156,11 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
             facts["approved"] = sorted({doubt.key for doubt in doubts})
             summary += f"; a person approved {counted(len(doubts), 'change')} to the suite"
         if unrun:
-            facts["approved"] = [*facts.get("approved", ()), _never_run(unrun).key]
+            facts["approved"] = [*facts.get("approved", ()), never_run(unrun).key]
             summary += f"; a person accepted that this keeps {unrun} from running"
         if old or doubts:
             # The seal carries this, and `verify --rerun` hands it back in place of a baseline.
-            ids = [*old, _never_run(unrun).line] if unrun else old
+            ids = [*old, never_run(unrun).line] if unrun else old
             facts["excused"] = {"exit_code": run.produced.exit_code, "ids": ids}
         elif context.baseline is None:
             summary += "; there was no result from before the run to compare with"
@@ -203,30 +204,6 @@ class TestsGate(ToolGate[SuiteOptions], RunsTests):
         if result.status == "failed":
             summary, details = f"{result.summary}; {summary}", [*result.details, *details]
         return Result("failed", summary, details, result.facts)
-
-
-def _never_run(unrun: str) -> Doubt:
-    return Doubt(f"{unrun} (never run, as an old failure stops the command first)")
-
-
-def _unless_accepted(context: Context, memory: Memory, parts: list[Part]) -> Result | None:
-    """An old failure excuses itself, but not the checks behind it."""
-    doubt, said = _never_run(named(parts)), [line for part in parts for line in part.said]
-    subject = f"tests:{doubt.key}"
-    reply, sealed = context.replies.get(subject), (context.baseline or {}).get("ids", ())
-    if doubt.key in memory.approved or doubt.line in sealed or (reply and reply.granted):
-        return None
-    advice = _FAILS_ON_ITS_OWN if said else _PAST_AN_OLD_FAILURE
-    if reply:
-        advice = f"{reply.actor} declined: {reply.reason or 'no reason given'}. Fix that failure."
-    summary = f"an old failure keeps {named(parts)} from running"
-    lines = [
-        doubt.line,
-        *said,
-        "If you approve, the change is not checked by that, and the seal says so.",
-    ]
-    request = Request(subject, "Go on without the checks behind an old failure", lines)
-    return Result("failed", summary, [*said, advice], {}, request)
 
 
 def _unless_approved(context: Context, doubts: list[Doubt]) -> Result | None:
