@@ -195,10 +195,12 @@ def checked_inputs(snapshot: Snapshot, given: Mapping[str, Any] | None) -> dict[
 
 def _require_few_items(steps: Mapping[str, StepSpec], inputs: Mapping[str, Any]) -> None:
     """Inputs cannot change, so the run would fail at that step, after all the work before it."""
+    if not (loops := {name: step for name, step in steps.items() if "foreach" in step}):
+        return  # so that Jinja is not loaded
     from orchestrator.definitions.language.evaluation import MAX_ITEMS, count_from_inputs
 
-    for name, step in steps.items():
-        count = "foreach" in step and count_from_inputs(step["foreach"], step.get("when"), inputs)
+    for name, step in loops.items():
+        count = count_from_inputs(step["foreach"], step.get("when"), inputs)
         if count and count > MAX_ITEMS:
             raise BadInput(
                 f"The inputs give step {name} {count:,} items, and the limit is {MAX_ITEMS:,}. "

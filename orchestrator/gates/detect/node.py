@@ -167,8 +167,7 @@ def _tests(member: Member, package: _Package, packages: list[_Package], has_test
     else:
         member.has_tests = has_tests
         runner = next((name for name in ("vitest", "jest") if name in package.available), None)
-        built_in = "bun test" if _has_bun_tests(package) else "node --test"
-        call = script = whole = f"{execute} {runner}" if runner else built_in
+        call = script = whole = f"{execute} {runner}" if runner else _built_in_runner(package)
         dashes = ""
     available = package.available
     if name and _reaches_members(whole):  # it is their runners that are to give the reports
@@ -187,10 +186,11 @@ def _tests(member: Member, package: _Package, packages: list[_Package], has_test
     member.no_coverage = node_tests.why_no_coverage(whole)
 
 
-def _has_bun_tests(package: _Package) -> bool:
+def _built_in_runner(package: _Package) -> str:
     layout, folder = package.layout, package.folder
     tests = (path for path in layout.files(folder) if is_test(path) and path.endswith(JAVASCRIPT))
-    return package.manager == "bun" or any("bun:test" in layout.text(folder, p) for p in tests)
+    is_bun = package.manager == "bun" or any("bun:test" in layout.text(folder, p) for p in tests)
+    return "bun test" if is_bun else "node --test"
 
 
 def _built_first(
