@@ -3,7 +3,7 @@ import py_compile
 
 import pytest
 
-from orchestrator.gates.protocol import CannotCheck
+from orchestrator.gates.protocol import CannotCheck, Evidence, Reply
 from tests.support.gates import Repo, gate, plan
 from tests.support.tools import JUNIT, PYTEST, PYTHON, need, said, watch
 
@@ -172,6 +172,18 @@ def test_g10_a_check_that_cannot_run_on_its_own_needs_a_person_or_a_fix(tmp_path
     assert SMOKE in watched.baseline["notes"][-1]
     fixed = {"tests/test_old.py": HEAD + OLD_FAILURE.replace("3", "2")}
     assert watched.check(fixed).status == "passed"
+
+
+def test_g10_only_a_yes_lets_a_run_go_on_without_the_checks_behind_an_old_failure(tmp_path):
+    watched = chained(tmp_path, "make test REPORT={report}")
+    subject = watched.check().request.subject
+    declined = watched.check(replies={subject: Reply(False, "person:lead", "Smoke matters")})
+    assert declined.status == "failed" and "declined: Smoke matters" in said(declined)
+    accepted = watched.check(replies={subject: Reply(True, "person:lead", "")})
+    assert accepted.status == "passed" and "a person accepted" in accepted.summary
+    earlier = [Evidence("tests", "tests", "passed", "another tree", accepted.facts)]
+    assert watched.check(earlier=earlier).status == "passed"
+    assert watched.check(baseline=accepted.facts["excused"]).status == "passed"  # as in a rerun
 
 
 def test_g10_a_check_is_not_hidden_by_an_echo_before_it(tmp_path):
